@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from manydoor._cache import cache_dir
     from manydoor._compatibility import breaking_changes, catalog_json
     from manydoor._config import Access, Config, DoorConfig, Limits, Mount, data_dir, load_config
-    from manydoor._content import Audio, Content, File, Image, Message, Text
+    from manydoor._content import Audio, Content, File, Image, Message, Text, WithContent
     from manydoor._context import Caller, Channel, Context, Deferred, Level, Question
     from manydoor._errors import STATUS, Code, Failure, Unknown, suggest
     from manydoor._gateway import Gateway
@@ -45,7 +45,7 @@ _HOMES = {
     "_cache": "cache_dir",
     "_compatibility": "breaking_changes catalog_json",
     "_config": "Access Config DoorConfig Limits Mount data_dir load_config",
-    "_content": "Audio Content File Image Message Text",
+    "_content": "Audio Content File Image Message Text WithContent",
     "_context": "Caller Channel Context Deferred Level Question",
     "_errors": "STATUS Code Failure Unknown suggest",
     "_gateway": "Gateway",
@@ -71,7 +71,8 @@ __all__ = [
     "Channel", "Code", "Config", "Content", "Context", "Deferred", "DefinitionError", "Door", "DoorConfig",
     "Failure", "File", "Gateway", "Image", "Kind", "Launch", "Level", "Limits", "Message", "Mount", "Options",
     "Plugin", "PluginInfo", "Question", "Redactor", "Reply", "Rules", "Schema", "Spec", "Stdio", "Text",
-    "Unknown", "breaking_changes", "cache_dir", "catalog_json", "claim_stdio", "configure_logging",
+    "Unknown", "WithContent",
+    "breaking_changes", "cache_dir", "catalog_json", "claim_stdio", "configure_logging",
     "context_cost", "data_dir", "end_children", "exit_within", "fence", "fit_page", "hookimpl", "json_size",
     "lint", "load_config", "parse_json", "parse_time", "printable", "project_python", "redact_stderr", "run",
     "serve", "serve_workers", "signature", "suggest", "too_large", "type_name",

@@ -13,13 +13,13 @@ from manydoor._arguments import Conformer, Mismatch
 from manydoor._config import Limits
 from manydoor._errors import Failure, dotted
 from manydoor._hints import adapter_for, parts, schema_of, typed_dict_of
+from manydoor._needs import Needs, provided_by, unwrap
 from manydoor._plugin import Ask, Declaration, DefinitionError, Plugin
 from manydoor._redaction import Redactor
 from manydoor._rendering import encodable, signature
 from manydoor._results import Encoder, result_type
 from manydoor._schemas import for_input, for_output, rewrite
 from manydoor._spec import Schema, Spec
-from manydoor._state import Needs, provided_by, unwrap
 from manydoor._templates import listed, template_of
 
 _STREAMS = (collections.abc.Iterator, collections.abc.Generator, collections.abc.Iterable)

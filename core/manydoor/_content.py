@@ -1,8 +1,9 @@
 """Results that are media rather than data, and the messages of a prompt."""
 
 from base64 import b64encode
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 
 class Content:
@@ -75,6 +76,14 @@ class Message:
 
     def to_json(self) -> dict[str, Any]:
         return {"role": self.role, "content": self.content.to_json()}
+
+
+class WithContent(NamedTuple):
+    """A result that is data, with content blocks beside it, such as a screenshot and its size."""
+
+    value: Any
+    """The data. It is checked against the tool's output schema."""
+    content: Sequence[Content]
 
 
 def _binary(data: bytes) -> bytes:

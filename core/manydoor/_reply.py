@@ -20,6 +20,8 @@ class Reply(NamedTuple):
     is_content: bool
     """Whether `value` is a content block, a list of them or a list of messages, rather than data."""
     redacted: int
+    content: tuple[dict[str, str], ...] = ()
+    """Content blocks that came beside `value`, when that is data."""
 
     @property
     def json(self) -> str:
@@ -60,7 +62,7 @@ class Reply(NamedTuple):
 
 
 def make_reply(spec: Spec, encoded: "Encoded", redactor: Redactor, keep: Container[str]) -> Reply:
-    value, text, is_content = encoded
+    value, text, is_content = encoded.value, encoded.json, encoded.is_content
     count = 0
     if spec.reveals_secrets or value is None or isinstance(value, (int, float)):
         pass
@@ -70,7 +72,10 @@ def make_reply(spec: Spec, encoded: "Encoded", redactor: Redactor, keep: Contain
         value, count = _redact_base64(value, redactor)
     else:
         value, count = redactor.data(value, keep=keep, encoded=text)
-    return Reply(spec, value, None if count else text, is_content, count)
+    beside, count_beside = list(encoded.content), 0
+    if beside and not spec.reveals_secrets:
+        beside, count_beside = _redact_content(beside, redactor)
+    return Reply(spec, value, None if count else text, is_content, count + count_beside, tuple(beside))
 
 
 def _redact_content(value: Any, redactor: Redactor) -> tuple[Any, int]:

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from pydantic_core import SchemaSerializer, core_schema, to_json
 
 from manydoor._config import Limits
-from manydoor._content import Content, File, Message, Text
+from manydoor._content import Content, File, Message, Text, WithContent
 from manydoor._errors import Failure, dotted
 from manydoor._hints import adapter_for, parts, schema_of
 from manydoor._limits import check_depth, gather, too_deep, too_large
@@ -27,6 +27,10 @@ class Encoded(NamedTuple):
     json: str | None
     """None for a string, whose JSON text most doors never need."""
     is_content: bool
+    content: tuple[dict[str, str], ...] = ()
+    """The content blocks that came beside data."""
+    binary: frozenset[str] = frozenset()
+    """The strings in `value` that are the base64 of bytes, which redaction must leave alone."""
 
 
 class ResultType:
@@ -72,6 +76,8 @@ class Encoder:
     def __call__(self, result: Any) -> Encoded:
         if isinstance(result, Encoded):
             return result
+        if isinstance(result, WithContent):
+            return self._with_content(result)
         if isinstance(result, Iterator):
             result = gather(result, self._limits)
         blocks = self._blocks(result)
@@ -98,6 +104,17 @@ class Encoder:
         """The schema's enum values, which redaction must leave alone."""
         nodes = subschemas(self._spec.output_schema or {})
         return frozenset(one for node in nodes for one in node.get("enum", ()) if isinstance(one, str))
+
+    def _with_content(self, result: WithContent) -> Encoded:
+        encoded = self(result.value)
+        blocks = self._blocks_beside(result)
+        if len(to_json([encoded.value, blocks])) > self._limits.message_bytes:
+            raise too_large("result", self._limits)
+        return encoded._replace(content=blocks)
+
+    def _blocks_beside(self, result: WithContent) -> tuple[dict[str, str], ...]:
+        blocks, _ = _dump(result_type(Any), [block.to_json() for block in result.content])
+        return tuple(blocks)
 
     def _blocks(self, result: Any) -> Any:
         """Return `result` as content blocks or messages, or None when it is data."""

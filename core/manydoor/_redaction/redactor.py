@@ -34,6 +34,12 @@ class Rules(NamedTuple):
     """Literal secrets."""
     keep: Sequence[str] = ()
     """Names of keys that do not hold secrets, whatever they sound like."""
+    known_only: Sequence[str] = ()
+    """Name patterns of capabilities whose results lose only values known from the environment and config."""
+    reveal: Sequence[str] = ()
+    """Name patterns of capabilities whose results are not redacted, as with `reveals_secrets=True`."""
+    accept: Sequence[str] = ()
+    """Name patterns of writing tools that may be given the marker `[redacted]`."""
 
 
 class Redactor:
