@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from manydoor._content import Audio, Content, File, Image, Message, Text, WithContent
     from manydoor._context import Caller, Channel, Context, Deferred, Level, Question
     from manydoor._errors import STATUS, Code, Failure, Unknown, suggest
+    from manydoor._files import replace_file
     from manydoor._gateway import Gateway
     from manydoor._hooks import Call, hookimpl
     from manydoor._interpreter import project_python
@@ -48,6 +49,7 @@ _HOMES = {
     "_content": "Audio Content File Image Message Text WithContent",
     "_context": "Caller Channel Context Deferred Level Question",
     "_errors": "STATUS Code Failure Unknown suggest",
+    "_files": "replace_file",
     "_gateway": "Gateway",
     "_hooks": "Call hookimpl",
     "_interpreter": "project_python",
@@ -74,8 +76,8 @@ __all__ = [
     "Unknown", "WithContent",
     "breaking_changes", "cache_dir", "catalog_json", "claim_stdio", "configure_logging",
     "context_cost", "data_dir", "end_children", "exit_within", "fence", "fit_page", "hookimpl", "json_size",
-    "lint", "load_config", "parse_json", "parse_time", "printable", "project_python", "redact_stderr", "run",
-    "serve", "serve_workers", "signature", "suggest", "too_large", "type_name",
+    "lint", "load_config", "parse_json", "parse_time", "printable", "project_python", "redact_stderr",
+    "replace_file", "run", "serve", "serve_workers", "signature", "suggest", "too_large", "type_name",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:
