@@ -1,6 +1,6 @@
 """Tells from a key's name, in any case style, how surely it holds a secret."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from manydoor._redaction.literals import (
@@ -50,6 +50,10 @@ _OTHER_TOKENS = vocabulary(
     """page paging pagination next prev previous continuation cursor sync resume delta change idempotency
     cancel cancellation progress eos bos pad unk sep cls mask stop start end first last per design
     unexpected skip sequence forward backward from to"""
+)
+_HANDLE_KINDS = vocabulary(
+    """upload download job task run lock lease confirm confirmation transaction search query scroll batch
+    export import preview draft undo poll result request state cart checkout order"""
 )
 _OTHER_KEYS = vocabulary(
     """public pub publishable site primary foreign sort partition cache idempotency object row hash range
@@ -109,7 +113,8 @@ def describes(name: str) -> bool:
 class Names:
     """The built-in secret names, with a project's additions and exceptions."""
 
-    def __init__(self, extra: Iterable[str], keep: Iterable[str]) -> None:
+    def __init__(self, extra: Sequence[str], keep: Sequence[str]) -> None:
+        self._given = extra, keep
         self._extra = {"".join(words(name)) for name in extra} - {""}
         self._keep = {"".join(words(name)) for name in keep}
         self._stems = (*STEMS, *(word for name in extra for word in words(name)[-1:]))
@@ -130,6 +135,20 @@ class Names:
             *("session id", "session.id", "password*", "api key ", "_key ", "unseal key ", "key)", "key<"),
             *("bearer,", "requirepass ", "storepass ", "passwd ", "rootpw ", "bindpw "),
         ]
+
+    def without(self, names: Iterable[str]) -> "Names":
+        """The same names, except that these announce no secret."""
+        extra, keep = self._given
+        return Names(extra, [*keep, *names])
+
+    def may_be_handle(self, name: str) -> bool:
+        """Whether a name is as likely to hold something that a caller sends back as a credential."""
+        parts = words(name)
+        if not parts or any("".join(parts[start:]) in self._extra for start in range(len(parts))):
+            return False
+        if "".join(parts).endswith(("sessionid", "session")) or parts[-1] in ("sid", "sig", "signature"):
+            return True
+        return parts[-1] in ("token", "key", "code") and (len(parts) == 1 or parts[-2] in _HANDLE_KINDS)
 
     def is_kept(self, name: str) -> bool:
         return bool(self._keep) and "".join(words(name)) in self._keep

@@ -4,11 +4,10 @@ import json
 import os
 import re
 from collections.abc import Container, Sequence
-from threading import RLock
-from time import monotonic
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from manydoor._redaction.environment import Environment
+from manydoor._redaction.known import KnownValues
 from manydoor._redaction.literals import NEVER, REDACTED, UNLESS_PLAIN, compiled
 from manydoor._redaction.names import Names
 from manydoor._redaction.records import MARKERS
@@ -18,7 +17,6 @@ from manydoor._redaction.structure import Walk
 if TYPE_CHECKING:
     from manydoor._config import Config
 
-_REFRESH_SECONDS = 1.0
 _LONGEST_NAME = 128
 _encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 
@@ -54,19 +52,51 @@ class Redactor:
             [key for rule in rules for key in rule.keys], [key for rule in rules for key in rule.keep]
         )
         self._patterns = [_compile(pattern) for rule in rules for pattern in rule.patterns]
-        self._values = {value for rule in rules for value in rule.values if value}
-        self._environment: Environment | None = None
+        self._known = KnownValues(value for rule in rules for value in rule.values)
         self._scanner: Scanner | None = None
-        self._fresh_until = 0.0
-        self._lock = RLock()
+        self._is_known_only = False
+        self._known_only: Redactor | None = None
+        self._with_handles: dict[frozenset[str], Redactor] = {}
 
     @classmethod
     def for_project(cls, config: "Config", *more: Rules) -> Self:
         """A redactor with a project's rules and the secret values of its environment and `.env` files."""
         tokens = [os.environ.get(token.env or "", "").strip() for token in config.access.tokens.values()]
         redactor = cls(config.redaction, Rules(values=tokens), *more)
-        redactor._environment = Environment(config.root, redactor._names)
+        redactor._known.environment = Environment(config.root, redactor._names)
         return redactor
+
+    @property
+    def known_only(self) -> "Redactor":
+        """A redactor that hides only the values known from the environment, `.env` files and config."""
+        if self._is_known_only:
+            return self
+        if self._known_only is None:
+            variant = self._variant(self._names)
+            variant._is_known_only = True
+            self._known_only = variant
+        return self._known_only
+
+    def with_handles(self, names: frozenset[str]) -> "Redactor":
+        """A redactor for which the ambiguous ones among `names`, such as `session_id`, announce no secret.
+
+        A handle is a value that a caller must send back. Known values and well-known shapes are still
+        hidden under these names. A name such as `password` is ignored; if all are, the result is `self`.
+        """
+        if names not in self._with_handles:
+            handles = frozenset(filter(self._names.may_be_handle, names))
+            if not handles or self._is_known_only:
+                variant = self
+            else:
+                # Plugins with the same handles share one variant, and so one search automaton.
+                variant = self._with_handles.setdefault(handles, self._variant(self._names.without(handles)))
+            self._with_handles[names] = variant
+        return self._with_handles[names]
+
+    def _variant(self, names: Names) -> "Redactor":
+        variant = Redactor()
+        variant._names, variant._patterns, variant._known = names, self._patterns, self._known
+        return variant
 
     def is_secret_key(self, name: str) -> bool:
         """Whether a key of this name announces a secret."""
@@ -102,7 +132,7 @@ class Redactor:
         changed = {text: change for text in suspects if text not in keep and (change := self.text(text))[1]}
         if not named and not changed:
             return value, 0
-        walk = Walk(self._names, named, changed, keep)
+        walk = Walk(self._names, named, changed, keep, by_name=not self._is_known_only)
         return walk.visit(value), walk.count
 
     def _json_text(self, text: str) -> tuple[str, int]:
@@ -123,23 +153,20 @@ class Redactor:
         return '"'.join(pieces), len(places)
 
     def _named(self, strings: set[str]) -> dict[str, int]:
+        if self._is_known_only:
+            return {}
         return {text: level for text in strings if (level := self._certainty(text)) or text in MARKERS}
 
     def _certainty(self, name: str) -> int:
         return self._names.certainty(name) if len(name) <= _LONGEST_NAME else NEVER
 
     def _current(self) -> Scanner:
-        if self._scanner and monotonic() < self._fresh_until:
-            return self._scanner
-        with self._lock:
-            # Set first: reading may log, and the log is redacted by this very object.
-            self._fresh_until = monotonic() + _REFRESH_SECONDS
-            # Values are only ever added: a secret that was rotated may still be in a log.
-            learnt = self._environment.new_secrets() - self._values if self._environment else set()
-            if learnt or not self._scanner:
-                self._values |= learnt
-                self._scanner = Scanner(self._names, self._patterns, self._values)
-            return self._scanner
+        values, scanner = self._known.current(), self._scanner
+        if scanner is None or scanner.known is not values:
+            # Two threads may each build one. Either serves, since a scanner holds no state.
+            scanner = Scanner(self._names, self._patterns, values, known_only=self._is_known_only)
+            self._scanner = scanner
+        return scanner
 
 
 def _compile(pattern: str) -> re.Pattern[str]:

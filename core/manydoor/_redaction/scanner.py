@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from manydoor._redaction.assignments import assigned, name_at
 from manydoor._redaction.literals import IF_KEYLIKE, REDACTED, Span, compiled
@@ -21,7 +21,10 @@ _JSON_LOGIN = r'://[^/:@" \\]*+(?:[@\\]|:(?!\d{1,5}["/]))'
 class Scanner:
     """Holds no state between calls, and so is safe to share between threads."""
 
-    def __init__(self, names: Names, patterns: Sequence[re.Pattern[str]], values: Iterable[str]) -> None:
+    def __init__(
+        self, names: Names, patterns: Sequence[re.Pattern[str]], values: frozenset[str], *, known_only: bool
+    ) -> None:
+        self.known, self._known_only = values, known_only
         self._names, self._patterns, self._shapes = names, patterns, list(SHAPES.values())
         parts = {spelling: _plain_part(spelling) for value in values for spelling in _spellings(value)}
         self._values = [value for value, part in parts.items() if len(part) > 1]
@@ -65,6 +68,12 @@ class Scanner:
         return found
 
     def _spans(self, text: str) -> list[Span]:
+        if self._known_only:
+            return [
+                span
+                for value in (*self._values, *self._untriggered_values)
+                for span in _occurrences(text, value)
+            ]
         spans = list(url_passwords(text)) if "@" in text else []
         shapes, first_name = self._shapes, len(self._shapes) + len(self._values)
         values, names_done, tables_done = set(self._untriggered_values), 0, 0
@@ -86,7 +95,8 @@ class Scanner:
                 values.add(self._values[index - len(shapes)])
             elif start >= shapes_done.get(index, 0):
                 found, shapes_done[index] = shape_at(text, start, shapes[index])
-                spans += found
+                is_handle = text[start] in "?&" and self._names.is_kept(text[start : start + 6].split("=")[0])
+                spans += [] if is_handle else found
         for value in values:
             spans += _occurrences(text, value)
         for pattern in self._patterns:

@@ -24,10 +24,17 @@ class Walk:
     """One pass over one value. A container is copied only if something in it changes."""
 
     def __init__(
-        self, names: Names, named: dict[str, int], changed: dict[str, tuple[str, int]], keep: Container[str]
+        self,
+        names: Names,
+        named: dict[str, int],
+        changed: dict[str, tuple[str, int]],
+        keep: Container[str],
+        *,
+        by_name: bool = True,
     ) -> None:
         """`named` has the strings that name secrets; `changed` redacts those that hold some."""
         self._names, self._named, self._changed, self._keep = names, named, changed, keep
+        self._by_name = by_name
         self.count = 0
 
     def visit(self, value: Any, certainty: int = NEVER) -> Any:
@@ -40,7 +47,7 @@ class Walk:
         return value
 
     def _string(self, value: str, certainty: int) -> str:
-        if certainty and value not in self._keep and is_secret(value, certainty):
+        if certainty and self._by_name and value not in self._keep and is_secret(value, certainty):
             clean, count = REDACTED, 1
         else:
             clean, count = self._changed.get(value, (value, 0))
@@ -74,7 +81,7 @@ class Walk:
 
     def _variable(self, entry: Any) -> Any:
         """An environment's `NAME=value`, whose value runs to the end even if it has spaces."""
-        if isinstance(entry, str) and entry in self._changed:
+        if self._by_name and isinstance(entry, str) and entry in self._changed:
             name, _, value = entry.partition("=")
             if self._changed[entry][0].startswith(f"{name}={REDACTED}") and value != REDACTED:
                 self.count += 1

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from manydoor import load_config
-from manydoor._redaction import REDACTED, Redactor, Rules, redactor, triggers
+from manydoor._redaction import REDACTED, Redactor, Rules, known, triggers
 from manydoor._redaction.names import Names
 from tests.core.redaction.corpus import cases
 
@@ -180,7 +180,7 @@ def test_values_are_learnt_from_the_environment_and_dotenv_files(tmp_path, monke
 
 
 def test_an_edited_dotenv_is_learnt_and_the_old_value_kept(tmp_path, monkeypatch):
-    monkeypatch.setattr(redactor, "_REFRESH_SECONDS", 0)
+    monkeypatch.setattr(known, "_REFRESH_SECONDS", 0)
     (tmp_path / ".env").write_text("SECRET=old-value-1")
     running = project(tmp_path)
     assert running.text("old-value-1 newer-value-2")[1] == 1
