@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from google.protobuf import message_factory
 from google.protobuf.message import DecodeError, Message
 
-from manydoor import Caller, Channel, Failure, Gateway, Kind, Level, Limits, parse_json
+from manydoor import Caller, Channel, Failure, Gateway, Kind, Level, Limits, Reply, parse_json
 from manydoor_grpc import manydoor_v1_pb2 as v1
 from manydoor_grpc._calls import Context, Route
 
@@ -32,6 +32,14 @@ def parse(kind: type[M], raw: bytes) -> M:
 
 def arguments_of(text: str, limits: Limits) -> Any:
     return parse_json(text, limits) if text else {}
+
+
+def about_result(reply: Reply) -> dict[str, Any]:
+    """The fields that a tool's response has beside its result, in the generic and the typed services."""
+    fields = {"is_content": reply.is_content, **reply.marks}
+    if reply.content:
+        fields["content_json"] = json.dumps(reply.content, ensure_ascii=False)
+    return fields
 
 
 class Generic:
@@ -62,7 +70,7 @@ class Generic:
         request = parse(v1.CallToolRequest, raw)
         arguments = arguments_of(request.arguments_json, self._limits)
         reply = await self._gateway.request("tool", request.name, arguments, channel)
-        return v1.CallToolResponse(result_json=reply.json, is_content=reply.is_content, **reply.marks)
+        return v1.CallToolResponse(result_json=reply.json, **about_result(reply))
 
     async def _call_tool(self, raw: bytes, channel: Channel, context: Context) -> bytes:
         return (await self._call(raw, channel)).SerializeToString()

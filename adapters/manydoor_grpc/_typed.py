@@ -6,7 +6,7 @@ from google.protobuf import descriptor_pool, message_factory
 
 from manydoor import Channel, Failure, Gateway, Limits, Reply, Spec, Unknown
 from manydoor_grpc._calls import Context
-from manydoor_grpc._generic import parse
+from manydoor_grpc._generic import about_result, parse
 from manydoor_grpc._layout import Layout
 from manydoor_grpc._names import method_of, tool_of
 from manydoor_grpc._shapes import MISFIT, STALE, json_text
@@ -42,11 +42,7 @@ class Codec:
         if self._typed:
             try:
                 fields = self._response.write({"result": reply.value})
-                return bytes(
-                    self.response_class(
-                        **fields, is_content=reply.is_content, **reply.marks
-                    ).SerializeToString()
-                )
+                return bytes(self.response_class(**fields, **about_result(reply)).SerializeToString())
             except MISFIT:
                 if not accept_json:  # A client that did not ask would read the empty `result` as zero.
                     problem = f"{self.spec.name} ran, but its typed field cannot hold the result"
@@ -54,7 +50,7 @@ class Codec:
                         "Set accept_json to get such a result, as with an integer past int64, in result_json."
                     )
                     raise Failure(f"{problem}. {mend}", "too_large") from None
-        response = self.response_class(result_json=reply.json, is_content=reply.is_content, **reply.marks)
+        response = self.response_class(result_json=reply.json, **about_result(reply))
         return bytes(response.SerializeToString())
 
 

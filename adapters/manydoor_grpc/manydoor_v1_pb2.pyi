@@ -57,16 +57,18 @@ class CallToolRequest(_message.Message):
     def __init__(self, name: _Optional[str] = ..., arguments_json: _Optional[str] = ...) -> None: ...
 
 class CallToolResponse(_message.Message):
-    __slots__ = ("result_json", "untrusted", "redacted", "is_content")
+    __slots__ = ("result_json", "untrusted", "redacted", "is_content", "content_json")
     RESULT_JSON_FIELD_NUMBER: _ClassVar[int]
     UNTRUSTED_FIELD_NUMBER: _ClassVar[int]
     REDACTED_FIELD_NUMBER: _ClassVar[int]
     IS_CONTENT_FIELD_NUMBER: _ClassVar[int]
+    CONTENT_JSON_FIELD_NUMBER: _ClassVar[int]
     result_json: str
     untrusted: bool
     redacted: int
     is_content: bool
-    def __init__(self, result_json: _Optional[str] = ..., untrusted: _Optional[bool] = ..., redacted: _Optional[int] = ..., is_content: _Optional[bool] = ...) -> None: ...
+    content_json: str
+    def __init__(self, result_json: _Optional[str] = ..., untrusted: _Optional[bool] = ..., redacted: _Optional[int] = ..., is_content: _Optional[bool] = ..., content_json: _Optional[str] = ...) -> None: ...
 
 class ToolEvent(_message.Message):
     __slots__ = ("result", "progress", "log")

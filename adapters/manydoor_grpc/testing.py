@@ -50,7 +50,8 @@ class Client:
         else:
             method = "CallTool" if kind == "tool" else "GetPrompt"
             reply = self.rpc(method, name=name, arguments_json=json.dumps(arguments))
-        return Answer(json.loads(reply.result_json), reply.untrusted, reply.redacted)
+        beside = json.loads(reply.content_json or "[]") if kind == "tool" else []
+        return Answer(json.loads(reply.result_json), reply.untrusted, reply.redacted, tuple(beside))
 
 
 @contextmanager

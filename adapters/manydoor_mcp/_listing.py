@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from manydoor import Failure, Schema, Spec
+from manydoor_mcp._notice import schema_with_notice
 from manydoor_mcp._results import UNCACHED, Json, returns_object, trust_mark
 
 T = TypeVar("T")
@@ -33,6 +34,8 @@ def tool(spec: Spec) -> Json:
         inner = {key: value for key, value in output.items() if key != "$defs"}
         definitions = {"$defs": output["$defs"]} if "$defs" in output else {}
         output = {"type": "object", "properties": {"result": inner}, "required": ["result"], **definitions}
+    if output and spec.untrusted:
+        output = schema_with_notice(output)
     # A client takes a tool to be destructive unless told otherwise, so that hint is always given.
     hints = {"readOnlyHint": spec.read_only, "destructiveHint": spec.destructive}
     hints |= {"idempotentHint": True} if spec.idempotent else {}

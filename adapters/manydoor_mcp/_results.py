@@ -11,6 +11,7 @@ from mcp.shared.exceptions import MCPError
 from mcp_types import INTERNAL_ERROR, INVALID_PARAMS
 
 from manydoor import STATUS, Failure, Reply, Spec
+from manydoor_mcp._notice import can_declare_notice, with_notice
 
 Json = dict[str, Any]
 
@@ -33,7 +34,11 @@ def failed_call(failure: Failure) -> Json:
 
 
 def returns_object(spec: Spec) -> bool:
-    return spec.output_schema is not None and spec.output_schema.get("type") == "object"
+    """Whether a result is `structuredContent` as it stands, and needs no `result` key round it."""
+    schema = spec.output_schema
+    if schema is None or schema.get("type") != "object":
+        return False
+    return not spec.untrusted or can_declare_notice(schema)
 
 
 def trust_mark(untrusted: bool) -> Json:
@@ -45,8 +50,10 @@ def tool_result(reply: Reply) -> Json:
     if reply.is_content:
         result["content"] = [_block(block, reply) for block in _blocks(reply)]
     else:
-        result["content"] = [_text(reply.fenced(reply.text))]
-        result["structuredContent"] = reply.value if returns_object(reply.spec) else {"result": reply.value}
+        beside = [_block(block, reply) for block in reply.content]
+        result["content"] = [_text(reply.fenced(reply.text)), *beside]
+        structured = reply.value if returns_object(reply.spec) else {"result": reply.value}
+        result["structuredContent"] = with_notice(structured) if reply.untrusted else structured
     # The notice is an item of its own, here and below, so that JSON text still parses.
     if reply.redacted:
         result["content"].append(_text(reply.notice))

@@ -19,6 +19,7 @@ from mcp.shared.inbound import X_MCP_HEADER_KEY
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from manydoor import Caller, Channel, Deferred, Failure, Gateway, Kind, Reply, Spec, Unknown
+from manydoor.skills import TOOLS as SKILL_TOOLS
 from manydoor_mcp import _listing, _skills
 from manydoor_mcp._asking import asker
 from manydoor_mcp._changes import Changes, check_room
@@ -134,7 +135,7 @@ class Server(lowlevel.Server[Any]):
             result["capabilities"]["resources"]["subscribe"] = ctx.session.can_send_request
 
     def _specs(self, caller: Caller) -> list[Spec]:
-        own = [spec for spec in _skills.TOOLS.values() if self._gateway.allows(spec.name, caller)]
+        own = [spec for spec in SKILL_TOOLS if self._gateway.allows(spec.name, caller)]
         return self._gateway.served(caller) + own
 
     async def _list(
@@ -167,10 +168,6 @@ class Server(lowlevel.Server[Any]):
 
     async def _call(self, ctx: Ctx, params: types.CallToolRequestParams) -> Json:
         try:
-            if params.name in _skills.TOOLS:
-                return await self._in_thread(
-                    self._skills.call, caller_of(ctx), params.name, params.arguments or {}
-                )
             return await self._request(ctx, params, "tool", params.name, params.arguments, tool_result)
         except Unknown:
             raise

@@ -1,42 +1,20 @@
 """The Skills extension, and two tools that do its job for clients without it. Every method may block."""
 
-import json
 from base64 import b64encode
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from mcp_types import PaginatedRequestParams
 
-from manydoor import Caller, Failure, File, Gateway, Reply, Spec, Unknown, signature
+from manydoor import Caller, Gateway, Unknown
 from manydoor_mcp._listing import page
-from manydoor_mcp._results import UNCACHED, Json, tool_result, trust_mark
+from manydoor_mcp._results import UNCACHED, Json, trust_mark
 
 if TYPE_CHECKING:
     from manydoor.skills import Child, Skill
 
 EXTENSION = {"io.modelcontextprotocol/skills": {"directoryRead": True}}
 SCHEME = "skill://"
-
-
-def _tool(name: str, description: str, /, **parameters: str) -> Spec:
-    """Its parameters are all text, and the first is required."""
-    properties = {key: {"type": "string", "description": note} for key, note in parameters.items()}
-    schema = {"type": "object", "properties": properties, "required": [next(iter(parameters))]}
-    return Spec("tool", name, description, input_schema=schema, read_only=True, idempotent=True)
-
-
-_SEARCH = _tool(
-    "skills_search",
-    "Find skills, which are procedures for using these tools well. Search before an unfamiliar task.",
-    query="Words that describe the task.",
-)
-_READ = _tool(
-    "skills_read",
-    "Read a skill's instructions, or one of the files that they mention.",
-    name="A name from skills_search.",
-    file="A path within the skill. Leave it out for the instructions.",
-)
-TOOLS = {spec.name: spec for spec in (_SEARCH, _READ)}
 
 
 class UriParams(PaginatedRequestParams):
@@ -80,28 +58,6 @@ class Skills:
         body = {"blob": b64encode(document.data).decode()} if text is None else {"text": text}
         contents = [{"uri": uri, "mimeType": document.mime_type} | body]
         return UNCACHED | {"contents": contents} | trust_mark(document.untrusted)
-
-    def call(self, caller: Caller, name: str, arguments: Json) -> Json:
-        spec, given = TOOLS[name], {key: value for key, value in arguments.items() if value is not None}
-        if refusal := self._gateway.policy.refusal_of(spec, caller):
-            raise Failure(refusal, "permission_denied")
-        known, required = spec.input_schema["properties"].keys(), set(spec.input_schema["required"])
-        if not (required <= given.keys() <= known and all(type(one) is str for one in given.values())):
-            raise Failure(f"Wrong arguments. Usage: {signature(spec)}", "invalid_argument")
-        value: object
-        if spec is _SEARCH:
-            found = self._gateway.skills.search(given["query"], caller)
-            value, untrusted = [one.to_json() for one in found], any(one.untrusted for one in found)
-        else:
-            try:
-                document = self._gateway.skills.read(given["name"], caller, given.get("file"))
-            except Unknown as error:  # The tool exists, so the model gets to read what does not.
-                raise Failure(error.message, error.code) from None
-            body = document.data if document.text is None else document.text
-            value, untrusted = File(body, document.mime_type, document.uri).to_json(), document.untrusted
-            value = value | ({"type": "text"} if isinstance(body, str) else {})
-        text = json.dumps(value, ensure_ascii=False)
-        return tool_result(Reply(spec._replace(untrusted=untrusted), value, text, spec is _READ, 0))
 
     def _entry(self, skill: "Skill") -> Json:
         files = [

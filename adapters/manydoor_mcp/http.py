@@ -31,7 +31,9 @@ def asgi(app: App, *, no_auth: bool = False, sessions: bool = False) -> ASGIApp:
     guard = Guard(app, no_auth=no_auth)
     if not no_auth:
         guard.publish_token()
-    return Web(app.gateway("mcp-http"), guard, sessions=sessions, host="localhost" if no_auth else None)
+    gateway = app.gateway("mcp-http")
+    gateway.policy.exposure = "public"  # Where your server listens is not known here.
+    return Web(gateway, guard, sessions=sessions, host="localhost" if no_auth else None)
 
 
 async def serve(gateway: Gateway, launch: Launch) -> None:

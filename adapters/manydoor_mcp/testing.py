@@ -14,6 +14,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from manydoor import Failure, Kind
 from manydoor.testing import Answer, Stage
+from manydoor_mcp._notice import without_notice
 
 Json = dict[str, Any]
 
@@ -91,11 +92,14 @@ class Connection:
         items = result[{"tool": "content", "prompt": "messages", "resource": "contents"}[kind]]
         items = items[:-1] if redacted else items
         value: Any
+        beside: tuple[Json, ...] = ()
         if kind == "prompt":
             value = [{"role": one["role"], "content": _block(one["content"], untrusted)} for one in items]
         elif "structuredContent" in result:
             # The text holds the bare value, so it tells a wrapped result from an object with that one key.
             structured, text = result["structuredContent"], _block(items[0], untrusted)["text"]
+            structured = without_notice(structured) if untrusted else structured
+            beside = tuple(_block(item, untrusted) for item in items[1:])
             wrapped = structured.keys() == {"result"} and (
                 structured["result"] == text or structured != json.loads(text)
             )
@@ -104,7 +108,7 @@ class Connection:
             blocks, shape = [_block(item, untrusted) for item in items], meta.get("manydoor/shape")
             value = blocks if shape == "blocks" else blocks[0] if shape == "block" else blocks[0]["text"]
             value = json.loads(value) if shape == "json" else value
-        return Answer(value, untrusted, redacted)
+        return Answer(value, untrusted, redacted, beside)
 
     def list(self, kind: Kind) -> list[Json]:
         items = []

@@ -17,6 +17,7 @@ from manydoor._gateway import Gateway
 from manydoor._hooks import Hooks
 from manydoor._plugin import Plugin
 from manydoor._redaction import Redactor
+from manydoor._redactions import Redactions
 from manydoor._spec import PluginInfo, Spec
 
 if TYPE_CHECKING:
@@ -67,12 +68,12 @@ class App:
         self._lock = threading.Lock()
         self._check_doors()
         self.hooks = self._load_hooks(hooks)
+        hook_rules = self.hooks.hook.manydoor_redaction_rules(config=config)
         try:
-            self.redactor = Redactor.for_project(
-                config, *self.hooks.hook.manydoor_redaction_rules(config=config)
-            )
+            self.redactor = Redactor.for_project(config, *hook_rules)
         except ValueError as error:
             raise Failure(f"{config.file or 'A redaction hook'}: {error}", "invalid_argument") from None
+        self.redactions = Redactions(self.redactor, [config.redaction, *hook_rules])
         self.audit = None
         if config.audit:
             from manydoor._audit import Audit
@@ -80,7 +81,7 @@ class App:
             self.audit = Audit(config, self.redactor)
         self._sources = self._find_sources()
         self._cache = Cache(config, (one.origin for one in self._sources)) if cache else None
-        self.catalog = Catalog(self._sources, config, self.hooks, self.redactor, self.changed)
+        self.catalog = Catalog(self._sources, config, self.hooks, self.redactions, self.changed)
 
     def gateway(self, door: str = "python", *, approve_all: bool = False) -> Gateway:
         """The catalog under the policy `[doors.DOOR]`. With `approve_all`, destructive tools ask nobody."""
@@ -166,7 +167,7 @@ class App:
     async def reload(self) -> None:
         """Close plugin state and workers, and load the plugins anew from the modules now imported."""
         await self._close_plugins()
-        self.catalog = Catalog(self._sources, self.config, self.hooks, self.redactor, self.changed)
+        self.catalog = Catalog(self._sources, self.config, self.hooks, self.redactions, self.changed)
         self.changed()
 
     async def aclose(self) -> None:

@@ -9,10 +9,11 @@ from manydoor._errors import Failure
 from manydoor._policy import Policy
 from manydoor._redaction import Redactor
 from manydoor._rendering import printable
-from manydoor._schemas import hide_typed_secrets
 from manydoor._spec import Spec
 
 APPROVE = "manydoor.approve"
+
+_ROOM_FOR_ARGUMENTS = 100_000
 
 
 async def with_answers(spec: Spec, arguments: Mapping[str, Any], channel: Channel) -> Mapping[str, Any]:
@@ -25,16 +26,24 @@ async def with_answers(spec: Spec, arguments: Mapping[str, Any], channel: Channe
     if not questions or channel.ask is None:
         return arguments
     answers = await channel.ask(questions)
-    return {**arguments, **{one.key: answers[one.key] for one in questions if one.key in answers}}
+    asked = [question.key for question in questions]
+    return {**arguments, **{name: answers[name] for name in asked if name in answers}}
 
 
 async def get_approval(
-    spec: Spec, arguments: Mapping[str, Any], channel: Channel, policy: Policy, redactor: Redactor
+    spec: Spec, values: Mapping[str, Any], channel: Channel, policy: Policy, redactor: Redactor
 ) -> None:
+    """Ask whether a destructive tool may run with `values`, which must be all that it will be given.
+
+    Raises:
+        Failure: The person did not agree, or nobody can be asked.
+    """
+    from manydoor._disclosure import shown  # It needs pydantic, which `APPROVE` alone must not import.
+
     if channel.ask is None:
         raise Failure(policy.how_to_approve(spec), "permission_denied")
-    safe = redactor.data(dict(hide_typed_secrets(arguments, spec.input_schema)))[0]
-    shown = printable(json.dumps(safe, ensure_ascii=False, default=str))
-    question = Question(APPROVE, f"{spec.name} is destructive. Run it with {shown}?", {"type": "boolean"})
-    if (await channel.ask([question])).get(APPROVE) is not True:
+    arguments = printable(json.dumps(shown(values, redactor, _ROOM_FOR_ARGUMENTS), ensure_ascii=False))
+    question = Question(APPROVE, f"{spec.name} is destructive. Run it with {arguments}?", {"type": "boolean"})
+    answers = await channel.ask([question])
+    if answers.get(APPROVE) is not True:
         raise Failure(f"{spec.name} was not approved, so it did not run.", "permission_denied")

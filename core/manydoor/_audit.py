@@ -1,8 +1,10 @@
-"""The audit log: one JSON line for each call, whatever its outcome."""
+"""The audit log: JSON lines that say who called what, and how it ended."""
 
+import contextlib
 import json
 import logging
 import os
+import sys
 from datetime import UTC, datetime
 from typing import Any
 
@@ -11,9 +13,17 @@ from manydoor._errors import Failure
 from manydoor._redaction import Redactor
 
 _VERSION = 1
+_ROOM_FOR_ARGUMENTS = 8000
+_ROOM_FOR_NAME = 1000
 
 
 class Audit:
+    """Appends to the file that the config's `audit` names.
+
+    Raises:
+        Failure: The file cannot be opened.
+    """
+
     def __init__(self, config: Config, redactor: Redactor) -> None:
         self._file = config.root / (config.audit or "")
         self._redactor = redactor
@@ -21,23 +31,60 @@ class Audit:
             if config.root / ".manydoor" in self._file.parents:
                 data_dir(config.root)
             self._file.parent.mkdir(parents=True, exist_ok=True)
-            self._append(b"")
+            os.close(self._open())
         except OSError as error:
             raise Failure(f"The audit log cannot be written: {error}.", "unavailable") from None
 
-    def record(self, **fields: Any) -> None:
-        entry = {"version": _VERSION, "time": datetime.now(UTC).isoformat(timespec="milliseconds"), **fields}
+    def require(self, **fields: Any) -> None:
+        """Append an entry that must exist before a call runs.
+
+        Raises:
+            Failure: The entry could not be written, so the call must not run.
+        """
         try:
-            # An embedding program may pass objects, whose text must be redacted too.
-            plain = json.loads(json.dumps(entry, default=repr))
-            self._append(json.dumps(self._redactor.data(plain)[0]).encode() + b"\n")
-        except Exception:
-            logging.getLogger("manydoor").exception("An audit entry was not written")
+            self._append(self._line(fields))
+        except OSError as error:
+            message = f"The call did not run, because the audit log cannot be written: {error.strerror}."
+            raise Failure(message, "unavailable") from None
+
+    def record(self, **fields: Any) -> None:
+        """Append an entry about something that is over. A failure to do so is logged, and never raised."""
+        try:
+            self._append(self._line(fields))
+        except Exception as error:
+            logging.getLogger("manydoor").error(
+                "The audit log lacks an entry with the outcome %s: %r", fields["outcome"], error
+            )
+
+    def _line(self, fields: dict[str, Any]) -> bytes:
+        from manydoor._disclosure import shown  # It needs pydantic, which a listing must not import.
+
+        entry = {"version": _VERSION, "time": datetime.now(UTC).isoformat(timespec="milliseconds"), **fields}
+        entry["capability"] = shown(fields["capability"], self._redactor, _ROOM_FOR_NAME)
+        for key in ("arguments", "ran_with"):
+            if key in fields:
+                entry[key] = shown(fields[key], self._redactor, _ROOM_FOR_ARGUMENTS)
+        return json.dumps(entry).encode() + b"\n"
+
+    def _open(self) -> int:
+        return os.open(self._file, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
 
     def _append(self, line: bytes) -> None:
-        # Opened each time, so rotation works; one write, so lines of several processes never mix.
-        descriptor = os.open(self._file, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
-        try:
-            os.write(descriptor, line)
-        finally:
-            os.close(descriptor)
+        """Add the whole line, or nothing. The file is opened each time, so that it can be rotated."""
+        with open(self._open(), "r+b", buffering=0) as log:
+            if sys.platform != "win32":
+                import fcntl
+
+                fcntl.flock(log, fcntl.LOCK_EX)
+            size = os.fstat(log.fileno()).st_size
+            if size:
+                log.seek(size - 1)
+                if log.read(1) != b"\n":  # A writer was killed in mid-line.
+                    line = b"\n" + line
+            try:
+                while line:
+                    line = line[log.write(line) :]
+            except OSError:
+                with contextlib.suppress(OSError):  # A device or a pipe cannot take anything back.
+                    log.truncate(size)
+                raise

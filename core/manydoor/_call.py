@@ -1,6 +1,6 @@
 """The one call path, for tools, resources and prompts on every door.
 
-resolve → authorise → validate arguments → hooks → run → validate result → redact → mark
+resolve → authorise → ask → validate → approve → record → hooks → run → encode → redact
 """
 
 import asyncio
@@ -10,20 +10,22 @@ import sys
 import time
 import traceback
 from collections.abc import Awaitable, Callable, Mapping
-from functools import partial
+from functools import cached_property, partial
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from manydoor._asking import get_approval, with_answers
+from manydoor._capability import Capability
 from manydoor._context import Channel, Context, Deferred
+from manydoor._disclosure import has_typed_secrets, with_defaults, without_typed_secrets
 from manydoor._errors import Failure, Unknown
 from manydoor._hooks import Call
 from manydoor._limits import check_depth
+from manydoor._marker import refuse_marker
 from manydoor._plugin import DefinitionError
 from manydoor._redaction import Redactor
 from manydoor._rendering import encodable, printable
 from manydoor._reply import Reply, make_reply
-from manydoor._schemas import hide_typed_secrets
 from manydoor._spec import Kind, Spec
 from manydoor._threads import Crash
 
@@ -34,133 +36,208 @@ _LONGEST_MESSAGE = 8000
 _CORE = os.path.dirname(__file__) + os.sep
 
 
-class _Visit:
-    """How far one call got, for the records made when it ends."""
+class RunningCall:
+    """One request on its way from a door to a function and back."""
 
     spec: Spec | None = None
-    timeout: float | None = None
+    """Set once the name is resolved."""
+    outcome = "cancelled"
+    """`ok`, `deferred` or an error code, once the call is over."""
+    approved_by: str | None = None
+    """For a destructive tool: `person`, or `policy` where the door does not ask."""
 
-    def __init__(self, kind: Kind, name: str, arguments: Mapping[str, Any], channel: Channel) -> None:
+    def __init__(
+        self, gateway: "Gateway", kind: Kind, name: str, arguments: Mapping[str, Any], channel: Channel
+    ) -> None:
         self.kind, self.name, self.arguments, self.channel = kind, name, arguments, channel
-
-    def shown_arguments(self, outcome: str) -> Any:
-        if self.spec:
-            return hide_typed_secrets(self.arguments, self.spec.input_schema)
-        return None if outcome == "too_large" else self.arguments
-
-
-class CallPath:
-    def __init__(self, gateway: "Gateway") -> None:
         self._gateway = gateway
-        self._app = gateway.app
+        self._app = app = gateway.app
+        self._context = Context(app.config.root, app.redactor, channel, asyncio.get_running_loop())
+        self._started = time.perf_counter()
+        self._timeout = channel.timeout
 
-    async def serve(self, kind: Kind, name: str, arguments: Mapping[str, Any], channel: Channel) -> Reply:
-        app, door = self._app, self._gateway.door
-        visit = _Visit(kind, name, arguments, channel)
-        context = Context(app.config.root, app.redactor, channel, asyncio.get_running_loop())
-        started, outcome, finish_span = time.perf_counter(), "cancelled", None
+    @cached_property
+    def id(self) -> str:
+        """Ties together the audit entries of one call."""
+        return os.urandom(8).hex()
+
+    async def run(self) -> Reply:
+        """Make the call, and record how it ended.
+
+        Raises:
+            Failure: Whatever went wrong, in a form that is safe to send.
+            Deferred: The door will ask its questions, and come back with a new call.
+        """
+        finish_span = None
         if "opentelemetry.sdk" in sys.modules:
             from manydoor._telemetry import start_span
 
-            finish_span = start_span(door, kind, channel.trace)
+            finish_span = start_span(self._gateway.door, self.kind, self.channel.trace)
         try:
-            reply = await self._bounded(visit, context)
-            outcome = "ok"
+            reply = await self._run_until_deadline()
+            self.outcome = "ok"
             return reply
         except Deferred:
-            outcome = "deferred"
+            self.outcome = "deferred"
             raise
         except (Exception, SystemExit) as error:
-            failure = as_failure(error, visit.spec.name if visit.spec else kind, app.redactor)
-            outcome = failure.code
+            failure = as_failure(error, self.spec.name if self.spec else self.kind, self._context.redactor)
+            self.outcome = failure.code
             raise failure from None
         finally:
-            context._open = False
-            context.cancelled = outcome in ("cancelled", "timeout")
-            seconds = time.perf_counter() - started
+            self._context._open = False
+            self._context.cancelled = self.outcome in ("cancelled", "timeout")
             if finish_span:
-                finish_span(visit.spec.name if visit.spec else "", outcome, seconds)
-            if app.audit:
-                app.audit.record(
-                    caller=channel.caller.name,
-                    door=door,
-                    kind=kind,
-                    capability=name,
-                    outcome=outcome,
-                    duration_ms=round(seconds * 1000, 3),
-                    arguments=visit.shown_arguments(outcome),
-                )
+                seconds = time.perf_counter() - self._started
+                finish_span(self.spec.name if self.spec else "", self.outcome, seconds)
+            if self._app.audit:
+                self._app.audit.record(**self._audit_fields(self.outcome))
 
-    async def _bounded(self, visit: _Visit, context: Context) -> Reply:
+    async def _run_until_deadline(self) -> Reply:
         runner = self._app.runner
-        visit.timeout = visit.channel.timeout
         try:
-            async with asyncio.timeout(visit.timeout) as deadline:
+            async with asyncio.timeout(self._timeout) as deadline:
                 runner.admit(deadline)
                 try:
-                    return await self._steps(visit, context, deadline)
+                    return await self._steps(deadline)
                 finally:
                     runner.release(deadline)
         except TimeoutError:
             if not deadline.expired():
                 raise
         if runner.aborted:
-            raise Failure(f"{visit.name} was stopped, because the process is shutting down.", "cancelled")
-        raise Failure(f"{visit.name} did not finish within {visit.timeout:g} s.", "timeout")
+            raise Failure(f"{self.name} was stopped, because the process is shutting down.", "cancelled")
+        raise Failure(f"{self.name} did not finish within {self._timeout:g} s.", "timeout")
 
-    async def _steps(self, visit: _Visit, context: Context, deadline: asyncio.Timeout) -> Reply:
-        app, gateway, channel = self._app, self._gateway, visit.channel
-        check_depth(visit.arguments, "request", app.config.limits)
+    async def _steps(self, deadline: asyncio.Timeout) -> Reply:
+        app, gateway = self._app, self._gateway
+        check_depth(self.arguments, "request", app.config.limits)
 
-        if visit.kind == "resource":
-            capability, visit.arguments = await app.in_thread(
-                gateway.find_resource, visit.name, channel.caller
-            )
-        elif ready := app.catalog.ready.get((visit.kind, visit.name)):
-            capability = ready
-        else:
-            capability = await app.in_thread(gateway.find, visit.kind, visit.name, channel.caller)
-        spec = visit.spec = capability.spec
+        # A resource is asked for by its URI, and kept under its name.
+        ready = None if self.kind == "resource" else app.catalog.ready.get((self.kind, self.name))
+        capability = ready or await self._resolve()
+        spec = self.spec = capability.spec
+        gateway.authorised(capability, self.channel.caller)
+        self._context.redactor = app.redactions.redactor_for(spec)
 
-        gateway.authorised(capability, channel.caller)
-
-        if type(visit.arguments) is not dict:
-            if not isinstance(visit.arguments, Mapping):
-                raise Failure("The arguments must be a JSON object, keyed by name.", "invalid_argument")
-            visit.arguments = dict(visit.arguments)
+        if type(self.arguments) is not dict:
+            self.arguments = _as_dict(self.arguments)
         if spec.asks:
-            visit.arguments = await with_answers(spec, visit.arguments, channel)
-        values = capability.validate(visit.arguments, gateway.policy.config.ignore_unknown_arguments)
-        if gateway.policy.needs_approval(spec):
-            await get_approval(spec, visit.arguments, channel, gateway.policy, app.redactor)
+            self.arguments = await with_answers(spec, self.arguments, self.channel)
+        if spec.writes and not app.redactions.accepts_marker(spec):
+            refuse_marker(spec, self.arguments)
+        values = capability.validate(self.arguments, gateway.policy.config.ignore_unknown_arguments)
 
-        doors_own = deadline.when(), visit.timeout
+        if spec.destructive:
+            await self._approve(capability, values)
+        if app.audit and spec.writes:
+            app.audit.require(**self._audit_fields("started"), ran_with=_as_run(capability, values))
 
-        def start_clock(grace: float = 0) -> None:
-            if (seconds := spec.timeout or app.config.limits.timeout) and not deadline.expired():
-                when = asyncio.get_running_loop().time() + seconds + grace
-                own = doors_own[0] is None or when < doors_own[0]
-                when_due, visit.timeout = (when, seconds) if own else doors_own
-                deadline.reschedule(0 if app.runner.aborted else when_due)
+        result = await self._with_hooks(capability, values, deadline)
+        encoded = capability.encode(result)
 
-        # The time that a person takes to answer, or a worker to start, is not the function's.
+        reply = make_reply(spec, encoded, self._context.redactor, capability.encode.choices)
+        if reply.redacted and (sparing := await self._sparing_handles(spec)) is not self._context.redactor:
+            reply = make_reply(spec, encoded, sparing, capability.encode.choices)
+        if self._context.untrusted:
+            reply = reply._replace(spec=spec._replace(untrusted=True))
+        return reply
+
+    async def _resolve(self) -> Capability:
+        gateway, caller = self._gateway, self.channel.caller
+        if self.kind != "resource":
+            return await self._app.in_thread(gateway.find, self.kind, self.name, caller)
+        capability, self.arguments = await self._app.in_thread(gateway.find_resource, self.name, caller)
+        return capability
+
+    async def _approve(self, capability: Capability, values: dict[str, Any]) -> None:
+        policy = self._gateway.policy
+        if policy.is_approved(capability.spec):
+            self.approved_by = "policy"
+            return
+        await get_approval(
+            capability.spec, _as_run(capability, values), self.channel, policy, self._app.redactor
+        )
+        self.approved_by = "person"
+
+    async def _with_hooks(
+        self, capability: Capability, values: dict[str, Any], deadline: asyncio.Timeout
+    ) -> Any:
+        """Run the function inside the hooks' wrappers, on a thread, in a task or in a worker process."""
+        app, spec, context = self._app, capability.spec, self._context
         wrappers = app.hooks.hook.manydoor_wrap_call.get_hookimpls()
+        # The time that a person takes to answer, or a worker to start, is not the function's.
+        start_clock = partial(self._start_clock, spec, deadline, deadline.when())
         proceed: Callable[[], Awaitable[Any]]
         if workers := app.workers(spec.plugin):
             start_clock(app.config.limits.queue_seconds)
-            proceed = partial(workers.run, spec, visit.arguments, context, start_clock)
+            proceed = partial(workers.run, spec, self.arguments, context, start_clock)
         else:
             start_clock()
             proceed = partial(app.runner.run, capability, values, context, not wrappers)
         for hook in wrappers:
-            given = {"call": Call(spec, MappingProxyType(values), gateway.door, context), "proceed": proceed}
+            call = Call(spec, MappingProxyType(values), self._gateway.door, context)
+            offered = {"call": call, "proceed": proceed}
             wrapper: Callable[..., Any] = hook.function
-            proceed = partial(wrapper, *(given[name] for name in hook.argnames))
+            proceed = partial(wrapper, *(offered[name] for name in hook.argnames))
         result = await proceed()
-
         if wrappers and not (workers or capability.is_async) and capability.declaration.typed:
-            result = await app.in_thread(capability.encode, result)  # It may be lazy, as a QuerySet is.
-        return make_reply(spec, capability.encode(result), app.redactor, capability.encode.choices)
+            return await app.in_thread(capability.encode, result)  # It may be lazy, as a QuerySet is.
+        return result
+
+    def _start_clock(
+        self, spec: Spec, deadline: asyncio.Timeout, doors_deadline: float | None, grace: float = 0
+    ) -> None:
+        """Apply the function's timeout from now, unless the door's own deadline comes sooner."""
+        seconds = spec.timeout or self._app.config.limits.timeout
+        if not seconds or deadline.expired():
+            return
+        due = asyncio.get_running_loop().time() + seconds + grace
+        if doors_deadline is not None and doors_deadline <= due:
+            due, self._timeout = doors_deadline, self.channel.timeout
+        else:
+            self._timeout = seconds
+        deadline.reschedule(0 if self._app.runner.aborted else due)
+
+    async def _sparing_handles(self, spec: Spec) -> Redactor:
+        """The redactor that leaves alone what the plugin wants back, such as a `session_id`."""
+        catalog = self._app.catalog
+        names = catalog.known_parameters.get(spec.plugin)
+        if names is None:
+            names = await self._app.in_thread(catalog.parameters, spec.plugin)
+        return self._context.redactor.with_handles(names)
+
+    def _audit_fields(self, outcome: str) -> dict[str, Any]:
+        spec = self.spec
+        fields = {
+            "id": self.id,
+            "caller": self.channel.caller.name,
+            "door": self._gateway.door,
+            "kind": self.kind,
+            "capability": self.name,
+            "outcome": outcome,
+            "duration_ms": round((time.perf_counter() - self._started) * 1000, 3),
+            "arguments": without_typed_secrets(self.arguments, spec.input_schema if spec else None),
+        }
+        if spec and spec.uri and has_typed_secrets(spec.input_schema):
+            fields["capability"] = spec.uri  # The URI that was read spells the secret out.
+        if self.approved_by:
+            fields["approved_by"] = self.approved_by
+        return fields
+
+
+def _as_dict(arguments: Any) -> dict[str, Any]:
+    if not isinstance(arguments, Mapping):
+        raise Failure("The arguments must be a JSON object, keyed by name.", "invalid_argument")
+    return dict(arguments)
+
+
+def _as_run(capability: Capability, values: dict[str, Any]) -> Any:
+    """What the function will be given, defaults included."""
+    if capability.declaration.typed:
+        return values
+    schema = capability.spec.input_schema
+    return without_typed_secrets(with_defaults(values, schema), schema)
 
 
 def as_failure(error: BaseException, name: str, redactor: Redactor) -> Failure:

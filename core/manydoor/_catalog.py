@@ -15,7 +15,7 @@ from manydoor._config import Config
 from manydoor._discovery import Source
 from manydoor._errors import Failure, Unknown
 from manydoor._plugin import DefinitionError, Plugin
-from manydoor._redaction import Redactor
+from manydoor._redactions import Redactions
 from manydoor._rendering import encodable
 from manydoor._spec import Kind, PluginInfo, Spec
 from manydoor._templates import template_of
@@ -34,14 +34,15 @@ class Catalog:
         sources: Sequence[Source],
         config: Config,
         hooks: PluginManager,
-        redactor: Redactor,
+        redactions: Redactions,
         changed: Callable[[], None],
     ) -> None:
         # Named sources come first, so that a call to one runs no file, and they win a clash with one.
         self._sources = sorted(sources, key=lambda source: source.name is None)
         self._config = config
         self._hooks = hooks
-        self._redactor = redactor
+        self._redactions = redactions
+        self._redactor = redactions.redactor
         self._notify = changed
         self._files = [source for source in sources if source.name is None]
         shared = threading.RLock()  # Files may import each other, and Python's import lock does not know.
@@ -53,6 +54,8 @@ class Catalog:
         self._infos: dict[Source, list[PluginInfo]] = {}
         self.ready: dict[tuple[Kind, str], Capability] = {}
         """What can be called without blocking."""
+        self.known_parameters: dict[str, frozenset[str]] = {}
+        """What `parameters` has worked out so far."""
         self.suspects: set[str] = set()
         """The files in the traceback of a failed import, which no list of modules holds."""
 
@@ -110,6 +113,17 @@ class Catalog:
         """The resources of the plugin that is named like a URI's scheme, which is where most are."""
         plugin = self._plugin(scheme) if self._config.enables(scheme) else None
         return [one.spec for one in list(plugin.declarations.values()) if one.spec.uri] if plugin else []
+
+    def parameters(self, plugin_name: str) -> frozenset[str]:
+        """The names under which a loaded plugin takes plain text, at any depth of its arguments."""
+        from manydoor._disclosure import plain_text_names
+
+        known = self.known_parameters
+        plugin = self._plugin(plugin_name)
+        specs = self._info(plugin, "").specs if plugin else ()
+        names = frozenset(name for spec in specs for name in plain_text_names(spec.input_schema))
+        known[plugin_name] = names
+        return names
 
     def settings(self, plugin: Plugin) -> Any:
         if plugin not in self._settings:
@@ -174,6 +188,7 @@ class Catalog:
 
     def _changed(self) -> None:
         self.ready = {}
+        self.known_parameters = {}
         self._infos = {}
         self._notify()
 
@@ -182,7 +197,9 @@ class Catalog:
 
         if self._config.plugins.get(plugin.name):
             self.settings(plugin)
-        return Capability(plugin, plugin.declarations[kind, name], self._config.limits, self._redactor)
+        declaration = plugin.declarations[kind, name]
+        spec = declaration.spec._replace(reveals_secrets=self._redactions.reveals(declaration.spec))
+        return Capability(plugin, declaration._replace(spec=spec), self._config.limits, self._redactor)
 
     def _describe_together(self, sources: list[Source]) -> dict[Source, list[PluginInfo]]:
         """Plugins made at run time may each wait for a server to start."""

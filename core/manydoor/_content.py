@@ -37,8 +37,8 @@ class Content:
 
 
 class Text(Content):
-    def __init__(self, text: str, mime_type: str = "text/plain") -> None:
-        super().__init__(text, mime_type)
+    def __init__(self, text: str, mime_type: str = "text/plain", uri: str | None = None) -> None:
+        super().__init__(text, mime_type, uri)
 
 
 class Image(Content):

@@ -70,6 +70,8 @@ class Context:
         self.caller = channel.caller
         self.cancelled = False
         """Turns true when the call is cancelled or times out. Long sync loops should check it."""
+        self.untrusted = False
+        """Set it if this one result holds text from outside, though the function's others may not."""
         self._channel = channel
         self._loop = loop
         self._thread = get_ident()

@@ -1,6 +1,6 @@
 """What a door holds: the catalog as its policy shows it, and the way in to the call path."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -8,12 +8,13 @@ from manydoor._catalog import match_resource
 from manydoor._config import DoorConfig
 from manydoor._context import Caller, Channel
 from manydoor._errors import Failure, Unknown, suggest
+from manydoor._plugin import Plugin
 from manydoor._policy import Policy
 from manydoor._spec import Kind, PluginInfo, Spec
 
 if TYPE_CHECKING:
     from manydoor._app import App
-    from manydoor._call import CallPath
+    from manydoor._call import RunningCall
     from manydoor._capability import Capability
     from manydoor._reply import Reply
     from manydoor.skills import Library
@@ -41,8 +42,11 @@ class Gateway:
         visible = []
         for info in self.app.plugins(start=partial(self.policy.may_reach, caller)):
             specs = tuple(spec for spec in info.specs if not self.policy.refusal_of(spec, caller))
-            shown = specs or (self.allows(f"{info.name}_", caller) and not info.specs)
-            visible.append(info._replace(specs=specs, instructions=info.instructions if shown else ""))
+            is_offered = specs or (self.allows(f"{info.name}_", caller) and not info.specs)
+            is_withheld = not specs and any(spec.development for spec in info.specs)
+            if is_withheld and not self.policy.serves_development(info.name):
+                info = info._replace(skills=None)
+            visible.append(info._replace(specs=specs, instructions=info.instructions if is_offered else ""))
         return visible
 
     def specs(self, kind: Kind, caller: Caller = _LOCAL) -> list[Spec]:
@@ -81,12 +85,14 @@ class Gateway:
         self, kind: Kind, name: str, arguments: Mapping[str, Any], channel: Channel = _SILENT
     ) -> "Reply":
         """Call a tool, get a prompt, or read the resource whose URI is `name`."""
-        return await self._path.serve(kind, name, arguments, channel)
+        return await self._call_type(self, kind, name, arguments, channel).run()
 
     def find(self, kind: Kind, name: str, caller: Caller) -> "Capability":
         # By name first, so that a refused caller imports no plugin, starts no mount and learns nothing.
         if refusal := self.policy.refusal(name, caller):
             raise Failure(refusal, "permission_denied")
+        if kind == "tool" and name.startswith("skills_") and name in self._skill_tools:
+            return self._skill_tools[name]
         if (capability := self.app.catalog.capability(kind, name)) is None:
             specs = (
                 spec for info in self.app.plugins(start=_never) for spec in info.specs if spec.kind == kind
@@ -105,20 +111,32 @@ class Gateway:
             own = self.app.catalog.resources_of(scheme) if self.allows(f"{scheme}_", caller) else []
         except Failure as failure:
             own, broken = [], failure  # A sound plugin may yet have it.
-        found = match_resource(uri, own)
-        for start in (
-            _never,
-            partial(self.policy.may_reach, caller),
-        ):  # Mounts start only for a URI that nothing else has.
-            found = found or match_resource(
-                uri, [spec for info in self.app.plugins(start=start) for spec in info.specs]
-            )
-        if not found:
-            hint = suggest(uri, (spec.uri or "" for spec in self.specs("resource", caller)))
-            raise broken or Unknown(
-                f"There is no resource at {uri[:200]}.{hint or ' List the resources to see which exist.'}"
-            )
-        return self.find("resource", found[0], caller), found[1]
+        for specs in self._places_to_look(own, caller):
+            if (found := match_resource(uri, specs)) and (live := self._still_serves(found[0], uri, caller)):
+                return live
+        hint = suggest(uri, (spec.uri or "" for spec in self.specs("resource", caller)))
+        raise broken or Unknown(
+            f"There is no resource at {uri[:200]}.{hint or ' List the resources to see which exist.'}"
+        )
+
+    def _places_to_look(self, own: list[Spec], caller: Caller) -> Iterator[list[Spec]]:
+        """Lists of specs, from the cheapest to the dearest. The cache only says where to look first."""
+        yield own
+        yield self.app.remembered()
+        # Mounts start only for a URI that nothing else has.
+        for start in (_never, partial(self.policy.may_reach, caller)):
+            yield [spec for info in self.app.catalog.listing(None, start) for spec in info.specs]
+
+    def _still_serves(
+        self, name: str, uri: str, caller: Caller
+    ) -> tuple["Capability", dict[str, str]] | None:
+        """The resource called `name` and its variables, if the live code serves `uri` with it."""
+        try:
+            capability = self.find("resource", name, caller)
+        except Unknown:
+            return None
+        found = match_resource(uri, [capability.spec])
+        return (capability, found[1]) if found else None
 
     def authorised(self, capability: "Capability", caller: Caller) -> "Capability":
         if refusal := self.policy.refusal_of(capability.spec, caller):
@@ -132,10 +150,22 @@ class Gateway:
         return Library(self)
 
     @cached_property
-    def _path(self) -> "CallPath":
-        from manydoor._call import CallPath
+    def _skill_tools(self) -> dict[str, "Capability"]:
+        from manydoor._capability import Capability
+        from manydoor.skills._tools import declare_tools
 
-        return CallPath(self)
+        app = self.app
+        stateless = Plugin("skill-tools")
+        return {
+            declaration.spec.name: Capability(stateless, declaration, app.config.limits, app.redactor)
+            for declaration in declare_tools(self.skills, app.in_thread)
+        }
+
+    @cached_property
+    def _call_type(self) -> type["RunningCall"]:
+        from manydoor._call import RunningCall
+
+        return RunningCall
 
 
 def _never(plugin: str) -> bool:

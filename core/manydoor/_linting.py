@@ -11,6 +11,8 @@ from manydoor._schemas import subschemas
 from manydoor._spec import PluginInfo, Spec
 
 _COSTLY_TOOL = 1500
+# A name with a hyphen after its prefix may be a skill's. So may one with either of these prefixes.
+_MAY_MEAN_SKILLS = r"project_|skills_|[^_]*_.*-|\*$"
 
 
 def lint(plugins: Sequence[PluginInfo], config: Config) -> list[str]:
@@ -29,15 +31,19 @@ def lint(plugins: Sequence[PluginInfo], config: Config) -> list[str]:
     other = config.root / "pyproject.toml"
     if config.file not in (None, other) and other.is_file() and b"[tool.manydoor" in other.read_bytes():
         findings.append(f"[tool.manydoor] in {other} is not read, since {config.file} is. Keep one.")
+    for where, pattern in _name_patterns(config):
+        if not matching(names, pattern) and not re.match(_MAY_MEAN_SKILLS, pattern):
+            findings.append(f"{where}: {pattern} matches nothing.{suggest(pattern, names)}")
+    return findings
+
+
+def _name_patterns(config: Config) -> Iterator[tuple[str, str]]:
+    """Yield each pattern of capability names in the config, after the place where it stands."""
     for door, rules in config.doors.items():
         for key in ("allow", "deny", "approve"):
-            for pattern in getattr(rules, key):
-                # A name with a hyphen after its prefix, or the project's prefix, may be a skill's.
-                if not matching(names, pattern) and not re.match(r"project_|[^_]*_.*-|\*$", pattern):
-                    findings.append(
-                        f"[doors.{door}] {key}: {pattern} matches nothing.{suggest(pattern, names)}"
-                    )
-    return findings
+            yield from ((f"[doors.{door}] {key}", pattern) for pattern in getattr(rules, key))
+    for key in ("known_only", "reveal", "accept"):
+        yield from ((f"[redaction] {key}", pattern) for pattern in getattr(config.redaction, key))
 
 
 def context_cost(specs: Sequence[Spec]) -> int:

@@ -16,7 +16,15 @@ PLUGIN_NAME = re.compile(r"[a-z][a-z0-9-]*")
 _CAPABILITY_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _COMMON = ("name", "title", "description", "timeout")
 _OPTIONS = {
-    "tool": (*_COMMON, "read_only", "destructive", "idempotent", "untrusted", "reveals_secrets"),
+    "tool": (
+        *_COMMON,
+        "read_only",
+        "destructive",
+        "idempotent",
+        "untrusted",
+        "reveals_secrets",
+        "privileged",
+    ),
     "resource": (*_COMMON, "uri", "mime_type", "untrusted"),
     "prompt": _COMMON,
 }
@@ -49,6 +57,8 @@ class Plugin:
         skills: A folder of Agent Skills, relative to the module that makes the plugin.
         settings: A pydantic model, filled from `[plugins.NAME]` and passed to parameters of that type.
         untrusted: Whether all that the plugin returns, skills included, holds text from outside.
+        development: Whether it is meant for a developer's machine, and kept off a public door unless
+            that door's `allow` names it.
     """
 
     def __init__(
@@ -59,6 +69,7 @@ class Plugin:
         skills: str | Path | None = None,
         settings: type | None = None,
         untrusted: bool = False,
+        development: bool = False,
     ) -> None:
         if not PLUGIN_NAME.fullmatch(name) or name in ("skills", "project"):
             raise DefinitionError(
@@ -69,6 +80,7 @@ class Plugin:
         self.instructions = instructions
         self.settings = settings
         self.untrusted = untrusted
+        self.development = development
         self.folder = Path(sys._getframe(1).f_globals.get("__file__", "here")).absolute().parent
         self.skills = None if skills is None else self.folder / skills
         self.declarations: dict[tuple[Kind, str], Declaration] = {}
@@ -90,6 +102,7 @@ class Plugin:
         timeout: float | None = None,
         untrusted: bool = False,
         reveals_secrets: bool = False,
+        privileged: bool = False,
     ) -> Callable[[F], F]: ...
     def tool(self, function: Any = None, **options: Any) -> Any:
         """Declare a tool. A `destructive` one runs only after approval."""
@@ -187,7 +200,11 @@ class Plugin:
         if mend:
             function = getattr(declaration.function, "__name__", spec.name)
             raise DefinitionError(f"Plugin {self.name!r}, {function}: {mend}")
-        spec = spec._replace(name=name, untrusted=spec.untrusted or self.untrusted)
+        spec = spec._replace(
+            name=name,
+            untrusted=spec.untrusted or self.untrusted,
+            development=spec.development or self.development,
+        )
         self.declarations[spec.kind, name] = Declaration(spec, declaration.function, declaration.typed)
         self._changed()
 

@@ -4,54 +4,90 @@ import re
 from collections.abc import Sequence
 from fnmatch import translate
 from functools import lru_cache
+from typing import Literal
 
 from manydoor._config import DoorConfig
 from manydoor._context import Caller
 from manydoor._spec import Spec
 
+Exposure = Literal["process", "loopback", "public"]
+"""Who can reach a door: the program that started it, this machine, or anyone."""
+
 
 class Policy:
+    """The rules of `[doors.DOOR]`. Its methods say why something is refused, and never raise."""
+
     def __init__(self, door: str, config: DoorConfig) -> None:
         self.config = config
+        self.exposure: Exposure = "process"
+        """A network door's endpoint sets this before the door opens."""
         self._table = f"[doors.{door}]"
 
     def refusal(self, name: str, caller: Caller, writes: bool = False) -> str | None:
         """Say why `name` is out of reach, or return None. A denial beats any allowance."""
-        if _matches(name, self.config.deny):
+        if matches(name, self.config.deny):
             return f"{name} is denied on this door by `deny` in {self._table}."
-        if not _matches(name, self.config.allow):
+        if not matches(name, self.config.allow):
             return f"{name} is not in `allow` of {self._table}."
         if writes and self.config.read_only:
             return f"{name} is not read-only, and {self._table} sets `read_only`."
-        if caller.allow is not None and not _matches(name, caller.allow):
+        if caller.allow is not None and not matches(name, caller.allow):
             return f"{name} is not in the `allow` list of the caller {caller.name}."
         return None
 
     def refusal_of(self, spec: Spec, caller: Caller) -> str | None:
-        return self.refusal(spec.name, caller, writes=spec.kind == "tool" and not spec.read_only)
+        """Like `refusal`, with the rules that depend on what the capability does."""
+        if refusal := self.refusal(spec.name, caller, spec.writes):
+            return refusal
+        if spec.privileged and self.exposure != "process":
+            reason = "reaches into the machine, and this door is on a network"
+        elif spec.development and self.exposure == "public":
+            reason = "is meant for a developer's machine, and this door is public"
+        else:
+            return None
+        if matches(spec.name, self._patterns_naming(spec.plugin)):
+            return None
+        return f'{spec.name} {reason}. To serve it, add "{spec.name}" to `allow` in {self._table}.'
+
+    def serves_development(self, plugin: str) -> bool:
+        """Whether anything of a plugin that is meant for a developer's machine may be served."""
+        return self.exposure != "public" or bool(self._patterns_naming(plugin))
 
     def may_reach(self, caller: Caller, plugin: str) -> bool:
         """False only where the patterns alone rule out every name that `plugin` could have."""
         prefix = f"{plugin}_"
-        if _matches(prefix, [pattern for pattern in self.config.deny if pattern.endswith("*")]):
+        if matches(prefix, [pattern for pattern in self.config.deny if pattern.endswith("*")]):
             return False
-        lists = [self.config.allow] if caller.allow is None else [self.config.allow, caller.allow]
-        starts = ([re.split(r"[*?[]", pattern)[0] for pattern in patterns] for patterns in lists)
-        return all(any(one.startswith(prefix) or prefix.startswith(one) for one in each) for each in starts)
+        if caller.allow is not None and not _could_match(prefix, caller.allow):
+            return False
+        return _could_match(prefix, self.config.allow)
 
-    def needs_approval(self, spec: Spec) -> bool:
-        return spec.destructive and not _matches(spec.name, self.config.approve)
+    def is_approved(self, spec: Spec) -> bool:
+        """Whether a destructive tool runs on this door without asking."""
+        return matches(spec.name, self.config.approve)
 
     def how_to_approve(self, spec: Spec) -> str:
+        """The refusal of a destructive tool where nobody can be asked."""
         return (
             f"{spec.name} is destructive and needs approval. Confirm when asked (on a terminal, or in an MCP "
             f'client with elicitation), pass --yes on the command line, or add "{spec.name}" to `approve` '
             f"in {self._table}."
         )
 
+    def _patterns_naming(self, plugin: str) -> list[str]:
+        """The patterns of `allow` that spell out the plugin's name, as `logs_*` does and `*` does not."""
+        return [pattern for pattern in self.config.allow if pattern.startswith(plugin)]
 
-def _matches(name: str, patterns: Sequence[str]) -> bool:
+
+def matches(name: str, patterns: Sequence[str]) -> bool:
+    """Whether any of the shell-style patterns matches the whole of `name`."""
     return bool(patterns) and _compile(tuple(patterns)).match(name) is not None
+
+
+def _could_match(prefix: str, patterns: Sequence[str]) -> bool:
+    """Whether a name that starts with `prefix` could match, going by what precedes each first wildcard."""
+    starts = (re.split(r"[*?[]", pattern)[0] for pattern in patterns)
+    return any(start.startswith(prefix) or prefix.startswith(start) for start in starts)
 
 
 @lru_cache(maxsize=256)

@@ -1,7 +1,6 @@
 """A finished result, and the last step in making one: redact and mark."""
 
 from base64 import b64decode, b64encode
-from collections.abc import Container
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from manydoor._redaction import Redactor
@@ -54,55 +53,55 @@ class Reply(NamedTuple):
     @property
     def notice(self) -> str:
         """A line that says how many secrets were redacted, or ""."""
-        return f"({self.redacted} secret{'s' * (self.redacted > 1)} redacted)" if self.redacted else ""
+        if not self.redacted:
+            return ""
+        return "(1 secret redacted)" if self.redacted == 1 else f"({self.redacted} secrets redacted)"
 
     def fenced(self, text: str) -> str:
         """Return `text`, some form of this result that a model will read, fenced if it is untrusted."""
         return fence(text) if self.untrusted else text
 
 
-def make_reply(spec: Spec, encoded: "Encoded", redactor: Redactor, keep: Container[str]) -> Reply:
-    value, text, is_content = encoded.value, encoded.json, encoded.is_content
-    count = 0
-    if spec.reveals_secrets or value is None or isinstance(value, (int, float)):
-        pass
-    elif is_content:
+def make_reply(spec: Spec, encoded: "Encoded", redactor: Redactor, choices: frozenset[str]) -> Reply:
+    """Redact a result. Bytes and the schema's `choices` stay as they are."""
+    if spec.reveals_secrets:
+        return Reply(spec, encoded.value, encoded.json, encoded.is_content, 0, encoded.content)
+    value, count = encoded.value, 0
+    if encoded.is_content:
         value, count = _redact_content(value, redactor)
-    elif isinstance(value, str) and "contentEncoding" in (spec.output_schema or ()):
-        value, count = _redact_base64(value, redactor)
-    else:
-        value, count = redactor.data(value, keep=keep, encoded=text)
-    beside, count_beside = list(encoded.content), 0
-    if beside and not spec.reveals_secrets:
-        beside, count_beside = _redact_content(beside, redactor)
-    return Reply(spec, value, None if count else text, is_content, count + count_beside, tuple(beside))
+    elif isinstance(value, (str, dict, list)):
+        value, count = redactor.data(value, keep=choices | encoded.binary, encoded=encoded.json)
+    text = None if count else encoded.json
+    if not encoded.content:
+        return Reply(spec, value, text, encoded.is_content, count)
+    beside, count_beside = _redact_content(list(encoded.content), redactor)
+    return Reply(spec, value, text, encoded.is_content, count + count_beside, tuple(beside))
 
 
 def _redact_content(value: Any, redactor: Redactor) -> tuple[Any, int]:
+    """Redact a content block, a prompt's message, or a list of either."""
     if isinstance(value, list):
         done = [_redact_content(item, redactor) for item in value]
         return [item for item, _ in done], sum(count for _, count in done)
     block, total = dict(value), 0
-    for key, redact in (
-        ("content", _redact_content),
-        ("data", _redact_base64),
-        ("text", _text),
-        ("uri", _text),
-    ):
+    if "content" in block:
+        block["content"], total = _redact_content(block["content"], redactor)
+    if "data" in block and block["type"] == "file":
+        block["data"], total = _redact_file(block["data"], redactor)
+    for key in ("text", "uri"):
         if key in block:
-            block[key], count = redact(block[key], redactor)
+            block[key], count = redactor.text(block[key])
             total += count
     return block, total
 
 
-def _text(text: str, redactor: Redactor) -> tuple[str, int]:
-    return redactor.text(text)
-
-
-def _redact_base64(data: str, redactor: Redactor) -> tuple[str, int]:
-    """A file read as bytes is often text, and then as likely as any to hold a secret."""
+def _redact_file(data: str, redactor: Redactor) -> tuple[str, int]:
+    """A document that is UTF-8 text is text, even if it was read as bytes. Binary data is left alone."""
     try:
-        text, count = redactor.text(b64decode(data).decode())
+        text = b64decode(data).decode()
     except ValueError:
         return data, 0
-    return b64encode(text.encode()).decode() if count else data, count
+    if "\0" in text:
+        return data, 0
+    text, count = redactor.text(text)
+    return (b64encode(text.encode()).decode() if count else data), count

@@ -28,6 +28,15 @@ class Spec(NamedTuple):
     timeout: float | None = None
     asks: Mapping[str, str] = {}
     """The question for each parameter that is asked of the person when left out."""
+    development: bool = False
+    """Meant for a developer's machine: a public door serves it only if its `allow` names it."""
+    privileged: bool = False
+    """Runs code or commands, or reads the database: any network door needs `allow` to name it."""
+
+    @property
+    def writes(self) -> bool:
+        """Whether it is a tool that is not marked read-only."""
+        return self.kind == "tool" and not self.read_only
 
     @property
     def plugin(self) -> str:

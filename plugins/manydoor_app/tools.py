@@ -19,6 +19,7 @@ from manydoor_app._snapshots import Snapshot, read_all, write
 
 plugin = Plugin(
     "app",
+    development=True,
     instructions=(
         "Use to see how a Django, Flask or FastAPI app is really wired: which handler serves a URL, the "
         "middleware order, settings, models, signal receivers and dependencies. app_search finds an entry, "

@@ -15,6 +15,7 @@ class Settings(BaseModel):
 
 plugin = Plugin(
     "env",
+    development=True,
     instructions="Use when an import fails, a version seems wrong or a setting seems to be ignored. "
     "env_packages finds missing and wrong versions, env_dotenv checks .env keys without showing their "
     "values, and env_info names the interpreter.",

@@ -36,6 +36,7 @@ class Settings(BaseModel):
 
 plugin = Plugin(
     "logs",
+    development=True,
     instructions="Use to learn what the app logged, even when it will not boot. Start with logs_summary "
     "for errors, logs_search for a known id or message, and logs_tail for what just happened.",
     skills="skills",

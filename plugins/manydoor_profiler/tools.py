@@ -20,6 +20,7 @@ from ._store import COLUMNS, reading
 
 plugin = Plugin(
     "profiler",
+    development=True,
     instructions=(
         "Use when a web request failed or was slow. profiler_list finds the request, profiler_get names the "
         "line behind its exception or repeated queries, and profiler_compare shows whether a fix worked."

@@ -131,6 +131,7 @@ def endpoint(launch: Launch, default: str) -> Endpoint:
     if guard.wants_token and not options.token:
         guard.publish_token()
     launch.address = found.address()
+    launch.gateway.policy.exposure = "loopback" if found.local and not options.behind_proxy else "public"
     return found
 
 

@@ -19,6 +19,7 @@ from manydoor.skills._files import Child, Document, SkillFile
 from manydoor.skills._library import Library, Page
 from manydoor.skills._search import search_tools
 from manydoor.skills._skill import Skill
+from manydoor.skills._tools import TOOLS
 from manydoor.skills._validation import findings
 
-__all__ = ["Child", "Document", "Library", "Page", "Skill", "SkillFile", "findings", "search_tools"]
+__all__ = ["TOOLS", "Child", "Document", "Library", "Page", "Skill", "SkillFile", "findings", "search_tools"]

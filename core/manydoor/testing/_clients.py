@@ -14,6 +14,8 @@ class Answer(NamedTuple):
     """What `Reply.value` was on the far side."""
     untrusted: bool = False
     redacted: int = 0
+    content: tuple[dict[str, str], ...] = ()
+    """The content blocks that came beside `value`."""
 
 
 class Connection(Protocol):

@@ -50,7 +50,7 @@ class Harness(DoorClient):
             ask=self._ask,
         )
         reply = self.app.wait(self.app.gateway().request(kind, name, arguments, channel))
-        return Answer(reply.value, reply.untrusted, reply.redacted)
+        return Answer(reply.value, reply.untrusted, reply.redacted, reply.content)
 
     async def _ask(self, questions: Sequence[Question]) -> Mapping[str, Any]:
         return self._answers
