@@ -44,6 +44,8 @@ class Limits(NamedTuple):
     """How long shutdown waits with no call ending."""
     timeout: float | None = None
     """Seconds for a call whose function sets no `timeout`."""
+    close_seconds: float = 30
+    """How long each piece of plugin state may take to close."""
 
 
 class Mount(NamedTuple):
