@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from manydoor._stdio import Stdio, claim_stdio, redact_stderr
     from manydoor._supervisor import serve_workers
     from manydoor._times import parse_time
+    from manydoor._variables import conceal_variables, expand_variables, secrets_in
 
 _HOMES = {
     "_app": "App",
@@ -67,6 +68,7 @@ _HOMES = {
     "_stdio": "Stdio claim_stdio redact_stderr",
     "_supervisor": "serve_workers",
     "_times": "parse_time",
+    "_variables": "conceal_variables expand_variables secrets_in",
 }
 __all__ = [
     "APPROVE", "PAGE_BYTES", "REDACTED", "STATUS", "Access", "App", "Ask", "Audio", "Call", "Caller",
@@ -74,10 +76,11 @@ __all__ = [
     "Failure", "File", "Gateway", "Image", "Kind", "Launch", "Level", "Limits", "Message", "Mount", "Options",
     "Plugin", "PluginInfo", "Question", "Redactor", "Reply", "Rules", "Schema", "Spec", "Stdio", "Text",
     "Unknown", "WithContent",
-    "breaking_changes", "cache_dir", "catalog_json", "claim_stdio", "configure_logging",
-    "context_cost", "data_dir", "end_children", "exit_within", "fence", "fit_page", "hookimpl", "json_size",
-    "lint", "load_config", "parse_json", "parse_time", "printable", "project_python", "redact_stderr",
-    "replace_file", "run", "serve", "serve_workers", "signature", "suggest", "too_large", "type_name",
+    "breaking_changes", "cache_dir", "catalog_json", "claim_stdio", "conceal_variables", "configure_logging",
+    "context_cost", "data_dir", "end_children", "exit_within", "expand_variables", "fence", "fit_page",
+    "hookimpl", "json_size", "lint", "load_config", "parse_json", "parse_time", "printable", "project_python",
+    "redact_stderr", "replace_file", "run", "secrets_in", "serve", "serve_workers", "signature", "suggest",
+    "too_large", "type_name",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

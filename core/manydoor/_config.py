@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Union, get_args, get_origin, get_type_hints
 
 from manydoor._errors import Failure, dotted, suggest
 from manydoor._redaction import Rules
+from manydoor._variables import secrets_in
 
 VERSION = 1
 
@@ -49,6 +50,8 @@ class Limits(NamedTuple):
 
 
 class Mount(NamedTuple):
+    """`[mounts.NAME]`: an MCP server that is offered as a plugin."""
+
     command: Sequence[str] = ()
     """Starts a stdio server."""
     url: str | None = None
@@ -59,6 +62,12 @@ class Mount(NamedTuple):
     """Headers for the URL."""
     start_seconds: float = 30
     """How long the server may take to start."""
+    shared: bool = False
+    """One session for all callers. By default each caller has its own."""
+    max_sessions: int = 32
+    """How many callers may have a session at once."""
+    idle_seconds: float = 1800
+    """How long a caller's session lasts with no call."""
 
 
 class Token(NamedTuple):
@@ -184,6 +193,14 @@ def _config(table: Any, file: Path) -> Config:
     for name, limit in config.limits._asdict().items():
         if limit is not None and not limit > 0:
             raise ValueError(f"limits.{name} must be above 0.")
+    for name, mount in config.mounts.items():
+        for key in ("max_sessions", "idle_seconds"):
+            if not getattr(mount, key) > 0:
+                raise ValueError(f"mounts.{name}.{key} must be above 0.")
+    # Among the rules, the secrets of plugins' settings reach every redactor that is made from this config.
+    rules = config.redaction
+    if secrets := secrets_in(list(config.plugins.values()), rules):
+        return config._replace(redaction=rules._replace(values=(*rules.values, *secrets)))
     return config
 
 

@@ -41,6 +41,8 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
         ('[doors.grpc]\ndeny = "shop_*"', "doors.grpc.deny must be a list"),
         ('[plugins.env]\nenabled = "no"', "plugins.env.enabled must be true or false"),
         ("limits.threads = 0", "limits.threads must be above 0"),
+        ("mounts.up.max_sessions = 0", "mounts.up.max_sessions must be above 0"),
+        ("mounts.up.idle_seconds = nan", "mounts.up.idle_seconds must be above 0"),
         ('[access.jwt]\nissuer = "i"\njwks = "j"', "access.jwt.audience is required"),
         ('redaction.patterns = ["("]', "("),
         ("version = 2\nnew_key = 1", "Upgrade manydoor"),
