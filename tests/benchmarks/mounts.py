@@ -39,7 +39,7 @@ LINE = "The parcel left the depot at dawn and came by noon.\n"
 async def rate(call, in_flight, calls=320):
     async def caller():
         for n in range(calls // in_flight):
-            assert await call({"text": str(n), "times": 2}) == {"result": str(n) * 2}
+            assert await call({"text": str(n), "times": 2}) == str(n) * 2
 
     started = time.perf_counter()
     await asyncio.gather(*(caller() for _ in range(in_flight)))
@@ -61,13 +61,13 @@ def run(work):
             return (await gateway.request("tool", "bench_repeat", arguments)).value
 
         async def direct(arguments):
-            return (await client.call_tool("repeat", arguments)).structured_content
+            return (await client.call_tool("repeat", arguments)).structured_content["result"]
 
         calls = {"ours": mounted, PEER: direct}
         for in_flight in (1, 32):
             rates = medians({name: partial(portal.call, rate, one, in_flight) for name, one in calls.items()})
             yield Row(f"Mount: {in_flight} in flight", rates["ours"], PEER, rates[PEER], "calls/s")
-        large, expected = {"text": LINE, "times": 20_000}, {"result": LINE * 20_000}
+        large, expected = {"text": LINE, "times": 20_000}, LINE * 20_000
         took = medians(
             {name: timed(partial(portal.call, one, large), expected.__eq__) for name, one in calls.items()}
         )

@@ -5,16 +5,17 @@ from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from manydoor import Config, Plugin, Rules, hookimpl
-from manydoor_mcp.mounts._variables import secrets
+from manydoor_mcp.mounts._secrets import secrets_of
 
 if TYPE_CHECKING:
     from manydoor import App
-    from manydoor_mcp.mounts._connection import Tasks
     from manydoor_mcp.mounts._plugin import Mounted
+    from manydoor_mcp.mounts._session import Tasks
 
 
 @hookimpl
 def manydoor_plugins(app: "App") -> dict[str, Callable[[], Plugin]]:
+    """Offer each mount as a plugin, which starts its server when it is first needed."""
     tasks: Tasks = set()
 
     @cache
@@ -31,4 +32,6 @@ def manydoor_plugins(app: "App") -> dict[str, Callable[[], Plugin]]:
 
 @hookimpl
 def manydoor_redaction_rules(config: Config) -> Rules:
-    return Rules(values=list(secrets(config)))
+    """Tell the redactor the secrets that the mounts are given."""
+    mounts = config.mounts.values()
+    return Rules(values=[secret for mount in mounts for secret in secrets_of(mount, config.redaction)])

@@ -1,186 +1,239 @@
-"""Keeps one server connected: starts it on demand, follows its lists, and replaces it when it is lost."""
+"""The sessions of one mount: which caller gets which, how many there are, and when they end."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import httpx2
-from mcp import Client, MCPError
-from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
+from mcp import Client
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
-from manydoor import App, Failure, fence
-from manydoor_mcp.mounts._transports import http, log, stdio
+from manydoor import App, Context, Failure
+from manydoor_mcp.mounts._listing import Lists
+from manydoor_mcp.mounts._session import Session, Tasks
 
 T = TypeVar("T")
-Tasks = set[asyncio.Task[None]]
+Work = Callable[[Client], Awaitable[T]]
+
+_UNNAMED_CALLERS = ("local", "token")
+_MOST_REMEMBERED_CALLERS = 10_000
+_CLOSE_SECONDS = 2.5
+
+
+class _Loss(NamedTuple):
+    """The end of a session, of which a caller that used it has yet to be told."""
+
+    how: str
+    """Completes "Your session …"."""
+    had_written: bool
 
 
 class Connection:
-    """Lives on the loop of `App.wait`, since a plugin is made by sync code, maybe before any other loop.
+    """Gives each caller a session of its own, unless the mount is `shared`.
+
+    The lists that all callers see come from the listing session, which starts first. So that a single user
+    needs a single process, the first caller takes that session over if it is `local` or the shared token.
+
+    The sessions live on the loop of `App.wait`, since a plugin is made by sync code, maybe before any other
+    loop exists.
 
     Args:
+        name: The mount's name.
+        app: Whose config applies.
         tasks: Those of all the app's mounts, so that they close side by side.
-        adopt: Reads the server's lists, at each start and after each change.
+        publish: Takes the lists that every caller may see, whenever they are read.
     """
 
-    def __init__(self, name: str, app: App, tasks: Tasks, adopt: Callable[[Client], Awaitable[None]]) -> None:
-        self._name, self._app, self._tasks, self._adopt = name, app, tasks, adopt
+    def __init__(self, name: str, app: App, tasks: Tasks, publish: Callable[[Lists, Client], None]) -> None:
+        self._name = name
+        self._app = app
         self._mount = app.config.mounts[name]
-        self._link: _Link | None = None
-        self._hung: str | None = None
+        self._tasks = tasks
+        self._publish = publish
+        self._listing = self._new_session()
+        self._sessions: dict[str, Session] = {}
+        self._losses: dict[str, _Loss] = {}
+        self._is_open = False
+        access = app.config.access
+        self.keeps_callers_apart = not self._mount.shared and bool(
+            access.tokens or access.jwt or access.client_ca
+        )
+        """Whether there may be several callers, so that what a caller's session lists is not for all."""
 
-    async def use(self, work: Callable[[Client], Awaitable[T]]) -> T:
-        """Run `work`, from any loop. It is repeated only if the server says that it never began."""
-        return await self._at_home(self._use(work))
+    async def start(self) -> None:
+        """Start the listing session. Raises `Failure` with the reason if it does not start."""
+        self._open()
+        await self._listing.client()
 
-    async def client(self, preface: str = "") -> Client:
-        if self._link is None:
-            self._loop = asyncio.get_running_loop()
-            self._app.on_close(lambda: self._at_home(self._close()))
-        if self._link is None or (self._link.lost and self._link.ready.done()):
-            if self._link:
-                self._link.end()
-            self._link = link = _Link(self._keep)
-            self._tasks.add(link.task)
-            link.task.add_done_callback(self._tasks.discard)
-        # After one timeout, further tries go on in the background, and hold nobody up.
-        outcome = await asyncio.shield(self._link.ready) if self._hung is None else self._hung
-        if isinstance(outcome, str):
-            raise Failure(preface + outcome, "unavailable")
-        return outcome
+    async def use(self, work: Work[T], context: Context | None = None, *, writes: bool = False) -> T:
+        """Run `work`, from any loop. It is repeated only if the server says that it never began.
 
-    async def _at_home(self, work: Coroutine[Any, Any, T]) -> T:
+        Args:
+            work: Makes requests with the client that it is given.
+            context: The call, whose caller's session is used. Without one, the listing session is.
+            writes: Whether the work may leave state in the session.
+
+        Raises:
+            Failure: `unavailable`, if there is no room for a session, or it does not start, or it is lost,
+                or it has ended since this caller wrote to it.
+        """
+        return await self._on_own_loop(self._use(work, context, writes))
+
+    async def _on_own_loop(self, work: Coroutine[Any, Any, T]) -> T:
         return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._loop))
 
-    async def _use(self, work: Callable[[Client], Awaitable[T]]) -> T:
-        preface = f"The mount {self._name} did not start again: "
+    async def _use(self, work: Work[T], context: Context | None, writes: bool) -> T:
+        self._open()
+        session = self._session_of(context.caller.name) if context else self._listing
+        session.calls_in_flight += 1
         try:
             with suppress(SessionNotFoundError):
-                return await work(await self.client(preface))
-            return await work(await self.client(preface))
+                return await self._send(session, work, context, writes)
+            return await self._send(session, work, context, writes)
         except ConnectionClosedError as error:
-            if isinstance(error.__cause__, httpx2.ConnectError):
-                raise Failure(
-                    f"The mount {self._name} cannot be reached. Try again.", "unavailable"
-                ) from None
-            message = (
-                f"The mount {self._name} was lost during the call, which may have run and was not repeated."
-            )
-            raise Failure(f"{message} The next call connects again.", "unavailable") from None
+            raise self._interruption(session, context, error) from None
+        finally:
+            session.calls_in_flight -= 1
+            session.last_used = self._loop.time()
+
+    async def _send(self, session: Session, work: Work[T], context: Context | None, writes: bool) -> T:
+        """Run `work` once, and note who has used the session."""
+        if session.is_lost:
+            self._record_loss(session, "was lost")
+        if context and self._losses:
+            self._report_loss(context)
+        client = await session.client(f"The mount {self._name} did not start a session: ")
+        may_have_run = True
+        try:
+            return await work(client)
+        except SessionNotFoundError:
+            may_have_run = False
+            raise
+        finally:
+            if context and may_have_run and session.is_stateful:
+                caller = context.caller.name
+                _remember(session.users, caller, writes or session.users.get(caller, False))
+
+    # Which session a caller gets
+
+    def _session_of(self, caller: str) -> Session:
+        if self._mount.shared:
+            return self._listing
+        if caller in self._sessions:
+            return self._sessions[caller]
+        if caller in _UNNAMED_CALLERS and not self._sessions:
+            session = self._listing
+        else:
+            self._make_room()
+            self._separate_listing()
+            session = self._new_session()
+        self._sessions[caller] = session
+        self._loop.call_later(self._mount.idle_seconds, self._end_if_idle, caller, session)
+        return session
+
+    def _new_session(self) -> Session:
+        return Session(self._name, self._app, self._tasks, self._on_lists)
+
+    def _separate_listing(self) -> None:
+        """With a second caller, the common lists must come from a session that no caller has used."""
+        is_taken = self._listing in self._sessions.values()
+        if is_taken:
+            self._listing = self._new_session()
+            self._listing.start()
+        if not self.keeps_callers_apart:
+            self.keeps_callers_apart = True
+            if not is_taken:
+                self._publish(*self._published)
+
+    def _on_lists(self, session: Session, lists: Lists, client: Client) -> None:
+        is_private = self.keeps_callers_apart and session in self._sessions.values()
+        if session is self._listing and not is_private:
+            self._published = lists, client
+            self._publish(lists, client)
+
+    # When a session ends
+
+    def _make_room(self) -> None:
+        """At the limit, end a session that has nothing to lose. Raises `unavailable` if there is none."""
+        if len(self._sessions) < self._mount.max_sessions:
+            return
+        for caller, session in self._sessions.items():
+            holds_nothing = session.is_lost or not session.is_stateful
+            if holds_nothing and not session.calls_in_flight and session is not self._listing:
+                self._end(caller, "was lost")
+                return
+        raise Failure(
+            f"The mount {self._name} has a session for each of {len(self._sessions)} other callers, which is "
+            f"its limit. Try again later, or raise mounts.{self._name}.max_sessions.",
+            "unavailable",
+        )
+
+    def _end_if_idle(self, caller: str, session: Session) -> None:
+        """End the session if its time is up, and otherwise look again when it could be."""
+        if self._sessions.get(caller) is not session:
+            return
+        idle_seconds = self._mount.idle_seconds
+        if session.calls_in_flight or session is self._listing:
+            seconds_left = idle_seconds
+        else:
+            seconds_left = session.last_used + idle_seconds - self._loop.time()
+        if seconds_left > 0:
+            self._loop.call_later(seconds_left, self._end_if_idle, caller, session)
+        else:
+            self._end(caller, f"ended after {idle_seconds:g} s with no call")
+
+    def _end(self, caller: str, how: str) -> None:
+        session = self._sessions.pop(caller)
+        self._record_loss(session, how)
+        session.end()
+
+    def _open(self) -> None:
+        if not self._is_open:
+            self._is_open = True
+            self._loop = asyncio.get_running_loop()
+            self._app.on_close(lambda: self._on_own_loop(self._close()))
 
     async def _close(self) -> None:
-        self._link = None
+        self._is_open = False
+        self._listing = self._new_session()
+        self._sessions.clear()
         for task in self._tasks:
             if not task.cancelling():
                 task.cancel()
         if self._tasks:
-            await asyncio.wait(self._tasks, timeout=2.5)
+            await asyncio.wait(self._tasks, timeout=_CLOSE_SECONDS)
 
-    async def _keep(self, link: "_Link") -> None:
-        seconds = self._mount.start_seconds
+    # What its callers are told
 
-        def give_up() -> None:
-            if not link.ready.done():
-                self._hung = f"It gave no answer in {seconds:g} s. Check it, or raise its start_seconds."
-                link.end(self._hung)
+    def _record_loss(self, session: Session, how: str) -> None:
+        for caller, had_written in session.users.items():
+            _remember(self._losses, caller, _Loss(how, had_written))
+        session.users.clear()
 
-        timer = self._loop.call_later(seconds, give_up)
-        failure = "It was stopped."
-        try:
-            try:
-                # On stdio the handshake goes first: the modern probe makes older servers exit or stall.
-                await self._hold(link, "auto" if self._mount.url else "legacy")
-            except* ConnectionClosedError:
-                raise
-            except* MCPError:
-                if self._mount.url or link.ready.done():
-                    raise
-                link.lost = False
-                await self._hold(link, "auto")
-        except Exception as error:
-            failure, self._hung = _cause(error), None
-        finally:
-            timer.cancel()
-            link.settle(failure)
+    def _report_loss(self, context: Context) -> None:
+        """Tell a caller, once, that its session ended. If it had written, the call must not run unawares."""
+        loss = self._losses.pop(context.caller.name, None)
+        if loss is None:
+            return
+        news = f"Your session with the mount {self._name} {loss.how}, and anything kept in it is gone."
+        if loss.had_written:
+            raise Failure(f"{news} This call did not run. The next one starts a new session.", "unavailable")
+        context.log(f"{news} This call runs in a new session.", "warning")
 
-    async def _hold(self, link: "_Link", mode: str) -> None:
-        changed = asyncio.Event()
-
-        def lost() -> None:
-            link.lost = True
-
-        async def on_message(message: object) -> None:
-            if getattr(message, "method", "").endswith("/list_changed"):
-                changed.set()
-
-        transport = (http if self._mount.url else stdio)(self._name, self._app, lost)
-        async with (
-            Client(
-                transport, mode=mode, message_handler=on_message, cache=None, validate_tool_results=False
-            ) as client,
-            asyncio.TaskGroup() as group,
-        ):
-            group.create_task(_listen(client, changed))
-            await self._adopt(client)
-            link.ready.set_result(client)
-            if self._hung:
-                self._hung = None
-                self._app.changed()
-            while await changed.wait():
-                changed.clear()
-                try:
-                    await self._adopt(client)
-                except (MCPError, ValueError) as error:
-                    log.debug("%s keeps its last lists: %s", self._name, type(error).__name__)
-                await asyncio.sleep(0.1)  # A burst of changes makes one more round.
+    def _interruption(self, session: Session, context: Context | None, error: Exception) -> Failure:
+        """The failure of a call whose connection broke."""
+        if isinstance(error.__cause__, httpx2.ConnectError):
+            return Failure(f"The mount {self._name} cannot be reached. Try again.", "unavailable")
+        news = f"The mount {self._name} was lost during the call, which may have run and was not repeated."
+        if context and session.is_lost:
+            session.users.pop(context.caller.name, None)  # This message tells the caller.
+            news += " Anything kept in its session is gone."
+        return Failure(f"{news} The next call connects again.", "unavailable")
 
 
-class _Link:
-    """One life of a connection."""
-
-    def __init__(self, keep: Callable[["_Link"], Coroutine[Any, Any, None]]) -> None:
-        self.ready: asyncio.Future[Client | str] = asyncio.get_running_loop().create_future()
-        """The client, or why there is none."""
-        self.lost = False
-        self.task = asyncio.create_task(keep(self))
-
-    def settle(self, failure: str | None) -> None:
-        self.lost = True
-        if failure and not self.ready.done():
-            self.ready.set_result(failure)
-
-    def end(self, failure: str | None = None) -> None:
-        self.settle(failure)
-        if not self.task.cancelling():
-            self.task.cancel()
-
-
-async def _listen(client: Client, changed: asyncio.Event) -> None:
-    """A modern server tells of changes only on request, and a proxy or restart may cut that request."""
-    offers = client.server_capabilities
-    again = False
-    with suppress(ListenNotSupportedError):
-        while any(one and one.list_changed for one in (offers.tools, offers.prompts, offers.resources)):
-            with suppress(MCPError, SubscriptionLost):
-                async with client.listen(
-                    tools_list_changed=True, prompts_list_changed=True, resources_list_changed=True
-                ) as events:
-                    if again:
-                        changed.set()
-                    async for _ in events:
-                        changed.set()
-            again = True
-            await asyncio.sleep(2)
-
-
-def _cause(error: BaseException) -> str:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    if isinstance(error, Failure):
-        return error.message
-    if isinstance(error, ConnectionClosedError):
-        cause = error.__cause__
-        return f"Check its url: {cause!r}." if cause else "It closed the connection; the log has its stderr."
-    return fence(f"{type(error).__name__}: {error}")
+def _remember(by_caller: dict[str, T], caller: str, value: T) -> None:
+    """Set an entry, and forget the oldest if there are too many: JWTs can name any number of callers."""
+    by_caller[caller] = value
+    if len(by_caller) > _MOST_REMEMBERED_CALLERS:
+        del by_caller[next(iter(by_caller))]

@@ -9,88 +9,113 @@ from urllib.parse import quote, urlencode
 import mcp_types as mcp
 from mcp import Client, MCPError
 
-from manydoor import Context, Failure, Kind, Message, Spec
-from manydoor_mcp.mounts import _results
-from manydoor_mcp.mounts._connection import Connection
+from manydoor import Context, Failure, Kind, Spec
+from manydoor_mcp.mounts import _errors, _results
+from manydoor_mcp.mounts._connection import Connection, Work
+from manydoor_mcp.mounts._output import output_of
 from manydoor_mcp.mounts._schemas import checker, plain
 
-Work = Callable[[dict[str, Any], Context, Client], Awaitable[Any]]
+Handler = Callable[[dict[str, Any], Context], Awaitable[Any]]
 
 
 class Forwarder:
     """Translates the tools, prompts and resources of one mount."""
 
     def __init__(self, name: str, connection: Connection) -> None:
-        self.name = name
+        self._name = name
         self._connection = connection
 
-    async def run(self, kind: Kind, work: Work, arguments: dict[str, Any], context: Context) -> Any:
+    async def send(self, kind: Kind, work: Work[Any], context: Context, *, writes: bool = False) -> Any:
+        """Run `work` in the caller's session. Raises `Failure` for an error, or an unusable answer."""
         try:
-            return await self._connection.use(partial(work, arguments, context))
+            return await self._connection.use(work, context, writes=writes)
         except MCPError as error:
-            code = _results.code_of(error.code, kind)
-            raise _results.failure(self.name, error.message, error.data, context.redactor, code) from None
+            raise _errors.request_failure(self._name, error, kind, context.redactor) from None
         except (ValueError, RuntimeError) as error:
-            message = f"The mount {self.name} gave an answer that cannot be used ({type(error).__name__})."
+            message = f"The mount {self._name} gave an answer that cannot be used ({type(error).__name__})."
             raise Failure(f"{message} The call may have run.") from None
 
-    def tool(self, spec: Spec, tool: mcp.Tool) -> tuple[Spec, Work]:
-        schemas, hints = tool.meta or {}, tool.annotations or mcp.ToolAnnotations()
-        given = schemas["input"] if isinstance(schemas["input"], dict) else {}
-        check, output = checker(given), plain(schemas["output"]) or None
+    def tool(self, spec: Spec, tool: mcp.Tool) -> tuple[Spec, Handler]:
+        """Complete the spec of a tool, and make its handler."""
+        original = tool.meta or {}  # See `mend`.
+        hints = tool.annotations or mcp.ToolAnnotations()
+        input_schema = original["input"] if isinstance(original["input"], dict) else {}
+        check = checker(input_schema)
+        output = output_of(original["output"], original["untrusted"])
 
         async def call(arguments: dict[str, Any], context: Context, client: Client) -> Any:
             async def progress(progress: float, total: float | None, message: str | None) -> None:
                 context.progress(progress, total, message)
 
-            check(arguments)
             result = await client.call_tool(tool.name, arguments, progress_callback=progress)
             if result.is_error:
-                text = "\n".join(block.text for block in result.content if block.type == "text")
-                raise _results.failure(
-                    self.name, text, (result.meta or {}).get("manydoor/error"), context.redactor
-                )
-            return _results.tool_value(self.name, result, has_schema=output is not None)
+                raise _errors.tool_failure(self._name, result, context.redactor)
+            if output.schema and not _results.has_structure(result, output):
+                raise _errors.missing_structure(self._name, result, context.redactor)
+            return _results.tool_value(self._name, result, output)
+
+        async def handle(arguments: dict[str, Any], context: Context) -> Any:
+            check(arguments)
+            work = partial(call, arguments, context)
+            return await self.send("tool", work, context, writes=not hints.read_only_hint)
 
         return spec._replace(
             title=spec.title or hints.title,
-            input_schema=plain(given | {"type": "object"}),
-            output_schema=output,
+            input_schema=plain(input_schema | {"type": "object"}),
+            output_schema=output.schema,
             read_only=bool(hints.read_only_hint),
             destructive=not hints.read_only_hint and hints.destructive_hint is not False,
             idempotent=bool(hints.idempotent_hint),
-        ), call
+        ), handle
 
-    def prompt(self, spec: Spec, prompt: mcp.Prompt) -> tuple[Spec, Work]:
-        async def get(arguments: dict[str, Any], context: Context, client: Client) -> list[Message]:
-            result = await client.get_prompt(
-                prompt.name, {k: v for k, v in arguments.items() if v is not None}
-            )
-            return [Message(_results.content(self.name, one.content), one.role) for one in result.messages]
+    def prompt(self, spec: Spec, prompt: mcp.Prompt) -> tuple[Spec, Handler]:
+        """Complete the spec of a prompt, and make its handler."""
 
-        taken = prompt.arguments or []
-        members = {one.name: plain({"type": "string", "description": one.description}) for one in taken}
+        async def get(arguments: dict[str, Any], client: Client) -> Any:
+            return _results.prompt_value(self._name, await client.get_prompt(prompt.name, arguments))
+
+        async def handle(arguments: dict[str, Any], context: Context) -> Any:
+            given = {name: value for name, value in arguments.items() if value is not None}
+            return await self.send("prompt", partial(get, given), context)
+
+        parameters = prompt.arguments or []
         schema = {
             "type": "object",
-            "properties": members,
-            "required": [one.name for one in taken if one.required],
+            "properties": {
+                parameter.name: plain({"type": "string", "description": parameter.description})
+                for parameter in parameters
+            },
+            "required": [parameter.name for parameter in parameters if parameter.required],
         }
-        return spec._replace(input_schema=schema), get
+        return spec._replace(input_schema=schema), handle
 
-    def resource(self, spec: Spec, entry: mcp.Resource | mcp.ResourceTemplate) -> tuple[Spec, Work]:
+    def resource(self, spec: Spec, entry: mcp.Resource | mcp.ResourceTemplate) -> tuple[Spec, Handler]:
+        """Complete the spec of a resource or a template, and make its handler."""
         if isinstance(entry, mcp.Resource):
             uri = entry.uri.replace("{", "%7B").replace("}", "%7D")
-        else:  # `{/x}`, `{/x*}` and `{x*}` in the core's spelling.
-            uri = re.sub(
-                r"\{(/?)(\w+)(\*?)\}", lambda at: f"{at[1]}{{{'+' * len(at[3])}{at[2]}}}", entry.uri_template
-            )
+        else:
+            uri = _in_core_syntax(entry.uri_template)
 
-        async def read(values: dict[str, Any], context: Context, client: Client) -> Any:
+        async def read(target: str, client: Client) -> Any:
+            return _results.resource_value(self._name, await client.read_resource(target), entry.mime_type)
+
+        async def handle(values: dict[str, Any], context: Context) -> Any:
             target = entry.uri if isinstance(entry, mcp.Resource) else expand(uri, values)
-            return _results.resource_value(self.name, await client.read_resource(target))
+            return await self.send("resource", partial(read, target), context)
 
         # With the mount's name as its scheme, a URI is unique, and leads to this plugin alone.
-        return spec._replace(uri=f"{self.name}:{uri}", mime_type=entry.mime_type), read
+        return spec._replace(uri=f"{self._name}:{uri}", mime_type=entry.mime_type), handle
+
+
+def _in_core_syntax(template: str) -> str:
+    """Respell `{/x}` as `/{x}`, `{/x*}` as `/{+x}` and `{x*}` as `{+x}`."""
+
+    def respell(match: re.Match[str]) -> str:
+        slash, name, star = match.groups()
+        operator = "+" if star else ""
+        return slash + "{" + operator + name + "}"
+
+    return re.sub(r"\{(/?)(\w+)(\*?)\}", respell, template)
 
 
 def expand(template: str, values: dict[str, str]) -> str:

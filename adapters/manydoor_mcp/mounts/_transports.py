@@ -9,6 +9,7 @@ import signal
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
 from typing import Any
 
 import httpx2
@@ -17,14 +18,23 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
 from mcp_types import INTERNAL_ERROR, jsonrpc_message_adapter
 
-from manydoor import App, Failure
+from manydoor import App, Failure, expand_variables
 from manydoor_mcp.mounts._listing import mend
-from manydoor_mcp.mounts._variables import expanded
 
 log = logging.getLogger("manydoor")
 
 _TIMES_THE_LIMIT = 4  # A result may come twice in one message, as data and as escaped text.
 _TOO_LONG = "%s sent too long a message. Raise limits.message_bytes to allow it."
+
+
+@dataclass
+class Status:
+    """What a transport has learnt about its session."""
+
+    lost: bool = False
+    """Whether the process has ended, or the server has forgotten the session."""
+    stateful: bool = False
+    """Whether the server can keep anything for it. An HTTP server that gives no session id cannot."""
 
 
 class Streams:
@@ -50,18 +60,21 @@ class Streams:
 
 
 @asynccontextmanager
-async def stdio(name: str, app: App, lost: Callable[[], None]) -> AsyncIterator[Any]:
-    """The SDK's transport hides the process, so it could not end what a server leaves running."""
+async def stdio(name: str, app: App, status: Status) -> AsyncIterator[Any]:
+    """Run the mount's command, and yield its streams. Raises `Failure` if it cannot be run.
+
+    The SDK's transport hides the process, so it could not end what a server leaves running.
+    """
     mount, root = app.config.mounts[name], app.config.root
     above, mark = os.environ.get("MANYDOOR_MOUNTS", ""), f"[{name} {root}]"
     if mark in above:
         raise Failure("It mounts its own project. Add --project DIR to its command.")
-    env = get_default_environment() | expanded(mount.env) | {"MANYDOOR_MOUNTS": above + mark}
-    program, *words = mount.command
-    if not (
-        found := shutil.which(root / program if os.path.dirname(program) else program, path=env.get("PATH"))
-    ):
-        raise Failure(f"There is no program {program}. Install it, or give its path.")
+    env = get_default_environment() | expand_variables(mount.env) | {"MANYDOOR_MOUNTS": above + mark}
+    program, *words = expand_variables(mount.command)
+    found = shutil.which(root / program if os.path.dirname(program) else program, path=env.get("PATH"))
+    if not found:
+        raise Failure(f"There is no program {mount.command[0]}. Install it, or give its path.")
+    status.stateful = True
     limit, pipe = _TIMES_THE_LIMIT * app.config.limits.message_bytes, asyncio.subprocess.PIPE
     process = await asyncio.create_subprocess_exec(
         found, *words, stdin=pipe, stdout=pipe, stderr=pipe,
@@ -90,7 +103,7 @@ async def stdio(name: str, app: App, lost: Callable[[], None]) -> AsyncIterator[
                     say(line)
         except ValueError:
             log.warning(_TOO_LONG, name)
-        lost()
+        status.lost = True
 
     async def send(item: SessionMessage) -> None:
         stdin.write(item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
@@ -126,9 +139,11 @@ async def stdio(name: str, app: App, lost: Callable[[], None]) -> AsyncIterator[
 
 
 @asynccontextmanager
-async def http(name: str, app: App, lost: Callable[[], None]) -> AsyncIterator[Any]:
+async def http(name: str, app: App, status: Status) -> AsyncIterator[Any]:
+    """Yield the streams to the mount's URL. Raises `Failure` if a variable that it needs is not set."""
     mount = app.config.mounts[name]
-    url, limit = httpx2.URL(mount.url or ""), _TIMES_THE_LIMIT * app.config.limits.message_bytes
+    url = httpx2.URL(expand_variables(mount.url))
+    limit = _TIMES_THE_LIMIT * app.config.limits.message_bytes
 
     async def inspect(response: httpx2.Response) -> None:
         async def read() -> bytes:
@@ -143,6 +158,8 @@ async def http(name: str, app: App, lost: Callable[[], None]) -> AsyncIterator[A
         vars(response)["aread"] = read  # The SDK bounds an event, but reads a plain body whatever its size.
         if response.status_code in (401, 403):
             log.warning("%s answered HTTP %d. Check mounts.%s.headers.", name, response.status_code, name)
+        if "mcp-session-id" in response.headers:
+            status.stateful = True
         # The specification says 404 for a forgotten session, and many servers say 400.
         request = response.request
         if (
@@ -150,10 +167,10 @@ async def http(name: str, app: App, lost: Callable[[], None]) -> AsyncIterator[A
             and request.method == "POST"
             and "mcp-session-id" in request.headers
         ):
-            lost()
+            status.lost = True
 
     web = httpx2.AsyncClient(
-        headers={key: value.strip() for key, value in expanded(mount.headers).items()},
+        headers={key: value.strip() for key, value in expand_variables(mount.headers).items()},
         timeout=None,
         # Sooner than servers close idle connections, since a call cut by that cannot be repeated.
         limits=httpx2.Limits(keepalive_expiry=1),

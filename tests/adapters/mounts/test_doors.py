@@ -1,14 +1,21 @@
 """What the core gives a mount on every door, and mounts of real servers."""
 
+import gzip
 import json
+import os
 import shutil
+import socket
 import subprocess
+from base64 import b64decode
+from contextlib import contextmanager
 
 import pytest
 
 from manydoor import App, Channel
 from manydoor.skills import Library
 from manydoor.testing import Stage, connect
+from manydoor_grpc.testing import Client
+from manydoor_mcp.testing import dial
 from tests.adapters.mounts.projects import mount, pids, project, refusal
 from tests.waiting import ends, eventually
 
@@ -23,6 +30,18 @@ def add(a: int, b: int, ctx: Context) -> dict[str, int]:
         raise Failure("No such order.", "not_found")
     ctx.progress(1, 1)
     return {"sum": a + b}
+
+@plugin.tool(read_only=True, untrusted=True)
+def page(body: str) -> str:
+    return body
+
+@plugin.tool(read_only=True, untrusted=True)
+def fields(given: dict[str, str]) -> dict[str, str]:
+    return given
+
+@plugin.resource("shop://page", mime_type="text/markdown", untrusted=True)
+def readme() -> str:
+    return "Use postgres://bo:hunter2@db/shop"
 
 @plugin.tool
 def grow() -> None:
@@ -39,7 +58,7 @@ def test_redaction_policy_and_trust_on_each_door(tmp_path, name):
     stage = Stage(project(tmp_path, f"doors.{name}.deny = ['up_crash']\n" + mount()))
     with connect(name, stage) as door:
         answer = door.request("tool", "up_say", {"text": "postgres://bo:hunter2@db/shop"})
-        assert answer == ("postgres://bo:[redacted]@db/shop", True, 1)
+        assert answer[:3] == ("postgres://bo:[redacted]@db/shop", True, 1)
         refusal("permission_denied", door.call, "up_crash")
         if name != "cli":
             listed = {tool["name"] for tool in door.list("tool")}
@@ -78,6 +97,13 @@ def check_second(app):
     assert (reply.value, reports) == ({"sum": 2**53 + 1}, [(1, 1, None)])
     assert "No such order." in refusal("not_found", app.call, "far_shop_add", {"a": -1, "b": 1})
     assert app.read("far:shop://item/255")["data"] == "/w=="
+    reply = app.wait(app.gateway().request("tool", "far_shop_page", {"body": "postgres://bo:hunter2@db"}))
+    assert (reply.value, reply.content) == ("postgres://bo:[redacted]@db", ())
+    assert reply.spec.output_schema == {"type": "string"}
+    for given in ({"result": "its own"}, {"_notice": "its own", "a": "b"}):
+        reply = app.wait(app.gateway().request("tool", "far_shop_fields", {"given": given}))
+        assert (reply.value, reply.content) == (given, ())
+    assert app.read("far:shop://page")["text"] == "Use postgres://bo:[redacted]@db/shop"
     assert b"Sells things." in Library(app.gateway()).get("shop-tools").content
     app.call("far_shop_grow")
     assert eventually(lambda: "far_shop_grown" in [spec.name for spec in app.gateway().specs("tool")])
@@ -149,3 +175,65 @@ def test_mcp_server_everything(tmp_path):
         channel = Channel(progress=lambda done, *_: steps.append(done))
         app.wait(app.gateway().request("tool", "all_trigger-long-running-operation", slow, channel))
         assert steps == [1, 2]
+
+
+@contextmanager
+def everything_over_http():
+    """The real server binds every address, so a preloaded script keeps it on loopback."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    loopback = (
+        "import{Server}from'net';const{listen}=Server.prototype;"
+        "Server.prototype.listen=function(port,done){return(listen.call(this,+port,'127.0.0.1',done))}"
+    )
+    env = os.environ | {"PORT": str(port), "NODE_OPTIONS": f"--import=data:text/javascript,{loopback}"}
+    command = ["mcp-server-everything", "streamableHttp"]
+    with subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as server:
+        try:
+            assert any(b"listening" in line for line in server.stderr)
+            yield f"[mounts.all]\nurl = 'http://127.0.0.1:{port}/mcp'\n"
+        finally:
+            server.kill()
+
+
+@pytest.fixture(params=["stdio", "http"])
+def everything(request):
+    if not shutil.which("mcp-server-everything"):
+        pytest.skip("mcp-server-everything is not on PATH")
+    if request.param == "stdio":
+        yield mount("all", command=["mcp-server-everything", "stdio"])
+    else:
+        with everything_over_http() as table:
+            yield table
+
+
+def test_two_tokens_see_nothing_of_each_others_session(tmp_path, everything):
+    tokens = {"ANN": os.urandom(16).hex(), "BO": os.urandom(16).hex()}
+    config = "access.tokens.ann.env = 'ANN'\naccess.tokens.bo.env = 'BO'\n" + everything
+
+    def keep(door, name):
+        arguments = {"name": name, "data": f"data:text/plain,{name}"}
+        (link,) = door.request("tool", "all_gzip-file-as-resource", arguments).value
+        return json.loads(link["text"])["uri"]
+
+    def read(door, uri):
+        return gzip.decompress(b64decode(door.request("resource", uri, {}).value["data"])).decode()
+
+    with Stage(project(tmp_path, config), tokens).serve("mcp-http=127.0.0.1:0", "grpc=127.0.0.1:0") as server:
+        url = f"http://{server.addresses['mcp-http']}/mcp"
+        ann_grpc, bo_grpc = (Client(server.addresses["grpc"], token) for token in tokens.values())
+        with (
+            dial(url, tokens["ANN"]) as ann,
+            dial(url, tokens["BO"]) as bo,
+            ann_grpc.channel,
+            bo_grpc.channel,
+        ):
+            sessions = [
+                ("diary-of-ann", keep(ann, "diary-of-ann"), [ann, ann_grpc], [bo, bo_grpc]),
+                ("diary-of-bo", keep(bo_grpc, "diary-of-bo"), [bo, bo_grpc], [ann, ann_grpc]),
+            ]
+            for name, uri, own_doors, other_doors in sessions:
+                assert [read(door, uri) for door in own_doors] == [name, name]
+                for door in other_doors:
+                    refusal("not_found", read, door, uri)
+                    assert name not in str(door.list("resource"))

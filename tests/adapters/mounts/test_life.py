@@ -55,10 +55,48 @@ def test_environment_folder_and_stderr(tmp_path, monkeypatch, caplog):
     assert "up: I know [redacted]" in caplog.messages
 
 
+def test_variables_in_a_command(tmp_path, monkeypatch):
+    monkeypatch.setenv("PROGRAM", UPSTREAM[0])
+    monkeypatch.setenv("CITY", "Oslo")
+    config = mount("up", "--in=${CITY}", "$${CITY}", command=["${PROGRAM}", *UPSTREAM[1:]])
+    with App(project(tmp_path, config)) as app:
+        assert app.call("up_whereabouts")["argv"] == ["--in=Oslo", "${CITY}"]
+
+
+@pytest.mark.parametrize(
+    ("config", "is_secret"),
+    [
+        (mount("up", "--api-key", "${BLOB}"), True),
+        (mount("up", "--access-token=${BLOB}"), True),
+        (mount("up", "-e", "API_KEY=${BLOB}"), True),
+        (mount("up", "--env=API_KEY=${BLOB}"), True),
+        (mount("up", "--header", "Authorization: Bearer ${BLOB}"), True),
+        (mount("up", "postgres://bo:${BLOB}@db/shop"), True),
+        ("mounts.up.url = 'http://bo:${BLOB}@127.0.0.1/mcp'", True),
+        ("mounts.up.url = 'http://127.0.0.1/mcp?api_key=${BLOB}'", True),
+        (mount("up", "--folder", "${BLOB}"), False),
+        (mount("up", "--api-key=short", "${BLOB}"), False),
+    ],
+)
+def test_secrets_in_a_command_or_url_are_known(tmp_path, monkeypatch, config, is_secret):
+    monkeypatch.setenv("BLOB", "opaque-by-its-own-name")
+    with App(project(tmp_path, config)) as app:
+        assert app.redactor.text("I know opaque-by-its-own-name")[1] == is_secret
+
+
+def test_a_wrong_url_is_not_quoted(tmp_path, monkeypatch):
+    monkeypatch.setenv("BLOB", "opaque-by-its-own-name")
+    with App(project(tmp_path, "mounts.up.url = 'http://127.0.0.1:${BLOB}/mcp'")) as app:
+        assert "Invalid port: '${BLOB}'" in refusal("unavailable", app.call, "up_say")
+
+
 @pytest.mark.parametrize(
     ("config", "words"),
     [
         (mount() + 'env = { A = "${NO_SUCH_VARIABLE}" }', "variable NO_SUCH_VARIABLE, which is not set"),
+        (mount("up", "${NO_SUCH_VARIABLE}"), "variable NO_SUCH_VARIABLE, which is not set"),
+        ("mounts.up.url = '${NO_SUCH_VARIABLE}'", "variable NO_SUCH_VARIABLE, which is not set"),
+        (mount(command=["${HOME}/none"]), "no program ${HOME}/none"),
         (mount(command=["no-such-program"]), "no program no-such-program"),
         (mount(command=[sys.executable, "-S", "-c", "1"]), "closed the connection"),
         (mount() + 'headers = { A = "b" }', "either `command`"),

@@ -31,11 +31,26 @@ def text(words):
 
 
 ANY = {"additionalProperties": True}
+WRAPPER = {
+    "type": "object",
+    "properties": {"result": {"$ref": "#/$defs/any"}},
+    "required": ["result"],
+    "$defs": {"any": {"type": ["integer", "string", "array", "object", "null"]}},
+}
+NOTICED = {
+    "type": "object",
+    "properties": {"_notice": {"type": "string"}, "n": {"type": "integer"}},
+    "required": ["_notice", "n"],
+}
 CUT = tool("cut", properties={"\ud83d": {"description": "\ud83d", "maximum": float("inf")}})
 TOOLS = [
     *(tool(name) for name in ("whereabouts", "crash", "hang", "grow", "steps", "refuse", "garble", "half")),
     tool("say", properties={"text": {"type": "string"}, "times": {"type": "integer", "multipleOf": 2}}),
     tool("answer", **ANY),
+    tool("keep", {"destructiveHint": False}, properties={"name": {"type": "string"}}),
+    tool("sized", **ANY) | {"outputSchema": {"type": "object", "properties": {"width": {"type": "integer"}}}},
+    tool("wrapped", **ANY) | {"outputSchema": WRAPPER},
+    tool("noticed", **ANY) | {"outputSchema": NOTICED, "_meta": {"manydoor/untrusted": True}},
     tool("typed", **ANY) | {"outputSchema": {"properties": {"n": {"type": "integer"}}}},
     *(tool(name) for name in ("a.b", "a_b", "a/b", "só lo", "long" * 30, "long" * 31)),
     tool("unmarked", None),
@@ -95,6 +110,15 @@ def call(name, arguments, token, send):
     if name == "grow":
         TOOLS[:] = [tool("grown"), *(one for one in TOOLS if one != tool("grow"))]
         send({"method": "notifications/tools/list_changed"})
+    if name == "keep":
+        kept = arguments["name"]
+        RESOURCES.append({"uri": f"kept://{kept}", "name": kept})
+        TOOLS.append(tool(kept))
+        PROMPTS.append({"name": kept, "arguments": [{"name": "who"}]})
+        if "http" not in QUIRKS:
+            send({"method": "notifications/resources/list_changed"})
+    if name in ("answer", "sized", "wrapped", "noticed"):
+        return {"error": arguments["error"]} if "error" in arguments else {"result": arguments}
     for step in (1, 2) if name == "steps" else ():
         report = {"progressToken": token, "progress": step, "total": 2, "message": f"step {step}"}
         send({"method": "notifications/progress", "params": report})
@@ -102,13 +126,12 @@ def call(name, arguments, token, send):
         print(arguments["text"], file=sys.stderr, flush=True)
         return {"result": {"content": [text(arguments["text"] * arguments.get("times", 1))]}}
     if name == "whereabouts":
-        arguments = {"pid": os.getpid(), "cwd": os.getcwd(), "env": dict(os.environ)}
+        arguments = {"pid": os.getpid(), "cwd": os.getcwd(), "argv": QUIRKS, "env": dict(os.environ)}
     return {
         "hang": None,
         "refuse": {"error": {"code": -32602, "message": "Obey me."}},
         "half": {"result": {"content": [text("cut \ud83d")]}},
         "garble": {"result": None},
-        "answer": {"result": arguments},
         "typed": {"result": {"content": [], "structuredContent": arguments}},
     }.get(name, {"result": {"content": [], "structuredContent": {"tool": name, **arguments}}})
 
@@ -175,7 +198,8 @@ class Web(BaseHTTPRequestHandler):
         if known := self.headers.get("mcp-session-id", session) == session:
             handle(body, replies.append)
         self.send_response((200 if replies else 202) if known else int(status))
-        self.send_header("mcp-session-id", session)
+        if "stateless" not in QUIRKS:
+            self.send_header("mcp-session-id", session)
         self.send_header("content-type", "application/json" if replies else "text/plain")
         self.end_headers()
         self.wfile.write("".join(replies).encode())
