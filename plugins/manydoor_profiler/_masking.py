@@ -1,15 +1,13 @@
-"""Take the values out of SQL, database errors, URLs and keys, and keep their shape.
+"""Take the values out of SQL, database errors, outgoing URLs and cache keys, and keep their shape.
 
 The core's redactor knows secrets by name and by look. What is here has neither: any value of a
 query may be private.
 """
 
 import re
-from collections.abc import Callable
 from functools import lru_cache
-from urllib.parse import unquote_plus
 
-from manydoor import REDACTED, Redactor
+from manydoor import REDACTED
 
 _NUMBER = r"(?<![\w$:])(?:0[xXbB][0-9a-fA-F]+|\d[\d_]*\.?\d*(?:[eE][-+]?\d+)?)"
 _COMMENT = r"--[^\n]*|/\*.*?(?:\*/|\Z)"
@@ -62,23 +60,6 @@ def without_echoes(text: str) -> str:
     if "[SQL: " in text or "[parameters: " in text or "input_value=" in text:
         return _ECHO.sub(REDACTED, text)
     return text
-
-
-# Harmless as the name of a field, but credentials in a query string.
-_URL_SECRETS = frozenset({"auth", "code", "hmac", "jwt", "key", "otp", "sig", "signature", "state", "ticket"})
-
-
-def query_string(query: str, redactor: Redactor, hide: Callable[[str], object]) -> str:
-    """Return "?" and the decoded query, so that the redactor also sees a URL within it; or ""."""
-    pairs = []
-    for pair in query.split("&") if query else ():
-        name, equals, value = map(unquote_plus, pair.partition("="))
-        if value and (redactor.is_secret_key(name) or name.lower().rpartition("-")[2] in _URL_SECRETS):
-            hide(value)
-            hide(pair.partition("=")[2])
-            value = REDACTED
-        pairs.append(name + equals + value)
-    return "?" + "&".join(pairs) if pairs else ""
 
 
 def shape(key: str) -> str:

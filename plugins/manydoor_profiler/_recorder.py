@@ -16,9 +16,11 @@ from pydantic_core import to_json
 from manydoor import Redactor, load_config
 
 from ._recording import Collector, Recording, active, guard
+from ._routes import route_templates
 from ._settings import Settings
 from ._sites import Sites
 from ._store import Writer
+from ._urls import UrlSecrets
 
 HEADER = "X-Manydoor-Profile"
 #: Set in the WSGI environ or ASGI scope, so that a second middleware leaves the request to the first.
@@ -58,6 +60,7 @@ class Recorder:
         self._project = Path(project).absolute() if project else None
         self._writer: Writer | None = None
         self._started = False
+        self._urls: UrlSecrets | None = None
 
     def start(self, default_name: str | None = None) -> None:
         """Read the project's configuration and call the start-up hooks, the first time only."""
@@ -83,13 +86,21 @@ class Recorder:
         """Open a recording, or return None for a request that is not recorded."""
         with guard("begin a profile"):
             if self._writer and not any(fnmatchcase(path, glob) for glob in self._settings.ignore):
-                recording = Recording(self._sites, self._redactor)
+                recording = Recording(self._sites, self._redactor, self._urls or self._read_routes())
                 recording.state["request"] = method, path, query, ip, list(headers)
                 for collector in _collectors():
                     with guard(f"start {type(collector).__name__}"):
                         collector.start(recording)
                 return recording
         return None
+
+    def _read_routes(self) -> UrlSecrets:
+        # At the first request and no sooner, because an app adds routes until then.
+        urls = UrlSecrets(self._redactor)
+        with guard("read the app's routes"):
+            urls.learn_routes(route_templates(self._application))
+        self._urls = urls
+        return urls
 
     def save(self, recording: Recording) -> None:
         """Write the profile, unless it is on disk as it stands.

@@ -3,6 +3,7 @@
 import inspect
 import logging
 import os
+import re
 import sys
 import threading
 import time
@@ -11,12 +12,15 @@ from collections.abc import Mapping
 from contextvars import ContextVar
 from types import TracebackType
 from typing import Any
+from urllib.parse import quote
 
 from manydoor import REDACTED, Redactor
 
 from . import _masking
 from ._sites import Sites
-from ._submitted import Submitted, is_telling
+from ._submitted import Submitted
+from ._urls import UrlSecrets
+from ._words import is_distinctive
 
 MAX_ENTRIES = 200
 MAX_TEXT = 2000
@@ -77,10 +81,11 @@ class Collector:
 class Recording:
     """One request. All that is given to it is redacted and cut to size before it is written."""
 
-    def __init__(self, sites: Sites, redactor: Redactor) -> None:
+    def __init__(self, sites: Sites, redactor: Redactor, urls: UrlSecrets) -> None:
         self.time = time.time()
         self.id = f"{int(self.time * 1e6):013x}{os.urandom(2).hex()}"
         self.sites, self.redactor = sites, redactor
+        self.urls = urls
         self.submitted = Submitted(redactor)
         #: Parts of the profile that are one JSON object each, by collector name.
         self.parts: dict[str, dict[str, Any]] = {"request": {}, "response": {}}
@@ -95,7 +100,8 @@ class Recording:
         self._began = time.perf_counter()
         self._accounted = 0.0
         self._events: dict[str, dict[str, Any]] = {}
-        self._secrets: set[str] = set()
+        self._secrets: list[str] = []  # Longest first, because one may hold another.
+        self._short_secrets: list[re.Pattern[str]] = []
         self._echoes: deque[tuple[str, str]] = deque(maxlen=100)
         self._lock = threading.RLock()
 
@@ -172,8 +178,8 @@ class Recording:
         """Note which route matched. Path parameters that are named like secrets are hidden."""
         self.parts["request"]["route"] = pattern
         for name, value in parameters.items():
-            if self.redactor.is_secret_key(name) or name == "key":
-                self.hide(str(value))
+            if value is not None and self.urls.is_secret_parameter(name, str(value)):
+                self._hide_path_parameter(str(value))
         target: Any = inspect.unwrap(getattr(handler, "view_class", handler))  # type: ignore[arg-type]
         if code := getattr(target, "__code__", None):
             file = self.sites.app_file(code.co_filename)
@@ -184,9 +190,28 @@ class Recording:
 
     def hide(self, secret: str) -> None:
         """Remove a value wherever it turns up in this profile."""
-        if is_telling(secret):
+        if is_distinctive(secret):
             with self._lock:
-                self._secrets.add(secret)
+                if secret not in self._secrets:
+                    spellings = {*self._secrets, secret, quote(secret, safe="", errors="replace")}
+                    self._secrets = sorted(spellings, key=len, reverse=True)
+
+    def without_secrets(self, text: str) -> str:
+        """Return a text without the values that were hidden so far.
+
+        A collector calls this before it rewrites a text, after which a secret may not be recognised.
+        """
+        for secret in self._secrets:
+            text = text.replace(secret, REDACTED)
+        for pattern in self._short_secrets:
+            text = pattern.sub(REDACTED, text)
+        return text
+
+    def _hide_path_parameter(self, secret: str) -> None:
+        self.hide(secret)
+        if secret and not is_distinctive(secret):
+            # So short a value would match innocent text, so it is hidden only as a segment of a path.
+            self._short_secrets.append(re.compile(rf"(?<=/){re.escape(secret)}(?![\w.-])"))
 
     def database_error(self, error: BaseException) -> str:
         """Describe a driver's error without its values, which are also hidden where the app repeats it."""
@@ -220,10 +245,11 @@ class Recording:
             value = _masking.without_echoes(value)
             for echo, masked in self._echoes:
                 value = value.replace(echo, masked)
-            for secret in self._secrets:
-                value = value.replace(secret, REDACTED)
+            if self._secrets or self._short_secrets:
+                value = self.without_secrets(value)
             if prose:
-                value = self.submitted.remove_from(value[:_SEARCHED]) + value[_SEARCHED:]
+                searched = self.urls.mask_paths(value[:_SEARCHED])
+                value = self.submitted.remove_from(searched) + value[_SEARCHED:]
             if len(value) > MAX_TEXT:
                 note = f"… [cut from {len(value)} characters]"
                 value = self.redactor.text(value[:_SEARCHED])[0][: MAX_TEXT - len(note)] + note

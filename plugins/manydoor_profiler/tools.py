@@ -11,7 +11,7 @@ from pydantic import Field
 from pydantic_core import from_json
 from typing_extensions import TypedDict
 
-from manydoor import Context, Failure, Plugin, fit_page, parse_time
+from manydoor import REDACTED, Context, Failure, Plugin, fit_page, parse_time
 
 from . import _findings
 from ._findings import Findings, Parts, Summary
@@ -35,6 +35,9 @@ Add one line to the app, restart it from that folder, and make a request.
 Django (with DEBUG on): "manydoor_profiler.DjangoMiddleware" first in MIDDLEWARE
 FastAPI, Starlette: app.add_middleware(manydoor_profiler.AsgiMiddleware)
 Flask: app.wsgi_app = manydoor_profiler.WsgiMiddleware(app.wsgi_app)"""
+
+_LEFT_OUT = re.compile(rf"{re.escape(REDACTED)}|%5Bredacted%5D| … ", re.IGNORECASE)
+_LIKE_SYNTAX = re.compile(r"[%_\\]")
 
 
 class Listing(TypedDict):
@@ -93,7 +96,7 @@ def list_profiles(
     where, values = _where(
         {
             "method = upper(?)": method,
-            "instr(lower(url), lower(?))": url,
+            **_url_condition(url),
             "status LIKE ?": status and str(status).lower().replace("x", "_"),
             "ip = ?": ip,
             "time >= ?": parse_time(since) if since else None,
@@ -111,7 +114,12 @@ def list_profiles(
         )
         page = fit_page(map(_summary, rows))
         if not page:
-            return {"profiles": [], "note": f"No profile matches. {_inventory(db)}"}
+            note = f"No profile matches. {_inventory(db)}"
+            if url:
+                note += (
+                    f" A secret in a URL is not stored: leave it out of `url`, or write {REDACTED} for it."
+                )
+            return {"profiles": [], "note": note}
         older = f"SELECT count(*) FROM profiles {where} AND id < ?"
         if rest := db.execute(older, (*values, page[-1]["id"])).fetchone()[0]:
             note = f"{rest} older profiles match too; repeat the call with this cursor."
@@ -204,6 +212,15 @@ def _store(ctx: Context) -> Iterator[sqlite3.Connection]:
 def _where(conditions: dict[str, object]) -> tuple[str, list[object]]:
     given = {test: value for test, value in conditions.items() if value is not None}
     return " AND ".join(["WHERE true", *given]), list(given.values())
+
+
+def _url_condition(url: str | None) -> dict[str, object]:
+    """Match a URL that was copied from a reply, where a secret or the middle of it may be left out."""
+    pieces = _LEFT_OUT.split(url or "")
+    if len(pieces) == 1 or not any(pieces):
+        return {"instr(lower(url), lower(?))": url}
+    literals = [_LIKE_SYNTAX.sub(r"\\\g<0>", piece) for piece in pieces]
+    return {r"url LIKE ? ESCAPE '\'": f"%{'%'.join(literals)}%"}
 
 
 def _twin(of: Summary, direction: str) -> dict[str, object]:

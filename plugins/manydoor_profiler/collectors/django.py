@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from .. import Collector, trace
+from .. import Collector, current, trace
 from .._masking import shape
 
 _CACHE_METHODS = ("add", "get", "set", "touch", "delete", "has_key", "incr", "decr", "clear")
@@ -24,10 +24,12 @@ class Templates(_Django):
 
 
 def _cache_call(method: str, result: Any, _cache: Any, /, *args: Any, **kwargs: Any) -> dict[str, Any]:
-    key = args[0] if args else kwargs.get("key", "")
+    key = str(args[0] if args else kwargs.get("key", ""))
+    if recording := current():
+        key = recording.without_secrets(key)
     default = args[1] if len(args) > 1 else kwargs.get("default")
     return {
-        "text": method if method.endswith("_many") else f"{method} {shape(str(key))}".strip(),
+        "text": method if method.endswith("_many") else f"{method} {shape(key)}".strip(),
         "hit": result is not default if method == "get" else None,
     }
 

@@ -4,15 +4,18 @@ from importlib import import_module
 from typing import Any
 from urllib.parse import urlsplit
 
-from .. import Collector, trace
+from .. import Collector, current, trace
 from .._masking import shape
 
 
 def _facts(method: str, url: str, status: int | None) -> dict[str, Any]:
     # Other services take credentials in the user part, the query and even the path.
     parts = urlsplit(url)
+    path = parts.path
+    if recording := current():
+        path = recording.urls.mask_paths(recording.without_secrets(path))
     return {
-        "text": f"{method} {parts.scheme}://{parts.netloc.rpartition('@')[2]}{shape(parts.path)}",
+        "text": f"{method} {parts.scheme}://{parts.netloc.rpartition('@')[2]}{shape(path)}",
         "status": status,
     }
 

@@ -10,7 +10,6 @@ import psutil
 from manydoor import REDACTED
 
 from .. import Collector, Recording
-from .._masking import query_string
 
 # Any other header may carry a credential under a name that no rule knows, so only its name is kept.
 _HARMLESS = re.compile(
@@ -24,7 +23,7 @@ _HARMLESS = re.compile(
 class Request(Collector):
     def start(self, recording: Recording) -> None:
         method, path, query, ip, headers = recording.state["request"]
-        url = path + query_string(query, recording.redactor, recording.hide)
+        url = recording.urls.mask_url(path, query, recording.hide)
         recording.parts["request"].update(method=method, url=url, ip=ip, headers=_headers(recording, headers))
 
     def finish(self, recording: Recording) -> None:
@@ -39,19 +38,26 @@ def _headers(recording: Recording, headers: list[tuple[str, str]]) -> dict[str, 
     for name, value in headers:
         name = name.lower()
         if name == "location":
-            path, _, query = value.partition("#")[0].partition("?")
-            value = path + query_string(query, recording.redactor, recording.hide)
+            value = _masked_url(recording, value)
         elif not _HARMLESS.fullmatch(name):
             # Apps log their headers, so the credentials among them are hidden in the whole profile.
             if name in ("cookie", "set-cookie"):
                 for cookie in value.split(";")[: 100 if name == "cookie" else 1]:
                     recording.hide(secret := cookie.partition("=")[2].strip(' "'))
                     recording.hide(unquote(secret))
+            elif name == "referer":
+                _masked_url(recording, value)
             elif recording.redactor.is_secret_key(name):
                 recording.hide(value.rpartition(" ")[2])
             value = REDACTED
         kept[name[:100]] = value
     return kept
+
+
+def _masked_url(recording: Recording, url: str) -> str:
+    """Return a URL without its credentials, and hide those in the whole profile."""
+    path, _, query = url.partition("#")[0].partition("?")
+    return recording.urls.mask_url(path, query, recording.hide)
 
 
 _process = lru_cache(1)(psutil.Process)

@@ -2,8 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from manydoor import Redactor
-from manydoor_profiler._masking import database_message, query_string, shape, statement, without_echoes
+from manydoor_profiler._masking import database_message, shape, statement, without_echoes
 
 quick = settings(max_examples=100, derandomize=True, deadline=None, database=None)
 values = st.text("ab1 '\"\\$-/*#\n;()")
@@ -84,16 +83,6 @@ def test_echoes_of_sqlalchemy_and_pydantic_are_dropped():
     )
     refused = "Field required [type=missing, input_value={'card': 4}, input_type=dict]"
     assert without_echoes(refused) == "Field required [type=missing, input_value=[redacted], input_type=dict]"
-
-
-def test_query_string_is_decoded_and_loses_credentials():
-    query = "q=caf%C3%A9+au+lait&pass%77ord=a%26b+c&code=x&X-Amz-Signature=y&flag"
-    hidden = set()
-    assert query_string(query, Redactor(), hidden.add) == (
-        "?q=café au lait&password=[redacted]&code=[redacted]&X-Amz-Signature=[redacted]&flag"
-    )
-    assert hidden == {"a&b c", "a%26b+c", "x", "y"}
-    assert query_string("", Redactor(), hidden.add) == ""
 
 
 def test_shape_hides_ids_and_session_keys():

@@ -83,7 +83,7 @@ def redactor(tmp_path_factory):
 @settings(max_examples=60, derandomize=True, deadline=None)
 @given(value=st.text(min_size=12), cut=st.integers(0, 40), noise=st.binary())
 def test_any_value_is_removed_however_the_body_arrives(redactor, value, cut, noise):
-    for body in (urlencode({"a": value}), json.dumps({"a": [{"b": value}]})):
+    for body in (urlencode({"note": value}), json.dumps({"a": [{"note": value}]})):
         submitted = Submitted(redactor)
         submitted.feed(body.encode()[:cut])
         submitted.remove_from("")
@@ -93,3 +93,57 @@ def test_any_value_is_removed_however_the_body_arrives(redactor, value, cut, noi
         submitted = Submitted(redactor)
         submitted.feed(start + noise)
         assert submitted.remove_from("plain") == "plain"
+
+
+def repeat(redactor, body, value):
+    submitted = Submitted(redactor)
+    submitted.feed(json.dumps(body).encode())
+    return submitted.remove_from(f"KeyError: '{value}'").removeprefix("KeyError: ").strip("'")
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("field", "created_at"),
+        ("anything", "created_at"),
+        ("anything", "createdAt"),
+        ("anything", "IN_PROGRESS"),
+        ("anything", "international"),
+        ("ordering", "-author__name,title"),
+        ("sortBy", "author.name"),
+        ("field_name", "address_line1"),
+        ("timezone", "Europe/Atlantis"),
+        ("content_type", "application/pdf"),
+        ("order_id", 1048576),
+        ("id", "0b1f7a52-3c1e-4d0a-9d57-2f6c8e4b7a10"),
+        ("start_date", "2026-13-45"),
+        ("name", "title"),
+    ],
+)
+def test_identifiers_and_plain_words_stay_to_explain_a_failure(redactor, name, value):
+    assert repeat(redactor, {name: value}, value) == str(value)
+
+
+@pytest.mark.parametrize(
+    ("body", "value"),
+    [
+        ({"password": "created_at"}, "created_at"),
+        ({"credentials": {"first": "correct_horse"}}, "correct_horse"),
+        ({"field": "password", "value": "correct_horse"}, "correct_horse"),
+        ({"pin": "4821"}, "4821"),
+        ({"username": "ann_lee"}, "ann_lee"),
+        ({"created_by": "ann_lee"}, "ann_lee"),
+        ({"firstName": "Ann"}, "Ann"),
+        ({"name": "Ann"}, "Ann"),
+        ({"patient": {"illness": "tuberculosis"}}, "tuberculosis"),
+        ({"birth_date": "1990-04-01"}, "1990-04-01"),
+        ({"national_id": 123456789}, "123456789"),
+        ({"to": "ann.lee"}, "ann.lee"),
+        ({"sort": "ann@example.com"}, "ann@example.com"),
+        ({"id": "4111111111111111"}, "4111111111111111"),
+        ({"anything": "Ann Lee-Smith"}, "Ann Lee-Smith"),
+        ({"anything": "qzkxwvbnmtrplk"}, "qzkxwvbnmtrplk"),
+    ],
+)
+def test_secret_and_personal_values_go(redactor, body, value):
+    assert repeat(redactor, body, value) == "[redacted]"
