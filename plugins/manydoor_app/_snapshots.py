@@ -3,20 +3,17 @@
 import hashlib
 import json
 import os
-import re
 import tempfile
 from pathlib import Path
 from typing import Any
 
-from manydoor import REDACTED, Config, Failure, Redactor, data_dir
+from manydoor import Config, Failure, Redactor, data_dir
+from manydoor_app._secrets import without_secrets
 
 VERSION = 1
 REFRESHING = "MANYDOOR_APP_REFRESHING"
 
 Snapshot = dict[str, Any]
-
-# In a result `key` is usually innocent, so the redactor leaves it. In settings it rarely is.
-_SECRET = re.compile(r"(?i)(?:^|[_.-])(?:keys?|salt|pepper|pass|pw|signature|auth|secrets?_\w+)$")
 
 
 def on_startup(application: object, *, name: str, config: Config, redactor: Redactor) -> None:
@@ -31,7 +28,7 @@ def write(root: Path, snapshot: Snapshot, redactor: Redactor) -> None:
     for entry in snapshot["entries"]:
         if "value" in entry:
             name = entry["id"].removeprefix("setting:").partition(" #")[0]
-            (entry["value"],) = redactor.data(_hide({name: entry["value"]}))[0].values()
+            entry["value"] = without_secrets(name, entry["value"], redactor)
             entry["summary"] = json.dumps(entry["value"], ensure_ascii=False)[:200]
     snapshot["entries"] = redactor.data(snapshot["entries"])[0]
     folder = data_dir(root) / "app"
@@ -58,11 +55,3 @@ def _read(file: Path) -> Snapshot | None:
     if version != VERSION:
         raise Failure(f"{file} has version {version}, and this release reads {VERSION}. Upgrade manydoor.")
     return snapshot
-
-
-def _hide(value: Any, secret: bool = False) -> Any:
-    if isinstance(value, dict):
-        return {key: _hide(item, secret or bool(_SECRET.search(key))) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_hide(item, secret) for item in value]
-    return REDACTED if secret and value and isinstance(value, str) else value

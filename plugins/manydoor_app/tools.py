@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal, NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from manydoor import PAGE_BYTES, Context, Failure, Plugin, fit_page, suggest
+from manydoor import PAGE_BYTES, REDACTED, Context, Failure, Plugin, fit_page, suggest
 from manydoor_app._settings import Settings
 from manydoor_app._snapshots import Snapshot, read_all, write
 
@@ -209,6 +209,8 @@ def _rank(entry: dict[str, Any], words: list[str]) -> tuple[int, bool] | None:
         for rank, spelling in enumerate((url, url[:-1] if url.endswith("/") else f"{url}/")):
             if _serves(entry.get("path"), spelling):
                 return rank, False
+    # A word that was copied from a reply may have the marker where the snapshot has other text.
+    words = [piece for word in words for piece in word.split(REDACTED) if piece] or words
     name = entry["id"].lower()
     in_name = all(word in name for word in words)
     if not in_name and not all(word in _text(entry).lower() for word in words):

@@ -165,3 +165,9 @@ def test_a_miss_says_what_there_is(django):
         django.get("model:mall.Ordr")
     with pytest.raises(Failure, match="Known apps: mall"):
         django.call("search", app="other")
+
+
+def test_text_copied_from_a_redacted_reply_finds_its_entry(django):
+    assert django.ids(query="/api/orders/[redacted]/") == ["route:POST /api/orders/<int:pk>/"]
+    assert django.ids(query="redis://me:[redacted]@cache/0") == ["setting:BROKER"]
+    assert django.ids(query="django.middleware.[redacted].GZip", kind="setting") == ["setting:MIDDLEWARE"]

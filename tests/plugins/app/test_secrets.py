@@ -1,0 +1,43 @@
+import pytest
+
+from manydoor import Redactor
+from manydoor_app._secrets import without_secrets
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("PASSWORD_HASHERS", ["django.contrib.auth.hashers.PBKDF2PasswordHasher"]),
+        ("SECRETS_BACKEND", "shop.vault.FileBackend"),
+        ("SECRETS_DIR", "/run/secrets"),
+        ("SECRET_LENGTH", "32"),
+        ("SIGNING_CERT_KEY", "certs/shop.pem"),
+        ("RATELIMIT_KEY", "user_or_ip"),
+        ("CACHE_KEY", "shop.cache.make_key"),
+        ("PROXY_AUTH", "basic"),
+        ("REST_AUTH", {"SERIALIZER": "shop.api.LoginSerializer", "ALGORITHM": "HS256", "PREFIX": "Bearer"}),
+    ],
+)
+def test_a_value_that_only_sounds_secret_stays(name, value):
+    assert without_secrets(name, value, Redactor()) == value
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "secret"),
+    [
+        ("SECRET_KEY", "dev", "dev"),
+        ("SECRET_KEY", "my.little.key", "little"),
+        ("SECRET_KEY_FALLBACKS", ["banana"], "banana"),
+        ("DB_PASS", "postgres", "postgres"),
+        ("HASH_SALT", "banana", "banana"),
+        ("MAPS_KEY", "qzkxwvbnmtrp", "qzkx"),
+        ("MAPS_KEY", "supersecret", "supersecret"),
+        ("MAPS_KEY", "/Zq8xK2mV7/nB4cT1w", "Zq8x"),
+        ("BASIC_AUTH", ["admin", "banana"], "banana"),
+        ("BASIC_AUTH", {"admin": "banana"}, "banana"),
+        ("BASIC_AUTH", "admin:banana", "banana"),
+        ("DATABASES", {"default": {"PASSWORD": "postgres"}}, "postgres"),
+    ],
+)
+def test_a_secret_goes_even_if_it_is_a_plain_word(name, value, secret):
+    assert secret not in str(without_secrets(name, value, Redactor()))
