@@ -17,6 +17,7 @@ _PLAIN_RUN = 32
 _TRACEBACK = TRACEBACK.encode()
 _RUNS_ON = re.compile(
     rb"(?:\x1b\[[0-9;]*m)*(?:[\s}\])]|Traceback \(|During handling of|The above exception|Stack \(most"
+    rb'|> (?:\x1b\[[0-9;]*m)*File "'  # The frame at which loguru caught the exception.
     rb"|\xe2[\x94\x95]"  # The boxes that Rich draws.
     rb"|(?:(?:[A-Za-z0-9+/=]*+|(?:Proc-Type|DEK-Info):.*)\r?\n){0,200}+-----END )"  # A key is redacted whole.
 )

@@ -12,6 +12,8 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from manydoor import REDACTED
+
 DEFAULT_PATHS = ("*.log", "log/**/*.log", "logs/**/*.log", "var/log/**/*.log")
 MAX_INFLATED = 4 << 30
 _DATE = re.compile(r"[-._](20\d\d-?[01]\d-?[0-3]\d(?:[-_.T:]?\d)*)(?=\.|$)")
@@ -30,7 +32,8 @@ class LogFile(NamedTuple):
 
     def answers_to(self, pattern: str) -> bool:
         names = (self.name, self.path.name, str(self.path))
-        return any(name == pattern or fnmatch(name, pattern.removeprefix("./")) for name in names)
+        glob = pattern.removeprefix("./").replace(REDACTED, "*")
+        return any(name == pattern or fnmatch(name, glob) for name in names)
 
     @contextmanager
     def open(self, limit: int = MAX_INFLATED) -> Iterator[tuple[BinaryIO, int, str | None]]:

@@ -7,13 +7,14 @@ from unicodedata import normalize
 
 import regex as timed_regex
 
-from manydoor import Failure, parse_time
+from manydoor import REDACTED, Failure, parse_time
 from manydoor_logs import needles
 from manydoor_logs.layouts import ALIASES, RANKS
 from manydoor_logs.records import TRACEBACK, Record
 
 REGEX_SECONDS = 1.0
 _MAX_REPEATS = 100_000
+_MAX_HIDDEN = 1000  # Characters that one `[redacted]` in a filter may stand for.
 # Text that every entry of a level holds, and the same for the loggers that do not name themselves.
 _LEVEL_MARKS = {"warn": 30, '" 4': 30, "error": 40, '" 5': 40, TRACEBACK: 40, "crit": 50, "fatal": 50}
 _LEVEL_MARKS |= {"notice": 25, "success": 25, "alert": 60, "emergency": 70}
@@ -48,7 +49,15 @@ class Query:
         self._rank = _rank(level) if level else 0
         self._errors, self._field, self._value = errors, field, value
         self._logger = logger.lower() if logger else None
+        self.has_marker = any(_literal_pieces(text) for text in (term, value, regex))
         self._term = _fold(term) if term else None
+        self._term_pattern = _marker_as_wildcard(term)
+        self._value_pattern = _marker_as_wildcard(value, whole=True)
+        # Every match holds each piece around a marker. The longest is the best one to look for.
+        term = max(_literal_pieces(term), key=len, default=term)
+        value = max(_literal_pieces(value), key=len, default=value)
+        if regex:  # As a pattern, the marker would be a set of single letters.
+            regex = regex.replace(REDACTED, "(?:.+?)" if _literal_pieces(regex) else re.escape(REDACTED))
         self._regex = _compiled(regex) if regex else None
         literals = needles.literals(regex) if regex else []
         self._texts = [[_fold(text) for text in any_of] for any_of in (term and [term], literals) if any_of]
@@ -75,21 +84,50 @@ class Query:
         if self._logger and not _below((record.logger or "").lower(), self._logger):
             return False
         if self._field and not any(
-            path.endswith(f".{self._field}") and (self._value is None or _fold(text) == _fold(self._value))
-            for path, text in record.values()
+            path.endswith(f".{self._field}") and self._is_wanted_value(text) for path, text in record.values()
         ):
             return False
         texts = [_fold(text) for text in record.texts()] if self._texts else []
+        if self._term_pattern and not any(map(self._term_pattern.search, texts)):
+            return False
         return all(any(wanted in text for wanted in any_of for text in texts) for any_of in self._texts)
+
+    def _is_wanted_value(self, text: str) -> bool:
+        if self._value_pattern:
+            return bool(self._value_pattern.match(_fold(text)))
+        return self._value is None or _fold(text) == _fold(self._value)
 
     def passes_regex(self, record: Record) -> bool:
         return not self._regex or any(_search(self._regex, text) is not None for text in record.texts())
 
     def find(self, text: str) -> int | None:
         """About where the term or the regex matches in a text."""
+        if self._term_pattern:
+            found = self._term_pattern.search(_fold(text))
+            return found.start() if found else None
         if self._term:
             return place if (place := _fold(text).find(self._term)) >= 0 else None
         return _search(self._regex, text) if self._regex else None
+
+
+def _literal_pieces(text: str | None) -> list[str]:
+    """Return the text around each `[redacted]`; nothing if there is no marker, or only markers."""
+    pieces = (text or "").split(REDACTED)
+    return pieces if len(pieces) > 1 and any(pieces) else []
+
+
+def _marker_as_wildcard(text: str | None, *, whole: bool = False) -> re.Pattern[str] | None:
+    """Return a pattern in which each `[redacted]` stands for some text, or None if there is no marker.
+
+    Another tool may have hidden what the log shows, as the profiler does with a key in a path.
+    """
+    pieces = [re.escape(_fold(piece)) for piece in _literal_pieces(text)]
+    if not pieces:
+        return None
+    if whole:
+        pieces[-1] += r"\Z"
+    # Atomic groups, so that the time does not multiply with each marker.
+    return re.compile(pieces[0] + "".join(f"(?>.{{1,{_MAX_HIDDEN}}}?{piece})" for piece in pieces[1:]))
 
 
 def _search(pattern: timed_regex.Pattern[str], text: str) -> int | None:

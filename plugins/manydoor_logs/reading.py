@@ -8,7 +8,7 @@ from functools import partial
 from itertools import islice
 from typing import TypeVar
 
-from manydoor import PAGE_BYTES, Context, Failure, fit_page, json_size
+from manydoor import PAGE_BYTES, REDACTED, Context, Failure, fit_page, json_size
 from manydoor_logs import blocks, files, layouts, replies
 from manydoor_logs.fingerprints import fingerprint, folded
 from manydoor_logs.query import Query
@@ -55,7 +55,7 @@ class Logs:
                 entries.append(entry)
         reply: replies.Entries = {"entries": entries, "next_cursor": self._scan.cursor()}
         more = "Older entries were left out: repeat the call with `cursor` set to next_cursor."
-        return self._noted(reply, reply["next_cursor"] and more, _how_to_uncap(entries))
+        return self._noted(reply, reply["next_cursor"] and more, _how_to_uncap(entries), _marker_note(query))
 
     def summary(
         self, query: Query, file: str | None, limit: int, offset: int, cursor: str | None
@@ -96,6 +96,7 @@ class Logs:
             rest and "Counts are partial: narrow with `since`, or count the rest with `cursor`.",
             _how_to_page("rarer groups", offset + len(shown), len(groups)),
             _how_to_uncap([group["example"] for group in shown]),
+            _marker_note(query),
         )
 
     def listing(self, offset: int) -> replies.Files:
@@ -208,6 +209,10 @@ def _iso(moment: datetime) -> str:
 def _how_to_uncap(entries: list[replies.Entry]) -> str | None:
     capped = any("capped" in entry for entry in entries)
     return "For the whole of a capped entry, call logs_entry with its `file` and `place`." if capped else None
+
+
+def _marker_note(query: Query) -> str | None:
+    return f"In the filters, {REDACTED} stood for any text within a line." if query.has_marker else None
 
 
 def _how_to_page(what: str, end: int, total: int) -> str | None:

@@ -24,6 +24,10 @@ _UNNAMED = re.compile(
     r"""(?=[(\[][^)]).*?(?=(?<=[)\]])"[,}]|$)""",  # SQLAlchemy's echo
     re.MULTILINE,
 )
+# Loguru draws each value under the source line that names it, and the redactor judges it by that name. An
+# entry that begins inside a drawing, as where a container wraps each line, has values with no names.
+_LEADING_DRAWING = re.compile(r"(?:(?:(?!\\n).)*?  [│└](?: .*|\\n.*)?(?:\n|\Z))++")
+_DRAWN_VALUE = re.compile(r'(?<= └ ).+?(?=\\n"[,}]|$)', re.MULTILINE)
 
 
 class Record(NamedTuple):
@@ -73,6 +77,8 @@ class Parser:
         text = decode(raw)
         if any(map(text.__contains__, _UNNAMED_MARKS)):
             text = _UNNAMED.sub(rf"\1\2\3\4{REDACTED}", text)
+        if "└" in text and (drawing := _LEADING_DRAWING.match(text)):
+            text = _DRAWN_VALUE.sub(REDACTED, drawing[0]) + text[drawing.end() :]
         line, _, rest = text.partition("\n")
         if (data := _object(line)) is not None:
             data, rest = self.redactor.data(data)[0], self.redactor.text(rest)[0]

@@ -31,12 +31,15 @@ PEM = "-----BEGIN PRIVATE KEY-----\n" + ("{0}" * 5 + "AAAA\n") * 2 + "{0}==\n---
         '{{"level": "error", "msg": "failed\\n[parameters: [(1, \\"{0}\\")]]\\nmore", "n": 1}}',
         HEAD + " api: bad\npin\n  Too short [type=too_short, input_value='{0}', input_type=str]",
         PEM,
+        "web-1  |     connect(user, password)\nweb-1  |     │       │     └ '{0}'",
+        '{{"log":"    connect(password)\\n"}}\n{{"log":"    │       └ \'{0}\'\\n","stream":"stderr"}}',
     ],
 )
 def test_no_reply_depends_on_a_secret(project, template):
     """Two logs that differ only in a secret give the same replies, to right and wrong guesses alike."""
     guess = "dactQ7xk2Zp9"
     calls = [("search", {"term": term}) for term in (guess, guess[:6], "dact", "d", "=[", "[redacted]")]
+    calls += [("search", {"term": term}) for term in ("dact[redacted]", f"[redacted]{guess[-4:]}")]
     calls += [("search", {"regex": regex}) for regex in (guess, r"[Q]7\w{4}", "dact")]
     calls += [("search", {"field": field, "value": guess}) for field in ("password", "cookie", "api_key")]
     calls += [("search", {"logger": f"redis://:{guess}@cache"}), ("summary", {"term": guess})]
@@ -114,3 +117,19 @@ def test_a_slow_regex_is_stopped(project, monkeypatch):
     with pytest.raises(Failure, match="nested") as caught:
         project.entries(regex="(a|aa)+$")
     assert caught.value.code == "timeout"
+
+
+@pytest.mark.parametrize(
+    "copied",
+    [
+        {"term": "GET /ping/[redacted]/c3"},
+        {"regex": r"/ping/[redacted]/c\d"},
+        {"field": "path", "value": "/ping/[redacted]/c3"},
+    ],
+)
+def test_a_path_copied_from_a_redacted_reply_finds_its_entries(project, copied):
+    line = '::1 - - [01/Mar/2024:10:00:00 +0000] "GET {} HTTP/1.1" 500 1\n'
+    project.write("a.log", "".join(map(line.format, ["/ping/abc/c3", "/ping/abc/other", "/pong/abc/c3"])))
+    page = project.call("search", **copied)
+    assert [entry["fields"]["path"] for entry in page["entries"]] == ["/ping/abc/c3"]
+    assert page["notes"] == ["In the filters, [redacted] stood for any text within a line."]
