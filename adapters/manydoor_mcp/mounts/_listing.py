@@ -15,6 +15,8 @@ from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 from mcp_types.methods import validate_server_result
 from pydantic import ValidationError
 
+from manydoor_mcp.mounts._output import drop_item_copies
+
 _METHODS = {
     "tools": "tools/list",
     "prompts": "prompts/list",
@@ -95,6 +97,7 @@ def mend(mount: str, result: dict[str, Any]) -> None:
             _log.warning("%s: its %s has %d invalid entries.", mount, _METHODS[key], dropped)
     if "structuredContent" in result:
         result.setdefault("content", [])
+        drop_item_copies(result)
     if isinstance(result.get("content"), list):
         result["content"] = [_known_block(block) for block in result["content"]]
     if isinstance(result.get("messages"), list):

@@ -52,6 +52,18 @@ def without_copies(blocks: Sequence[mcp.ContentBlock], structure: Any) -> list[m
     return [block for block in blocks if block.type != "text" or not spells(block.text, forms)]
 
 
+def drop_item_copies(result: dict[str, Any]) -> None:
+    """Empty a raw result's content if it is a copy of a wrapped list, with a block for each item.
+
+    `without_copies` would drop those blocks too, but only after the SDK had spent most of the call on them.
+    """
+    match result:
+        case {"structuredContent": {"result": list(items)}, "content": list(blocks)} if len(blocks) > 1:
+            texts = [block.get("text") if isinstance(block, dict) else None for block in blocks]
+            if all(isinstance(text, str) for text in texts) and _spell_items(texts, items):
+                result["content"] = []
+
+
 def spells(text: str, values: Sequence[Any]) -> bool:
     """Whether `text` is one of `values`, as the same string or as JSON."""
     if text in values:
@@ -62,7 +74,7 @@ def spells(text: str, values: Sequence[Any]) -> bool:
         return False
 
 
-def _spell_items(texts: Sequence[str], items: list[Any]) -> bool:
+def _spell_items(texts: Sequence[Any], items: list[Any]) -> bool:
     """Whether `texts` are the items of a list, as the Python SDK writes one: flat, and without its nulls."""
     flat = list(_flatten(items))
     if len(texts) != len(flat):

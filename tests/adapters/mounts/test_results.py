@@ -72,6 +72,8 @@ def halves(app, tool, arguments):
         ([text('{\n  "b": 2, "a": 1}'), text("Stale.")], {"a": 1, "b": 2}, ["Stale."]),
         ([text("The file.")], {"content": "The file."}, []),
         ([text("[1, 2]")], {"entities": [1, 2]}, []),
+        ([text("1"), text("2")], {"entities": [1, 2]}, []),
+        ([text("1"), text("3")], {"result": [1, 2]}, ["1", "3"]),
         ([text("Deleted.")], {"success": True, "message": "Deleted."}, []),
         ([text('{"a": 1}')], {"a": 1, "b": 2}, ['{"a": 1}']),
         ([text("2")], {"a": 1, "b": 2}, ["2"]),
