@@ -24,6 +24,10 @@ _RESPONSE = [
     ("is_content", "bool", "result_json holds content blocks, as in manydoor.v1.CallToolResponse."),
     ("content_json", "string", "The content blocks that came beside the result, as a JSON list."),
 ]
+# Two comments that the core writes into schemas. A field's number depends on its shape, so each must keep
+# the shape that clients hold: JSON text for the first, and the declared type beside the second.
+_INLINED = "Inlined from a reference or allOf."
+_SERIALIZED = {"$comment": "Whatever its serializer returns."}
 # Paths into a FileDescriptorProto, by which its comments are filed.
 MESSAGES, FIELDS, VALUES, METHODS = 4, 2, (4, 0, 2), (6, 0, 2)
 
@@ -201,13 +205,17 @@ def _numbers(kinds: dict[str, str]) -> dict[str, int]:
 
 
 def _without_null(schema: Any) -> Schema:
-    if not isinstance(schema, dict):
+    """The schema of a field's typed form. It is empty for one that travels as JSON text."""
+    if not isinstance(schema, dict) or schema.get("$comment") == _INLINED:
         return {}
-    options = [one for one in schema.get("anyOf", ()) if one != {"type": "null"}]
+    options = [option for option in schema.get("anyOf", ()) if option not in ({"type": "null"}, _SERIALIZED)]
     if len(options) == 1:
         return _without_null(options[0])
-    kinds = [one for one in schema["type"] if one != "null"] if isinstance(schema.get("type"), list) else []
-    return schema | {"type": kinds[0]} if len(kinds) == 1 else schema
+    if isinstance(schema.get("type"), list):
+        kinds = [kind for kind in schema["type"] if kind != "null"]
+        if len(kinds) == 1:
+            return schema | {"type": kinds[0]}
+    return schema
 
 
 def _nullable(schema: Any) -> bool:

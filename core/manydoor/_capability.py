@@ -17,8 +17,10 @@ from manydoor._needs import Needs, provided_by, unwrap
 from manydoor._plugin import Ask, Declaration, DefinitionError, Plugin
 from manydoor._redaction import Redactor
 from manydoor._rendering import encodable, signature
-from manydoor._results import Encoder, result_type
-from manydoor._schemas import for_input, for_output, rewrite
+from manydoor._result_types import result_type
+from manydoor._results import Encoder
+from manydoor._schema_walk import rewrite
+from manydoor._schemas import for_input, for_output
 from manydoor._spec import Schema, Spec
 from manydoor._templates import listed, template_of
 

@@ -5,12 +5,12 @@ from typing import Any
 
 from manydoor._errors import Failure
 from manydoor._rendering import type_name
+from manydoor._schema_walk import CEILINGS, FLOORS, BrokenReference, alternatives
+from manydoor._schemas import SERIALIZED
 from manydoor._spec import PluginInfo, Schema
 
 _VERSION = 1
 _KINDS = ("tool", "resource", "prompt")
-_FLOORS = ("minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties")
-_CEILINGS = ("maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxProperties")
 _RULES = ("pattern", "format", "contentEncoding", "multipleOf", "uniqueItems")
 
 
@@ -40,7 +40,7 @@ def breaking_changes(old: Any, new: dict[str, Any]) -> list[str]:
                 name = spec.get("uri", spec["name"])
                 found = _between(spec, now[name]) if name in now else ["it is gone"]
                 changes += [f"{kind} {name}: {change}" for change in found]
-    except (LookupError, TypeError, AttributeError) as error:
+    except (LookupError, TypeError, AttributeError, BrokenReference) as error:
         raise Failure(
             f"The old catalog is damaged ({error!r}). Export it again.", "invalid_argument"
         ) from None
@@ -85,9 +85,9 @@ class _Flow:
         return found
 
     def _details(self, sent: Schema, taken: Schema, path: str) -> Iterator[str]:
-        for key in (*_FLOORS, *_CEILINGS, *_RULES):
+        for key in (*FLOORS, *CEILINGS, *_RULES):
             if key in taken and sent.get(key) != taken[key]:
-                safe = key in sent and key not in _RULES and (sent[key] > taken[key]) == (key in _FLOORS)
+                safe = key in sent and key not in _RULES and (sent[key] > taken[key]) == (key in FLOORS)
                 if not safe:
                     yield f"{path} has a {'looser' if self._results else 'stricter'} {key}"
         for key in ("items", "additionalProperties"):
@@ -111,19 +111,15 @@ class _Flow:
 
 def _options(schema: Any, root: Schema) -> Iterator[Schema]:
     """Flatten a schema into alternatives that each have one type or one value."""
-    if not isinstance(schema, dict):
-        yield {}
-    elif "$ref" in schema:
-        yield from _options(root.get("$defs", {}).get(schema["$ref"].rpartition("/")[2]), root)
-    elif "anyOf" in schema:
-        for option in schema["anyOf"]:
-            yield from _options(option, root)
-    elif "enum" in schema:
-        yield from (schema | {"enum": [value]} for value in schema["enum"])
-    elif isinstance(schema.get("type"), list):
-        yield from (schema | {"type": kind} for kind in schema["type"])
-    else:
-        yield schema
+    for shape in alternatives(schema, root):
+        if shape.get("$comment") == SERIALIZED["$comment"]:
+            continue  # The declared type beside it is all that can be compared.
+        if "enum" in shape:
+            yield from (shape | {"enum": [value]} for value in shape["enum"])
+        elif isinstance(shape.get("type"), list):
+            yield from (shape | {"type": kind} for kind in shape["type"])
+        else:
+            yield shape
 
 
 def _takes(taker: Schema, sent: Schema) -> bool:

@@ -1,43 +1,34 @@
-"""From type hints to pydantic adapters and JSON Schemas."""
+"""Reads type hints, and turns them into pydantic adapters and JSON Schemas."""
 
 import dataclasses
+import inspect
 import sys
 import typing
-from collections.abc import Iterator
-from typing import Any, get_args, get_origin, get_type_hints
+from collections.abc import Callable, Iterator
+from types import SimpleNamespace
+from typing import Annotated, Any, Final, NewType, TypeVar, get_args, get_origin, get_type_hints
 
 import typing_extensions
 from pydantic import ConfigDict, TypeAdapter
-from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode
+from pydantic.json_schema import JsonSchemaMode
 
+from manydoor._schema_generator import Generator
 from manydoor._spec import Schema
 
 _CONFIG = ConfigDict(ser_json_bytes="base64", ser_json_inf_nan="constants")
-
-
-class _Generator(GenerateJsonSchema):
-    ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}  # noqa: RUF012
-
-    def bytes_schema(self, schema: Any) -> Schema:
-        return {"type": "string", "contentEncoding": "base64"}
-
-    def encode_default(self, dft: Any) -> Any:
-        from base64 import b64encode
-
-        return b64encode(dft).decode() if isinstance(dft, bytes) else super().encode_default(dft)
-
-    def field_title_should_be_set(self, schema: Any) -> bool:
-        return False
-
-    def sort(self, value: Any, parent_key: str | None = None) -> Any:
-        return value
+# `type X = …` makes the one from `typing`, which Python 3.11 lacks.
+_ALIASES = (
+    typing_extensions.TypeAliasType,
+    getattr(typing, "TypeAliasType", typing_extensions.TypeAliasType),
+)
 
 
 def adapter_for(hint: Any) -> TypeAdapter[Any]:
+    """Make pydantic's adapter for a hint. Raises what pydantic does for one that it cannot handle."""
     if sys.version_info < (3, 12):
         _admit_typed_dicts(hint, set())
     # Pydantic refuses a config for types that can hold their own.
-    core = get_args(hint)[0] if get_origin(hint) is typing.Annotated else hint
+    core = get_args(hint)[0] if get_origin(hint) is Annotated else hint
     own = isinstance(core, type) and (hasattr(core, "__pydantic_core_schema__") or _has_fields(core))
     adapter: TypeAdapter[Any] = TypeAdapter(hint, config=None if own else _CONFIG)
     adapter.rebuild()  # Raises for a name that cannot resolve, which construction lets pass.
@@ -45,14 +36,70 @@ def adapter_for(hint: Any) -> TypeAdapter[Any]:
 
 
 def schema_of(adapter: TypeAdapter[Any], mode: JsonSchemaMode) -> Schema:
-    return adapter.json_schema(mode=mode, schema_generator=_Generator)
+    """The JSON Schema of what an adapter takes ("validation") or gives ("serialization")."""
+    return adapter.json_schema(mode=mode, schema_generator=Generator)
+
+
+def hints_of(function: Callable[..., Any]) -> dict[str, Any]:
+    """A function's hints, with strings evaluated and `Final` taken off. Raises `NameError` as they do."""
+    try:
+        hints = get_type_hints(function, include_extras=True)
+    except TypeError:  # In a string, typing allows `Final` only in the body of a class.
+        body = type("Hints", (), {"__annotations__": inspect.get_annotations(function)})
+        hints = get_type_hints(
+            body, getattr(inspect.unwrap(function), "__globals__", {}), include_extras=True
+        )
+    return {name: get_args(hint)[0] if get_origin(hint) is Final else hint for name, hint in hints.items()}
+
+
+def stands_for(hint: Any) -> Any:
+    """Return what an alias, a `NewType` or a bound `TypeVar` stands for, and None for any other hint."""
+    if isinstance(hint, NewType):
+        return hint.__supertype__
+    if isinstance(hint, TypeVar):
+        return _evaluated(hint.__bound__, hint.__module__) if hint.__bound__ else None
+    alias = get_origin(hint) or hint
+    if not isinstance(alias, _ALIASES):
+        return None
+    value = _evaluated(alias.__value__, alias.__module__)
+    given = dict(zip(alias.__type_params__, get_args(hint), strict=False))
+    if isinstance(value, TypeVar):
+        return given.get(value, value)
+    if given and (variables := getattr(value, "__parameters__", ())):
+        return value[tuple(given.get(variable, variable) for variable in variables)]
+    return value
 
 
 def parts(hint: Any) -> Iterator[Any]:
-    """Yield `hint` and all that stands in its brackets."""
+    """Yield `hint`, all that stands in its brackets, and all that its aliases stand for."""
+    return _parts(hint, ())
+
+
+def typed_dict_of(name: str, fields: dict[str, Any]) -> Any:
+    """Make a `TypedDict` that pydantic accepts on every version of Python."""
+    make: Any = typing_extensions.TypedDict
+    return make(name, fields)
+
+
+def _parts(hint: Any, within: tuple[Any, ...]) -> Iterator[Any]:
+    """`within` holds the aliases that are open further up, since one may name itself."""
     yield hint
     for argument in get_args(hint):
-        yield from parts(argument)
+        yield from _parts(argument, within)
+    alias = get_origin(hint) or hint
+    if not any(alias is opened for opened in within) and (meaning := stands_for(hint)) is not None:
+        yield from _parts(meaning, (*within, alias))
+
+
+def _evaluated(hint: Any, module: str | None) -> Any:
+    """Evaluate the strings in a hint that was written in `module`."""
+    holder = SimpleNamespace(__annotations__={"hint": hint})
+    try:
+        return get_type_hints(holder, vars(sys.modules.get(module or "", typing)), include_extras=True)[
+            "hint"
+        ]
+    except NameError:
+        return hint  # Pydantic knows more namespaces, and reports the name if it fails too.
 
 
 def _has_fields(hint: Any) -> bool:
@@ -85,8 +132,3 @@ def _delegate(typed_dict: Any, fields: dict[str, Any]) -> Any:
     twin = typed_dict_of(typed_dict.__name__, fields)
     twin.__doc__ = typed_dict.__doc__
     return staticmethod(lambda source, handler: handler.generate_schema(twin))
-
-
-def typed_dict_of(name: str, fields: dict[str, Any]) -> Any:
-    make: Any = typing_extensions.TypedDict
-    return make(name, fields)

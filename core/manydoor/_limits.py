@@ -1,5 +1,6 @@
 """The size and nesting limits, applied to requests and results alike."""
 
+import gc
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
@@ -18,12 +19,14 @@ def too_large(what: str, limits: Limits) -> Failure:
 
 
 def too_deep(what: str, limits: Limits) -> Failure:
+    """The refusal of a "request" or "result" past the nesting limit."""
     return Failure(
         f"The {what} nests deeper than {limits.depth} levels. Flatten it, or raise limits.depth.", "too_large"
     )
 
 
 def check_depth(value: Any, what: str, limits: Limits) -> None:
+    """Raises `too_large` if dicts and lists nest deeper than the limit."""
     level = [value] if isinstance(value, (dict, list)) else []
     for _ in range(limits.depth):
         if not level:
@@ -35,6 +38,17 @@ def check_depth(value: Any, what: str, limits: Limits) -> None:
             if isinstance(child, (dict, list))
         ]
     if level:
+        raise too_deep(what, limits)
+
+
+def check_json_depth(value: Any, what: str, limits: Limits) -> None:
+    """As `check_depth`, and many times faster, for a value that is known to hold only JSON's types."""
+    level = [value]
+    for _ in range(limits.depth):
+        level = gc.get_referents(*level)  # The items of every dict and list, in one call.
+        if not level:
+            return
+    if any(isinstance(item, (dict, list)) for item in level):
         raise too_deep(what, limits)
 
 
