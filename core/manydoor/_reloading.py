@@ -11,19 +11,22 @@ from collections.abc import Callable, Coroutine
 from importlib.util import cache_from_source
 from typing import TYPE_CHECKING, Any
 
-from manydoor._watched import is_installed, module_files, stamp
+from manydoor._stamps import NEVER, stamp
+from manydoor._watched import is_installed, module_files
 
 if TYPE_CHECKING:
     from manydoor._app import App
 
-_PAUSE = 0.25
-_NEVER = 2**63
+_POLL_SECONDS = 0.25
 
 
 def reload_on_edits(app: "App", stopping: asyncio.Event) -> Coroutine[Any, Any, None]:
-    """Call it before the doors run: what is imported by then holds the connections, so it stays."""
+    """Return a coroutine that reloads `app` after each edit, until `stopping` is set.
+
+    Call it before the doors run. The modules imported by then hold the connections, and are never reloaded.
+    """
     held = set(sys.modules)
-    # Their lazy imports stay too, but for a package that has a plugin beside its hook.
+    # Nor is what their packages import later, unless the package has a plugin beside its hook.
     packages = {name.partition(".")[0] for name in held} - app.packages("plugins")
     return _watch(app, stopping, lambda name: name in held or name.partition(".")[0] in packages)
 
@@ -31,19 +34,20 @@ def reload_on_edits(app: "App", stopping: asyncio.Event) -> Coroutine[Any, Any, 
 async def _watch(app: "App", stopping: asyncio.Event, stays: Callable[[str], bool]) -> None:
     log = logging.getLogger("manydoor")
     stamps: dict[str, str | None] = {}
-    looked = time.time_ns()
+    loaded_files = set(map(str, app.files))
+    last_poll = time.time_ns()
     await app.in_thread(app.catalog.listing)
     while not stopping.is_set():
-        await asyncio.sleep(_PAUSE)
+        await asyncio.sleep(_POLL_SECONDS)
         modules = {
             name: file
             for name, file in module_files()
-            if not stays(name) and not is_installed(file) and file.endswith(".py")
+            if not stays(name) and file.endswith(".py") and (file in loaded_files or not is_installed(file))
         }
         # A failed import may be mended by a new file, which shows in its folder.
         suspects = {path for file in set(app.catalog.suspects) for path in (file, os.path.dirname(file))}
-        before, looked = looked, time.time_ns()
-        now = {path: stamp(path, _NEVER) for path in {*modules.values(), *map(str, app.files), *suspects}}
+        before, last_poll = last_poll, time.time_ns()
+        now = {path: stamp(path, NEVER) for path in {*modules.values(), *loaded_files, *suspects}}
         # A file seen for the first time may have been edited since its import.
         edited = [path for path in now if now[path] != (stamps.get(path) or stamp(path, before))]
         stamps = now

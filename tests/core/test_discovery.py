@@ -5,6 +5,7 @@ import re
 import shutil
 import socket
 import sqlite3
+import subprocess
 from contextlib import closing
 
 import pytest
@@ -106,16 +107,13 @@ def test_the_cache_is_never_stale(stage, site):
     (package / "data.txt").write_text("a")
     stage.env["SHOP_API_KEY"] = "c81f0a7e55d2b94c"
 
-    def described():
-        return tools(stage)["one_ping"]["description"]
-
     warm(stage)
     (package / "words.py").write_text("WORD = 'b'")
-    assert described() == "b a None"
+    assert described(stage) == "b a None"
     (package / "data.txt").write_text("b")
-    assert described() == "b b None"
+    assert described(stage) == "b b None"
     stage.env["FLAVOUR"] = "lime"
-    assert described() == "b b lime"
+    assert described(stage) == "b b lime"
     install(site, "two", plugin_source("two"))
     assert "two_ping" in tools(stage)
     shutil.rmtree(site / "pkg_two-1.dist-info")
@@ -180,3 +178,80 @@ def test_what_a_server_had_a_say_in_is_never_cached(stage, site):
         install(site, "one", asking + plugin_source("one"))
         tools(stage)
         assert "pkg_one" in imported(stage.run("tools", "list"))
+
+
+def declaring_by(expression, imports=""):
+    """A plugin whose description is the value that `expression` had at import."""
+    return f"""
+        import glob, os, shutil, sqlite3, subprocess, sys
+        from concurrent.futures import ThreadPoolExecutor
+        from pathlib import Path
+        from manydoor import Plugin
+        {imports}
+        plugin = Plugin("one")
+        @plugin.tool(description=str({expression}))
+        def ping() -> None: ...
+    """
+
+
+def described(stage, **options):
+    return tools(stage, **options)["one_ping"]["description"]
+
+
+@pytest.mark.parametrize(
+    ("expression", "change"),
+    [
+        ("Path('flags/beta').exists()", "touch flags/beta"),
+        ("os.path.isfile('flags/old')", "rm flags/old; mkdir flags/old"),
+        ("os.path.getmtime('flags/old')", "touch -d 2001-01-01 flags/old"),
+        ("Path('flags').stat().st_mtime", "touch -d 2001-01-01 flags"),
+        ("glob.glob('flags/.*')", "touch flags/.hidden"),
+        ("shutil.which('flags/old')", "chmod +x flags/old"),
+        ("Path('flags/link').resolve()", "ln -sfn other flags/link"),
+        ("ThreadPoolExecutor().submit(os.access, 'flags/beta', os.F_OK).result()", "touch flags/beta"),
+    ],
+)
+def test_the_cache_follows_what_an_import_looks_at(stage, site, expression, change):
+    install(site, "one", declaring_by(expression))
+    subprocess.run("mkdir flags; touch flags/old; ln -s old flags/link", shell=True, cwd=stage.project)
+    before = described(stage)
+    assert "pkg_one" not in imported(stage.run("tools", "list"))
+    subprocess.run(change, shell=True, cwd=stage.project, check=True)
+    assert described(stage) != before
+
+
+def test_the_cache_follows_the_working_directory_but_not_the_trace(stage, site):
+    install(site, "one", declaring_by("Path.cwd().name"))
+    warm(stage)
+    assert "pkg_one" not in imported(stage.run("tools", "list", env=stage.env | {"TRACEPARENT": "00-1"}))
+    assert described(stage, cwd=site) == "site"
+
+
+@pytest.mark.parametrize(
+    ("expression", "imports"),
+    [("subprocess.run('true')", ""), ("os.system('true')", ""), ("psycopg.connect()", "import psycopg")],
+)
+def test_what_cannot_be_watched_is_never_cached(stage, site, expression, imports):
+    (site / "psycopg.py").write_text("def connect(): return 'a stand-in for a connection made in C'")
+    install(site, "one", declaring_by(expression, imports))
+    assert described(stage)
+    assert "pkg_one" in imported(stage.run("tools", "list"))
+
+
+def test_a_plugin_that_a_hook_imported_is_never_stale(stage, site):
+    install(site, "guard", "import pkg_one", group="hooks")
+    (stage.project / ".flags").mkdir()
+    install(site, "one", declaring_by("Path('.flags/beta').exists()"))
+    assert described(stage) == "False"
+    (stage.project / ".flags/beta").touch()
+    assert described(stage) == "True"
+
+
+def test_a_folder_is_not_taken_for_installed_by_its_name(stage, tmp_path):
+    site = tmp_path / "python-packages"
+    package = install(site, "two", declaring_by("(Path(__file__).parent / 'word').read_text()"))
+    (package / "__init__.py").write_text((package / "__init__.py").read_text().replace('"one"', '"two"'))
+    stage.env["PYTHONPATH"] = str(site)
+    for word in ("a", "b"):
+        (package / "word").write_text(word)
+        assert tools(stage)["two_ping"]["description"] == word

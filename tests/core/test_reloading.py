@@ -5,6 +5,7 @@ from itertools import count
 
 import pytest
 
+from manydoor._watched import is_installed
 from manydoor.testing import Stage
 from tests.core.installing import install, plugin_source
 from tests.waiting import eventually
@@ -27,7 +28,8 @@ EDITABLE = plugin_source("kit", "def word() -> str: return 'a'")
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
-    root = tmp_path_factory.mktemp("reloading")
+    root = tmp_path_factory.mktemp("reloading") / "python-packages"  # Not installed, despite its name.
+    root.mkdir()
     (root / "lib").mkdir()  # With no __init__.py, the package itself has no file to watch.
     (root / "lib/words.py").write_text("WORD = 'a'")
     (root / "shop.py").write_text(SHOP)
@@ -97,3 +99,12 @@ def test_a_package_with_a_hook_and_an_isolated_plugin_are_reloaded(project, call
     assert call(f"{name}_word") == "a"
     (project / file).write_text((project / file).read_text().replace("'a'", "'b'"))
     eventually(lambda: call(f"{name}_word") == "b")
+
+
+def test_what_a_record_lists_is_installed_wherever_it_is(tmp_path, monkeypatch):
+    package = install(tmp_path, "vendored", "")
+    (tmp_path / "pkg_vendored-1.dist-info/RECORD").write_text("pkg_vendored/__init__.py,,\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert is_installed(str(package / "__init__.py"))
+    assert is_installed(pytest.__file__)
+    assert not is_installed(str(tmp_path / "mine.py"))
