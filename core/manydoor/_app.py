@@ -21,10 +21,10 @@ from manydoor._redactions import Redactions
 from manydoor._spec import PluginInfo, Spec
 
 if TYPE_CHECKING:
+    from manydoor._closing import Closing
     from manydoor._embedding import Background
     from manydoor._isolation import Workers
     from manydoor._runner import Runner
-    from manydoor._state import States
     from manydoor._threads import Threads
 
 T = TypeVar("T")
@@ -65,6 +65,8 @@ class App:
         self._listeners: list[Callable[[], None]] = []
         self._closers: list[Callable[[], Awaitable[None]]] = []
         self._workers: dict[str, Workers] = {}
+        self._runner: Runner | None = None
+        self._background: Background | None = None
         self._lock = threading.Lock()
         self._check_doors()
         self.hooks = self._load_hooks(hooks)
@@ -117,7 +119,11 @@ class App:
 
     def wait(self, work: Coroutine[Any, Any, T]) -> T:
         """Run a coroutine for sync code, on an event loop that the app keeps for that."""
+        from manydoor._embedding import Background
+
         with self._lock:
+            if self._background is None:
+                self._background = Background()
             background = self._background
         return background.wait(work)
 
@@ -165,26 +171,43 @@ class App:
             listener()
 
     async def reload(self) -> None:
-        """Close plugin state and workers, and load the plugins anew from the modules now imported."""
-        await self._close_plugins()
+        """Load the plugins anew from the modules now imported, and close the old state and workers.
+
+        State that does not close is logged, and makes `aclose` raise in the end.
+        """
+        # The catalog goes first, so that no call reopens the old state while that closes.
+        self.catalog.close()
         self.catalog = Catalog(self._sources, self.config, self.hooks, self.redactions, self.changed)
+        await self._close_plugins()
         self.changed()
 
     async def aclose(self) -> None:
-        if "runner" in vars(self):
-            await self.runner.drain()
-            await self.runner.close()
+        """Wait for the calls in flight, then close plugin state, workers and mounts.
+
+        Raises:
+            Failure: Something raised as it closed, or took over `limits.close_seconds`. The rest has closed.
+        """
+        if self._runner:
+            await self._runner.drain()
+            await self._runner.close()
         await self._close_plugins()
+        self.catalog.close()
         while self._closers:
-            await self._closers.pop()()
+            await self._closing.close("a door or a mount", self._closers.pop())
         self._threads.close()
+        self._closing.raise_losses()
 
     def close(self) -> None:
-        # What `aclose` has closed, or what never opened, is not worth an event loop.
-        if self._closers or "_background" in vars(self):
-            self.wait(self.aclose())
-            vars(self).pop("_background").stop()
-        self.catalog.close()
+        """Like `aclose`, for sync code. An app that has nothing open starts no event loop for it."""
+        has_open_state = self._runner is not None and self._runner.states.unclosed()
+        try:
+            if self._background or self._closers or has_open_state:
+                self.wait(self.aclose())
+        finally:
+            if self._background:
+                self._background.stop()
+                self._background = None
+            self.catalog.close()
 
     def __enter__(self) -> Self:
         return self
@@ -207,22 +230,26 @@ class App:
 
             if any(one.name == plugin for one in self._given):
                 raise Failure(f"To isolate {plugin}, install it or load it from a file.", "unavailable")
-            self._workers[plugin] = Workers(self.config, self.files)
+            self._workers[plugin] = Workers(plugin, self.config, self.files, self._closing)
         return self._workers[plugin]
 
     # What follows is made on first use, so that listing imports neither asyncio nor pydantic.
 
     @cached_property
     def runner(self) -> "Runner":
+        """What runs the plugins' functions and holds their state."""
         from manydoor._runner import Runner
-
-        return Runner(self.config.limits, self._states)
-
-    @cached_property
-    def _states(self) -> "States":
         from manydoor._state import States
 
-        return States(lambda plugin: self.catalog.settings(plugin), self.in_thread)
+        states = States(lambda plugin: self.catalog.settings(plugin), self._closing)
+        self._runner = Runner(self.config.limits, states)
+        return self._runner
+
+    @cached_property
+    def _closing(self) -> "Closing":
+        from manydoor._closing import Closing
+
+        return Closing(self.config.limits.close_seconds)
 
     @cached_property
     def _threads(self) -> "Threads":
@@ -230,18 +257,13 @@ class App:
 
         return Threads(32, self.config.limits.queue_seconds)
 
-    @cached_property
-    def _background(self) -> "Background":
-        from manydoor._embedding import Background
-
-        return Background()
-
     async def _close_plugins(self) -> None:
-        while self._workers:
-            await self._workers.popitem()[1].close()
-        if "_states" in vars(self):
-            await self._states.close()
-        self.catalog.close()
+        import asyncio
+
+        closings = [workers.close() for workers in self._workers.values()]
+        if self._runner:
+            closings.append(self._runner.states.close())
+        await asyncio.gather(*closings)
 
     def _check_doors(self) -> None:
         known = ["cli", "python", *self.entry_names("doors")]

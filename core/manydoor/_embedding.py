@@ -11,6 +11,8 @@ T = TypeVar("T")
 
 
 class Background:
+    """A running event loop that any thread can hand work to."""
+
     def __init__(self) -> None:
         self._loop = asyncio.new_event_loop()
         self._stopped = self._loop.create_future()
@@ -18,6 +20,7 @@ class Background:
         self._thread.start()
 
     def wait(self, work: Coroutine[Any, Any, T]) -> T:
+        """Run `work` on the loop, and return or raise what it does."""
         if threading.current_thread() is self._thread:
             work.close()
             raise RuntimeError("This would wait for itself. In async code, await `app.gateway().request`.")
@@ -28,6 +31,7 @@ class Background:
             future.cancel()
 
     def stop(self) -> None:
+        """Stop the loop, and wait for its thread to end."""
         self._loop.call_soon_threadsafe(self._stopped.set_result, None)
         self._thread.join()
         self._loop.close()

@@ -2,17 +2,23 @@
 
 import asyncio
 import contextlib
+import logging
 import os
 import signal
 import sys
 import threading
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+
+from manydoor._errors import STATUS, Failure
 
 if TYPE_CHECKING:
     from manydoor._app import App
 
 T = TypeVar("T")
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_log = logging.getLogger("manydoor")
 
 
 def run(app: "App", main: Callable[[asyncio.Event], Awaitable[T]], *, server: bool = False) -> T:
@@ -21,10 +27,14 @@ def run(app: "App", main: Callable[[asyncio.Event], Awaitable[T]], *, server: bo
     `main` is given an event that the first Ctrl-C or SIGTERM sets; outside a server, that also cancels the
     calls in flight. A second signal exits at once. Children end with a server or an unfinished call,
     but a single call that finished may leave a daemon that it meant to start.
+
+    Raises:
+        Failure: Plugin state did not close. If `main` raised too, its error is raised and this one is logged.
     """
     loop = _fast_loop() if server else asyncio.new_event_loop()
     stopping = asyncio.Event()
-    signals, pid = 0, os.getpid()
+    signalled = False
+    pid = os.getpid()
 
     def stop() -> None:
         stopping.set()
@@ -32,51 +42,104 @@ def run(app: "App", main: Callable[[asyncio.Event], Awaitable[T]], *, server: bo
             app.runner.abort()
 
     def on_signal(number: int, frame: object) -> None:
-        nonlocal signals
+        nonlocal signalled
         if os.getpid() != pid:  # A tool's fork, as in a `multiprocessing.Pool`, must die when told to.
             signal.signal(number, signal.SIG_DFL)
             signal.raise_signal(number)
-        if (signals := signals + 1) > 1:
-            _leave(130)
+        if signalled:
+            _exit_now(STATUS["cancelled"].exit)
+        signalled = True
         loop.call_soon_threadsafe(stop)
 
-    async def whole() -> T:
+    async def close() -> None:
+        watchdog = Watchdog(app, loop)
+        if app.runner.states.unclosed():
+            watchdog.start(app.config.limits.grace_seconds)
+        try:
+            await app.aclose()
+        finally:
+            watchdog.stop()
+            if server or signalled or app.runner.abandoned:
+                end_children(pid)
+
+    async def run_and_close() -> T:
         # Plain handlers, since the loop's own cannot run while a tool blocks it, and need POSIX.
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in _STOP_SIGNALS:
             signal.signal(number, on_signal)
         try:
-            return await main(stopping)
-        finally:
-            closing = asyncio.ensure_future(app.aclose())
-            await asyncio.wait([closing], timeout=app.config.limits.grace_seconds)
-            if server or signals or app.runner.abandoned:
-                end_children(os.getpid())
+            result = await main(stopping)
+        except BaseException:
+            try:
+                await close()
+            except Failure as loss:
+                _log.error("%s", loss.message)
+            raise
+        await close()
+        return result
 
-    before = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    handlers = {number: signal.getsignal(number) for number in _STOP_SIGNALS}
     asyncio.set_event_loop(loop)
     try:
-        return keep_running(loop.create_task(whole()))
+        return keep_running(loop.create_task(run_and_close()))
     finally:
-        for number, handler in before.items():
+        for number, handler in handlers.items():
             signal.signal(number, handler)
 
 
 def keep_running(main: "asyncio.Future[T]") -> T:
-    """Asyncio lets `sys.exit` in any task stop the loop; in a task that a tool started, it must not."""
+    """Run the loop until `main` is done, even if a task that a tool started calls `sys.exit`."""
     while not main.done():
         with contextlib.suppress(SystemExit, KeyboardInterrupt):
             main.get_loop().run_until_complete(main)
     return main.result()
 
 
+class Watchdog:
+    """Ends a process that should be stopping, if its event loop is blocked.
+
+    Each step of stopping has a time limit, but those limits are timers on the loop.
+    """
+
+    def __init__(self, app: "App", loop: asyncio.AbstractEventLoop) -> None:
+        self._app = app
+        self._loop = loop
+        self._stopped = threading.Event()
+
+    def start(self, seconds: float) -> None:
+        """Allow the loop to block for `seconds`, and for `close_seconds` more while state is unclosed."""
+        threading.Thread(target=self._watch, args=(seconds,), daemon=True).start()
+
+    def stop(self) -> None:
+        """Let the process live, whatever the loop does."""
+        self._stopped.set()
+
+    def _watch(self, seconds: float) -> None:
+        while self._loop_answers(seconds):
+            if self._stopped.wait(0.1):
+                return
+        if self._stopped.is_set():
+            return
+        for plugin in self._app.runner.states.unclosed():
+            _log.error("The state of plugin %s did not close, because the event loop is blocked.", plugin)
+        _exit_now(STATUS["internal"].exit)
+
+    def _loop_answers(self, seconds: float) -> bool:
+        answered = threading.Event()
+        self._loop.call_soon_threadsafe(answered.set)
+        if not answered.wait(seconds) and self._app.runner.states.unclosed():
+            answered.wait(self._app.config.limits.close_seconds)  # An async closer may block as it works.
+        return answered.is_set()
+
+
 def exit_within(seconds: float, status: int) -> None:
     """Make sure of an exit that a plugin's stray thread or `atexit` handler might hold up."""
-    timer = threading.Timer(seconds, _leave, (status,))
+    timer = threading.Timer(seconds, _exit_now, (status,))
     timer.daemon = True
     timer.start()
 
 
 def end_children(pid: int) -> None:
+    """Terminate every descendant of a process, and kill those that linger. Never raises."""
     import psutil
 
     with contextlib.suppress(psutil.Error):
@@ -85,7 +148,7 @@ def end_children(pid: int) -> None:
             for child in children:
                 with contextlib.suppress(psutil.Error):
                     end(child)
-            children = psutil.wait_procs(children, timeout=0.2)[1]
+            _, children = psutil.wait_procs(children, timeout=0.2)
 
 
 def end_group(leader: int) -> None:
@@ -95,7 +158,7 @@ def end_group(leader: int) -> None:
             os.killpg(leader, signal.SIGKILL)
 
 
-def _leave(status: int) -> None:
+def _exit_now(status: int) -> NoReturn:
     end_children(os.getpid())
     os._exit(status)
 

@@ -10,6 +10,7 @@ from typing import Any
 from manydoor._capability import Capability
 from manydoor._config import Limits
 from manydoor._context import Context
+from manydoor._django import await_as_request
 from manydoor._errors import Failure
 from manydoor._limits import gather
 from manydoor._state import States
@@ -17,18 +18,22 @@ from manydoor._threads import Outcome, Threads, result_of, settle
 
 
 class Runner:
+    """Runs sync functions on threads and async ones in tasks, and gives them their state."""
+
     def __init__(self, limits: Limits, states: States) -> None:
         self._limits = limits
-        self._states = states
+        self.states = states
         self._threads = Threads(limits.threads, limits.queue_seconds)
         self._tasks: set[asyncio.Task[None]] = set()
         self._deadlines: set[asyncio.Timeout] = set()
         self._finished = 0
         self.aborted = False
+        """Whether the calls in flight were ended for a shutdown. No more are admitted."""
         self.abandoned = False
         """Whether any call ended before its function did."""
 
     def admit(self, deadline: asyncio.Timeout) -> None:
+        """Count a call as in flight. Raises `unavailable` past `limits.calls`, or in a shutdown."""
         if self.aborted:
             raise Failure("The server is shutting down. Try again.", "unavailable")
         if len(self._deadlines) >= self._limits.calls:
@@ -37,12 +42,14 @@ class Runner:
         self._deadlines.add(deadline)
 
     def release(self, deadline: asyncio.Timeout) -> None:
+        """Count an admitted call as ended."""
         self._deadlines.remove(deadline)
         self._finished += 1
         self.abandoned |= deadline.expired()
 
     async def supply(self, capability: Capability, context: Context) -> dict[str, Any]:
-        return await self._states.supply(capability.plugin, capability.needs, context)
+        """Return the context, settings and state that the function takes, opening state as needed."""
+        return await self.states.supply(capability.plugin, capability.needs, context)
 
     async def run(
         self, capability: Capability, values: dict[str, Any], context: Context, encode: bool
@@ -74,6 +81,7 @@ class Runner:
             await asyncio.sleep(0.05)  # For their doors to send the replies.
 
     def abort(self) -> None:
+        """End every call in flight as `cancelled`."""
         self.aborted = True
         for deadline in self._deadlines:
             if not deadline.expired():
@@ -93,7 +101,7 @@ class Runner:
 
         async def perform() -> None:
             try:
-                settle(outcome, await call(), None)
+                settle(outcome, await await_as_request(call), None)
             except BaseException as error:
                 settle(outcome, None, error)
 

@@ -11,6 +11,7 @@ import json
 import logging
 import os
 import secrets
+import signal
 import socket
 import sys
 import threading
@@ -18,11 +19,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from manydoor._app import App
-from manydoor._errors import Failure
-from manydoor._process import exit_within
+from manydoor._errors import STATUS, Failure
+from manydoor._process import Watchdog
 from manydoor._serving import Launch, Options, serve
 
 _LINE = "MANYDOOR_SUPERVISOR"
+# A signal to the whole group may catch a worker that is still starting, which has nothing to lose.
+_CLEAN_EXITS = (0, STATUS["cancelled"].exit, -signal.SIGINT, -signal.SIGTERM)
 _log = logging.getLogger("manydoor")
 
 
@@ -57,11 +60,16 @@ class _Supervisor:
             await asyncio.wait([keeping])
             for line in self._alive.values():
                 line.write(b"\n")  # Not a signal: after the terminal's Ctrl-C, a second would end it at once.
-            for process, line in self._alive.items():
-                await process.wait()
-                line.close()
+            statuses = {process.pid: await self._reap(process) for process in list(self._alive)}
         if not keeping.cancelled():
             keeping.result()
+        unclean = [
+            f"Worker {pid} exited with status {status}."
+            for pid, status in statuses.items()
+            if status not in _CLEAN_EXITS
+        ]
+        if unclean:
+            raise Failure(f"{' '.join(unclean)} See stderr for any state that did not close.", "internal")
 
     async def _keep_all(self, app: App, options: Options, count: int) -> None:
         from manydoor.access import Guard
@@ -78,7 +86,7 @@ class _Supervisor:
         for name, address in report["ready"].items():
             _log.info("%s listening on %s", name, address)
         async with asyncio.TaskGroup() as group:
-            for process in (first, *(one.result()[0] for one in others)):
+            for process in (first, *(start.result()[0] for start in others)):
                 group.create_task(self._keep(process))
 
     async def _keep(self, process: asyncio.subprocess.Process) -> None:
@@ -133,7 +141,7 @@ async def _work(app: App, stopping: asyncio.Event, options: Options, line: socke
         with contextlib.suppress(OSError, RuntimeError):
             while reader.readline():
                 loop.call_soon_threadsafe(stopping.set)
-        exit_within(app.config.limits.grace_seconds + 2, 1)
+        Watchdog(app, loop).start(app.config.limits.grace_seconds + 2)
         with contextlib.suppress(RuntimeError):
             loop.call_soon_threadsafe(stopping.set)
 

@@ -1,6 +1,7 @@
 """The worker process of an isolated plugin. Policy, hooks and redaction stay with its parent."""
 
 import asyncio
+import contextlib
 import os
 import pickle
 import sys
@@ -10,38 +11,56 @@ from typing import Any
 
 from manydoor._app import App
 from manydoor._call import as_failure
+from manydoor._closing import Unclosed
 from manydoor._context import Caller, Channel, Context
 from manydoor._errors import Unknown
-from manydoor._isolation import frame
+from manydoor._isolation import HEADER_BYTES, frame
 from manydoor._logging import configure_logging
-from manydoor._process import end_children, exit_within, keep_running
+from manydoor._process import Watchdog, end_children, exit_within, keep_running
 from manydoor._spec import Kind
 from manydoor._stdio import claim_stdio, redact_stderr
 
 
 class Worker:
+    """Answers the calls that arrive on standard input, one at a time."""
+
     def __init__(self) -> None:
         self._stdio = claim_stdio()
         config, files, sys.path[:] = self._receive()
         self._app = App(config._replace(audit=None), load=files)
+        self._sending = threading.Lock()
         redact_stderr(self._app.redactor)
         configure_logging()
 
     async def serve(self) -> None:
+        """Serve until the input ends, then close the plugin's state."""
         calls: asyncio.Queue[Any] = asyncio.Queue()
         answering = asyncio.create_task(self._answer_all(calls))
         loop = asyncio.get_running_loop()
+        grace_seconds = self._app.config.limits.grace_seconds
+        watchdog = Watchdog(self._app, loop)
 
         def listen() -> None:
             while call := self._receive():
                 loop.call_soon_threadsafe(calls.put_nowait, call)
             loop.call_soon_threadsafe(answering.cancel)
-            exit_within(self._app.config.limits.grace_seconds, 1)  # The parent may be gone.
+            watchdog.start(grace_seconds + 2)  # The parent may be gone, and unable to kill us.
 
         threading.Thread(target=listen, daemon=True).start()
         await asyncio.wait([answering])
-        await self._app.aclose()
+        await self._close()
         end_children(os.getpid())
+        watchdog.stop()
+        exit_within(grace_seconds, 1)
+
+    async def _close(self) -> None:
+        losses = []
+        self._send("closing", self._app.runner.states.count())
+        try:
+            await self._app.aclose()
+        except Unclosed as error:
+            losses = error.losses
+        self._send("closed", losses)
 
     async def _answer_all(self, calls: "asyncio.Queue[Any]") -> None:
         while True:
@@ -66,7 +85,7 @@ class Worker:
         try:
             values = capability.validate(arguments, True)
             await app.runner.supply(capability, context)
-            self._send("started")
+            self._send("started", app.runner.states.count())
             return capability.encode(await app.runner.run(capability, values, context, True))
         except asyncio.CancelledError:
             context.cancelled = True
@@ -75,12 +94,15 @@ class Worker:
             context._open = False
 
     def _receive(self) -> Any:
-        size = int.from_bytes(self._stdio.input.read(8))
+        size = int.from_bytes(self._stdio.input.read(HEADER_BYTES))
         return pickle.loads(self._stdio.input.read(size)) if size else None
 
     def _send(self, *message: Any) -> None:
-        self._stdio.output.write(frame(*message))
-        self._stdio.output.flush()
+        data = frame(*message)
+        # State must close even if the parent is gone.
+        with self._sending, contextlib.suppress(BrokenPipeError):
+            self._stdio.output.write(data)
+            self._stdio.output.flush()
 
 
 if __name__ == "__main__":

@@ -29,4 +29,4 @@ def test_a_timeout_really_stops_a_loop(door, tmp_path):
 
 def test_results_are_still_redacted_and_marked(door):
     answer = door.request("resource", "guarded://url", {})
-    assert answer == ({"url": "postgres://app:[redacted]@db/shop"}, True, 1)
+    assert answer[:3] == ({"url": "postgres://app:[redacted]@db/shop"}, True, 1)
