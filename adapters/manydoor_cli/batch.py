@@ -15,6 +15,7 @@ _BLANK = b"\xef\xbb\xbf \t\r\n"
 
 
 def run_batch(session: Session, file: BinaryIO, timeout: float | None) -> int:
+    """Answer each line of `file` in order. Returns the exit status of the first failure, or 0."""
     app, gateway = session.app, session.gateway
     lines = enumerate(_lines(file, app.config.limits), 1)
     channel = Channel(timeout=timeout, trace=trace_context())
@@ -42,16 +43,25 @@ def run_batch(session: Session, file: BinaryIO, timeout: float | None) -> int:
                 reading.cancel()
                 break
             if item[1] is None or item[1].strip(_BLANK):
-                session.write("," * (session.json and answered > 0) + await answer(*item))
+                separator = "," if session.json and answered else ""
+                session.write(separator + await answer(*item))
                 answered += 1
         status = STATUS["cancelled"].exit if stopping.is_set() else status
         stopped.cancel()
 
     # One document, yet written as the answers come, so that a long batch holds none in memory.
-    session.write('{"results":[' * session.json)
-    run(app, main)
-    session.write("]}" * session.json)
-    session.exit_wait = 1 if status else None
+    if session.json:
+        session.write('{"results":[')
+    try:
+        run(app, main)
+    except Failure:  # State did not close.
+        session.exit_wait = 1
+        raise
+    finally:
+        if session.json:
+            session.write("]}")
+    if status:
+        session.exit_wait = 1
     return status
 
 

@@ -2,9 +2,8 @@
 
 import contextlib
 import io
-import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -12,11 +11,13 @@ import click
 import manydoor
 from manydoor import Failure, Kind, Spec
 from manydoor_cli.flags import flags_of, merge_flags, split_flags
-from manydoor_cli.session import Command, Session
+from manydoor_cli.session import Command, Session, trace_context
 from manydoor_cli.text import details, summary
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
+
+_SESSION_OPTIONS = ("--load", "--project", "--format")
 
 output_option = click.option(
     "--output", "-o", type=click.Path(dir_okay=False, allow_dash=True), help="Write the result to a file."
@@ -27,6 +28,7 @@ timeout_option = click.option(
 
 
 def list_specs(session: Session, kind: Kind, choose: Callable[[list[Spec]], list[Spec]] = list) -> None:
+    """Print the capabilities of one kind that `choose` picks."""
     plugins = session.gateway.plugins()
     session.warn_of_problems(plugins)
     chosen = choose([spec for info in plugins for spec in info.specs if spec.kind == kind])
@@ -37,25 +39,45 @@ def list_specs(session: Session, kind: Kind, choose: Callable[[list[Spec]], list
 def request(
     session: Session, kind: Kind, name: str, arguments: Any, output: str | None, timeout: float | None
 ) -> None:
-    from manydoor_cli.replies import check_output, show
+    """Make one call, close the app, and show the reply.
+
+    Raises:
+        Failure: The call failed, its result was not written, or plugin state did not close.
+    """
+    from manydoor_cli.replies import choose_output, show
     from manydoor_cli.terminal import Terminal
 
     gateway, terminal = session.gateway, Terminal(session)
-    check_output(session, output)
-    file = output and os.path.abspath(output)  # Now, since the tool may change the folder.
+    destination = choose_output(session, output)
+    reply = None
+
+    async def call(stopping: object) -> None:
+        nonlocal reply
+        try:
+            reply = await gateway.request(kind, name, arguments, terminal.channel(timeout))
+        finally:
+            terminal.end_progress()
+
     try:
-        reply = manydoor.run(
-            session.app, lambda _: gateway.request(kind, name, arguments, terminal.channel(timeout))
-        )
+        manydoor.run(session.app, call)
     except Failure:
         session.exit_wait = 1
         raise
     finally:
-        terminal.end_progress()
-    show(session, reply, output if output == "-" else file)
+        if reply:  # The call ran, even if state then failed to close.
+            show(session, reply, destination)
+
+
+def _record_refusal(session: Session, kind: Kind, name: str, arguments: Any) -> None:
+    """Send a call that cannot succeed down the call path, which audits and traces it as on any door."""
+    channel = manydoor.Channel(trace=trace_context())
+    with contextlib.suppress(Failure):
+        manydoor.run(session.app, lambda _: session.gateway.request(kind, name, arguments, channel))
 
 
 def complete_names(kind: Kind) -> Any:
+    """A click callback that completes names, or URIs for resources."""
+
     def complete(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
         names = (spec.uri or spec.name for spec in _specs_to_complete(ctx.obj, kind))
         return [name for name in names if name.startswith(start)]
@@ -92,26 +114,61 @@ class Invocation(Command):
         timeout_option(output_option(self))
 
     def invoke(self, ctx: click.Context) -> None:
+        """Show the help of NAME, or call it."""
         session: Session = ctx.obj
         name, words = ctx.params["name"], ctx.params["words"]
-        own = {
-            flag: not one.is_flag
-            for one in self.get_params(ctx)
-            if isinstance(one, click.Option)
-            for flag in one.opts
+        own_flags = {
+            flag: not option.is_flag
+            for option in self.get_params(ctx)
+            if isinstance(option, click.Option)
+            for flag in option.opts
         }
-        as_json, spec = session.json, self._find(ctx, name, words)
+        as_json = session.json
+        try:
+            spec = self._find(ctx, name, words)
+        except Failure as refusal:
+            self._record_unresolved(ctx, refusal, own_flags)
+            raise
         session.json = as_json  # A --format after NAME may turn out to be the tool's.
-        given, others = split_flags(words, spec.input_schema, own)
-        if "--help" in others:
+        with self._recording_mistakes(ctx):
+            given, own_words = split_flags(words, spec.input_schema, own_flags)
+        if "--help" in own_words:
             usage = f"Usage: {ctx.command_path} {name} [--param VALUE]... [--json OBJECT|-] [--output FILE]"
             session.write("\n".join([usage, *details(spec)]))
             return
-        options = ctx.params | {
-            key: value for key, value in self._parse(ctx, others).items() if value is not None
+        later_options = {
+            key: value for key, value in self._parse(ctx, own_words).items() if value is not None
         }
-        arguments = merge_flags(given, _read_json(session, options["source"]))
+        options = ctx.params | later_options
+        with self._recording_mistakes(ctx):
+            arguments = merge_flags(given, _read_json(session, options["source"]))
         request(session, self.kind, name, arguments, options["output"], options["timeout"])
+
+    @contextlib.contextmanager
+    def _recording_mistakes(self, ctx: click.Context) -> Iterator[None]:
+        """Record a call whose arguments cannot be read. The call path refuses None, so nothing runs."""
+        try:
+            yield
+        except Failure:
+            if "--help" not in ctx.params["words"]:
+                _record_refusal(ctx.obj, self.kind, ctx.params["name"], None)
+            raise
+
+    def _record_unresolved(self, ctx: click.Context, refusal: Failure, own_flags: dict[str, bool]) -> None:
+        """Record a call whose name is denied, unknown or broken."""
+        session: Session = ctx.obj
+        words = ctx.params["words"]
+        if "--help" in words:
+            return
+        arguments = None
+        if refusal.code == "permission_denied":
+            # Only this refusal is sure to repeat. Any other call must not run on flags read with no schema.
+            with contextlib.suppress(Failure):
+                given, _ = split_flags(words, {}, own_flags)
+                arguments = merge_flags(given, {})
+        elif refusal.code == "unavailable" and not session.app.audit:
+            return  # Trying a mount again would double the wait, with nothing to record.
+        _record_refusal(session, self.kind, ctx.params["name"], arguments)
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
         from click.shell_completion import CompletionItem
@@ -122,27 +179,35 @@ class Invocation(Command):
     def _find(self, ctx: click.Context, name: str, words: tuple[str, ...]) -> Spec:
         """Find the spec, minding a --load or --project after NAME unless the tool has such a parameter."""
         session: Session = ctx.obj
-        if words == ("--help",):
-            for known in session.app.remembered():
-                if known[:2] == (self.kind, name) and not session.gateway.policy.refusal_of(
-                    known, manydoor.Caller()
-                ):
-                    return known
+        if words == ("--help",) and (remembered := self._remembered(session, name)):
+            return remembered
+        spec = refusal = None
         try:
             spec = session.gateway.spec(self.kind, name)
-        except Failure:
-            spec = None
+        except Failure as failure:
+            refusal = failure
         before = session.project, session.load
-        pairs = (word.split("=", 1) if "=" in word else words[at : at + 2] for at, word in enumerate(words))
-        taken = spec.input_schema.get("properties", ()) if spec else ()
-        for pair in pairs:
-            if pair[0] in ("--load", "--project", "--format") and pair[0][2:] not in taken:
+        parameters = spec.input_schema.get("properties", ()) if spec else ()
+        for position, word in enumerate(words):
+            flag, equals, _ = word.partition("=")
+            if flag in _SESSION_OPTIONS and flag.removeprefix("--") not in parameters:
+                option_words = [word] if equals else list(words[position : position + 2])
                 with contextlib.suppress(click.UsageError):  # It may be the tool's, or is refused later.
-                    self._parse(ctx, list(pair))
+                    self._parse(ctx, option_words)
         if before != (session.project, session.load):
-            vars(session).pop("app", None)
-            spec = None
-        return spec or session.gateway.spec(self.kind, name)
+            session.close_app()
+            return session.gateway.spec(self.kind, name)
+        if refusal:
+            raise refusal
+        assert spec
+        return spec
+
+    def _remembered(self, session: Session, name: str) -> Spec | None:
+        """The spec from the cached catalog, if this door may use it."""
+        for spec in session.app.remembered():
+            if (spec.kind, spec.name) == (self.kind, name):
+                return None if session.gateway.policy.refusal_of(spec, manydoor.Caller()) else spec
+        return None
 
     def _parse(self, ctx: click.Context, own_words: list[str]) -> dict[str, Any]:
         return (

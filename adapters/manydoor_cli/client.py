@@ -22,7 +22,8 @@ class Shell:
     def request(self, kind: Kind, name: str, arguments: Mapping[str, Any]) -> Answer:
         source = () if kind == "resource" else ("--json", "-")
         reply = self._run(f"{kind}s", _VERBS[kind], *source, "--", name, input=json.dumps(arguments))
-        return Answer(reply["result"], reply.get("untrusted", False), reply.get("redacted", 0))
+        content = tuple(reply.get("content", ()))
+        return Answer(reply["result"], reply.get("untrusted", False), reply.get("redacted", 0), content)
 
     def _run(self, *words: str, **options: Any) -> Any:
         done = self._stage.run("--format", "json", *words, **options)

@@ -1,72 +1,208 @@
-"""Prints a reply, and puts binary content in files."""
+"""Prints a reply, or saves it to a file. Notes about a reply go to stderr, so that stdout can be copied."""
 
 import json
-import sys
+import os
 from base64 import b64decode
 from pathlib import Path
 from typing import Any
 
-from manydoor import Failure, Reply
+from manydoor import Failure, Reply, printable
 from manydoor_cli.session import Session
-from manydoor_cli.text import render
+from manydoor_cli.values import render
+
+Block = dict[str, Any]
+
+STDOUT = "-"
+# Descriptor 1 is stderr by the time that a tool runs, so these names must not be opened.
+_NAMES_OF_STDOUT = (STDOUT, "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1")
 
 
-def reply_json(reply: Reply, **first: Any) -> str:
-    """`{"result": VALUE}` with its marks, reusing the JSON text that the core made."""
-    marks = json.dumps(first | reply.marks, ensure_ascii=False, separators=(",", ":"))[1:]
-    return f'{{"result":{reply.json}{"," * (marks != "}")}{marks}'
+def reply_json(reply: Reply, **labels: Any) -> str:
+    """`{"result": VALUE}` with `labels`, content and marks, reusing the JSON text that the core made."""
+    others = labels | _beside_result(reply)
+    if not others:
+        return f'{{"result":{reply.json}}}'
+    members = json.dumps(others, ensure_ascii=False, separators=(",", ":"))[1:-1]
+    return f'{{"result":{reply.json},{members}}}'
+
+
+def choose_output(session: Session, output: str | None) -> str | None:
+    """Return what `--output` means: `STDOUT`, an absolute path, or None.
+
+    Call it before the tool runs, since that may change the working directory.
+
+    Raises:
+        Failure: The result would have nowhere to go.
+    """
+    if not output:
+        return None
+    if output in _NAMES_OF_STDOUT:
+        if session.json or session.stdio.output.isatty():
+            message = f"`--output {output}` writes raw bytes: redirect stdout, without --format json."
+            raise Failure(message, "invalid_argument")
+        return STDOUT
+    file = Path(output)
+    if not file.parent.is_dir():
+        raise Failure(f"The folder of {output} does not exist.", "invalid_argument")
+    if not os.access(file if file.exists() else file.parent, os.W_OK):
+        raise Failure(f"{output} cannot be written: permission denied.", "invalid_argument")
+    return os.path.abspath(output)
 
 
 def show(session: Session, reply: Reply, output: str | None) -> None:
-    if output:
-        _save(session, reply, output)
-    elif session.json:
-        session.write(reply_json(reply))
-    else:
-        text = "\n".join(map(_block_text, _blocks(reply))) if reply.is_content else render(reply.value)
-        session.write("\n".join(filter(None, (reply.fenced(text), reply.notice))))
+    """Deliver a reply in the session's format, or to `output` as `choose_output` gave it.
+
+    Raises:
+        Failure: It could not be written. An existing file is left as it was.
+    """
+    try:
+        if output:
+            _save(session, reply, output)
+        elif session.json:
+            session.write(reply_json(reply))
+        else:
+            _print(session, reply)
+    except BrokenPipeError:
+        raise  # The reader, such as `head`, has seen enough.
+    except OSError as error:
+        place = error.filename or "stdout"
+        message = f"{reply.spec.name} did run, but its result was not written to {place}: {error.strerror}."
+        raise Failure(message) from None
+    if reply.notice and not session.json:
+        session.note(reply.notice)
 
 
-def _blocks(reply: Reply) -> list[dict[str, Any]]:
-    return reply.value if isinstance(reply.value, list) else [reply.value]
+def _print(session: Session, reply: Reply) -> None:
+    to_file = session.stdout_is_a_file()
+    document = _sole_document(reply)
+    if to_file and not reply.untrusted and not reply.content:
+        if isinstance(document, bytes):
+            session.write_bytes(document)
+            return
+        # One line still gets its line end, so that a loop or `>>` collects a line for each call.
+        if document is not None and "\n" in document and not _is_bytes(reply):
+            session.write_bytes(document.encode())
+            return
+    text = _as_text(session, reply)
+    session.write(reply.fenced(text.removesuffix("\n")) if reply.untrusted else text)
+    if document is not None and session.stdout_is_redirected():
+        changes = _changes(reply, document, to_file)
+        if changes:
+            session.note(f"(not an exact copy: {', '.join(changes)}; --output FILE writes one)")
 
 
-def _block_text(block: dict[str, Any]) -> str:
+def _changes(reply: Reply, document: str | bytes, to_file: bool) -> list[str]:
+    """How the printed form of a document differs from it.
+
+    A pipe is mostly read by an agent or a script, so what those expect or plainly see is left unsaid there.
+    """
+    changes = []
+    if to_file and reply.untrusted:
+        changes.append("it is fenced as untrusted")
+    if to_file and reply.content:
+        changes.append("other content follows it")
+    if isinstance(document, bytes):
+        return changes
+    if to_file and _is_bytes(reply):
+        changes.append("it is in base64")
+    if printable(document) != document:
+        changes.append("control characters are spelled out")
+    lacks_line_end = document and not document.endswith("\n") and not reply.untrusted
+    if lacks_line_end and (to_file or "\n" in document):
+        changes.append("a final newline was added")
+    return changes
+
+
+def _as_text(session: Session, reply: Reply) -> str:
+    parts = [] if reply.is_content else [render(reply.value)]
+    parts += [_block_text(session, block) for block in (*_result_blocks(reply), *reply.content)]
+    return _joined(parts)
+
+
+def _joined(parts: list[str]) -> str:
+    """Start each part on a line of its own."""
+    present = [part for part in parts if part]
+    return "".join(part.removesuffix("\n") + "\n" for part in present[:-1]) + "".join(present[-1:])
+
+
+def _block_text(session: Session, block: Block) -> str:
     if "role" in block:
-        return f"{block['role']}: {_block_text(block['content'])}"
+        return f"{block['role']}: {_block_text(session, block['content'])}"
     if "text" in block:
         return str(block["text"])
-    from mimetypes import guess_extension
-    from tempfile import NamedTemporaryFile
+    data = b64decode(block["data"])
+    saved = f"Saved {block['mime_type']}, {len(data)} bytes, to {_save_temporary(data, block['mime_type'])}"
+    if session.stdout_is_a_file():
+        session.note(saved)
+        return ""
+    return saved
 
-    suffix = guess_extension(block["mime_type"]) or ".bin"
-    with NamedTemporaryFile(prefix="manydoor-", suffix=suffix, delete=False) as file:
-        size = file.write(b64decode(block["data"]))
-    return f"Saved {block['mime_type']}, {size} bytes, to {file.name}"
+
+def _save_temporary(data: bytes, mime_type: str) -> str:
+    from mimetypes import guess_extension
+    from tempfile import mkstemp
+
+    from manydoor import replace_file
+
+    descriptor, path = mkstemp(prefix="manydoor-", suffix=guess_extension(mime_type) or ".bin")
+    os.close(descriptor)
+    try:
+        replace_file(path, data)
+    except OSError:
+        os.unlink(path)
+        raise
+    return path
 
 
 def _save(session: Session, reply: Reply, output: str) -> None:
-    blocks = _blocks(reply) if reply.is_content and reply.spec.kind != "prompt" else []
-    if len(blocks) == 1:
-        data = b64decode(blocks[0]["data"]) if "data" in blocks[0] else blocks[0]["text"].encode()
-    elif "contentEncoding" in (reply.spec.output_schema or ()):
-        data = b64decode(reply.value)
-    else:
-        data = reply.text.encode()
-    if output == "-":
+    data = _exact_bytes(reply)
+    if output == STDOUT:
         session.write_bytes(data)
-        print(reply.notice, end="\n" * bool(reply.notice), file=sys.stderr)
+    else:
+        from manydoor import replace_file
+
+        replace_file(output, data)
+    if session.json:
+        session.emit({"result": {"saved": output, "bytes": len(data)}} | _beside_result(reply), "")
         return
-    Path(output).write_bytes(data)
-    saved = {"result": {"saved": output, "bytes": len(data)}} | reply.marks
-    session.emit(saved, f"Saved {len(data)} bytes to {output} {reply.notice}".strip())
+    tell = session.note if output == STDOUT else session.write
+    if output != STDOUT:
+        tell(f"Saved {len(data)} bytes to {output}")
+    if beside := _joined([_block_text(session, block) for block in reply.content]):
+        tell(reply.fenced(beside))
 
 
-def check_output(session: Session, output: str | None) -> None:
-    """Refuse before the call runs, since its result would have nowhere to go."""
-    if output == "-" and (session.json or session.stdio.output.isatty()):
-        raise Failure(
-            "`--output -` writes raw bytes: redirect stdout, without --format json.", "invalid_argument"
-        )
-    if output and not Path(output).parent.is_dir():
-        raise Failure(f"The folder of {output} does not exist.", "invalid_argument")
+def _exact_bytes(reply: Reply) -> bytes:
+    """A string or a single block as it is, bytes decoded, and any other result as JSON."""
+    document = _sole_document(reply)
+    if document is None:
+        return reply.json.encode()
+    if isinstance(document, bytes):
+        return document
+    return b64decode(document) if _is_bytes(reply) else document.encode()
+
+
+def _sole_document(reply: Reply) -> str | bytes | None:
+    """What the result holds, if it is a string or a single block."""
+    if not reply.is_content:
+        return reply.value if isinstance(reply.value, str) else None
+    blocks = _result_blocks(reply)
+    if len(blocks) != 1 or reply.spec.kind == "prompt":
+        return None
+    return b64decode(blocks[0]["data"]) if "data" in blocks[0] else str(blocks[0]["text"])
+
+
+def _result_blocks(reply: Reply) -> list[Block]:
+    if not reply.is_content:
+        return []
+    return reply.value if isinstance(reply.value, list) else [reply.value]
+
+
+def _is_bytes(reply: Reply) -> bool:
+    """Whether a string result is the base64 of `bytes`."""
+    return "contentEncoding" in (reply.spec.output_schema or ())
+
+
+def _beside_result(reply: Reply) -> dict[str, Any]:
+    content = {"content": reply.content} if reply.content else {}
+    return content | reply.marks

@@ -45,6 +45,7 @@ def root() -> None:
 
 
 def run(words: list[str]) -> int:
+    """Run one command line, report any error, and return the exit status."""
     session = Session()
     try:
         status = root.main(words, "manydoor", standalone_mode=False, obj=session)
@@ -62,7 +63,8 @@ def run(words: list[str]) -> int:
     except click.Abort:
         failure = Failure("Interrupted.", "cancelled")
     except OSError as error:
-        failure = Failure(f"{error}.")
+        place = f"{error.filename}: " if error.filename else ""
+        failure = Failure(f"{place}{error.strerror or error}.")
     except SystemExit as leaving:  # Click's, after completion or when the reader has left.
         return session.finish(leaving.code if isinstance(leaving.code, int) else 1)
     except Exception as error:  # Such as a hook's. The caller is still owed one document and a status.

@@ -3,6 +3,8 @@
 import json
 import re
 import shlex
+import shutil
+from collections.abc import Iterable
 from importlib.metadata import distribution
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,7 +12,7 @@ from string import Template
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from manydoor import DefinitionError, Failure, Plugin
+from manydoor import DefinitionError, Failure, Plugin, replace_file
 
 
 def write_package(name: str, folder: Path) -> tuple[list[str], list[str]]:
@@ -35,11 +37,15 @@ def write_package(name: str, folder: Path) -> tuple[list[str], list[str]]:
         "SKILL.md": f"src/{package}/skills/{name}-guide/SKILL.md",
         "test_plugin.py": "tests/test_plugin.py",
     }
-    for template, place in places.items():
-        text = Path(__file__).with_name("template").joinpath(f"{template}.in").read_text(encoding="utf-8")
-        (folder / place).parent.mkdir(parents=True, exist_ok=True)
-        filled = Template(text).substitute(name=name, package=package, source=shlex.quote(_source()))
-        (folder / place).write_text(filled, encoding="utf-8")
+    values = {"name": name, "package": package, "source": shlex.quote(_source())}
+    try:
+        for template, place in places.items():
+            text = Path(__file__).with_name("template").joinpath(f"{template}.in").read_text(encoding="utf-8")
+            (folder / place).parent.mkdir(parents=True, exist_ok=True)
+            replace_file(folder / place, Template(text).substitute(values).encode())
+    except OSError:
+        _remove(folder, places.values())  # Half a package would make the next attempt refuse the folder.
+        raise
     return list(places.values()), [
         f"cd {shlex.quote(str(folder))}",
         f"python -m pip install {shlex.quote(_source())}  # manydoor is on no public index",
@@ -47,6 +53,15 @@ def write_package(name: str, folder: Path) -> tuple[list[str], list[str]]:
         f"manydoor tools call {name}_greet --person Ada",
         "python -m pytest",
     ]
+
+
+def _remove(folder: Path, places: Iterable[str]) -> None:
+    for place in places:
+        top = folder / Path(place).parts[0]
+        if top.is_dir():
+            shutil.rmtree(top)
+        else:
+            top.unlink(missing_ok=True)
 
 
 def _source() -> str:

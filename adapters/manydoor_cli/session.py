@@ -3,9 +3,9 @@
 import contextlib
 import json
 import os
+import stat
 import sys
 from collections.abc import Callable, Iterable
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -15,6 +15,8 @@ from manydoor import STATUS, Failure
 
 if TYPE_CHECKING:
     from manydoor import App, Gateway, Stdio
+
+_STDERR = 2
 
 
 class Session:
@@ -28,21 +30,36 @@ class Session:
         self.json_logs = False
         self.exit_wait: float | None = None
         """How long stray threads may hold up the exit; None leaves it to Python."""
+        self._stdio: Stdio | None = None
+        self._app: App | None = None
+        self._has_written = False
 
-    @cached_property
+    @property
     def stdio(self) -> "Stdio":
-        return manydoor.claim_stdio()
+        """The real standard input and output. From its first use, what plugins print goes to stderr."""
+        if self._stdio is None:
+            self._stdio = manydoor.claim_stdio()
+        return self._stdio
 
-    @cached_property
+    @property
     def app(self) -> "App":
-        _ = self.stdio  # Claimed before a hook or plugin can print.
-        app = manydoor.App(self.project, load=self.load, cache=True)
-        manydoor.redact_stderr(app.redactor)
-        manydoor.configure_logging(as_json=self.json_logs)
-        return app
+        """The project's app, made on first use. Raises `Failure` if the config or a hook is wrong."""
+        if self._app is None:
+            _ = self.stdio  # Claimed before a hook or plugin can print.
+            self._app = manydoor.App(self.project, load=self.load, cache=True)
+            manydoor.redact_stderr(self._app.redactor)
+            manydoor.configure_logging(as_json=self.json_logs)
+        return self._app
+
+    def close_app(self) -> None:
+        """Close the app, if there is one. The next use of `app` reads the options again."""
+        app, self._app = self._app, None
+        if app:
+            app.close()
 
     @property
     def gateway(self) -> "Gateway":
+        """The app under the policy `[doors.cli]`."""
         return self.app.gateway("cli", approve_all=self.yes)
 
     def emit(self, data: Any, text: str | Iterable[str]) -> None:
@@ -53,34 +70,55 @@ class Session:
             self.write(text if isinstance(text, str) else "\n".join(text))
 
     def write(self, text: str) -> None:
-        """Print text, with control characters spelled out."""
+        """Print text, with control characters spelled out, and end its last line."""
         if text:
             self.write_bytes(manydoor.printable(text).removesuffix("\n").encode() + b"\n")
 
     def write_bytes(self, data: bytes) -> None:
+        """Write to stdout exactly these bytes."""
         self.stdio.output.write(data)
         self.stdio.output.flush()
+        self._has_written = True
+
+    def stdout_is_redirected(self) -> bool:
+        """Whether stdout is kept apart from what a reader sees: it is no terminal, and not also stderr."""
+        output = self.stdio.output
+        return not output.isatty() and not os.path.sameopenfile(output.fileno(), _STDERR)
+
+    def stdout_is_a_file(self) -> bool:
+        """Whether stdout is redirected to a regular file. A pipe may still lead to a terminal."""
+        return self.stdout_is_redirected() and stat.S_ISREG(os.fstat(self.stdio.output.fileno()).st_mode)
+
+    def note(self, message: str) -> None:
+        """Print a line on stderr, with control characters spelled out."""
+        print(manydoor.printable(message), file=sys.stderr)
 
     def warn(self, message: str) -> None:
-        print(manydoor.printable(f"warning: {message}"), file=sys.stderr)
+        """Print a warning on stderr."""
+        self.note(f"warning: {message}")
 
     def warn_of_problems(self, plugins: Iterable["manydoor.PluginInfo"]) -> None:
+        """Warn of each plugin or capability that did not load."""
         for problem in (problem for info in plugins for problem in info.problems):
             self.warn(problem)
 
     def fail(self, failure: Failure) -> int:
-        """Report a failure, and return its exit status."""
-        if self.json:
+        """Report a failure, and return its exit status. It goes to stderr if stdout has its document."""
+        if self.json and not self._has_written:
             with contextlib.suppress(OSError):  # Stdout itself may be what failed.
                 self.emit(error_json(failure), "")
                 return STATUS[failure.code].exit
-        print(manydoor.printable(f"error ({failure.code}): {failure.message}"), file=sys.stderr)
+        self.note(f"error ({failure.code}): {failure.message}")
         return STATUS[failure.code].exit
 
     def finish(self, status: int) -> int:
-        if "app" in vars(self):
-            self.app.close()
-        if "stdio" in vars(self):
+        """Close the app and stdout. Returns `status`, or a failure's if something did not close."""
+        try:
+            self.close_app()
+        except Failure as failure:
+            failed = self.fail(failure)
+            status = status or failed
+        if self._stdio:
             with contextlib.suppress(OSError):  # The reader, such as `head`, may have left.
                 self.stdio.output.close()
         if self.exit_wait is not None:
@@ -95,6 +133,7 @@ def trace_context() -> dict[str, str]:
 
 
 def error_json(failure: Failure) -> dict[str, Any]:
+    """A failure as `--format json` shows it."""
     return {"error": {"code": failure.code, "message": failure.message}}
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from manydoor import Failure, Unknown, breaking_changes, catalog_json, suggest
+from manydoor import Failure, Unknown, breaking_changes, catalog_json, replace_file, suggest
 from manydoor_cli.session import Command, Session
 
 
@@ -27,9 +27,10 @@ def command(
 ) -> int:
     """Write the catalog: as JSON to stdout, or as .proto files to the folder `proto`."""
     plugins = {info.name: info for info in session.app.plugins()}
-    for unknown in set(chosen) - plugins.keys():
-        raise Unknown(f"There is no plugin called {unknown}.{suggest(unknown, plugins)}")
-    exported = [plugins[one] for one in chosen or plugins]
+    unknown = [plugin for plugin in chosen if plugin not in plugins]
+    if unknown:
+        raise Unknown(f"There is no plugin called {unknown[0]}.{suggest(unknown[0], plugins)}")
+    exported = [plugins[plugin] for plugin in chosen or plugins]
     if problems := [problem for info in exported for problem in info.problems]:
         raise Failure(f"The export would be incomplete. {' '.join(problems)}", "unavailable")
     if name != "json" and (chosen or against):
@@ -52,6 +53,6 @@ def command(
     paths = {(output or Path(name)) / relative: text for relative, text in files.items()}
     for path, text in paths.items():
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
+        replace_file(path, text.encode())
     session.emit({"files": list(map(str, paths))}, map(str, paths))
     return 0

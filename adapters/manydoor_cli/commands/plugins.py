@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from manydoor import PluginInfo, Unknown, load_config, suggest
+from manydoor import PluginInfo, Unknown, load_config, replace_file, suggest
 from manydoor_cli.session import Group, Session
 
 
@@ -55,7 +55,9 @@ def new(session: Session, name: str, folder: Path | None) -> None:
 
 def _row(info: PluginInfo) -> dict[str, Any]:
     counts = Counter(spec.kind for spec in info.specs)
-    status = "broken" if info.problems and not info.specs else "enabled" if info.enabled else "disabled"
+    status = "enabled" if info.enabled else "disabled"
+    if info.problems and not info.specs:
+        status = "broken"
     return {
         "name": info.name,
         "status": status,
@@ -96,9 +98,8 @@ def _switch(session: Session, name: str, enabled: bool) -> None:
         table["plugins"][name] = {"enabled": enabled}
     else:
         table["plugins"][name]["enabled"] = enabled
-    edited = document.as_string()
-    file.write_text(
-        edited.replace("\r\n", "\n"), encoding="utf-8", newline="\r\n" if "\r\n" in text else "\n"
-    )
+    line_end = "\r\n" if "\r\n" in text else "\n"
+    edited = document.as_string().replace("\r\n", "\n").replace("\n", line_end)
+    replace_file(file, edited.encode())
     state = "enabled" if enabled else "disabled"
     session.emit({"name": name, "enabled": enabled, "file": str(file)}, f"{name} is {state} in {file}.")

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @click.command("serve", cls=Command)
 @click.argument("doors", nargs=-1, required=True, metavar="DOOR[=ADDRESS]...")
-@click.option("--no-auth", is_flag=True, help="Want no token. Accepted on loopback only.")
+@click.option("--no-auth", is_flag=True, help="Require no token. Accepted on loopback only.")
 @click.option("--behind-proxy", is_flag=True, help="Listen beyond loopback without TLS, which a proxy ends.")
 @click.option("--reload", is_flag=True, help="Pick up edits to plugins, for development.")
 @click.option("--workers", type=click.IntRange(1), default=1, metavar="N", help="Serve from N processes.")

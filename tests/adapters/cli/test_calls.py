@@ -119,7 +119,7 @@ def test_the_list_is_enough_to_make_a_call(shop):
 def test_text_is_compact_fenced_and_safe_for_a_terminal(shop):
     found = shop.run("tools", "call", "kinds_find", "--levels", "a", "--filter.least", "1").stdout
     assert found == 'levels: ["a"]\nfilter:\n  status: open\n  least: 1\nlimit: 20\n'
-    assert shop.run("tools", "call", "guarded_login").stdout.endswith("(1 secret redacted)\n")
+    assert shop.run("tools", "call", "guarded_login").stderr.count("(1 secret redacted)\n")
     text = "\x1b]0;title\x07\x9b2J\rover"
     notice, opening, body, closing = shop.run(
         "tools", "call", "guarded_outside", "--text", text

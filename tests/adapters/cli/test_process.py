@@ -83,4 +83,5 @@ def test_closed_and_full_streams(stage):
     assert in_shell(stage, "shop_move", "<&- 2>&-").stdout == '{"result":"moved"}\n'
     assert in_shell(stage, "shop_move", ">&-").returncode == 0
     full = in_shell(stage, "shop_move", ">/dev/full")
-    assert (full.returncode, full.stderr) == (1, "error (failed): [Errno 28] No space left on device.\n")
+    assert full.returncode == 1
+    assert "did run, but its result was not written to stdout: No space left on device." in full.stderr
