@@ -114,7 +114,9 @@ class RunningCall:
         check_depth(self.arguments, "request", app.config.limits)
 
         # A resource is asked for by its URI, and kept under its name.
-        ready = None if self.kind == "resource" else app.catalog.ready.get((self.kind, self.name))
+        ready = None
+        if self.kind != "resource":
+            ready = app.catalog.ready_for(self.kind, self.name, self.channel.caller)
         capability = ready or await self._resolve()
         spec = self.spec = capability.spec
         gateway.authorised(capability, self.channel.caller)

@@ -4,7 +4,7 @@ import os
 import threading
 import traceback
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
@@ -12,6 +12,7 @@ from urllib.parse import unquote
 from pluggy import PluginManager
 
 from manydoor._config import Config
+from manydoor._context import Caller
 from manydoor._discovery import Source
 from manydoor._errors import Failure, Unknown
 from manydoor._plugin import DefinitionError, Plugin
@@ -95,24 +96,45 @@ class Catalog:
                 listing[info.name] = first._replace(problems=(*first.problems, clash))
         return sorted(listing.values(), key=lambda info: info.name)
 
-    def capability(self, kind: Kind, name: str) -> "Capability | None":
+    def capability(self, kind: Kind, name: str, caller: Caller | None = None) -> "Capability | None":
         """Import only the plugin that owns `name`. Raises `Failure` if that is disabled or broken."""
-        if ready := self.ready.get((kind, name)):
+        if ready := self.ready_for(kind, name, caller):
             return ready
         plugin = self._plugin(name.partition("_")[0])
         for source in self._files if plugin and (kind, name) not in plugin.declarations else ():
             self._load(source)  # It may add to the plugin.
-        if plugin is None or (kind, name) not in plugin.declarations:
+        own = plugin.seen_by(caller) if plugin and caller else plugin
+        if own is None or (kind, name) not in own.declarations:
             return None
         try:
-            return self.ready.setdefault((kind, name), self._build(plugin, kind, name))
+            capability = self._build(own, kind, name)
         except DefinitionError as error:
             raise Failure(str(error), "unavailable") from None
+        return self.ready.setdefault((kind, name), capability) if own is plugin else capability
 
-    def resources_of(self, scheme: str) -> list[Spec]:
+    def ready_for(self, kind: Kind, name: str, caller: Caller | None) -> "Capability | None":
+        """The capability, if `caller` can call it without blocking."""
+        ready = self.ready.get((kind, name))
+        if ready and caller and ready.plugin.seen_by(caller) is not ready.plugin:
+            return None
+        return ready
+
+    def own_specs(self, caller: Caller, plugin_name: str) -> tuple[Spec, ...] | None:
+        """What a loaded plugin offers `caller`, or None if that is what it offers everybody."""
+        plugin = self._hooks.get_plugin(f"plugin:{plugin_name}")
+        if plugin is None or (own := plugin.seen_by(caller)) is plugin:
+            return None
+        specs = []
+        for kind, name in own.declarations:
+            with suppress(DefinitionError, Failure):  # One odd entry costs no other.
+                specs.append(self._build(own, kind, name).spec)
+        return tuple(specs)
+
+    def resources_of(self, scheme: str, caller: Caller) -> list[Spec]:
         """The resources of the plugin that is named like a URI's scheme, which is where most are."""
         plugin = self._plugin(scheme) if self._config.enables(scheme) else None
-        return [one.spec for one in list(plugin.declarations.values()) if one.spec.uri] if plugin else []
+        declarations = list(plugin.seen_by(caller).declarations.values()) if plugin else []
+        return [declaration.spec for declaration in declarations if declaration.spec.uri]
 
     def parameters(self, plugin_name: str) -> frozenset[str]:
         """The names under which a loaded plugin takes plain text, at any depth of its arguments."""

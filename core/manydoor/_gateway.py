@@ -41,6 +41,8 @@ class Gateway:
         """Every plugin, each with only the specs that this door and caller may use."""
         visible = []
         for info in self.app.plugins(start=partial(self.policy.may_reach, caller)):
+            if (own := self.app.catalog.own_specs(caller, info.name)) is not None:
+                info = info._replace(specs=own)
             specs = tuple(spec for spec in info.specs if not self.policy.refusal_of(spec, caller))
             is_offered = specs or (self.allows(f"{info.name}_", caller) and not info.specs)
             is_withheld = not specs and any(spec.development for spec in info.specs)
@@ -93,7 +95,7 @@ class Gateway:
             raise Failure(refusal, "permission_denied")
         if kind == "tool" and name.startswith("skills_") and name in self._skill_tools:
             return self._skill_tools[name]
-        if (capability := self.app.catalog.capability(kind, name)) is None:
+        if (capability := self.app.catalog.capability(kind, name, caller)) is None:
             specs = (
                 spec for info in self.app.plugins(start=_never) for spec in info.specs if spec.kind == kind
             )
@@ -108,7 +110,7 @@ class Gateway:
             raise Unknown(f"There is no resource at a URI of over {_LONGEST_URI} characters.")
         scheme, broken = uri.partition(":")[0], None
         try:
-            own = self.app.catalog.resources_of(scheme) if self.allows(f"{scheme}_", caller) else []
+            own = self.app.catalog.resources_of(scheme, caller) if self.allows(f"{scheme}_", caller) else []
         except Failure as failure:
             own, broken = [], failure  # A sound plugin may yet have it.
         for specs in self._places_to_look(own, caller):

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, overload
 
-from manydoor._context import Context
+from manydoor._context import Caller, Context
 from manydoor._spec import Kind, Spec
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -167,6 +167,10 @@ class Plugin:
         """Withdraw a capability, named without the plugin's prefix. Connected clients are told."""
         del self.declarations[kind, f"{self.name}_{name}"]
         self._changed()
+
+    def seen_by(self, caller: Caller) -> "Plugin":
+        """The plugin whose declarations `caller` gets. Override it if they depend on the caller."""
+        return self
 
     def _decorate(self, kind: Kind, function: Any, options: dict[str, Any]) -> Any:
         def decorator(function: F) -> F:

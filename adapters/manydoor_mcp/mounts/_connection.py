@@ -80,6 +80,13 @@ class Connection:
         """
         return await self._on_own_loop(self._use(work, context, writes))
 
+    def own_lists(self, caller: str) -> Lists | None:
+        """What the caller's session offers, or None if that is what is published. Any thread may ask."""
+        session = self._sessions.get(caller) if self.keeps_callers_apart else None
+        if session is None or session.lists is self._published[0]:
+            return None
+        return session.lists
+
     async def _on_own_loop(self, work: Coroutine[Any, Any, T]) -> T:
         return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._loop))
 
@@ -148,9 +155,15 @@ class Connection:
 
     def _on_lists(self, session: Session, lists: Lists, client: Client) -> None:
         is_private = self.keeps_callers_apart and session in self._sessions.values()
+        before = session.lists or lists
         if session is self._listing and not is_private:
             self._published = lists, client
             self._publish(lists, client)
+        published = self._published[0]
+        session.lists = published if vars(lists) == vars(published) else lists
+        # Every client hears of a change, so new resources, which a link leads to anyway, are not announced.
+        if is_private and (lists.tools, lists.prompts) != (before.tools, before.prompts):
+            self._app.changed()
 
     # When a session ends
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from typing import Any
+from weakref import WeakKeyDictionary
 
-from manydoor import App, Kind, Plugin, Spec
+from manydoor import App, Caller, Kind, Plugin, Spec
 from manydoor_mcp.mounts._connection import Connection
 from manydoor_mcp.mounts._forwarding import Forwarder, Handler
 from manydoor_mcp.mounts._listing import Lists, names
@@ -15,9 +16,11 @@ class Declarations:
 
     def __init__(self, plugin: Plugin, app: App, connection: Connection) -> None:
         self._plugin = plugin
+        self._app = app
         self._connection = connection
         self._forwarder = Forwarder(plugin.name, connection)
         self._session_resources = SessionResources(plugin, app, self._forwarder)
+        self._own_plugins: WeakKeyDictionary[Lists, Plugin] = WeakKeyDictionary()
         self._entries: dict[Kind, dict[str, Any]] = {"tool": {}, "prompt": {}, "resource": {}}
 
     def update(self, lists: Lists) -> None:
@@ -27,6 +30,17 @@ class Declarations:
         self._update("resource", lists.resources, self._forwarder.resource)
         if lists.offers_resources and self._connection.keeps_callers_apart:
             self._session_resources.declare_last()
+
+    def seen_by(self, caller: Caller) -> Plugin:
+        """The plugin, or one of the same name if the caller's session has lists of its own."""
+        lists = self._connection.own_lists(caller.name)
+        if lists is None:
+            return self._plugin
+        if lists not in self._own_plugins:
+            own = Plugin(self._plugin.name, untrusted=True)
+            Declarations(own, self._app, self._connection).update(lists)
+            self._own_plugins[lists] = own
+        return self._own_plugins[lists]
 
     def _update(
         self, kind: Kind, entries: dict[str, Any], translate: Callable[[Spec, Any], tuple[Spec, Handler]]

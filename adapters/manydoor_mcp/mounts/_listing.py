@@ -7,7 +7,8 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import mcp_types as mcp
 from mcp import Client, MCPError
@@ -30,7 +31,8 @@ _SKILLS = "io.modelcontextprotocol/skills"
 _log = logging.getLogger("manydoor")
 
 
-class Lists(NamedTuple):
+@dataclass(eq=False)
+class Lists:
     """What a session offers: tools and prompts by name, and resources by URI or template."""
 
     tools: dict[str, mcp.Tool]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mcp import Client, MCPError
 
-from manydoor import App, Failure, Plugin
+from manydoor import App, Caller, Failure, Plugin
 from manydoor_mcp.mounts._connection import Connection
 from manydoor_mcp.mounts._declarations import Declarations
 from manydoor_mcp.mounts._listing import Lists, has_skills
@@ -29,6 +29,10 @@ class Mounted(Plugin):
         self._connection = Connection(name, app, tasks, self._publish)
         self._declarations = Declarations(self, app, self._connection)
         self._pruning: asyncio.TimerHandle | None = None
+
+    def seen_by(self, caller: Caller) -> Plugin:
+        """What the caller's own session offers."""
+        return self._declarations.seen_by(caller)
 
     def started(self) -> Plugin:
         """Start the server and read its lists. Raises `Failure` if it does not start."""

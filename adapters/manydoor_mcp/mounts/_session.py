@@ -37,6 +37,8 @@ class Session:
         """When its latest call ended, by the event loop's clock."""
         self.users: dict[str, bool] = {}
         """For each caller that has used it since it started, whether that caller ran a writing tool."""
+        self.lists: Lists | None = None
+        """What the server offered it at the latest reading."""
         self._name = name
         self._app = app
         self._mount = app.config.mounts[name]

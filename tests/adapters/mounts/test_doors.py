@@ -234,6 +234,7 @@ def test_two_tokens_see_nothing_of_each_others_session(tmp_path, everything):
             ]
             for name, uri, own_doors, other_doors in sessions:
                 assert [read(door, uri) for door in own_doors] == [name, name]
+                assert eventually(lambda: name in str(own_doors[0].list("resource")))  # noqa: B023
                 for door in other_doors:
                     refusal("not_found", read, door, uri)
                     assert name not in str(door.list("resource"))

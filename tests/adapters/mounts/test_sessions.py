@@ -58,7 +58,7 @@ def test_a_single_user_has_a_single_process(tmp_path, config, name):
         user = User(app, name)
         assert "up_say" in user.listed()
         user.keep("mine")
-        assert eventually(lambda: "up_mine" in user.listed() or config)
+        assert eventually(lambda: "up_mine" in user.listed())
         assert user.read("up:kept://mine") == "kept://mine"
         assert pids(tmp_path) == [user.pid()]
 
@@ -69,6 +69,9 @@ def test_what_a_session_adds_is_its_callers_alone(tmp_path, first):
         owner, other = users(app, first, "bo")
         before = other.listed()
         owner.keep("diary")
+        assert owner.read("up:kept://diary") == "kept://diary"
+        assert eventually(lambda: owner.listed().count("up_diary") == 3)
+        assert owner.request("tool", "up_diary") == {"tool": "diary"}
         assert owner.read("up:kept://diary") == "kept://diary"
         assert other.listed() == before
         refusal("not_found", other.read, "up:kept://diary")
