@@ -19,7 +19,6 @@ from mcp.shared.inbound import X_MCP_HEADER_KEY
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from manydoor import Caller, Channel, Deferred, Failure, Gateway, Kind, Reply, Spec, Unknown
-from manydoor.skills import TOOLS as SKILL_TOOLS
 from manydoor_mcp import _listing, _skills
 from manydoor_mcp._asking import asker
 from manydoor_mcp._changes import Changes, check_room
@@ -135,7 +134,9 @@ class Server(lowlevel.Server[Any]):
             result["capabilities"]["resources"]["subscribe"] = ctx.session.can_send_request
 
     def _specs(self, caller: Caller) -> list[Spec]:
-        own = [spec for spec in SKILL_TOOLS if self._gateway.allows(spec.name, caller)]
+        from manydoor.skills import TOOLS  # Only a list needs it, so a call does not import it.
+
+        own = [spec for spec in TOOLS if self._gateway.allows(spec.name, caller)]
         return self._gateway.served(caller) + own
 
     async def _list(
