@@ -6,6 +6,7 @@ bare unless it could be read as something else, and then it is quoted as in JSON
 
 import json
 import re
+from functools import lru_cache
 from typing import Any
 
 from manydoor import printable
@@ -36,8 +37,10 @@ def _lines(value: Any) -> list[str]:
 def _field(key: str, value: Any) -> list[str]:
     label = _key(key)
     if isinstance(value, str):
-        first, *rest = _string(value)
-        return [f"{label}: {first}", *_indented(rest)]
+        if not _is_block(value):
+            return [f"{label}: {_inline_string(value)}"]
+        marker, *lines = _block(value)
+        return [f"{label}: {marker}", *_indented(lines)]
     if isinstance(value, dict) and _has_fields(value):
         return [f"{label}:", *_indented(_lines(value))]
     if isinstance(value, list) and not _fits_inline(value):
@@ -48,26 +51,33 @@ def _field(key: str, value: Any) -> list[str]:
 def _list_item(value: Any) -> list[str]:
     if not isinstance(value, str):
         first, *rest = _lines(value)
-    elif "\n" not in value and _looks_like_structure(value):
+    elif _is_block(value):
+        first, *rest = _block(value)
+    elif _looks_like_structure(value):
         first, rest = _json(value), []
     else:
-        first, *rest = _string(value)
+        first, rest = _inline_string(value), []
     return [f"- {first}", *_indented(rest)]
 
 
+@lru_cache(maxsize=1024)  # Rows repeat their keys.
 def _key(key: str) -> str:
     is_plain = _shows_as_it_is(key) and not _looks_like_structure(key) and not key.startswith(_JSON_OPENERS)
     return key if is_plain else _json(key)
 
 
-def _string(text: str) -> list[str]:
-    """One line, bare or quoted, or a block. As in YAML, `|-` marks a block with no final line break."""
-    if "\n" in text and printable(text) == text:
-        marker = "|" if text.endswith("\n") else "|-"
-        return [marker, *text.removesuffix("\n").split("\n")]
-    if _shows_as_it_is(text) and not _looks_like_another_value(text):
-        return [text]
-    return [_json(text)]
+def _is_block(text: str) -> bool:
+    return "\n" in text and printable(text) == text
+
+
+def _block(text: str) -> list[str]:
+    """A marker, then the lines. As in YAML, `|-` says that the text has no final line break."""
+    marker = "|" if text.endswith("\n") else "|-"
+    return [marker, *text.removesuffix("\n").split("\n")]
+
+
+def _inline_string(text: str) -> str:
+    return text if _shows_as_it_is(text) and not _looks_like_another_value(text) else _json(text)
 
 
 def _shows_as_it_is(text: str) -> bool:
@@ -96,7 +106,7 @@ def _looks_like_another_value(text: str) -> bool:
 
 
 def _has_fields(value: dict[str, Any]) -> bool:
-    return any(item is not None for item in value.values())
+    return list(value.values()).count(None) < len(value)
 
 
 def _fits_inline(items: list[Any]) -> bool:

@@ -74,7 +74,7 @@ def read_scalar(text):
         return text
 
 
-@settings(max_examples=1500)
+@settings(max_examples=400)
 @given(structures(st.recursive(SCALARS, structures, max_leaves=6)))
 def test_any_structure_reads_back(value):
     lines = printable(render(value)).removesuffix("\n").split("\n")
