@@ -111,7 +111,9 @@ class Workers:
             self._slots.release()
         if kind == "failure":
             raise Failure(*details)
-        return details[0]
+        result, marked_untrusted = details
+        context.untrusted |= marked_untrusted
+        return result
 
     async def close(self) -> None:
         """Stop the workers. One that is in a call, as at a reload, stops when that call ends."""

@@ -66,12 +66,15 @@ class Worker:
         while True:
             kind, name, arguments, caller = await calls.get()
             try:
-                self._send("result", await self._answer(kind, name, arguments, caller))
+                self._send("result", *await self._answer(kind, name, arguments, caller))
             except Exception as error:
                 failure = as_failure(error, name, self._app.redactor)
                 self._send("failure", failure.message, failure.code)
 
-    async def _answer(self, kind: Kind, name: str, arguments: dict[str, Any], caller: Caller) -> Any:
+    async def _answer(
+        self, kind: Kind, name: str, arguments: dict[str, Any], caller: Caller
+    ) -> tuple[Any, bool]:
+        """Return the encoded result, and whether the function marked it as untrusted."""
         app = self._app
         capability = app.catalog.ready.get((kind, name)) or await app.in_thread(
             app.catalog.capability, kind, name
@@ -81,12 +84,14 @@ class Worker:
         channel = Channel(
             caller, partial(self._send, "progress"), lambda level, text: self._send("log", text, level)
         )
-        context = Context(app.config.root, app.redactor, channel, asyncio.get_running_loop())
+        redactor = app.redactions.redactor_for(capability.spec)
+        context = Context(app.config.root, redactor, channel, asyncio.get_running_loop())
         try:
             values = capability.validate(arguments, True)
             await app.runner.supply(capability, context)
             self._send("started", app.runner.states.count())
-            return capability.encode(await app.runner.run(capability, values, context, True))
+            result = await app.runner.run(capability, values, context, True)
+            return capability.encode(result), context.untrusted
         except asyncio.CancelledError:
             context.cancelled = True
             raise

@@ -2,6 +2,8 @@
 
 import pytest
 
+from manydoor.testing import Stage
+from tests.core.installing import plugin_source
 from tests.doors.projects import copy_project, refusal
 from tests.waiting import eventually, is_gone
 
@@ -30,3 +32,11 @@ def test_a_timeout_really_stops_a_loop(door, tmp_path):
 def test_results_are_still_redacted_and_marked(door):
     answer = door.request("resource", "guarded://url", {})
     assert answer[:3] == ({"url": "postgres://app:[redacted]@db/shop"}, True, 1)
+
+
+def test_a_worker_can_mark_one_result_as_untrusted(tmp_path):
+    tool = "def fetch(ctx: Context) -> str:\n    ctx.untrusted = True\n    return 'text'"
+    (tmp_path / "web.py").write_text("from manydoor import Context\n" + plugin_source("web", tool))
+    (tmp_path / "manydoor.toml").write_text('load = ["web.py"]\nplugins.web.isolate = true')
+    done = Stage(tmp_path).run("--format", "json", "tools", "call", "web_fetch")
+    assert done.stdout == '{"result":"text","untrusted":true}\n'
