@@ -254,7 +254,7 @@ class Catalog:
             except (DefinitionError, Failure) as error:
                 problems.append(self._redactor.text(str(error))[0])
         instructions = self._redactor.text(encodable(plugin.instructions))[0]
-        skills = str(plugin.skills) if plugin.skills else None
+        skills = str(plugin.skills) if isinstance(plugin.skills, Path) else plugin.skills
         once = tuple(dict.fromkeys(problems))
         return PluginInfo(
             plugin.name, origin, True, instructions, skills, plugin.untrusted, tuple(specs), once

@@ -1,7 +1,10 @@
 """What a door knows of plugins and capabilities: plain data, so that it can be cached."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+if TYPE_CHECKING:
+    from manydoor.skills import RemoteSkills
 
 Kind = Literal["tool", "resource", "prompt"]
 Schema = dict[str, Any]
@@ -59,8 +62,8 @@ class PluginInfo(NamedTuple):
     """The distribution or file that it came from."""
     enabled: bool = True
     instructions: str = ""
-    skills: str | None = None
-    """The absolute path of its skills folder."""
+    skills: "str | RemoteSkills | None" = None
+    """The absolute path of its skills folder. A mount, which is never cached, has its server's skills."""
     untrusted: bool = False
     specs: tuple[Spec, ...] = ()
     problems: tuple[str, ...] = ()

@@ -4,7 +4,7 @@ import click
 
 from manydoor import Failure, context_cost, lint
 from manydoor.agents import drift
-from manydoor.skills import findings
+from manydoor.skills import findings, omissions
 from manydoor_cli.session import Command, Session
 
 
@@ -23,11 +23,19 @@ def command(session: Session, strict: bool) -> int:
             errors.append(f"Door {door}: {failure.message}")
     warnings = [*lint(plugins, app.config), *findings(gateway), *drift(gateway)]
     warnings = [warning for warning in dict.fromkeys(warnings) if warning not in errors]
+    notes = omissions(gateway)
     costs = {info.name: context_cost(info.specs) for info in plugins if info.specs}
     ok = not errors and not (strict and warnings)
     config = app.config.file and str(app.config.file)
     session.emit(
-        {"ok": ok, "config": config, "errors": errors, "warnings": warnings, "context_tokens": costs},
+        {
+            "ok": ok,
+            "config": config,
+            "errors": errors,
+            "warnings": warnings,
+            "notes": notes,
+            "context_tokens": costs,
+        },
         [
             f"project: {app.config.root} ({config or 'no config'})",
             f"doors: {', '.join(['cli', *app.entry_names('doors')])}",
@@ -35,6 +43,7 @@ def command(session: Session, strict: bool) -> int:
             *(f"  {name}: {cost}" for name, cost in costs.items()),
             *(f"error: {error}" for error in errors),
             *(f"warning: {warning}" for warning in warnings),
+            *(f"note: {note}" for note in notes),
             f"errors: {len(errors)}, warnings: {len(warnings)}",
         ],
     )

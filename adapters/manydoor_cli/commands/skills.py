@@ -7,8 +7,10 @@ from typing import Any
 import click
 
 from manydoor import STATUS, Failure, fence, printable
-from manydoor.skills import Library, Skill, findings
+from manydoor.skills import Library, Skill, findings, omissions
 from manydoor_cli.session import Group, Session, error_json
+
+_REVISION_DIGITS = 24
 
 
 @click.group("skills", cls=Group)
@@ -42,18 +44,18 @@ def show(session: Session, name: str, file: str | None) -> None:
     library = Library(session.gateway)
     document = library.read(name, path=file)
     skill, text = library.get(document.skill), document.text
-    for warning in skill.warnings:
+    for warning in [*skill.warnings, *skill.omissions()]:
         session.warn(warning)
     if session.json:
         body = {"data": b64encode(document.data).decode()} if text is None else {"text": text}
-        files = [row._asdict() for row in library.manifest(skill)]
-        session.emit(
-            skill.to_json() | {"uri": document.uri, "mime_type": document.mime_type, **body, "files": files},
-            "",
-        )
+        files = [row._asdict() for row in skill.files.manifest(skill.address)]
+        details = {"uri": document.uri, "mime_type": document.mime_type, **body, "files": files}
+        if skill.untrusted:
+            details["revision"] = skill.files.revision()
+        session.emit(skill.to_json() | details, "")
         return
     if text is not None and skill.untrusted:
-        session.write(fence(text))
+        session.write(f"The skill {skill.name} comes from {skill.source}. {fence(text)}")
     elif not session.stdio.output.isatty():
         session.write_bytes(document.data)
     elif text is not None:
@@ -63,6 +65,10 @@ def show(session: Session, name: str, file: str | None) -> None:
     if document.uri == skill.uri and (others := library.paths(skill)[1:]):
         hint = f"Read its other files with `manydoor skills show {skill.name} FILE`: {', '.join(others[:50])}"
         print(printable(hint), file=sys.stderr)
+    if document.uri == skill.uri and skill.untrusted:
+        revision = skill.files.revision().removeprefix("sha256:")[:_REVISION_DIGITS]
+        hint = f"To install exactly this, run `manydoor skills enable {skill.name} --revision {revision}`."
+        print(printable(hint), file=sys.stderr)
 
 
 @command.command()
@@ -71,7 +77,10 @@ def show(session: Session, name: str, file: str | None) -> None:
 def validate(session: Session, names: tuple[str, ...]) -> int:
     """Check all or the named skills. Covers format, links, mentions of tools and flags, and descriptions."""
     session.warn_of_problems(session.gateway.plugins())
-    if not (found := findings(session.gateway, names)):
+    found = findings(session.gateway, names)
+    for omission in omissions(session.gateway, names):
+        session.warn(omission)
+    if not found:
         session.emit({"findings": []}, "No problems found.")
         return 0
     failure = Failure(f"Problems found in skills: {len(found)}.")
@@ -87,6 +96,22 @@ def install(session: Session, dry_run: bool) -> None:
     _change(session, "install", dry_run=dry_run)
 
 
+@command.command()
+@click.argument("name")
+@click.option(
+    "--grant",
+    "grants",
+    metavar="REQUEST",
+    multiple=True,
+    help="Honour this request of an untrusted skill, such as allowed-tools. Repeatable.",
+)
+@click.option("--revision", help="Refuse unless the skill is still at this revision, as `show` printed it.")
+@click.pass_obj
+def enable(session: Session, name: str, grants: tuple[str, ...], revision: str | None) -> None:
+    """Offer and install a disabled or untrusted skill."""
+    _change(session, "enable", name=name, grants=grants, revision=revision)
+
+
 def _add_change(verb: str, help: str) -> None:
     @command.command(verb, help=help)
     @click.argument("name")
@@ -95,7 +120,6 @@ def _add_change(verb: str, help: str) -> None:
         _change(session, verb, name=name)
 
 
-_add_change("enable", "Offer and install a disabled or untrusted skill.")
 _add_change("disable", "Withdraw a skill from every door. Its installed copy is removed.")
 _add_change("override", "Make .agents/skills/NAME the project's own, to edit. Every door then serves it.")
 _add_change("reset", "Take an overridden or edited skill from its source again. The edits are set aside.")
@@ -112,10 +136,13 @@ def _show_list(session: Session, skills: list[Skill], warnings: list[str]) -> No
     for warning in warnings:
         session.warn(warning)
 
-    def lines(untrusted: bool) -> str:
-        chosen = (one for one in skills if one.untrusted == untrusted)
-        return "\n".join(f"{one.name}: {' '.join(one.description.split())}" for one in chosen)
-
-    outside = lines(True)
-    text = "\n".join(filter(None, (lines(False), outside and fence(outside))))
+    trusted, untrusted = [], []
+    for skill in skills:
+        description = " ".join(skill.description.split())
+        if skill.untrusted:
+            untrusted.append(f"{skill.name} (from {skill.source}): {description}")
+        else:
+            trusted.append(f"{skill.name}: {description}")
+    fenced = [fence("\n".join(untrusted))] if untrusted else []
+    text = "\n".join([*trusted, *fenced])
     session.emit({"skills": [skill.to_json() for skill in skills]}, text or "No skills.")

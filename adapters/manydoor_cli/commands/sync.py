@@ -15,7 +15,8 @@ def command(session: Session, check: bool) -> int:
     if not (check and (report.changes or report.conflicts)):
         show_report(session, report)
         return 0
-    failure = Failure(f"The project is out of date.{' Run `manydoor sync`.' * bool(report.changes)}")
+    advice = " Run `manydoor sync`." if report.changes else ""
+    failure = Failure(f"The project is out of date.{advice}")
     if session.json:
         session.emit(error_json(failure) | report._asdict(), "")
         return STATUS[failure.code].exit
@@ -24,9 +25,7 @@ def command(session: Session, check: bool) -> int:
 
 
 def show_report(session: Session, report: agents.Report, dry_run: bool = False) -> None:
-    lines = [
-        *(f"{'would ' * dry_run}{change}" for change in report.changes),
-        *report.conflicts,
-        *report.notes,
-    ]
+    """Print what a command changed or, in a dry run, would change; then its conflicts and notes."""
+    changes = [f"would {change}" for change in report.changes] if dry_run else report.changes
+    lines = [*changes, *report.conflicts, *report.notes]
     session.emit(report._asdict(), lines or "Everything is up to date.")

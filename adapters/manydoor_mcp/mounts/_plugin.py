@@ -1,20 +1,18 @@
 """A server's tools, resources and prompts, declared as those of a plugin."""
 
-import asyncio
 from functools import cached_property
-from pathlib import Path
+from typing import TYPE_CHECKING
 
-from mcp import Client, MCPError
+from mcp import Client
 
 from manydoor import App, Caller, Failure, Plugin
 from manydoor_mcp.mounts._connection import Connection
 from manydoor_mcp.mounts._declarations import Declarations
 from manydoor_mcp.mounts._listing import Lists, has_skills
 from manydoor_mcp.mounts._session import Tasks
-from manydoor_mcp.mounts._transports import log
 
-_SKILLS_SECONDS = 60
-_PRUNE_SECONDS = 24 * 3600
+if TYPE_CHECKING:
+    from manydoor_mcp.mounts._skills import MountedSkills
 
 
 class Mounted(Plugin):
@@ -28,7 +26,6 @@ class Mounted(Plugin):
         self._app = app
         self._connection = Connection(name, app, tasks, self._publish)
         self._declarations = Declarations(self, app, self._connection)
-        self._pruning: asyncio.TimerHandle | None = None
 
     def seen_by(self, caller: Caller) -> Plugin:
         """What the caller's own session offers."""
@@ -40,28 +37,13 @@ class Mounted(Plugin):
         return self
 
     @cached_property
-    def skills(self) -> Path | None:  # type: ignore[override]
-        """Only a listing reads this, so a call never waits for skills."""
+    def skills(self) -> "MountedSkills | None":  # type: ignore[override]
+        """Only a listing reads this, so a call imports nothing for skills."""
         if not self._has_skills:
             return None
-        try:
-            return self._app.wait(asyncio.wait_for(self._connection.use(self._fetch_skills), _SKILLS_SECONDS))
-        except (Failure, MCPError, ValueError, OSError) as error:
-            log.warning("%s: its skills are left out: %r", self.name, error)
-            return None
+        from manydoor_mcp.mounts._skills import MountedSkills
 
-    async def _fetch_skills(self, client: Client) -> Path | None:
-        from manydoor_mcp.mounts._skills import fetch_skills, prune
-
-        def keep(home: Path) -> None:
-            prune(home)
-            if self._pruning:
-                self._pruning.cancel()
-            self._pruning = asyncio.get_running_loop().call_later(_PRUNE_SECONDS, keep, home)
-
-        if home := await fetch_skills(self.name, self._app, client):
-            keep(home)
-        return home
+        return MountedSkills(self.name, self._app, self._connection.use)
 
     def _publish(self, lists: Lists, client: Client) -> None:
         """Declare what the server offers to every caller."""

@@ -1,88 +1,203 @@
-"""Copies a server's skills into a folder, each only if every file matches its digest."""
+"""A mounted server's skills. Listing fetches no file, and each file is verified whenever it is read."""
 
+import asyncio
 import hashlib
+import json
 import os
+import posixpath
 import shutil
+import threading
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import Any, TypeVar
 from urllib.parse import unquote
 
+import mcp_types as mcp
 from mcp import Client, MCPError
-from mcp.extensions.skills.client import SkillsClient
+from mcp.extensions.skills.client import SkillsClient, SkillVerificationError, verify_file
 from mcp.extensions.skills.types import MAX_RESOURCES_PER_SKILL, MAX_TOTAL_SIZE, Skill
 
-from manydoor import App, cache_dir
-from manydoor_mcp.mounts._transports import log
+from manydoor import App, Failure, cache_dir, fence, replace_file
+from manydoor.skills import RemoteListing, RemoteSkill, SkillFile
 
+T = TypeVar("T")
+Use = Callable[[Callable[[Client], Awaitable[Any]]], Awaitable[Any]]
+
+_REQUEST_SECONDS = 60
+_MOST_UNLISTED = 1000
+_PRUNE_SECONDS = 24 * 3600
 _UNUSED_SECONDS = 14 * 24 * 3600
 
 
-async def fetch_skills(name: str, app: App, client: Client) -> Path | None:
-    source = SkillsClient(client)
-    skills = {skill.name: skill for skill in reversed((await source.list_skills()).skills)}
-    # Named for its contents, so that no process changes the skills that another one is serving.
-    key = hashlib.sha256(ascii([_digests(skill) for skill in skills.values()]).encode()).hexdigest()[:32]
+class MountedSkills:
+    """The `RemoteSkills` of one mount.
 
-    async def fill(home: Path) -> Path:
-        for skill in skills.values():
-            if _intact(skill, home / skill.name):
-                continue
-            home.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with TemporaryDirectory(prefix=".", dir=home) as draft:
-                if (home / skill.name).exists():
-                    shutil.rmtree(home / skill.name)
-                try:
-                    await _download(source, skill, Path(draft, skill.name))
-                except (ValueError, OSError, MCPError) as error:
-                    log.warning("%s: the skill %s is left out: %s", name, skill.name, error)
-                    continue
-                with suppress(OSError):  # Another process was quicker.
-                    Path(draft, skill.name).rename(home / skill.name)
-        return home
+    Args:
+        use: Runs a function of the mount's client, connecting if need be.
+    """
 
-    try:
-        return await fill(cache_dir() / "mounts" / key) if skills else None
-    except OSError:
-        spare = TemporaryDirectory(prefix="manydoor-")
-        app.on_close(lambda: app.in_thread(spare.cleanup))
-        return await fill(Path(spare.name))
+    def __init__(self, name: str, app: App, use: Use) -> None:
+        self._name = name
+        self._app = app
+        self._use = use
+        self._cache = _FileCache(name)
+        self._guard = threading.Lock()
+        self._listed: dict[str, Skill] = {}
+        self._unlisted: dict[str, Skill] = {}
+        self._failure: str | None = None
+        self._listing: RemoteListing | None = None
+
+    def listing(self, *, refresh: bool = False) -> RemoteListing:
+        """The entries that are held, asking the server the first time and on `refresh`."""
+        if self._listing is not None and not refresh:
+            return self._listing
+        try:
+            listed = self._ask(lambda skills: skills.list_skills()).skills
+        except Failure as error:
+            with self._guard:  # The entries that are held still serve to verify files.
+                self._failure = f"{self._name}: its skills cannot be listed. {error.message}"
+                return self._publish()
+        with self._guard:
+            self._listed = {skill.uri: skill for skill in listed}
+            self._failure = None
+            return self._publish()
+
+    def look_up(self, uri: str) -> bool:
+        """Ask for one entry, listed or not, and hold it. False if there is none; may raise `Failure`."""
+
+        async def get(skills: SkillsClient) -> Skill | None:
+            try:
+                return (await skills.get_skill(uri)).skill
+            except MCPError as error:
+                if error.code in (mcp.INVALID_PARAMS, mcp.METHOD_NOT_FOUND):
+                    return None
+                raise
+
+        skill = self._ask(get)
+        with self._guard:
+            if skill is None:
+                self._unlisted.pop(uri, None)
+            elif uri in self._listed:
+                self._listed[uri] = skill
+            else:
+                self._unlisted[uri] = skill
+                if len(self._unlisted) > _MOST_UNLISTED:
+                    del self._unlisted[next(iter(self._unlisted))]
+            self._publish()
+        return skill is not None
+
+    def fetch(self, skill: RemoteSkill, path: str) -> bytes:
+        """The bytes of one file, cached or fetched. Raises `Failure` unless they match the entry."""
+        file = skill.files[path]
+        resources = [listed._asdict() for listed in skill.files.values()]
+        entry = Skill.model_validate(
+            {"uri": skill.uri, "frontmatter": skill.frontmatter, "resources": resources}
+        )
+        with suppress(OSError, SkillVerificationError):
+            cached = self._cache.read(file)
+            verify_file(entry, file.uri, cached)  # Anything that the user runs can write to the cache.
+            return cached
+        try:
+            data = self._ask(lambda skills: skills.read_file(entry, file.uri)).content
+        except Failure:
+            if self._has_changed(skill):
+                message = f"The skill has changed on {self._name}. Read it again, from its SKILL.md."
+                raise Failure(message, "unavailable") from None
+            raise
+        self._cache.write(file, data)
+        return data
+
+    def _has_changed(self, skill: RemoteSkill) -> bool:
+        with suppress(Failure):
+            self.look_up(skill.uri)
+        return skill not in self.listing().skills
+
+    def _publish(self) -> RemoteListing:
+        skills, refused = [], []
+        for uri, skill in sorted((self._unlisted | self._listed).items()):
+            try:
+                skills.append(_accepted(skill))
+            except ValueError as reason:
+                refused.append(f"{self._name}: the skill {uri!r} is left out: {reason}.")
+        listing = RemoteListing(tuple(skills), tuple(refused), self._failure)
+        if listing != self._listing:  # Keeping the old one lets the registry compare them by identity.
+            self._listing = listing
+        return self._listing
+
+    def _ask(self, request: Callable[[SkillsClient], Awaitable[T]]) -> T:
+        asking: Awaitable[T] = self._use(lambda client: request(SkillsClient(client)))
+        try:
+            return self._app.wait(asyncio.wait_for(asking, _REQUEST_SECONDS))
+        except TimeoutError:
+            raise Failure(
+                f"The mount {self._name} gave no answer in {_REQUEST_SECONDS} s.", "timeout"
+            ) from None
+        except (MCPError, ValueError, OSError) as error:
+            message = f"The mount {self._name} gave no answer that can be used.\n{fence(str(error))}"
+            raise Failure(message, "unavailable") from None
 
 
-def prune(used: Path) -> None:
-    """Mark one set of skills as in use, and remove those that no process has marked for two weeks."""
-    with suppress(OSError):
-        os.utime(used)
-        for home in (cache_dir() / "mounts").iterdir():
-            if home.stat().st_mtime < time.time() - _UNUSED_SECONDS:
-                shutil.rmtree(home, ignore_errors=True)
-
-
-def _digests(skill: Skill) -> dict[str, str]:
-    root, files = skill.uri.removesuffix("SKILL.md"), () if skill.resources == "dynamic" else skill.resources
-    return {unquote(file.uri.removeprefix(root)): file.digest for file in files}
-
-
-def _intact(skill: Skill, folder: Path) -> bool:
-    found = {
-        file.relative_to(folder).as_posix(): f"sha256:{hashlib.sha256(file.read_bytes()).hexdigest()}"
-        for file in folder.rglob("*")
-        if file.is_file()
-    }
-    return bool(found) and found == _digests(skill)
-
-
-async def _download(source: SkillsClient, skill: Skill, folder: Path) -> None:
+def _accepted(skill: Skill) -> RemoteSkill:
+    """Raises `ValueError` with the reason if Manydoor does not carry the skill."""
     if skill.resources == "dynamic":
         raise ValueError("it has no digests")
-    if (
-        len(skill.resources) > MAX_RESOURCES_PER_SKILL
-        or sum(one.size for one in skill.resources) > MAX_TOTAL_SIZE
-    ):
+    total_size = sum(file.size for file in skill.resources)
+    if len(skill.resources) > MAX_RESOURCES_PER_SKILL or total_size > MAX_TOTAL_SIZE:
         raise ValueError("it has over 512 files or 16 MiB")
-    for path in _digests(skill):
-        # Besides checking the digest, this refuses any path that could leave the folder.
-        file = await source.read_file(skill, path)
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / path).write_bytes(file.content)
+    # NaN and lone surrogates would get in, but not out through a door.
+    json.dumps(skill.frontmatter, ensure_ascii=False, allow_nan=False).encode()
+    root = skill.uri.removesuffix("SKILL.md")
+    files = {}
+    for file in skill.resources:
+        path = unquote(file.uri.removeprefix(root))
+        files[path] = SkillFile(path, file.uri, file.digest, file.size)
+    folders = set()
+    for path in files:
+        while path := posixpath.dirname(path).rstrip("/"):
+            folders.add(path)
+    if len(files) < len(skill.resources) or folders & files.keys():
+        raise ValueError("it lists one path twice, or as both a file and a folder")
+    return RemoteSkill(skill.uri, skill.frontmatter, files)
+
+
+class _FileCache:
+    """Fetched files, in the user's cache folder where no agent looks for skills. It may be unwritable."""
+
+    def __init__(self, mount: str) -> None:
+        self._folder = cache_dir() / "mounts" / mount
+        self._next_prune = 0.0
+
+    def read(self, file: SkillFile) -> bytes:
+        place = self._place(file)
+        data = place.read_bytes()
+        self._mark_used(place)
+        return data
+
+    def write(self, file: SkillFile, data: bytes) -> None:
+        with suppress(OSError):
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            replace_file(self._place(file), data)
+            self._mark_used(self._place(file))
+
+    def _place(self, file: SkillFile) -> Path:
+        return self._folder / hashlib.sha256(ascii((file.uri, file.digest)).encode()).hexdigest()
+
+    def _mark_used(self, place: Path) -> None:
+        with suppress(OSError):
+            os.utime(place)
+            os.utime(self._folder)
+            if time.time() >= self._next_prune:
+                self._next_prune = time.time() + _PRUNE_SECONDS
+                self._prune()
+
+    def _prune(self) -> None:
+        """Remove the files of this mount, and the folders of others, that have long been unused."""
+        for place in [*self._folder.iterdir(), *self._folder.parent.iterdir()]:
+            if place.stat().st_mtime > time.time() - _UNUSED_SECONDS:
+                continue
+            if place.is_dir():
+                shutil.rmtree(place)
+            else:
+                place.unlink()

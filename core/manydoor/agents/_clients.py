@@ -60,6 +60,15 @@ def with_entry(text: str, client: Client, command: str, last: str | None = None)
     return text
 
 
+def has_entry(text: str, client: Client) -> bool:
+    """Whether a client's file parses and names the server."""
+    load = tomllib.loads if client.file.endswith(".toml") else _load_json
+    try:
+        return _NAME in load(text)[client.table]
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return False
+
+
 def _launch(client: Client, command: str) -> dict[str, Any]:
     program, *words = shlex.split(command.replace("\\", "\\\\")) or [_NAME]
     relative = "/" in program and not re.match(r"[/~$]|\w:", program)

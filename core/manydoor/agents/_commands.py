@@ -4,12 +4,15 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from manydoor._errors import Failure, suggest
+from manydoor._errors import Failure, Unknown, suggest
 from manydoor.agents._clients import CLIENTS, with_entry
-from manydoor.agents._installer import JOURNAL, Installer
+from manydoor.agents._installer import Approval, Installer
 from manydoor.agents._instructions import detect_command, with_block, with_import
+from manydoor.agents._journal import Journal
+from manydoor.agents._recovery import back_up, recover
 from manydoor.agents._workspace import Report, Unsafe, Workspace, newline, workspace
 from manydoor.skills._files import MAIN
 from manydoor.skills._lock import INSTALLED, LOCK, MIRRORED, Lock, Record, read_lock
@@ -17,6 +20,14 @@ from manydoor.skills._lock import INSTALLED, LOCK, MIRRORED, Lock, Record, read_
 if TYPE_CHECKING:
     from manydoor._gateway import Gateway
 
+_WRITTEN = (
+    LOCK,
+    INSTALLED,
+    MIRRORED,
+    "AGENTS.md",
+    "CLAUDE.md",
+    *(client.file for client in CLIENTS.values()),
+)
 _CONFIG = """\
 # Manydoor's settings. Run `manydoor sync` after you change them.
 version = 1
@@ -28,17 +39,31 @@ version = 1
 
 
 class Run(NamedTuple):
+    """What one command works on, while it holds the project."""
+
     space: Workspace
     lock: Lock
     installer: Installer
+
+    def resolve(self, name: str) -> str:
+        """The name of an installed skill, or of the one that answers to `name`. Raises `Failure`."""
+        return name if name in self.lock.skills else self.installer.view.resolve(name)
+
+    def set_enabled(self, name: str) -> None:
+        """Lift a skill's `disable`, and keep disabled any other that the lock knew by the same name."""
+        disabled = self.installer.view.registry.disabled
+        if spelling := disabled.get(name):
+            self.lock.disabled |= {other for other in disabled if disabled[other] == spelling}
+            self.lock.disabled -= {name, spelling}
+            self.installer.lock_changed()
 
 
 def init(gateway: "Gateway", clients: Iterable[str] = ()) -> Report:
     """Write a config if there is none, install skills, brief agents, and add the server to `clients`."""
     clients = list(clients)
-    for name in set(clients) - CLIENTS.keys():
-        mend = suggest(name, CLIENTS) or f" Choose from {', '.join(CLIENTS)}."
-        raise Failure(f"{name} is not a known MCP client.{mend}", "invalid_argument")
+    if unknown := [name for name in clients if name not in CLIENTS]:
+        mend = suggest(unknown[0], CLIENTS) or f" Choose from {', '.join(CLIENTS)}."
+        raise Failure(f"{unknown[0]} is not a known MCP client.{mend}", "invalid_argument")
     with _run(gateway) as run:
         if gateway.app.config.file is None:
             _edit(run.space, "manydoor.toml", lambda text: text or _CONFIG)
@@ -57,16 +82,28 @@ def sync(gateway: "Gateway", *, dry_run: bool = False) -> Report:
 
 def drift(gateway: "Gateway") -> list[str]:
     """What `sync --check` would fail on. Nothing in a project that never ran `init` or `install`."""
+    root = gateway.app.config.root
     try:
-        if not read_lock(gateway.app.config.root / LOCK).managed:
+        if not _may_be_set_up(root):
             return []
-        report = sync(gateway, dry_run=True)
+        with _run(gateway, dry_run=True) as run:
+            if not run.lock.managed:
+                return []
+            _refresh(gateway, run, [])
+        report = run.space.report
     except Failure as failure:
         return [failure.message]
     return [
         *(f"Out of date: `manydoor sync` would {change}." for change in report.changes),
         *report.conflicts,
     ]
+
+
+def _may_be_set_up(root: Path) -> bool:
+    if (root / LOCK).exists():
+        return bool(read_lock(root / LOCK).managed)
+    # Skills that are kept outside the project were not installed by Manydoor.
+    return (root / INSTALLED).resolve().is_relative_to(root.resolve())
 
 
 def install(gateway: "Gateway", *, dry_run: bool = False) -> Report:
@@ -77,50 +114,79 @@ def install(gateway: "Gateway", *, dry_run: bool = False) -> Report:
     return run.space.report
 
 
-def enable(gateway: "Gateway", name: str) -> Report:
-    """Offer a skill again. Where skills are installed, install it, be it untrusted."""
-    with _run(gateway) as (space, lock, installer):
-        name = name if name in lock.disabled else installer.view().known(name)
-        lock.disabled.discard(name)
-        if "skills" in lock.managed or name in lock.skills:
-            installer.settle(installer.view(), name, asked=True)
-    return space.report
+def enable(
+    gateway: "Gateway", name: str, *, grants: Iterable[str] = (), revision: str | None = None
+) -> Report:
+    """Offer a skill again. Where skills are installed, install it, which approves an untrusted one as it is.
+
+    Args:
+        grants: The requests of an untrusted skill to honour, such as `allowed-tools`.
+        revision: The start of the revision that was read. Raises `Failure` if the skill has another.
+    """
+    approval = Approval(tuple(sorted(set(grants))), revision)
+    with _run(gateway) as run:
+        if name in run.lock.disabled:
+            run.lock.disabled.remove(name)
+            run.installer.lock_changed()
+            try:
+                name = run.resolve(name)
+            except Unknown:  # Its source has gone, or several skills answer to that name.
+                return run.space.report
+        name = run.resolve(name)
+        run.set_enabled(name)
+        if "skills" in run.lock.managed or name in run.lock.skills:
+            run.installer.settle(name, approval=approval)
+        else:
+            run.space.report.notes.append(
+                f"{name} is on offer, but this project installs no skills. To install it, run "
+                "`manydoor skills install` and then this command again."
+            )
+    return run.space.report
 
 
 def disable(gateway: "Gateway", name: str) -> Report:
     """Withdraw a skill from every door, and remove its installed copy unless that was edited."""
-    with _run(gateway) as (space, lock, installer):
-        name = name if name in lock.skills else installer.view().known(name)
-        lock.disabled.add(name)
-        if name in lock.skills:
-            installer.settle(installer.view(), name)
-    return space.report
+    with _run(gateway) as run:
+        name = run.resolve(name)
+        run.lock.disabled.add(name)
+        run.installer.lock_changed()
+        if name in run.lock.skills:
+            run.installer.settle(name)
+    return run.space.report
 
 
 def override(gateway: "Gateway", name: str) -> Report:
     """Make `.agents/skills/NAME` the project's own: every door serves it, and nothing updates it."""
-    with _run(gateway) as (space, lock, installer):
-        name = name if name in lock.skills else installer.view().known(name)
-        lock.disabled.discard(name)
-        folder, view = space.root / INSTALLED / name, installer.view()
+    with _run(gateway) as run:
+        space, lock, installer = run
+        name = run.resolve(name)
+        run.set_enabled(name)
+        folder = space.root / INSTALLED / name
         if not os.path.lexists(folder):
-            installer.settle(view, name, asked=True)
+            installer.settle(name, approval=Approval())
         if not (folder / MAIN).is_file():
             raise Failure(f"There is no {INSTALLED}/{name}/{MAIN} to own. Run `manydoor skills validate`.")
-        source = lock.skills[name].source if name in lock.skills else view.shelf.places[name][0].name
-        lock.skills[name] = Record(source, {}, overridden=True)
-        installer.settle(installer.view(), name)
+        record = lock.skills.get(name) or Record(installer.view.registry.entries[name].source.name, {})
+        lock.skills[name] = record._replace(files={}, overridden=True)
+        installer.lock_changed()
+        installer.settle(name)
         space.report.notes.append(f"{INSTALLED}/{name} is the project's own now. Edit and commit it.")
     return space.report
 
 
 def reset(gateway: "Gateway", name: str) -> Report:
-    """Take an overridden or edited skill from its source again. The edited copy is kept in `.manydoor/`."""
-    with _run(gateway) as (space, lock, installer):
-        name = name if name in lock.skills else installer.view().known(name)
-        if (record := lock.skills.get(name)) and (record.overridden or record.files):
+    """Take an overridden or edited skill from its source again. The edited copy is kept in `.manydoor/`.
+
+    This approves nothing: an untrusted skill that has changed since its approval is only removed.
+    """
+    with _run(gateway) as run:
+        space, lock, installer = run
+        name = run.resolve(name)
+        record = lock.skills.get(name)
+        if record and (record.overridden or record.files):
             lock.skills[name] = record._replace(overridden=False)
-            installer.settle(installer.view(), name, asked=True, forced=True)
+            installer.lock_changed()
+            installer.settle(name, discard_edits=True)
         else:
             space.report.notes.append(f"{name} was neither installed nor overridden, so nothing is reset.")
     return space.report
@@ -128,26 +194,27 @@ def reset(gateway: "Gateway", name: str) -> Report:
 
 @contextmanager
 def _run(gateway: "Gateway", dry_run: bool = False) -> Iterator[Run]:
+    """Hold the project for one command, and write the lock if that ends well."""
     with workspace(gateway.app.config.root, dry_run) as space:
-        lock = read_lock(space.root / LOCK)
-        for path in (
-            LOCK,
-            INSTALLED,
-            MIRRORED,
-            "AGENTS.md",
-            "CLAUDE.md",
-            *(c.file for c in CLIENTS.values()),
-        ):
-            space.sweep(path)
+        has_lock = (space.root / LOCK).exists()
+        lock = read_lock(space.root / LOCK) if has_lock else recover(space)
+        journal = Journal(space)
+        for path in _WRITTEN:
+            space.sweep(path, file_drafts=journal.interrupted)
+        journal.begin()
         try:
-            path = INSTALLED
-            yield Run(space, lock, Installer(gateway, space, lock))
-            path = LOCK
+            installer = Installer(gateway, space, lock, journal)
+        except Unsafe as reason:
+            raise Failure(f"Cannot write to {INSTALLED}: {reason}.") from None
+        if installer.adopt_orphans(lock_was_lost=not has_lock and bool(lock.managed)):
+            lock.managed.add("skills")
+        yield Run(space, lock, installer)
+        try:
             space.edit(LOCK, lambda text: lock.to_text().replace("\n", newline(text)))
         except Unsafe as reason:
-            raise Failure(f"Cannot write to {path}: {reason}.") from None
-        if not dry_run:
-            (space.root / JOURNAL).unlink(missing_ok=True)
+            raise Failure(f"Cannot write to {LOCK}: {reason}.") from None
+        back_up(space, lock)
+        journal.end()
 
 
 def _refresh(gateway: "Gateway", run: Run, named: list[str]) -> None:

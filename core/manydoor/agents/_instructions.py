@@ -66,6 +66,15 @@ def with_block(text: str, command: str, plugins: Sequence[PluginInfo]) -> str:
     return appended(text, "\n".join(block))
 
 
+def command_in_block(text: str) -> str:
+    """The command that the managed block tells agents to run. It is empty if there is no block."""
+    marker = _MARKER.search(without_code(text))
+    if marker is None:
+        return ""
+    told = re.search(r"run a tool with `([^`\r\n]+) tools call ", text[marker.end() :])
+    return told[1] if told else "manydoor"
+
+
 def with_import(text: str) -> str:
     imported = re.search(r"(?<!\S)@(\./)?AGENTS\.md\b", without_code(text, inline=True))
     # The bare name is how git checks out a link where there are none.

@@ -9,11 +9,15 @@ from typing import NamedTuple
 
 from manydoor._config import data_dir
 from manydoor._errors import Failure
+from manydoor._files import replace_file
 
 _STAGE = ".manydoor-stage"
+_FILE_DRAFTS = ".manydoor-*.tmp"  # As `replace_file` names them.
 
 
 class Report(NamedTuple):
+    """The outcome of one command."""
+
     changes: list[str]
     """What was done or, in a dry run, would be: `install .agents/skills/triage`."""
     conflicts: list[str]
@@ -26,6 +30,8 @@ class Unsafe(Exception):
 
 
 class Workspace:
+    """A project's files, and the report of what one run does to them. A dry run only reports."""
+
     def __init__(self, root: Path, dry_run: bool) -> None:
         self.root = root.resolve()
         self.dry_run = dry_run
@@ -38,48 +44,67 @@ class Workspace:
             raise Unsafe("it links to a place outside the project")
         return real
 
-    def edit(self, path: str, change: Callable[[str], str]) -> None:
-        """Rewrite a text file as `change` says. All bytes that it keeps stay as they are."""
+    def read(self, path: str) -> str:
+        """The text of a file, which is empty if there is none. Raises `Unsafe`."""
         file = self.real(path)
-        if file.exists() and not file.is_file():
+        if not file.exists():
+            return ""
+        if not file.is_file():
             raise Unsafe("it is not a file")
-        old = file.read_bytes().decode(errors="surrogateescape") if file.exists() else ""
-        if "\0" in old:
+        text = file.read_bytes().decode(errors="surrogateescape")
+        if "\0" in text:
             raise Unsafe("it is not UTF-8 text")
-        text = old.removeprefix("\ufeff")
-        if (new := change(text)).replace("\r\n", "\n") == text.replace("\r\n", "\n"):
+        return text
+
+    def edit(self, path: str, change: Callable[[str], str]) -> None:
+        """Rewrite a text file as `change` says. All bytes that it keeps stay as they are. Raises `Unsafe`."""
+        file, stored = self.real(path), self.read(path)
+        old = stored.removeprefix("\ufeff")
+        new = change(old)
+        if new.replace("\r\n", "\n") == old.replace("\r\n", "\n"):
             return  # Line ends are git's to convert.
         if file.exists() and not os.access(file, os.W_OK):
             raise Unsafe("it is read-only")
         self.report.changes.append(f"{'update' if file.exists() else 'create'} {path}")
         if not self.dry_run:
-            with _stage(file.parent) as draft:
-                with draft.open("wb") as stream:
-                    stream.write((old.removesuffix(text) + new).encode(errors="surrogateescape"))
-                    stream.flush()
-                    os.fsync(stream.fileno())
-                if file.exists():
-                    shutil.copymode(file, draft)
-                draft.replace(file)
+            byte_order_mark = stored.removesuffix(old)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            replace_file(file, (byte_order_mark + new).encode(errors="surrogateescape"))
 
     def swap(self, verb: str, target: Path, make: Callable[[Path], None] | None) -> None:
         """Put what `make` builds in the place of a skill's folder or link; with None, remove that."""
         self.report.changes.append(f"{verb} {target.relative_to(self.root).as_posix()}")
-        if not self.dry_run:
-            # Above the folder of skills, so that no agent meets a draft there.
-            with _stage(target.parent.parent) as draft:
-                if make:
-                    make(draft)
-                if os.path.lexists(target):
-                    target.rename(draft.with_name("old"))
-                if make:
-                    target.parent.mkdir(exist_ok=True)
-                    draft.rename(target)
+        if self.dry_run:
+            return
+        # Above the folder of skills, so that no agent meets a draft there.
+        with _stage(target.parent.parent) as stage:
+            draft, old = stage / "new", stage / "old"
+            if make is None:
+                target.rename(old)
+                return
+            make(draft)
+            target.parent.mkdir(exist_ok=True)
+            if os.path.lexists(target):
+                target.rename(old)
+            try:
+                draft.rename(target)
+            except BaseException:
+                if os.path.lexists(old):
+                    old.rename(target)
+                raise
 
-    def sweep(self, path: str) -> None:
-        """Remove the drafts of `path` that a killed run left."""
-        if not self.dry_run and (real := Path(os.path.realpath(self.root / path))).is_relative_to(self.root):
-            shutil.rmtree(real.parent / _STAGE, ignore_errors=True)
+    def sweep(self, path: str, *, file_drafts: bool) -> None:
+        """Remove the drafts of `path` that a killed run left.
+
+        Other commands write `file_drafts` too, so ask for those only after a run was cut short.
+        """
+        real = Path(os.path.realpath(self.root / path))
+        if self.dry_run or not real.is_relative_to(self.root):
+            return
+        shutil.rmtree(real.parent / _STAGE, ignore_errors=True)
+        if file_drafts:
+            for draft in real.parent.glob(_FILE_DRAFTS):
+                draft.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -98,9 +123,10 @@ def workspace(root: Path, dry_run: bool) -> Iterator[Workspace]:
 
 @contextmanager
 def _stage(folder: Path) -> Iterator[Path]:
-    (stage := folder / _STAGE).mkdir(parents=True)
+    stage = folder / _STAGE
+    stage.mkdir(parents=True)
     try:
-        yield stage / "new"
+        yield stage
     finally:
         shutil.rmtree(stage)
 
@@ -112,5 +138,10 @@ def newline(text: str) -> str:
 def appended(text: str, paragraph: str) -> str:
     """Add a paragraph after a blank line, with the line ends that `text` has."""
     end = newline(text)
-    gap = "" if not text or text.endswith(end * 2) else end if text.endswith("\n") else end * 2
+    if not text or text.endswith(end * 2):
+        gap = ""
+    elif text.endswith("\n"):
+        gap = end
+    else:
+        gap = end * 2
     return text + gap + f"{paragraph}\n".replace("\n", end)

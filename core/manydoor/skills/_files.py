@@ -1,17 +1,16 @@
-"""The files of a skill's folder, and their URIs. This module alone decides what may be served."""
+"""What doors are told of a skill's files: URIs, digests and media types."""
 
+import hashlib
 import os
 import re
 import time
-from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 MAIN = "SKILL.md"
 SCHEME = "skill://"
-# Hidden and compiled files, and names that no URI or other system can carry.
-_WITHHELD = re.compile(r"\A(\.|__pycache__\Z|\Z)|[/\\\x00-\x1f\x7f\ud800-\udfff]")
+_UNPORTABLE_CHARACTER = re.compile(r"[/\\\x00-\x1f\x7f\ud800-\udfff]")
 
 
 class SkillFile(NamedTuple):
@@ -42,6 +41,8 @@ class Document(NamedTuple):
     untrusted: bool
     skill: str
     """The name of the skill that holds it."""
+    source: str
+    """The plugin or mount that the skill comes from, or `project`."""
 
     @property
     def text(self) -> str | None:
@@ -68,43 +69,32 @@ def _mime_types() -> dict[str, str]:
     return MimeTypes().types_map[True]  # Python's own table, which is alike on every machine.
 
 
-def uri_of(name: str, path: str = "") -> str:
-    return SCHEME + quote(f"{name}/{path}" if path else name, safe="/!$&'()*+,;=")
+def uri_of(address: str, path: str = "") -> str:
+    """The URI of a skill's folder, or of `path` in it."""
+    return SCHEME + quote(f"{address}/{path}" if path else address, safe="/!$&'()*+,;=")
 
 
-def split_uri(uri: str) -> tuple[str, str] | None:
-    """Return the skill and the path that a URI names, or None if it is malformed."""
-    name, *parts = map(unquote, uri.removeprefix(SCHEME).split("/"))
-    return (name, "/".join(parts)) if all(map(servable, (name, *parts))) else None
+def split_uri(uri: str) -> list[str] | None:
+    """Return the decoded segments of a `skill://` URI, or None if it is malformed."""
+    segments = [unquote(segment) for segment in uri.removeprefix(SCHEME).split("/")]
+    return segments if all(map(is_portable, segments)) else None
 
 
-def servable(name: str) -> bool:
-    return not _WITHHELD.search(name)
+def is_portable(name: str) -> bool:
+    """Whether URIs and file systems can all carry `name` as one segment of a path."""
+    return name not in ("", ".", "..") and not _UNPORTABLE_CHARACTER.search(name)
 
 
-def locate(folder: str, path: str) -> str | None:
-    """Return where a skill's file really is, or None unless it is a servable file inside the folder."""
-    *parents, _ = parts = path.split("/")
-    if not all(map(servable, parts)) or os.path.splitdrive(path)[0]:
-        return None
-    if any(os.path.islink(os.path.join(folder, *parents[: at + 1])) for at in range(len(parents))):
-        return None
-    file = os.path.join(folder, path)
-    if parents or os.path.islink(file):
-        file, inside = os.path.realpath(file), os.path.realpath(folder) + os.sep
-        if not file.startswith(inside) or not all(map(servable, file.removeprefix(inside).split(os.sep))):
-            return None
-    return file if os.path.isfile(file) and os.access(file, os.R_OK) else None
+def may_hold_skills(name: str) -> bool:
+    """Whether a folder of that name may be a skill, or be searched for some."""
+    return not (name.startswith(".") or name == "__pycache__") and is_portable(name)
 
 
-def walk(folder: str) -> Iterator[tuple[str, str]]:
-    """Yield the path and real place of each file that `locate` accepts, in a stable order."""
-    for here, folders, names in os.walk(folder):
-        folders[:] = sorted(filter(servable, folders))
-        prefix = here[len(folder) + 1 :].replace(os.sep, "/")
-        for name in sorted(names):
-            if file := locate(folder, path := f"{prefix}/{name}" if prefix else name):
-                yield path, file
+def text_digest(data: bytes) -> str:
+    """A digest that takes CRLF for LF in text, so that git's conversion of a checkout is no change."""
+    if b"\0" not in data:
+        data = data.replace(b"\r\n", b"\n")
+    return f"sha256:{hashlib.sha256(data).hexdigest()}"
 
 
 def stamp(path: str) -> str:

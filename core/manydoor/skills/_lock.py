@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from manydoor._errors import Failure
-from manydoor.skills._files import servable
+from manydoor.skills._files import may_hold_skills
 
 LOCK = "manydoor.lock"
 INSTALLED = ".agents/skills"
@@ -15,31 +15,58 @@ VERSION = 1
 
 
 class Record(NamedTuple):
+    """One installed skill. A field that is empty is not stored."""
+
     source: str
     files: dict[str, str]
     """The digest of each file copied. The keys are only ever compared, never opened."""
     overridden: bool = False
+    origin: str = ""
+    """For a mounted skill its URI on the server, and for another with a qualified name its path."""
+    approved: str = ""
+    """The revision of an untrusted skill that a person approved."""
+    granted: tuple[str, ...] = ()
+    """Which of that revision's requests, such as `allowed-tools`, the person approved too."""
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Record":
+        """Raises `TypeError` for a field that is missing, unknown or of the wrong type."""
+        record = cls(**{"files": {}, **stored})
+        return cls(
+            _typed(record.source, str),
+            _typed(record.files or {}, dict),
+            _typed(record.overridden, bool),
+            _typed(record.origin, str),
+            _typed(record.approved, str),
+            tuple(_typed(grant, str) for grant in _typed(record.granted or [], list)),
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        """The stored form."""
+        return {key: value for key, value in self._asdict().items() if value}
 
 
 class Lock:
+    """The lock's content, to be changed in place and then written as `to_text` gives it."""
+
     def __init__(self, stored: dict[str, Any]) -> None:
         self.managed: set[str] = {_typed(part, str) for part in _typed(stored.get("managed", []), list)}
         """What `sync` keeps fresh: `skills`, `instructions`, and the names of MCP clients."""
         self.command: str = _typed(stored.get("command", ""), str)
         """The command that agents were last told to run."""
         self.disabled = {_name(name) for name in _typed(stored.get("disabled", []), list)}
-        self.skills = {_name(name): _record(**record) for name, record in stored.get("skills", {}).items()}
+        self.skills = {
+            _name(name): Record.from_json(record) for name, record in stored.get("skills", {}).items()
+        }
 
     def to_text(self) -> str:
+        """The file's text, the same for the same content."""
         stored = {
             "version": VERSION,
             "managed": sorted(self.managed),
             "command": self.command,
             "disabled": sorted(self.disabled),
-            "skills": {
-                name: {key: value for key, value in record._asdict().items() if value}
-                for name, record in sorted(self.skills.items())
-            },
+            "skills": {name: record.to_json() for name, record in sorted(self.skills.items())},
         }
         return json.dumps(stored, indent=2) + "\n"
 
@@ -63,12 +90,8 @@ def read_lock(file: Path) -> Lock:
         ) from None
 
 
-def _record(source: Any, files: Any = None, overridden: Any = False) -> Record:
-    return Record(_typed(source, str), _typed(files or {}, dict), _typed(overridden, bool))
-
-
 def _name(name: str) -> str:
-    if not servable(name) or name[1:2] == ":":
+    if not may_hold_skills(name) or name[1:2] == ":":
         raise ValueError(f"{name!r} is not the name of a skill's folder")
     return name
 

@@ -3,6 +3,9 @@
 import re
 
 _FENCE = re.compile(r"[ \t]*(`{3,}(?=[^`]*$)|~{3,})(.*)")
+# Claude Code runs !`command`, and a block that opens with ```!, as it loads a skill.
+# After a letter or digit, as in `#REF!`, the mark only ends a word.
+_INLINE_COMMAND = re.compile(r"(?<![A-Za-z0-9_])!(?=`)|(?<=```)!")
 
 
 def without_code(text: str, *, inline: bool = False) -> str:
@@ -18,3 +21,8 @@ def without_code(text: str, *, inline: bool = False) -> str:
             opening = ""
     text = "\n".join(lines)
     return re.sub(r"`[^`\n]+`", lambda span: " " * len(span[0]), text) if inline else text
+
+
+def without_inline_commands(text: str) -> str:
+    """Put spaces round the `!` of each command that an agent would run on loading the text."""
+    return _INLINE_COMMAND.sub(" ! ", text)

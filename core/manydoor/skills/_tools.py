@@ -57,6 +57,9 @@ def declare_tools(library: Library, in_thread: Callable[..., Awaitable[Any]]) ->
         context.untrusted = document.untrusted
         if document.text is None:
             return File(document.data, document.mime_type, document.uri)
-        return Text(document.text, document.mime_type, document.uri)
+        text = document.text
+        if document.untrusted:
+            text = f"The skill {document.skill} comes from {document.source}.\n\n{text}"
+        return Text(text, document.mime_type, document.uri)
 
     return [Declaration(_SEARCH, search, typed=False), Declaration(_READ, read, typed=False)]

@@ -11,11 +11,11 @@ from urllib.parse import unquote
 from manydoor._context import Caller
 from manydoor._errors import suggest
 from manydoor._spec import PluginInfo, Schema
-from manydoor.skills._files import MAIN, walk
-from manydoor.skills._library import View
+from manydoor.skills._files import MAIN
 from manydoor.skills._markdown import without_code
-from manydoor.skills._shelf import Finder
+from manydoor.skills._registry import RegistryCache
 from manydoor.skills._skill import Skill
+from manydoor.skills._view import View
 
 if TYPE_CHECKING:
     from manydoor._gateway import Gateway
@@ -35,28 +35,53 @@ _SPAN = re.compile(r"`(([a-z][a-z0-9-]*)_[\w-]+)(\(|` tool\b|`)")
 
 
 def findings(gateway: "Gateway", names: Iterable[str] = ()) -> list[str]:
-    """Check the named skills, or all on offer. Each finding gives file, line and how to mend it."""
-    view = View(gateway, Finder(gateway.app.config), Caller())
-    named = [view.known(name) for name in names]
-    found = [text for text in view.shelf.problems if not named or text.partition(" ")[0] in named]
+    """Check the named skills, or all on offer. Each finding gives file, line and how to mend it.
+
+    The files of a mounted skill are fetched and checked only if it is named. Raises `Failure` for a name that
+    is unknown or refused.
+    """
+    view = View(gateway, Caller(), RegistryCache(gateway.app.config))
+    named = [view.resolve(name) for name in names]
+    found = [text for text in view.registry.problems if not named or text.partition(" ")[0] in named]
     catalog = _Catalog(gateway.app.plugins())
     for skill in view.usable(named or None):
         found += skill.warnings
-        if skill.folder:
+        if skill.folder or (named and view.registry.entries[skill.name].remote):
             folder = view.where(skill.name).removesuffix(MAIN)
-            found += [f"{folder}{finding}" for finding in _check(skill, skill.folder, catalog)]
+            found += [f"{folder}{finding}" for finding in _check(skill, catalog)]
     return [*found, *view.skipped.values()]
 
 
-def _check(skill: Skill, folder: str, catalog: "_Catalog") -> Iterator[str]:
+def omissions(gateway: "Gateway", names: Iterable[str] = ()) -> list[str]:
+    """Name all that is left out of the named skills, or of all on offer, such as a `.env` file.
+
+    These are no flaws, since a skill may well not need them. Raises as `findings` does.
+    """
+    view = View(gateway, Caller(), RegistryCache(gateway.app.config))
+    named = [view.resolve(name) for name in names]
+    found = [] if named else list(view.registry.omissions)
+    skill_folders = {entry.folder for entry in view.registry.entries.values()}
+    for skill in view.usable(named or None):
+        found += skill.omissions()
+        nested = [path for path in skill.files.paths() if path.endswith(f"/{MAIN}")]
+        for folder in map(posixpath.dirname, nested):
+            if skill.folder and str(Path(skill.folder, folder)) not in skill_folders:
+                found.append(
+                    f"The skill {skill.name} serves {folder!r} as plain files. "
+                    "To offer that folder as a skill too, add it to the `skills` setting."
+                )
+    return found
+
+
+def _check(skill: Skill, catalog: "_Catalog") -> Iterator[str]:
     if not _WHEN.search(skill.description):
         line = skill.content.partition(b"\ndescription")[0].count(b"\n") + 2
         yield f'{MAIN}:{line}: the description never says when to use the skill; add "Use when ...".'
-    files = dict(walk(folder))
-    places = {".", *files, *(str(parent.as_posix()) for path in files for parent in Path(path).parents)}
-    for path, file in files.items():
+    paths = skill.files.paths()
+    places = {".", *paths, *(parent.as_posix() for path in paths for parent in Path(path).parents)}
+    for path in paths:
         if path.lower().endswith(".md"):
-            text = Path(file).read_bytes().decode(errors="replace")
+            text = skill.files.read(path).decode(errors="replace")
             for at, flaw in sorted([*_dead_links(text, path, places), *catalog.misuses(text, skill.source)]):
                 line = text.count("\n", 0, at) + 1
                 yield f"{path}:{line}: {flaw}"

@@ -34,7 +34,7 @@ def test_a_setting_names_one_skill_or_a_folder_of_them_at_any_depth(project):
     project.configure(skills='["skills", "lone/c/", "skills/a"]')
     skills, warnings = project.library().listing()
     assert [f"{one.source}_{one.name}" for one in skills] == ["project_a", "project_b", "project_c", "shop_d"]
-    assert warnings == []
+    assert [".hidden" in warning for warning in warnings] == [True]
 
 
 def test_bytes_and_digests_stay_exact_through_edits(project):
@@ -193,13 +193,13 @@ def test_pages_survive_changes_between_them(project):
         assert set(pool.map(lambda _: library.search("s007")[0].name, range(8))) == {"s007"}
 
 
-def test_a_clash_is_reported_and_the_project_wins(project):
+def test_a_clash_is_reported_and_the_project_keeps_the_name(project):
     project.skill("skills/a")
     project.skill("shipped/a")
     skills, [warning] = project.library().listing()
-    assert [one.source for one in skills] == ["project"]
+    assert [(skill.name, skill.source) for skill in skills] == [("a", "project"), ("shop-a", "shop")]
     assert warning.startswith("a of shop")
-    assert "project has a skill of that name" in warning
+    assert "is offered as shop-a: project" in warning
 
 
 def test_untrusted_skills_are_marked_and_displace_none(project):
