@@ -2,11 +2,16 @@
 
 import gc
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
 from manydoor._config import Limits
 from manydoor._errors import Failure
+
+_DIGITS_AS_ZERO = bytes.maketrans(b"123456789.E", b"0000000000e")
+# A float keeps any 15 digits. It may round 16 digits and a point, or a number with a tiny exponent.
+_LONG_NUMBER, _TINY_NUMBER = b"0" * 17, b"0e-000"
 
 
 def too_large(what: str, limits: Limits) -> Failure:
@@ -60,15 +65,44 @@ def gather(items: Iterator[Any], limits: Limits) -> list[Any]:
     return gathered
 
 
-def parse_json(text: str | bytes, limits: Limits) -> Any:
-    """Parse a request's JSON text. Raises `Failure` if it is malformed, too large or far too deep."""
+class Rounded(float):
+    """A number that was written with more digits than a float keeps, so that an exact type can refuse it."""
+
+    @classmethod
+    def if_rounded(cls, literal: str) -> float:
+        """Read a number's text as a plain float, or as one of these if that lost digits."""
+        number = float(literal)
+        if repr(number) == literal:
+            return number
+        from decimal import Decimal, InvalidOperation
+
+        with suppress(InvalidOperation):
+            if Decimal(literal) == Decimal(repr(number)):
+                return number
+        return cls(number)
+
+
+def load_json(raw: bytes) -> Any:
+    """Parse JSON, and mark the numbers that lose digits as `Rounded`. Raises `ValueError`."""
     from pydantic_core import from_json
 
+    value = from_json(raw, allow_inf_nan=False)
+    # Only the slower parser shows each number's text, so it runs only where one may be rounded.
+    masked = raw.translate(_DIGITS_AS_ZERO)
+    if _LONG_NUMBER in masked or _TINY_NUMBER in masked:
+        import json
+
+        return json.loads(raw, parse_float=Rounded.if_rounded)
+    return value
+
+
+def parse_json(text: str | bytes, limits: Limits) -> Any:
+    """Parse a request's JSON text. Raises `Failure` if it is malformed, too large or far too deep."""
     raw = text if isinstance(text, bytes) else text.encode(errors="surrogatepass")
     if len(raw) > limits.message_bytes:
         raise too_large("request", limits)
     try:
-        return from_json(raw.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
+        return load_json(raw.removeprefix(b"\xef\xbb\xbf"))
     except ValueError as error:
         if "recursion limit" in str(error):
             raise too_deep("request", limits) from None

@@ -19,7 +19,7 @@ from manydoor._core_schemas import DICTS, SETS, Node, key_type
 from manydoor._errors import dotted
 from manydoor._frames import Labelled, NoPlainForm
 
-# Labels for the choices of unions. Pydantic puts them into an error's path, and `first_problem` drops them.
+# Labels for the choices of unions. Pydantic puts them into an error's path, and `place_of` drops them.
 _SHORTCUT, _CHOICE = "<shortcut>", "<choice>"
 _JSON_NUMBER = r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?"
 _ANY_NUMBER = r"\s*[+-]?[0-9]*\.?[0-9]*([eE][+-]?[0-9]+)?\s*"
@@ -52,12 +52,9 @@ def lossless_result(node: Node, config: Node) -> Any:
         return _exact_or_checked(node, _LOSES_NOTHING[kind])
     if kind in SETS:
         return core_schema.no_info_wrap_validator_function(_keep_every_member, node)
-    if kind == "union":
-        choices = [choice[0] if isinstance(choice, tuple) else choice for choice in node["choices"]]
-        return node | {"choices": [(choice, _CHOICE) for choice in choices]}
     if kind in DICTS and key_type(node) == "str" and not may_merge_keys(node, config):
         return node | {"keys_schema": _exact_or_checked(node["keys_schema"], _is_text_key)}
-    return keeping_keys(node, config)
+    return keeping_keys(unlabelled(node), config)
 
 
 def lossless_result_with_series(node: Node, config: Node) -> Any:
@@ -94,11 +91,24 @@ def keep_distinct_members(value: Any, validate: Callable[[Any], Any]) -> Any:
     return members
 
 
+def unlabelled(node: Node) -> Node:
+    """Label the choices of a union so that `place_of` knows them. Pydantic would name their validators."""
+    if node["type"] != "union":
+        return node
+    choices = [choice[0] if isinstance(choice, tuple) else choice for choice in node["choices"]]
+    return node | {"choices": [(choice, _CHOICE) for choice in choices]}
+
+
+def place_of(location: tuple[int | str, ...]) -> tuple[int | str, ...]:
+    """The path to the value that a validation error is about."""
+    return tuple(step for step in location if step not in (_SHORTCUT, _CHOICE))
+
+
 def first_problem(error: ValidationError) -> str:
     """Word the first fault of a result, with its path and without its value."""
     problems = error.errors(include_url=False)
     problem = next((found for found in problems if _SHORTCUT not in found["loc"]), problems[0])
-    place = dotted(("result", *(step for step in problem["loc"] if step not in (_SHORTCUT, _CHOICE))))
+    place = dotted(("result", *place_of(problem["loc"])))
     if problem["input"] is None:
         return f"{place} is nan or None, which its type does not allow"
     return f"{place}: {problem['msg']}"

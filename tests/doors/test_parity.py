@@ -3,12 +3,13 @@
 import base64
 import json
 from datetime import UTC
+from decimal import Decimal
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from manydoor import STATUS, App
+from manydoor import STATUS, App, Failure
 from tests.doors.projects import copy_project, refusal
 
 PNG = base64.b64encode(b"\x89PNG\r\n\x1a\n\xff\xfe").decode()
@@ -63,6 +64,7 @@ def same(one, other):
         ("surrogate", {"where": "result"}, {"name": "bad \ufffd name"}),
         ("surrogate", {"where": "key"}, {"bad \ufffd": 1}),
         ("picture", {}, IMAGE),
+        ("ported", {}, [said("Look:"), IMAGE]),
         ("where", {}, "shop"),
     ],
 )
@@ -115,6 +117,9 @@ def test_arguments_arrive_as_their_declared_types(door):
         ("non_finite", {"where": "field"}, "internal", "result.reading.value is nan"),
         ("non_finite", {"where": "any"}, "internal", "result.reading.extra[0] is inf"),
         ("non_finite", {"where": "plain"}, "internal", "result.reading is -inf"),
+        ("tally", {"keys": [200, "200"]}, "internal", "result.extra has two keys"),
+        ("measured", {"rows": [{}, {"day": 20260101}]}, "internal", "result[1].day"),
+        ("invoice", {"value": {"unitPrice": 12345678901234567.89}}, "invalid_argument", "Send it as text"),
         ("surrogate", {"where": "failure"}, "failed", "bad \ufffd name"),
     ],
 )
@@ -234,3 +239,114 @@ def test_generated_values_round_trip(door):
         assert same(door.call("kinds_echo", {"value": value}), value)
 
     round_trip()
+
+
+def outcome(caller, name, arguments):
+    """The result as JSON text, or the failure's code and message."""
+    try:
+        return json.dumps(caller.call(f"kinds_{name}", arguments))
+    except Failure as failure:
+        return failure.code, failure.message
+
+
+def check_tally(arguments, found):
+    keys = {tuple(key) if isinstance(key, list) else key for key in arguments["keys"]}
+    if isinstance(found, str):
+        assert len(json.loads(found)["extra"]) == len(keys)
+    else:
+        assert "result.extra has two keys" in found[1]
+
+
+def check_invoice(arguments, found):
+    sent = arguments["value"]
+    price = sent.get("unitPrice", sent.get("unit_price"))
+    if not isinstance(found, str):
+        assert isinstance(price, float)
+        assert "would lose digits" in found[1]
+        return
+    result = json.loads(found)
+    assert Decimal(result.pop("unitPrice")) == Decimal(str(price))
+    assert result == {
+        "note": sent["comment"],
+        "signature": sent["signature"],
+        "scans": sent["scans"],
+        "more": sent["more"],
+        "firstScans": [scans[:1] for scans in sent["scans"].values()],
+    }
+
+
+def check_measured(arguments, found):
+    ((field, returned),) = arguments["rows"][0].items()
+    if isinstance(found, str):
+        arrived = json.loads(found)[0][field]
+        assert returned in (arrived, json.dumps(arrived).removesuffix(".0"))
+    else:
+        assert found[0] == "internal"
+        assert f"result[0].{field}" in found[1]
+
+
+def check_frame(arguments, found):
+    prices = arguments["prices"]
+    rows = [{"price": price, "at": None} for price in prices]
+    expected = prices if arguments["form"] == "array" else rows
+    assert json.loads(found) == {"count": len(prices) - prices.count(None), "prices": expected}
+
+
+blobs = st.binary(max_size=40).map(lambda data: base64.b64encode(data).decode())
+prices = reals | st.integers() | st.decimals(allow_nan=False, allow_infinity=False).map(str)
+invoices = st.builds(
+    lambda price, others: price | others,
+    st.dictionaries(st.sampled_from(["unitPrice", "unit_price"]), prices, min_size=1, max_size=1),
+    st.fixed_dictionaries(
+        {
+            "comment": st.sampled_from(["", "late"]),
+            "signature": blobs,
+            "scans": st.dictionaries(st.sampled_from("ab"), st.lists(blobs, max_size=2)),
+            "more": st.integers(),
+        }
+    ),
+)
+mixed_keys = st.sampled_from([1, "1", 1.5, "1.5", True, "true", None, "None", [1, 2], "1,2", ["1,2"]])
+loose_rows = st.dictionaries(
+    st.sampled_from(["whole", "real", "flag", "day"]),
+    st.sampled_from([0, 1, 1.5, 20260101, 2**53 + 1, "7", "007", "no", "true", "2027-01-02"]),
+    min_size=1,
+    max_size=1,
+)
+AWKWARD = {
+    "tally": (check_tally, {"keys": st.lists(mixed_keys, min_size=2), "in_model": st.booleans()}),
+    "invoice": (check_invoice, {"value": invoices}),
+    "measured": (check_measured, {"rows": st.lists(loose_rows, min_size=1, max_size=1)}),
+    "frame": (
+        check_frame,
+        {
+            "prices": st.lists(st.none() | reals, max_size=4),
+            "form": st.sampled_from(["frame", "records", "array"]),
+        },
+    ),
+}
+
+
+def assert_awkward_values_agree(caller, embedded, name, examples):
+    check, arguments = AWKWARD[name]
+
+    @settings(max_examples=examples)
+    @given(st.fixed_dictionaries(arguments))
+    def agree(arguments):
+        found = outcome(caller, name, arguments)
+        assert found == outcome(embedded, name, arguments)
+        check(arguments, found)
+
+    agree()
+
+
+@pytest.mark.parametrize("name", AWKWARD)
+def test_awkward_values_arrive_or_fail_alike(door, embedded, name):
+    assert_awkward_values_agree(door, embedded, name, 3 if door.name == "cli" else 40)
+
+
+def test_awkward_values_arrive_or_fail_alike_when_isolated(embedded, tmp_path):
+    with App(copy_project(tmp_path, 'load = ["kinds.py"]\n[plugins.kinds]\nisolate = true')) as isolated:
+        for name in AWKWARD:
+            assert_awkward_values_agree(isolated, embedded, name, 40)
+        assert isolated.call("kinds_ported") == [said("Look:"), IMAGE]

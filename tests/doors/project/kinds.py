@@ -2,6 +2,7 @@
 
 import enum
 import math
+from base64 import b64encode
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -10,7 +11,8 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, NotRequired, TypedDict
 from uuid import UUID
 
-from pydantic import BaseModel, Field
+from pydantic import AliasChoices, BaseModel, Field, computed_field
+from pydantic.alias_generators import to_camel
 
 from manydoor import Audio, Context, Failure, File, Image, Message, Plugin, Text
 
@@ -62,6 +64,26 @@ class Everything(BaseModel):
 class Reading(BaseModel):
     value: float = 0
     extra: Any = None
+
+
+class Invoice(
+    BaseModel, alias_generator=to_camel, validate_by_name=True, extra="allow", ser_json_bytes="hex"
+):
+    unit_price: Decimal
+    note: str = Field("", validation_alias=AliasChoices("note", "comment"))
+    signature: bytes = b""
+    scans: dict[str, list[bytes]] = {}
+
+    @computed_field
+    def first_scans(self) -> Any:
+        return [scans[:1] for scans in self.scans.values()]
+
+
+class Measured(BaseModel):
+    whole: int | None = None
+    real: float | None = None
+    flag: bool | None = None
+    day: date | None = None
 
 
 @plugin.tool(read_only=True)
@@ -152,6 +174,39 @@ def misfit(how: Literal["dict", "changed", "unfinished"]) -> list[Filter]:
 def non_finite(where: Literal["field", "any", "plain"]) -> dict[str, Any]:
     inner = {"field": Reading(value=math.nan), "any": Reading(extra=[math.inf]), "plain": -math.inf}
     return {"reading": inner[where]}
+
+
+@plugin.tool
+def invoice(value: Invoice) -> Invoice:
+    return value
+
+
+@plugin.tool
+def tally(keys: list[Any], in_model: bool = False) -> Any:
+    """Number the keys, of which a list stands for a tuple."""
+    counts = {tuple(key) if isinstance(key, list) else key: index for index, key in enumerate(keys)}
+    return Reading(extra=counts) if in_model else {"value": 0.0, "extra": counts}
+
+
+@plugin.tool
+def measured(rows: list[dict[str, Any]]) -> list[Measured]:
+    return rows
+
+
+@plugin.tool
+def frame(prices: list[float | None], form: Literal["frame", "records", "array"]) -> Any:
+    import pandas
+
+    table = pandas.DataFrame({"price": pandas.Series(prices, dtype="float64"), "at": pandas.NaT})
+    forms = {"frame": table, "records": table.to_dict("records"), "array": table["price"].to_numpy()}
+    return {"count": table["price"].count(), "prices": forms[form]}
+
+
+@plugin.tool
+def ported():
+    from mcp_types import ImageContent
+
+    return ["Look:", ImageContent(type="image", data=b64encode(PNG).decode(), mime_type="image/png")]
 
 
 @plugin.tool
