@@ -62,6 +62,8 @@ class _Branches(NamedTuple):
     by_kind: dict[str, list[Schema]]
     """The shapes for each JSON type. The key "any" stands for a shape that names no type."""
     is_reshaped: bool
+    fields: dict[str, "_Branches"]
+    """The branches of each declared field that has been met, where there is only one shape of object."""
 
 
 class Conformer:
@@ -108,7 +110,7 @@ class Conformer:
         if kind == "number":
             return _fit_float(value, by_kind[kind], path)
         if kind == "object":
-            return self._fit_object(value, by_kind[kind], path, reshaped)
+            return self._fit_object(value, branches, path, reshaped)
         if kind == "array":
             return self._fit_array(value, by_kind[kind], path, reshaped)
         return value
@@ -122,13 +124,20 @@ class Conformer:
             for index, item in enumerate(value)
         ]
 
-    def _fit_object(self, value: dict[str, Any], shapes: list[Schema], path: Path, reshaped: bool) -> Any:
-        if len(shapes) > 1:
+    def _fit_object(self, value: dict[str, Any], branches: _Branches, path: Path, reshaped: bool) -> Any:
+        shapes = branches.by_kind["object"]
+        is_union = len(shapes) > 1
+        if is_union:
             shapes = [shape for shape in shapes if _tags_match(shape, value)] or shapes
         fitted: dict[Any, Any] = Watched() if reshaped else {}
         for key, item in value.items():
-            if members := [member for shape in shapes if (member := _member(shape, key)) is not None]:
-                fitted[key] = self._fit(item, self._branches(members), (*path, key), reshaped)
+            if field := branches.fields.get(key):
+                fitted[key] = self._fit(item, field, (*path, key), reshaped)
+            elif members := [member for shape in shapes if (member := _member(shape, key)) is not None]:
+                field = self._branches(members)
+                if not is_union and key in shapes[0].get("properties", ()):
+                    branches.fields[key] = field
+                fitted[key] = self._fit(item, field, (*path, key), reshaped)
             elif reshaped and not any(key in shape.get(HIDDEN, ()) for shape in shapes):
                 fitted[key] = _untyped(item, (*path, key), watch=True)
             elif not self._ignore_unknown:
@@ -149,7 +158,7 @@ class Conformer:
         for shape in shapes:
             for kind in _kinds(shape):
                 by_kind.setdefault(kind, []).append(shape)
-        self._known[key] = _Branches(schemas, by_kind, any(RESHAPED in shape for shape in shapes))
+        self._known[key] = _Branches(schemas, by_kind, any(RESHAPED in shape for shape in shapes), {})
         return self._known[key]
 
 

@@ -50,13 +50,14 @@ class Parameters:
     def validate(self, arguments: Mapping[str, Any], ignore_unknown: bool) -> dict[str, Any]:
         """Raises `Mismatch` or `ValidationError`, which `describe` words."""
         fitted = self._conformers[ignore_unknown](arguments)
-        values: dict[str, Any]
-        # Lax, since JSON types are checked already and dates or enums still arrive as text.
         if self._is_reshaped and not ignore_unknown:
             with watching():
-                values = self._validator.validate_python(fitted, strict=False)
-        else:
-            values = self._validator.validate_python(fitted, strict=False)
+                return self._with_types(fitted)
+        return self._with_types(fitted)
+
+    def _with_types(self, fitted: Any) -> dict[str, Any]:
+        # Lax, since JSON types are checked already and dates or enums still arrive as text.
+        values: dict[str, Any] = self._validator.validate_python(fitted, strict=False)
         return values
 
     @cached_property

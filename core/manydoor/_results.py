@@ -17,6 +17,7 @@ from manydoor._result_types import Dumped, ResultType, result_type
 from manydoor._schema_walk import alternatives, subschemas
 from manydoor._spec import Schema, Spec
 
+_ALWAYS_DATA = SCALARS | {dict}
 _BASE64 = r"[A-Za-z0-9+/]*={0,2}"
 _TOO_DEEP = "Circular reference|depth exceeded|RecursionError"
 
@@ -62,18 +63,19 @@ class Encoder:
         return frozenset(value for value in values if isinstance(value, str))
 
     def _encode(self, result: Any) -> Encoded:
-        if type(result) not in SCALARS:
-            if isinstance(result, Iterator):
-                result = gather(result, self._limits)
-            result = self._without_ported(result)
-            if isinstance(result, WithContent):
-                return self._with_content(result)
+        if type(result) in _ALWAYS_DATA and self._spec.kind != "prompt":
+            return self._within_limits(self._dump(result), is_content=False)
+        if isinstance(result, Iterator):
+            result = gather(result, self._limits)
+        result = self._without_ported(result)
+        if isinstance(result, WithContent):
+            return self._with_content(result)
         blocks = self._blocks(result)
-        dumped = self._dump(result) if blocks is None else self._dump_untyped(blocks)
-        self._check_limits(dumped)
-        return Encoded(dumped.value, dumped.json, blocks is not None, binary=dumped.binary)
+        if blocks is None:
+            return self._within_limits(self._dump(result), is_content=False)
+        return self._within_limits(self._dump_untyped(blocks), is_content=True)
 
-    def _check_limits(self, dumped: Dumped) -> None:
+    def _within_limits(self, dumped: Dumped, is_content: bool) -> Encoded:
         value, text = dumped.value, dumped.json
         # A character takes at most six bytes, so most results need no exact count.
         most = self._limits.message_bytes
@@ -81,6 +83,7 @@ class Encoder:
             raise too_large("result", self._limits)
         if text and len(text) > 2 * self._limits.depth:
             check_json_depth(value, "result", self._limits)
+        return Encoded(value, text, is_content, (), dumped.binary)
 
     def _without_ported(self, result: Any) -> Any:
         """Replace the content types of the MCP SDK and FastMCP by Manydoor's own."""
@@ -105,6 +108,8 @@ class Encoder:
     def _blocks(self, result: Any) -> Any:
         """Return `result` as content blocks or messages, or None when it is data."""
         spec = self._spec
+        if spec.output_schema and spec.kind == "tool":
+            return None
         items = result if isinstance(result, (list, tuple)) else [result]
         if spec.kind == "prompt":
             if not all(isinstance(item, (str, Content, Message)) for item in items):

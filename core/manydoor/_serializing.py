@@ -183,9 +183,9 @@ def _untyped(value: Any) -> Any:
 def _untyped_dict(value: Any) -> Any:
     if not isinstance(value, dict):
         raise PydanticSerializationUnexpectedValue("not a dict")  # A union goes on to its next choice.
+    if _is_flat(value):
+        return value
     if _has_ascii_keys(value):
-        if SCALARS.issuperset(map(type, value.values())):
-            return value
         return dict(zip(value, map(_untyped, value.values()), strict=True))
     try:
         keys = json_keys(value)
@@ -193,6 +193,13 @@ def _untyped_dict(value: Any) -> Any:
         return _placeholder(str(problem))
     _findings.get().binary.update(base64_of(key) for key in value if isinstance(key, bytes))
     return dict(zip(keys, map(_untyped, value.values()), strict=True))
+
+
+def _is_flat(value: dict[Any, Any]) -> bool:
+    for key in value:
+        if type(key) is not str or not key.isascii() or type(value[key]) not in SCALARS:
+            return False
+    return True
 
 
 def _has_ascii_keys(value: dict[Any, Any]) -> bool:
@@ -203,10 +210,10 @@ def _has_ascii_keys(value: dict[Any, Any]) -> bool:
 
 
 def _typed_dict(value: Any, serialize: Callable[[Any], Any]) -> Any:
-    if not isinstance(value, dict):
+    if not isinstance(value, dict) or _has_ascii_keys(value):
         return serialize(value)
     size = len(value)
-    if not _has_ascii_keys(value) and set(map(type, value)) == {str}:
+    if set(map(type, value)) == {str}:
         try:
             value = dict(zip(json_keys(value), value.values(), strict=True))
         except NoPlainForm as problem:

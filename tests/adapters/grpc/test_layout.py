@@ -10,10 +10,11 @@ from google.protobuf import json_format
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pydantic import Field
+from pydantic import BaseModel, Field, field_serializer
 from typing_extensions import TypeAliasType
 
 from manydoor import App, Config, Failure, Limits, Plugin, Reply, Spec
+from manydoor._schemas import for_input
 from manydoor_grpc._layout import files
 from manydoor_grpc._names import method_of, number_of, tool_of
 from manydoor_grpc._typed import Codec
@@ -149,6 +150,32 @@ def test_numbers_are_part_of_the_contract():
     fields = codec(limit=INTEGER, status=TEXT | {"enum": ["open"]}).request_class.DESCRIPTOR.fields_by_name
     numbers = fields["limit"].number, fields["status"].number, fields["status"].enum_type.values[1].number
     assert numbers == (205615377, 45989856, 497492609)
+
+
+@pytest.mark.parametrize(
+    "member", [{"$ref": "#/components/schemas/Pet"}, {"allOf": [record({"name": TEXT})]}]
+)
+def test_what_is_inlined_from_a_pointer_or_all_of_keeps_its_json_field(member):
+    schema = for_input(record({"pet": member}) | {"components": {"schemas": {"Pet": record({"name": TEXT})}}})
+    fields = Codec(
+        Spec("tool", "shop_do", input_schema=schema), Limits()
+    ).request_class.DESCRIPTOR.fields_by_name
+    assert fields["pet_json"].number == number_of("pet", "json")
+
+
+def test_a_serializer_with_no_return_annotation_keeps_its_typed_field():
+    class Shouted(BaseModel):
+        word: str | None
+
+        @field_serializer("word")
+        def upper(self, word):
+            return word.upper()
+
+    result = reply(typed_as(Shouted), {"word": "A"}).result
+    assert (result.word, result.DESCRIPTOR.fields_by_name["word"].number) == (
+        "A",
+        number_of("word", "string"),
+    )
 
 
 def test_reordering_adding_and_removing_move_nothing():
