@@ -64,6 +64,8 @@ class _Flow:
         self._roots = sent, taken
         self._results = results
         self._open: set[tuple[int, int]] = set()
+        self._agreed: dict[tuple[int, int], tuple[Any, Any]] = {}
+        """The pairs with no misfit, which are held so that their ids stay theirs."""
 
     def check(self) -> list[str]:
         return self._misfits(*self._roots, "result" if self._results else "")
@@ -71,6 +73,8 @@ class _Flow:
     def _misfits(self, sent: Any, taken: Any, path: str) -> list[str]:
         if (pair := (id(sent), id(taken))) in self._open:
             return []  # A recursive type, which is being compared further up.
+        if pair in self._agreed:
+            return []  # Types that refer to each other are reached by exponentially many paths.
         self._open.add(pair)
         takers = list(_options(taken, self._roots[1]))
         found = []
@@ -82,6 +86,8 @@ class _Flow:
                 before, after = map(type_name, (taken, sent) if self._results else (sent, taken))
                 found.append(f"{path} changed from {before} to {after}")
         self._open.remove(pair)
+        if not found:
+            self._agreed[pair] = sent, taken
         return found
 
     def _details(self, sent: Schema, taken: Schema, path: str) -> Iterator[str]:
