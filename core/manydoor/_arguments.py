@@ -245,8 +245,8 @@ def _from_text(text: str, by_kind: dict[str, list[Schema]]) -> Any:
 
 
 def _is_bytes(schema: Schema) -> bool:
-    # With a format, as on pydantic's Base64Bytes, the type decodes for itself.
-    return schema.get("contentEncoding") == "base64" and "format" not in schema
+    # With a format, as on pydantic's Base64Bytes, the type decodes for itself. SecretBytes does not.
+    return schema.get("contentEncoding") == "base64" and schema.get("format") in (None, "password")
 
 
 def _bytes(text: str, path: Path) -> bytes:

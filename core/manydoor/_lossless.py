@@ -30,6 +30,7 @@ _SMALL_INT = core_schema.int_schema(strict=True, ge=-(2**53), le=2**53)
 _SAFE_FORMS: dict[str, list[Any]] = {
     "float": [core_schema.is_instance_schema(float), _SMALL_INT],
     "bool": [_SMALL_INT],
+    "enum": [_SMALL_INT],
     "decimal": [_SMALL_INT, core_schema.is_instance_schema(float)],
     "date": [core_schema.str_schema(strict=True, pattern=f"^{_DAY}$")],
     "datetime": [core_schema.str_schema(strict=True, pattern=f"^{_DAY}[T ]{_CLOCK}$")],
@@ -50,6 +51,8 @@ def lossless_result(node: Node, config: Node) -> Any:
     kind = node["type"]
     if kind in _LOSES_NOTHING:
         return _exact_or_checked(node, _LOSES_NOTHING[kind])
+    if kind == "enum" and node.get("sub_type") == "int":
+        return _exact_or_checked(node, _fits_number)
     if kind in SETS:
         return core_schema.no_info_wrap_validator_function(_keep_every_member, node)
     if kind in DICTS and key_type(node) == "str" and not may_merge_keys(node, config):

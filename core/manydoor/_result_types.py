@@ -52,7 +52,7 @@ class ResultType:
             self._adapter = adapter_for(Any)
         is_content = any(issubclass(kind, Content) for kind in classes)
         self.schema = None if is_content else for_output(schema_of(self._adapter, "serialization")) or None
-        self._careful = CarefulSerializer(self._adapter.core_schema)
+        self._careful = CarefulSerializer(self._adapter.core_schema, hint)
 
     def dump(self, result: Any, limits: Limits) -> Dumped:
         """Raises `Misfit`, which names the path, for a result that would not arrive as it was returned."""

@@ -17,7 +17,10 @@ class Generator(GenerateJsonSchema):
 
     def generate_inner(self, schema: Any) -> Schema:
         generated = super().generate_inner(schema)
-        if self.mode == "validation" or not _has_unannotated_serializer(schema):
+        if self.mode == "validation":
+            # Pydantic marks `SecretStr` so, and not `Secret[T]`. The audit log goes by the mark.
+            return generated | {"writeOnly": True} if _is_secret(schema) else generated
+        if not _has_unannotated_serializer(schema):
             return generated
         # Pydantic assumes that the serializer keeps the declared type, which it need not.
         if "ref" in schema and "$ref" in generated:
@@ -47,6 +50,11 @@ class Generator(GenerateJsonSchema):
 
     def sort(self, value: Any, parent_key: str | None = None) -> Any:
         return value
+
+
+def _is_secret(schema: Any) -> bool:
+    serializer = schema.get("serialization", {}).get("function")
+    return getattr(serializer, "__name__", "") == "_serialize_secret"
 
 
 def _has_unannotated_serializer(schema: Any) -> bool:

@@ -26,6 +26,7 @@ from manydoor._plain_values import COLLECTIONS, SCALARS, base64_of, is_plain_dat
 _BYTES = (bytes, bytearray, memoryview)
 _KEEP_NON_FINITE: Any = {"ser_json_inf_nan": "constants"}
 _DISTINCT_KEYS = ("int", "date", "uuid")
+_TIME_SETTINGS = ("ser_json_temporal", "ser_json_timedelta")
 _FUNCTIONS = ("function-plain", "function-wrap")
 
 
@@ -46,10 +47,13 @@ _findings: ContextVar[Findings] = ContextVar("findings")
 
 
 class CarefulSerializer:
-    """Serializes the values of one core schema."""
+    """Serializes the values of one hint, by its core schema."""
 
-    def __init__(self, schema: Any) -> None:
+    def __init__(self, schema: Any, hint: Any) -> None:
         self._schema = schema
+        # Pydantic writes untyped dates and durations as the outermost model says.
+        own = getattr(hint, "model_config", {})
+        self._config = _KEEP_NON_FINITE | {key: own[key] for key in _TIME_SETTINGS if key in own}
         self._built: dict[bool, SchemaSerializer] = {}
 
     def dump(self, value: Any) -> tuple[Any, Findings]:
@@ -66,7 +70,7 @@ class CarefulSerializer:
         with_pandas = "pandas" in sys.modules  # Only then can a datetime be a NaT.
         if with_pandas not in self._built:
             schema = rewrite_core(self._schema, partial(_with_callbacks, with_pandas))
-            self._built[with_pandas] = SchemaSerializer(schema, _KEEP_NON_FINITE, False)
+            self._built[with_pandas] = SchemaSerializer(schema, self._config, False)
         serializer = self._built[with_pandas]
         return serializer.to_python(value, mode="json", by_alias=True, warnings=False, fallback=_unknown)
 
@@ -78,7 +82,7 @@ def schema_needs_care(schema: Any) -> bool:
     for node in nodes:
         kind = node["type"]
         runs_code = "serialization" in node or kind in ("function-after", "function-before", *_FUNCTIONS)
-        if runs_code or kind in ("bytes", "generator"):
+        if runs_code or kind in ("bytes", "generator") or _is_polymorphic(node):
             return True
         if kind in DICTS and key_type(node) not in (*_DISTINCT_KEYS, "str", "any"):
             return True
@@ -92,17 +96,24 @@ def type_needs_care(kind: type) -> bool:
     """Whether pydantic could go wrong with an instance of `kind` that stands where no type is declared."""
     if issubclass(kind, Enum):
         return any(type(member.value) not in SCALARS for member in kind)
-    if hasattr(kind, "__pydantic_serializer__"):
+    if _is_model(kind):
         return schema_needs_care(adapter_for(kind).core_schema)
     return not issubclass(kind, (UUID, PurePath))
 
 
+def _is_model(kind: type) -> bool:
+    """Whether `kind` is a model or a dataclass of pydantic's."""
+    return hasattr(kind, "__pydantic_fields__")
+
+
 def _with_callbacks(with_pandas: bool, node: Node, config: Node) -> Node:
-    if "config" in node:
-        node["config"] = node["config"] | _KEEP_NON_FINITE
     if node["type"] in RECORDS and _keeps_extras(node, config):
         node.setdefault("extras_schema", _calling(_untyped))
     callback = _callback_for(node, with_pandas)
+    if "config" in node:
+        node["config"] = node["config"] | _KEEP_NON_FINITE
+        if "serialization" not in node:  # The callback finds a subclass's serializer, so pydantic must not.
+            node["config"].pop("polymorphic_serialization", None)
     own = node.get("serialization")
     if own is None:
         return node | {"serialization": callback} if callback else node
@@ -127,6 +138,8 @@ def _callback_for(node: Node, with_pandas: bool) -> Any:
         return _plain(_untyped_dict)
     if kind in DICTS and key_type(node) not in _DISTINCT_KEYS:
         return core_schema.wrap_serializer_function_ser_schema(_typed_dict)
+    if _is_polymorphic(node):
+        return core_schema.wrap_serializer_function_ser_schema(partial(_as_its_own_class, node["cls"]))
     if kind in ("datetime", "timedelta") and with_pandas:
         return core_schema.wrap_serializer_function_ser_schema(_typed_time)
     return None
@@ -142,6 +155,11 @@ def _calling(callback: Callable[[Any], Any]) -> Any:
 
 def _is_untyped(node: Node | None) -> bool:
     return node is None or node.get("serialization", {}).get("function") is _untyped
+
+
+def _is_polymorphic(node: Node) -> bool:
+    """Whether `node` is a model whose subclasses are written with their own fields."""
+    return "cls" in node and bool(node.get("config", {}).get("polymorphic_serialization"))
 
 
 def _keeps_extras(node: Node, config: Node) -> bool:
@@ -173,7 +191,7 @@ def _untyped(value: Any) -> Any:
         return _unknown(value)
     if isinstance(value, Enum):
         return _untyped(value.value)
-    if hasattr(kind, "__pydantic_serializer__"):
+    if _is_model(kind):
         return _serializer_of(kind).write(value)
     if is_plain_dataclass(kind):
         return {field.name: _untyped(getattr(value, field.name)) for field in dataclasses.fields(value)}
@@ -220,6 +238,11 @@ def _typed_dict(value: Any, serialize: Callable[[Any], Any]) -> Any:
             return _placeholder(str(problem))
     written = serialize(value)
     return written if len(written) == size else _placeholder("has two keys that are the same in JSON")
+
+
+def _as_its_own_class(declared: type, value: Any, serialize: Callable[[Any], Any]) -> Any:
+    is_derived = isinstance(value, declared) and type(value) is not declared
+    return _untyped(value) if is_derived else serialize(value)
 
 
 def _typed_time(value: Any, serialize: Callable[[Any], Any]) -> Any:
@@ -273,4 +296,4 @@ def _placeholder(problem: str) -> str:
 
 @lru_cache(maxsize=1024)
 def _serializer_of(model: type) -> CarefulSerializer:
-    return CarefulSerializer(adapter_for(model).core_schema)
+    return CarefulSerializer(adapter_for(model).core_schema, model)

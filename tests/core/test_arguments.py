@@ -17,6 +17,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    SecretBytes,
     TypeAdapter,
     computed_field,
     field_serializer,
@@ -209,6 +210,7 @@ def test_bytes_are_decoded_at_any_depth_under_any_config(alphabet):
         salts: list[bytes] = [b"\xfb\xff\xfe"]
 
     assert received(Signed, {"parts": {alphabet: [alphabet]}}).parts == {b"\xfb\xff\xfe": [b"\xfb\xff\xfe"]}
+    assert received(SecretBytes, alphabet).get_secret_value() == b"\xfb\xff\xfe"
     fields = capability(Signed).spec.input_schema["properties"]["x"]["properties"]
     assert fields["salts"]["default"] == ["+//+"]
 
@@ -304,6 +306,11 @@ class Stamped(BaseModel, alias_generator=to_camel, serialize_by_alias=True, vali
         return self.made_at.year
 
 
+class Timed(BaseModel, ser_json_temporal="seconds"):
+    typed: date = date(2027, 1, 2)
+    untyped: Any = date(2027, 1, 2)
+
+
 class Money(BaseModel):
     cents: int = 150
 
@@ -325,6 +332,8 @@ class Sparse(BaseModel):
     ("hint", "result"),
     [
         (Stamped, Stamped()),
+        (Timed, Timed()),
+        (list[Timed], [Timed()]),
         (list[Money], [Money()]),
         (Sparse, Sparse(note=None, inner=Sparse(note=None))),
         (Open, Open(more=date(2027, 1, 2))),

@@ -27,6 +27,7 @@ from pydantic import (
     GetPydanticSchema,
     PlainSerializer,
     RootModel,
+    Secret,
     SerializeAsAny,
     WithJsonSchema,
     computed_field,
@@ -107,6 +108,14 @@ class Polymorphic(BaseModel):
     held: SerializeAsAny[BaseModel]
 
 
+class Base(BaseModel, polymorphic_serialization=True):
+    pass
+
+
+class Derived(Base):
+    held: Any
+
+
 @dataclass
 class Box:
     held: Any
@@ -133,6 +142,7 @@ HOLDERS = [
     (Computed, lambda held: Computed(held=held), ("shown",)),
     (Any, lambda held: Serialized(held=held), ("held", 0)),
     (Polymorphic, lambda held: Polymorphic(held=Loose(held=held)), ("held", "held")),
+    (list[Base], lambda held: [Derived(held=held), Base()], (0, "held")),
     (Box, Box, ("held",)),
     (Any, Box, ("held",)),
     (Pair, lambda held: (1, held), (1,)),
@@ -196,6 +206,7 @@ def test_what_is_untyped_is_treated_alike_wherever_it_stands(hint, hold, path):
         (Iterable[Path], [Path("a")], ["a"]),
         (Tally, Tally(names={"\udc80": 1}), {"counts": {}, "names": {"\ufffd": 1}}),
         (list[Annotated[str, Field(min_length=1)]], ["\udc80"], ["\ufffd"]),
+        (Any, [Secret[int](1)], ["**********"]),
         (Any, ["NaN", "Infinity"], ["NaN", "Infinity"]),
     ],
 )
@@ -218,6 +229,7 @@ def test_a_conversion_that_loses_nothing_is_made(hint, result, expected):
         (bool, 2),
         (int, "007"),
         (int, b"007"),
+        (enum.IntEnum("Agent", {"BOND": 7}), "007"),
         (int, "1_000"),
         (int, 1.5),
         (Decimal, "007"),
