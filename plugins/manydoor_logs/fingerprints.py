@@ -1,57 +1,55 @@
-"""Telling which entries report the same fault, and which frames of a traceback are the app's."""
+"""Tell which entries report the same fault."""
 
 import re
 from hashlib import blake2s
 
-from manydoor_logs.records import TRACEBACK, Record
+from manydoor_logs.records import Record
+from manydoor_logs.tracebacks import LIBRARY_FILE, TRACEBACK
 
-_FRAME = re.compile(r'File "([^"\n]+)", line \d+, in (\S+)')
-_EXCEPTION = re.compile(r"^(?: *\| )?([A-Za-z_][\w.<>]*+)(?::.*)?$", re.MULTILINE)
-_LIBRARY = re.compile(r"site-packages|dist-packages|[/\\](?:[Ll]ib[/\\]python|manydoor_profiler[/\\])|^<")
-_FRAME_LINES = re.compile(r'^([ |]*)File "([^"\n]+)", line \d+, in \S+\n(?:\1  .*\n)*', re.MULTILINE)
-_CARETS = re.compile(r"^[ |]+[~^]+\n", re.MULTILINE)
-_PHP = re.compile(r"\[object\] \(([\w\\]+)\(code: .{0,1000}? at (\S+):\d+\)")
-_VARYING = re.compile(
-    r"""(?<!\w)'[^'\n]{0,200}'|(?<![\w.+-])[\w.+-]++@[\w.-]+|\?\S+|\b(?=[a-fA-F-]{0,40}\d)[\da-fA-F-]{8,}\b"""
-    r"""|0x[\da-f]+|\d+(?:[.,:]\d+)*|(?<!\w)"[^"\n]{0,200}\""""
+_MAX_TITLE = 300
+_FRAME = re.compile(r'File "(?P<file>[^"\n]+)", line \d+, in (?P<function>\S+)')
+_EXCEPTION_LINE = re.compile(r"^(?: *\| )?(?P<type>[A-Za-z_][\w.<>]*+)(?::.*)?$", re.MULTILINE)
+_PHP_EXCEPTION = re.compile(r"\[object\] \((?P<type>[\w\\]+)\(code: .{0,1000}? at (?P<file>\S+):\d+\)")
+_REQUEST_FIELDS = ("method", "path", "status")
+# What differs between two reports of one fault.
+_VARIABLE_PART = re.compile(
+    r"(?<!\w)'[^'\n]{0,200}'"  # Text in single quotes.
+    r"|(?<![\w.+-])[\w.+-]++@[\w.-]+"  # An email address.
+    r"|\?\S+"  # A query string.
+    r"|\b(?=[a-fA-F-]{0,40}\d)[\da-fA-F-]{8,}\b"  # A hash or a UUID.
+    r"|0x[\da-f]+|\d+(?:[.,:]\d+)*"  # A number, a time or an IP address.
+    r'|(?<!\w)"[^"\n]{0,200}"'  # Text in double quotes.
 )
 
 
-def folded(message: str) -> str:
-    """Leave out a traceback's library frames but the innermost, which would crowd out the app's own."""
-    parts, end, count = [], 0, 0
-    for frame in _FRAME_LINES.finditer(message):
-        parts.append(message[end : frame.start()])
-        end = frame.end()
-        if _LIBRARY.search(frame[2]) and _FRAME_LINES.match(message, end):
-            count += 1
-            continue
-        gap = f"{frame[1]}[... {count} library frame{'s' * (count > 1)} left out ...]\n" if count else ""
-        parts.append(gap + frame[0])
-        count = 0
-    short = "".join([*parts, message[end:]])
-    return message if short == message else _CARETS.sub("", short)
-
-
 def fingerprint(record: Record) -> tuple[str, str]:
-    """An id that entries of one fault share, and a title for it.
+    """Return an id that the entries of one fault share, and a title for the fault.
 
-    An exception is known by its class and by where the app's own code and the innermost code stood,
-    without line numbers, which an edit moves. Other entries are known by their words.
+    An exception is known by its class, its innermost function and the app's innermost function. Line
+    numbers are left out, because an edit moves them. Other entries are known by their words.
     """
-    title = record.message[:300].partition("\n")[0] or record.source[:300]
+    title = record.message[:_MAX_TITLE].partition("\n")[0] or record.source[:_MAX_TITLE]
     frames = list(_FRAME.finditer(record.message))
-    # FastAPI ends some errors' text with a frame, so the exception may come before the last one.
-    starts = (frames[-1].end(), max(record.message.rfind(TRACEBACK), frames[0].end())) if frames else ()
-    if raised := next(filter(None, (_EXCEPTION.search(record.message, start) for start in starts)), None):
-        own = next((frame for frame in reversed(frames) if not _LIBRARY.search(frame[1])), frames[-1])
-        key = (raised[1], *own.groups(), *frames[-1].groups())
-        title = f"{raised[0].lstrip(' |')[:200]} ({own[0][-200:]})"
-    elif thrown := _PHP.search(record.message):
-        key = thrown.groups()
-    elif record.fields.keys() >= {"method", "path", "status"}:
-        method, path, status = (str(record.fields[name])[:300] for name in ("method", "path", "status"))
-        key = (method, _VARYING.sub("*", path), status, _VARYING.sub("*", title))
+    if exception := _exception_line(record.message, frames):
+        app_frames = [frame for frame in frames if not LIBRARY_FILE.search(frame["file"])]
+        app_frame = (app_frames or frames)[-1]
+        key = (exception["type"], *app_frame.groups(), *frames[-1].groups())
+        title = f"{exception[0].lstrip(' |')[:200]} ({app_frame[0][-200:]})"
+    elif php_exception := _PHP_EXCEPTION.search(record.message):
+        key = php_exception.groups()
+    elif all(name in record.fields for name in _REQUEST_FIELDS):
+        method, path, status = (str(record.fields[name])[:_MAX_TITLE] for name in _REQUEST_FIELDS)
+        key = (method, _VARIABLE_PART.sub("*", path), status, _VARIABLE_PART.sub("*", title))
     else:
-        key = (_VARYING.sub("*", title),)
-    return blake2s(ascii((record.level, record.logger, key)).encode(), digest_size=4).hexdigest(), title
+        key = (_VARIABLE_PART.sub("*", title),)
+    identity = ascii((record.level, record.logger, key))
+    return blake2s(identity.encode(), digest_size=4).hexdigest(), title
+
+
+def _exception_line(message: str, frames: list[re.Match[str]]) -> re.Match[str] | None:
+    if not frames:
+        return None
+    if after_last_frame := _EXCEPTION_LINE.search(message, frames[-1].end()):
+        return after_last_frame
+    # FastAPI ends the text of some errors with a frame, so the exception comes before the last one.
+    return _EXCEPTION_LINE.search(message, max(message.rfind(TRACEBACK), frames[0].end()))

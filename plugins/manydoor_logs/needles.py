@@ -1,126 +1,147 @@
-"""A quick look through raw bytes for the entries that might match.
+"""A quick search of raw bytes for the entries that might match a query.
 
-A needle may only rule out what cannot match once it is decoded and redacted. It never decides a match.
+A needle only rules out entries that cannot match once they are decoded and redacted. It never decides that
+an entry matches.
 """
 
 import json
 import re
 from functools import cached_property
-from re import _parser  # type: ignore[attr-defined]
-from typing import Any
 from unicodedata import normalize
 
 import regex
 
 from manydoor import REDACTED
 
-# Line ends, undecodable bytes, and the joints of a traceback that was logged as JSON frames.
-_DECODED = r'[\r\n\ufffd\ud800-\udfff]|(?<=\w{7}): |File "|", line (?:\d+, in )?'
+_MAX_LENGTH = 64
 _MAX_WINDOWS = 24
-_COLOUR = rb"(?:\x1b\[[0-9;]*[A-Za-z])*"
+_COLOURS = rb"(?:\x1b\[[0-9;]*[A-Za-z])*"
+
+_MARKER_STARTS = "|".join(re.escape(REDACTED[:length]) for length in range(1, len(REDACTED)))
+_MARKER_ENDS = "|".join(re.escape(REDACTED[start:]) for start in range(1, len(REDACTED)))
+# The parts of a searched text that a record may hold though the file does not.
+_NOT_ON_DISK = re.compile(
+    rf"{re.escape(REDACTED)}|^(?:{_MARKER_ENDS})|(?:{_MARKER_STARTS})\Z"
+    r"|[\r\n\ufffd\ud800-\udfff]"  # Line ends and undecodable bytes.
+    r'|(?<=\w{7}): |File "|", line (?:\d+, in )?',  # What joins the parts of a traceback logged as JSON.
+    re.IGNORECASE,
+)
+
+#: One character as a writer spells it, in each of its letter cases.
+_Character = tuple[bytes, ...]
 
 
 class Needle:
     """Finds any of some texts, in any letter case, also when escaped as JSON or broken up by colours."""
 
     def __init__(self, texts: list[str]) -> None:
-        self._forms = [_Form(form) for form in {tuple(form) for text in set(texts) for form in _forms(text)}]
+        distinct = {spelling for text in texts for spelling in _spellings(text)}
+        self._searches = [_Search(spelling) for spelling in distinct]
 
     def hits(self, data: bytes) -> list[int]:
-        return sorted(hit for form in self._forms for hit in form.hits(data))
+        """Return the offsets at which one of the texts occurs, in ascending order."""
+        return sorted(hit for search in self._searches for hit in search.hits(data))
 
 
-class _Form:
-    """One way to spell a text. Looking for a single byte is many times quicker than for a text."""
+class _Search:
+    """Looks for one spelling of a text.
 
-    def __init__(self, chars: tuple[tuple[bytes, ...], ...]) -> None:
-        self._chars = chars
-        self._leads = [{spelling[0] for spelling in char} for char in set(chars)]
-        self._rarest: set[int] = set()
-        self._reach = sum(max(map(len, char)) for char in chars)
-        self._plain = regex.compile(b"".join(map(_either, chars)), regex.IGNORECASE)
+    Looking for a single byte is many times quicker than looking for a pattern, so bytes narrow the search.
+    """
+
+    def __init__(self, characters: tuple[_Character, ...]) -> None:
+        self._characters = characters
+        self._first_bytes = [{case[0] for case in character} for character in set(characters)]
+        self._rarest_bytes: set[int] = set()
+        self._max_length = sum(max(map(len, character)) for character in characters)
+        self._plain = regex.compile(b"".join(map(_any_case, characters)), regex.IGNORECASE)
 
     @cached_property
     def _coloured(self) -> regex.Pattern[bytes]:
-        parts = [_either(c) if c[0].isalnum() else _COLOUR + _either(c) + _COLOUR for c in self._chars]
-        return regex.compile(b"".join(parts).removeprefix(_COLOUR), regex.IGNORECASE)
+        pattern = b""
+        for character in self._characters:
+            # Loggers change colour between words, not within one.
+            colours = b"" if character[0].isalnum() else _COLOURS
+            pattern += colours + _any_case(character) + colours
+        return regex.compile(pattern.removeprefix(_COLOURS), regex.IGNORECASE)
 
     def hits(self, data: bytes) -> list[int]:
-        if not all(any(byte in data for byte in lead) for lead in self._leads):
+        """Return the offsets at which this spelling occurs."""
+        has_every_character = all(any(byte in data for byte in cases) for cases in self._first_bytes)
+        if not has_every_character:
             return []
         if b"\x1b" in data:
             return [hit.start() for hit in self._coloured.finditer(data)]
-        return [hit.start() for span in self._windows(data) for hit in self._plain.finditer(data, *span)]
+        return [hit.start() for window in self._windows(data) for hit in self._plain.finditer(data, *window)]
 
     def _windows(self, data: bytes) -> list[tuple[int, int]]:
-        """The surroundings of the rarest character, or everything if even that is common."""
-        self._rarest = self._rarest or min(self._leads, key=lambda lead: sum(map(data.count, lead)))
+        """Return the surroundings of the rarest character, or all the data if even that one is common."""
+        if not self._rarest_bytes:
+            self._rarest_bytes = min(self._first_bytes, key=lambda cases: sum(map(data.count, cases)))
         windows: list[tuple[int, int]] = []
-        for byte in self._rarest:
-            place = -1
-            while (place := data.find(byte, place + 1)) >= 0:
+        for byte in self._rarest_bytes:
+            offset = -1
+            while (offset := data.find(byte, offset + 1)) >= 0:
                 if len(windows) == _MAX_WINDOWS:
                     return [(0, len(data))]
-                windows.append((max(place - self._reach, 0), place + self._reach))
+                windows.append((max(offset - self._max_length, 0), offset + self._max_length))
         return windows
 
 
 def for_texts(*texts: str) -> Needle | None:
-    """A needle for entries that hold any of the texts; None if the raw bytes cannot tell."""
-    pieces = [_on_disk(normalize(form, text)) for text in texts for form in ("NFC", "NFD")]
+    """Return a needle for entries that hold any of the texts, or None if the raw bytes cannot tell."""
+    pieces = [_part_on_disk(normalize(form, text)) for text in texts for form in ("NFC", "NFD")]
     return Needle(pieces) if pieces and all(pieces) else None
 
 
-def literals(pattern: str) -> list[str]:
-    """Texts of which every match of a pattern holds at least one; an empty one if nothing is sure."""
-    if re.search(r"\[[\[:]|\{[\d,]*[^\d,}]|--|&&|~~|\|\||\(\?[a-z]*x", pattern):
-        return [""]  # `re` would parse these, but not as `regex` does.
-    try:
-        return _required(_parser.parse(pattern))
-    except (re.error, OverflowError, RecursionError):
-        return [""]
+def _part_on_disk(text: str) -> str:
+    """Return the longest part of a text that cannot have come from redacting or decoding.
 
-
-def _required(items: Any) -> list[str]:
-    choices, run = [[""]], ""
-    for op, argument in items:
-        run = run + chr(argument) if op.name == "LITERAL" else ""
-        if op.name == "BRANCH":
-            choices.append([text for branch in argument[1] for text in _required(branch)])
-        elif op.name == "SUBPATTERN":
-            choices.append(_required(argument[3]))
-        choices.append([run])
-    return max(reversed(choices), key=lambda texts: min(map(len, texts)))
-
-
-def _on_disk(text: str) -> str:
-    """The longest part of a text that cannot have come from redacting or decoding.
-
-    Were any of `[redacted]` looked for in the raw bytes, the answer would depend on the secret behind it.
+    If any part of `[redacted]` were looked for in the raw bytes, the answer would depend on the secret
+    behind it.
     """
     if text.lower() in REDACTED:
         return ""
-    starts = "|".join(re.escape(REDACTED[:n]) for n in range(1, len(REDACTED)))
-    ends = "|".join(re.escape(REDACTED[n:]) for n in range(1, len(REDACTED)))
-    made = rf"(?i){re.escape(REDACTED)}|^(?:{ends})|(?:{starts})\Z|{_DECODED}"
-    return max(re.split(made, text), key=len)[:64]
+    return max(_NOT_ON_DISK.split(text), key=len)[:_MAX_LENGTH]
 
 
-def _forms(text: str) -> list[list[tuple[bytes, ...]]]:
-    """The text as each kind of writer spells it: for every character, its spellings in each letter case."""
-    cases = [sorted({c for c in (char, char.lower(), char.upper()) if len(c) == 1}) for char in text]
-    cases = [list("ςσΣ") if "Σ" in case else case for case in cases]
-    writers: list[Any] = [
-        str,
-        lambda c: r"\'" if c == "'" else repr(c)[1:-1],
-        lambda c: json.dumps(c)[1:-1],
-        lambda c: json.dumps(c, ensure_ascii=False)[1:-1],
-        lambda c: r"\/" if c == "/" else json.dumps(c)[1:-1],  # PHP
-        lambda c: rf"\u{ord(c):04x}" if c in "<>&" else json.dumps(c, ensure_ascii=False)[1:-1],  # Go
+def _python_escaped(character: str) -> str:
+    return r"\'" if character == "'" else repr(character)[1:-1]
+
+
+def _ascii_json_escaped(character: str) -> str:
+    return json.dumps(character)[1:-1]
+
+
+def _json_escaped(character: str) -> str:
+    return json.dumps(character, ensure_ascii=False)[1:-1]
+
+
+def _php_json_escaped(character: str) -> str:
+    return r"\/" if character == "/" else _ascii_json_escaped(character)
+
+
+def _go_json_escaped(character: str) -> str:
+    return rf"\u{ord(character):04x}" if character in "<>&" else _json_escaped(character)
+
+
+_WRITERS = (str, _python_escaped, _ascii_json_escaped, _json_escaped, _php_json_escaped, _go_json_escaped)
+
+
+def _spellings(text: str) -> list[tuple[_Character, ...]]:
+    """Return the text as each kind of writer spells it."""
+    characters = [_letter_cases(character) for character in text]
+    return [
+        tuple(tuple(write(case).encode() for case in cases) for cases in characters) for write in _WRITERS
     ]
-    return [[tuple(write(c).encode() for c in case) for case in cases] for write in writers]
 
 
-def _either(spellings: tuple[bytes, ...]) -> bytes:
-    distinct = sorted({re.escape(spelling.lower()) for spelling in spellings})
+def _letter_cases(character: str) -> list[str]:
+    cases = sorted({case for case in (character, character.lower(), character.upper()) if len(case) == 1})
+    return list("ςσΣ") if "Σ" in cases else cases  # Sigma has two small forms.
+
+
+def _any_case(character: _Character) -> bytes:
+    # The pattern ignores the case of ASCII letters by itself.
+    distinct = sorted({re.escape(case.lower()) for case in character})
     return distinct[0] if len(distinct) == 1 else b"(?:%b)" % b"|".join(distinct)

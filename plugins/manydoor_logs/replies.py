@@ -6,10 +6,16 @@ from typing_extensions import TypedDict
 
 from manydoor import json_size
 
-_HEAD, _AROUND, _TAIL, _FIELD_BYTES = 500, 150, 1300, 1000
+# Characters of a long message that are kept: at its start, on each side of the match, and at its end.
+_HEAD = 500
+_AROUND_MATCH = 150
+_TAIL = 1300
+_FIELD_BYTES = 1000
 
 
 class Entry(TypedDict):
+    """One log entry."""
+
     time: str | None
     level: str | None
     logger: str | None
@@ -21,18 +27,24 @@ class Entry(TypedDict):
 
 
 class Entries(TypedDict):
+    """A page of entries, newest first."""
+
     entries: list[Entry]
     next_cursor: str | None
     notes: NotRequired[list[str]]
 
 
 class Text(TypedDict):
+    """A part of one entry's text."""
+
     text: str
     length: int
     next_start: int | None
 
 
 class Group(TypedDict):
+    """The entries that report one fault."""
+
     fingerprint: str
     title: str
     count: int
@@ -42,6 +54,8 @@ class Group(TypedDict):
 
 
 class Summary(TypedDict):
+    """A page of faults, commonest first."""
+
     total: int
     groups: list[Group]
     next_cursor: NotRequired[str]
@@ -49,6 +63,8 @@ class Summary(TypedDict):
 
 
 class File(TypedDict):
+    """One log file."""
+
     file: str
     bytes: int
     modified: str
@@ -57,27 +73,38 @@ class File(TypedDict):
 
 
 class Files(TypedDict):
+    """A page of log files."""
+
     files: list[File]
     notes: NotRequired[list[str]]
 
 
 def capped_message(text: str, match: int | None) -> str:
-    """Keep the start, the match, and the end, where a traceback names its cause."""
+    """Shorten a long message to its start, the text around `match`, and its end, which names a cause."""
     # Text that is mostly escapes or wide characters gets fewer of them.
-    scale = 3 if json_size(text[:_HEAD] + text[-_TAIL:]) > 2 * (_HEAD + _TAIL) else 1
-    head, tail, around = _HEAD // scale, len(text) - _TAIL // scale, _AROUND // scale
-    kept, end = text[:head], head
-    for start, stop in [*([(match - around, match + around)] if match else []), (tail, len(text))]:
-        if start > end + around:
+    is_wide = json_size(text[:_HEAD] + text[-_TAIL:]) > 2 * (_HEAD + _TAIL)
+    divisor = 3 if is_wide else 1
+    around = _AROUND_MATCH // divisor
+    ranges = [(match - around, match + around)] if match else []
+    ranges.append((len(text) - _TAIL // divisor, len(text)))
+    end = _HEAD // divisor
+    kept = text[:end]
+    for start, stop in ranges:
+        if start > end + around:  # A shorter gap is not worth the note.
             kept += f" [... {start - end} characters left out ...] "
             end = start
-        kept, end = kept + text[end:stop], max(end, stop)
+        kept += text[end:stop]
+        end = max(end, stop)
     return kept
 
 
 def capped_fields(fields: dict[str, Any]) -> dict[str, Any]:
-    kept, room = {}, _FIELD_BYTES
+    """Return as many whole fields as fit in an entry."""
+    kept = {}
+    room = _FIELD_BYTES
     for key, value in fields.items():
-        if (needed := json_size({key: value})) <= room:
-            kept[key], room = value, room - needed
+        size = json_size({key: value})
+        if size <= room:
+            kept[key] = value
+            room -= size
     return kept

@@ -17,15 +17,23 @@ Offset = Annotated[int, Field(ge=0)]
 
 
 class Settings(BaseModel):
+    """The `[plugins.logs]` table."""
+
     paths: list[str] = []
     format: str | list[str] = []
     datefmt: str | None = None
     timezone: ZoneInfo | None = None
 
     def layouts(self) -> "list[Layout]":
-        from manydoor_logs.layouts import configured
+        """Return a layout for each configured format.
 
-        return configured([self.format] if isinstance(self.format, str) else self.format, self.datefmt)
+        Raises:
+            ValueError: A format has no place for the message.
+        """
+        from manydoor_logs.format_strings import layout_of
+
+        formats = [self.format] if isinstance(self.format, str) else self.format
+        return [layout_of(format_string, self.datefmt) for format_string in formats]
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -138,7 +146,7 @@ def summary(
     """
     logs = _logs(ctx, settings)
     query = logs.query(
-        term=term, level=level or "error", logger=logger, since=since, until=until, errors=not level
+        term=term, level=level or "error", logger=logger, since=since, until=until, with_tracebacks=not level
     )
     return logs.summary(query, file, limit, offset, cursor)
 

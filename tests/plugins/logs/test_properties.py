@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from manydoor import Redactor
-from manydoor_logs import blocks, needles, replies, times
+from manydoor_logs import blocks, needles, patterns, replies, times
 from manydoor_logs.fingerprints import fingerprint
-from manydoor_logs.records import Parser
+from manydoor_logs.parsing import Parser
 
 quick = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 parser = Parser([], UTC, Redactor())
@@ -28,9 +28,9 @@ logs = st.lists(pieces, max_size=30).map(lambda parts: "".join(parts).encode())
 def test_times_read_back(moment):
     moment = moment.replace(microsecond=0)
     for layout in ("%Y-%m-%dT%H:%M:%S%z", "%Y-%m-%d %H:%M:%S,000 %z", "%d/%b/%Y:%H:%M:%S %z", "%Y/%m/%d %X"):
-        assert times.written(moment.strftime(layout), moment.tzinfo) == moment
+        assert times.read_time(moment.strftime(layout), moment.tzinfo) == moment
     for number in (moment.timestamp(), int(moment.timestamp()) * 1000):
-        assert times.written(number, None) == moment
+        assert times.read_time(number, None) == moment
 
 
 @quick
@@ -71,7 +71,7 @@ def test_a_regex_needle_never_misses(parts, text):
         found = regex.search(pattern := "".join(parts), text, timeout=1)
     except regex.error:
         return
-    needle = needles.for_texts(*needles.literals(pattern))
+    needle = needles.for_texts(*patterns.required_literals(pattern))
     assert not found or needle is None or needle.hits(text.encode())
 
 

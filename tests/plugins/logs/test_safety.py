@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from manydoor import Failure
-from manydoor_logs import query
+from manydoor_logs import patterns
 
 HEAD = "2024-03-01 10:00:00 ERROR"
 PEM = "-----BEGIN PRIVATE KEY-----\n" + ("{0}" * 5 + "AAAA\n") * 2 + "{0}==\n-----END PRIVATE KEY-----"
@@ -66,7 +66,7 @@ def test_a_field_that_only_the_format_names_is_redacted_before_matching(project)
 
 
 def test_a_timeout_does_not_confirm_a_guess(project, monkeypatch):
-    monkeypatch.setattr(query, "REGEX_SECONDS", 0.05)
+    monkeypatch.setattr(patterns, "SECONDS", 0.05)
     project.write("a.log", "a" * 200 + "! password=hunter2\n")
     assert project.entries(regex="(?=(a|aa)+$).*(hunter2|zzzzzzz)") == []
 
@@ -112,7 +112,7 @@ def test_configured_paths_replace_the_defaults_and_bring_their_rotations(project
 
 
 def test_a_slow_regex_is_stopped(project, monkeypatch):
-    monkeypatch.setattr(query, "REGEX_SECONDS", 0.05)
+    monkeypatch.setattr(patterns, "SECONDS", 0.05)
     project.write("a.log", "a" * 200 + "!\n")
     with pytest.raises(Failure, match="nested") as caught:
         project.entries(regex="(a|aa)+$")
