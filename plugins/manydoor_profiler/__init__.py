@@ -27,7 +27,10 @@ __all__ = [
     "trace",
 ]
 
-_HOMES = {
+_MODULE_BY_NAME = {
+    "Collector": "_recording",
+    "Recording": "_recording",
+    "current": "_recording",
     "AsgiMiddleware": "_asgi",
     "DjangoMiddleware": "_django",
     "WsgiMiddleware": "_wsgi",
@@ -39,4 +42,4 @@ def __getattr__(name: str) -> Any:
     # Loaded on demand: a tool call imports this package and must not pay for a recorder or a framework.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f".{_HOMES.get(name, '_recording')}", __name__), name)
+    return getattr(import_module(f".{_MODULE_BY_NAME[name]}", __name__), name)

@@ -5,8 +5,8 @@ import sys
 from collections.abc import Awaitable, Callable, Iterable, Iterator, MutableMapping
 from typing import Any
 
+from ._guard import guard
 from ._recorder import CLAIM, HEADER, Project, Recorder, respond
-from ._recording import guard
 
 Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
@@ -30,14 +30,15 @@ class AsgiMiddleware:
     ) -> None:
         self.app = app
         self._recorder = Recorder(app, name, project)
-        self._placed = False
+        self._has_wrapped_stack = False
 
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "app"), name)
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
-        if not self._placed:
-            self._move_outward(scope.get("app"))
+        """Pass a connection to the app, and record it if it is an HTTP request. The app's errors pass on."""
+        if not self._has_wrapped_stack:
+            self._wrap_whole_stack(scope.get("app"))
         if scope["type"] == "lifespan":
 
             async def send_lifespan(message: Message) -> None:
@@ -53,28 +54,33 @@ class AsgiMiddleware:
 
     def _start(self, scope: Message) -> None:
         title = getattr(scope.get("app", self.app), "title", None)
-        self._recorder.start(None if title == "FastAPI" else title)
+        is_default_title = title == "FastAPI"
+        self._recorder.start(None if is_default_title else title)
 
-    def _move_outward(self, host: Any) -> None:
-        # `add_middleware` puts us inside the layer that sends 500 responses, where those would get no
-        # header. A twin round the whole stack records from now on, and its claim lets requests through here.
-        self._placed = True
+    def _wrap_whole_stack(self, host: Any) -> None:
+        """Put a copy of this middleware outside all the others of a Starlette app.
+
+        `add_middleware` puts it inside the layer that sends 500 responses, which would then get no header.
+        The copy records from the next request on, and its claim makes this one pass requests through.
+        """
+        self._has_wrapped_stack = True
         with guard("wrap the middleware stack"):
             if any(entry.cls is type(self) for entry in getattr(host, "user_middleware", ())):
-                twin = copy.copy(self)
-                twin.app = host.middleware_stack
-                host.middleware_stack = twin
+                outermost = copy.copy(self)
+                outermost.app = host.middleware_stack
+                host.middleware_stack = outermost
 
     async def _record(self, scope: Message, receive: Receive, send: Send) -> None:
         self._start(scope)
         recorder = self._recorder
-        query, ip = scope.get("query_string", b"").decode("latin-1"), (scope.get("client") or [None])[0]
-        recording = recorder.begin(scope["method"], scope["path"], query, ip, _text(scope["headers"]))
+        query = scope.get("query_string", b"").decode("latin-1")
+        ip = scope["client"][0] if scope.get("client") else None
+        recording = recorder.begin(scope["method"], scope["path"], query, ip, _decoded(scope["headers"]))
         scope[CLAIM] = True
         if recording is None:
             await self.app(scope, receive, send)
             return
-        chunks = 0
+        chunks_sent = 0
 
         def note_route() -> None:
             if endpoint := scope.get("endpoint"):
@@ -88,20 +94,22 @@ class AsgiMiddleware:
             return message
 
         async def send_recorded(message: Message) -> None:
-            nonlocal chunks
+            nonlocal chunks_sent
             if message["type"] == "http.response.start":
                 headers = list(message.get("headers", ()))
                 with guard("note the response"):
-                    respond(recording, message["status"], _text(headers))
+                    respond(recording, message["status"], _decoded(headers))
                 note_route()
                 # A 500 is sent from inside an `except` block, before the exception reaches us.
                 recording.suspect(sys.exception())
                 message = {**message, "headers": [*headers, (_HEADER, recording.id.encode())]}
             else:
-                chunks += 1
+                chunks_sent += 1
                 # Saved at the first chunk too, because a stream may never end.
-                if chunks == 1 or not message.get("more_body"):
-                    recording.changed |= chunks > 2
+                if chunks_sent == 1 or not message.get("more_body"):
+                    # More than one chunk and an empty last one is a stream, whose duration has grown.
+                    if chunks_sent > 2:
+                        recording.changed = True
                     recorder.save(recording)
             await send(message)
 
@@ -114,5 +122,5 @@ class AsgiMiddleware:
         recorder.close(recording)
 
 
-def _text(headers: Iterable[tuple[bytes, bytes]]) -> Iterator[tuple[str, str]]:
+def _decoded(headers: Iterable[tuple[bytes, bytes]]) -> Iterator[tuple[str, str]]:
     return ((name.decode("latin-1"), value.decode("latin-1")) for name, value in headers)

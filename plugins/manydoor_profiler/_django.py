@@ -7,8 +7,9 @@ from asgiref.sync import iscoroutinefunction, markcoroutinefunction
 from django.conf import settings
 from django.core.exceptions import MiddlewareNotUsed
 
+from ._guard import guard
 from ._recorder import CLAIM, HEADER, Recorder, respond
-from ._recording import Recording, guard
+from ._recording import Recording
 from ._wsgi import Body, headers_of
 
 
@@ -17,6 +18,9 @@ class DjangoMiddleware:
 
     The setting `MANYDOOR_APP` names the app, by default after the package of its settings module.
     `MANYDOOR_PROJECT` says where to start looking for the project, by default the working directory.
+
+    Raises:
+        MiddlewareNotUsed: `DEBUG` is off. Django then leaves this middleware out.
     """
 
     sync_capable = async_capable = True
@@ -28,14 +32,14 @@ class DjangoMiddleware:
         self._is_async = iscoroutinefunction(get_response)
         if self._is_async:
             markcoroutinefunction(self)
-        name, project = (getattr(settings, f"MANYDOOR_{key}", None) for key in ("APP", "PROJECT"))
+        name = getattr(settings, "MANYDOOR_APP", None)
+        project = getattr(settings, "MANYDOOR_PROJECT", None)
         self._recorder = Recorder(None, name, project)
         # Django builds its middleware after `django.setup()`, so the app is complete.
-        self._recorder.start(
-            (getattr(settings, "SETTINGS_MODULE", None) or "").rpartition(".")[0].split(".")[0]
-        )
+        self._recorder.start(_settings_package())
 
     def __call__(self, request: Any) -> Any:
+        """Return the response to a request, or an awaitable of it in async mode, and record the request."""
         if CLAIM in getattr(request, "scope", request.META):
             return self._get_response(request)
         meta = request.META
@@ -64,7 +68,7 @@ class DjangoMiddleware:
 
     def _finish(self, recording: Recording, request: Any, response: Any) -> Any:
         with guard("note the response"):
-            cookies = [("set-cookie", f"{name}={each.value}") for name, each in response.cookies.items()]
+            cookies = [("set-cookie", f"{name}={cookie.value}") for name, cookie in response.cookies.items()]
             respond(recording, response.status_code, [*response.items(), *cookies])
             response[HEADER] = recording.id
             if match := request.resolver_match:
@@ -73,8 +77,10 @@ class DjangoMiddleware:
             if response.streaming and getattr(response, "file_to_stream", None) is None:
                 self._recorder.save(recording)
                 recording.changed = True
-                stream = self._stream if response.is_async else lambda *args: Body(self._recorder, *args)
-                response.streaming_content = stream(recording, response.streaming_content)
+                if response.is_async:
+                    response.streaming_content = self._stream(recording, response.streaming_content)
+                else:
+                    response.streaming_content = Body(self._recorder, recording, response.streaming_content)
                 return response
         self._recorder.close(recording)
         return response
@@ -89,3 +95,9 @@ class DjangoMiddleware:
                 yield chunk
         finally:
             self._recorder.close(recording)
+
+
+def _settings_package() -> str | None:
+    """Return the top package of the settings module: "shop" for `shop.settings.dev`."""
+    module = getattr(settings, "SETTINGS_MODULE", None) or ""
+    return module.partition(".")[0] if "." in module else None

@@ -1,101 +1,62 @@
 """From a stored profile to what a reader wants first: what failed, what repeated, what was slow."""
 
-from typing import Any, NotRequired, cast
+from typing import Any, cast
 
-from typing_extensions import TypedDict
+from ._reports import Crash, Event, Findings
 
-REPEATED = 3
-_SHOWN = 5
+_MIN_REPEATS = 3
+_MAX_CALLERS = 5
+_MAX_REPEATED_QUERIES = 5
+_MAX_EVENTS = 3
+_CALL_COLLECTORS = ("sql", "http", "cache", "mail")
+_WARNING_LEVELS = ("CRITICAL", "ERROR", "WARNING")  # Gravest first.
 
+#: A stored profile: each collector's part, by its name.
 Parts = dict[str, Any]
-
-
-class Summary(TypedDict):
-    id: str
-    time: str
-    app: str
-    method: str
-    url: str
-    status: NotRequired[int]
-    ip: NotRequired[str]
-    ms: float
-    queries: int
-    exception: NotRequired[str]
-
-
-class Event(TypedDict):
-    text: str
-    count: int
-    ms: NotRequired[float]
-    max_ms: NotRequired[float]
-    site: NotRequired[str]
-    via: NotRequired[str]
-    level: NotRequired[str]
-    error: NotRequired[str]
-
-
-class Crash(TypedDict):
-    type: str
-    message: str
-    at: NotRequired[str]
-    code: NotRequired[str]
-    called_from: NotRequired[list[str]]
-    caused_by: NotRequired[str]
-
-
-class Findings(TypedDict, total=False):
-    exception: Crash
-    failed_calls: list[Event]
-    repeated_queries: list[Event]
-    repeated_http: list[Event]
-    slowest_queries: list[Event]
-    time_ms: dict[str, float]
-    warnings: list[Event]
-    handler: str
-    left_out: list[str]
+#: Equal events from one place, as they are stored.
+Entry = dict[str, Any]
 
 
 def clip(text: str, size: int = 300) -> str:
-    """Shorten stored, and so already redacted, text. A statement's end says more than its middle."""
+    """Shorten stored, and so already redacted, text to its start and end, in about `size` bytes."""
     data = text.encode()
     if len(data) <= size:
         return text
-    return f"{data[: size // 2].decode(errors='ignore')} … {data[-size // 2 :].decode(errors='ignore')}"
+    start = data[: size // 2].decode(errors="ignore")
+    end = data[-size // 2 :].decode(errors="ignore")
+    return f"{start} … {end}"
 
 
-def entries(parts: Parts, collector: str) -> list[Any]:
-    """Return a collector's events."""
+def entries(parts: Parts, collector: str) -> list[Entry]:
+    """Return a collector's entries; none if it recorded nothing."""
     return list(parts.get(collector, {}).get("entries", ()))
 
 
-def repeated(parts: Parts, collector: str) -> list[Any]:
-    """Return the events that one place issued again and again, most frequent first."""
-    found = (entry for entry in entries(parts, collector) if entry["count"] >= REPEATED)
+def repeated(parts: Parts, collector: str) -> list[Entry]:
+    """Return the entries that one place issued again and again, most frequent first."""
+    found = (entry for entry in entries(parts, collector) if entry["count"] >= _MIN_REPEATS)
     return sorted(found, key=lambda entry: -entry["count"])
 
 
-def brief(entry: dict[str, Any]) -> Any:
-    """Return an entry as an `Event`."""
-    kept = {key: entry[key] for key in Event.__annotations__ if key in entry}
-    if entry["count"] == 1:
-        kept.pop("max_ms", None)
-    return {key: clip(value) if isinstance(value, str) else value for key, value in kept.items()}
-
-
 def crash(exception: dict[str, Any]) -> Crash:
-    """Describe an exception by the innermost line of the app that it passed through."""
+    """Describe an exception by the innermost line of the app that it, or else a cause, passed through."""
     result = Crash(type=exception["type"], message=clip(exception["message"], 600))
     causes = exception.get("causes", [])
-    for each in (exception, *causes):
-        if frames := [frame for frame in reversed(each["frames"]) if frame.get("app")]:
-            result["at"], result["code"] = frames[0]["at"], clip(frames[0]["code"])
-            if callers := list(dict.fromkeys(frame["at"] for frame in frames))[1 : _SHOWN + 1]:
-                result["called_from"] = callers
+    for error in (exception, *causes):
+        app_frames = [frame for frame in reversed(error["frames"]) if frame.get("app")]
+        if app_frames:
+            innermost, *callers = dict.fromkeys(frame["at"] for frame in app_frames)
+            result["at"] = innermost
+            result["code"] = clip(app_frames[0]["code"])
+            if callers:
+                result["called_from"] = callers[:_MAX_CALLERS]
             break
-    root = crash(causes[-1]) if causes else result
-    if not root.items() <= result.items():  # Django wraps a driver's error in one that says the same.
-        where = f" (at {root['at']})" if "at" in root else ""
-        result["caused_by"] = f"{root['type']}: {clip(root['message'])}{where}"
+    root_cause = crash(causes[-1]) if causes else result
+    # Django wraps a driver's error in one that says the same.
+    says_nothing_new = root_cause.items() <= result.items()
+    if not says_nothing_new:
+        where = f" (at {root_cause['at']})" if "at" in root_cause else ""
+        result["caused_by"] = f"{root_cause['type']}: {clip(root_cause['message'])}{where}"
     return result
 
 
@@ -107,81 +68,60 @@ def findings(parts: Parts, total_ms: float) -> Findings:
         if part.get("not_kept")
     ]
 
-    def top(kind: str, found: list[Any], size: int = 3) -> list[Event]:
-        if len(found) > size:
-            left_out.append(f"{len(found) - size} more {kind}.")
-        return [brief(entry) for entry in found[:size]]
+    def first_few(found: list[Entry], what: str, limit: int = _MAX_EVENTS) -> list[Event]:
+        if len(found) > limit:
+            left_out.append(f"{len(found) - limit} more {what}.")
+        return [_event(entry) for entry in found[:limit]]
 
-    calls = [entry for name in ("sql", "http", "cache", "mail") for entry in entries(parts, name)]
-    failed = [entry for entry in calls if "error" in entry or entry.get("status", 0) >= 500]
-    loops = repeated(parts, "sql")
-    slowest = sorted(entries(parts, "sql"), key=lambda entry: -entry["max_ms"])[:3]
-    severity = {"CRITICAL": 0, "ERROR": 1, "WARNING": 2}
-    warnings = [entry for entry in entries(parts, "logs") if entry["level"] in severity]
-    spent = {name: part["ms"] for name, part in parts.items() if "entries" in part and part["ms"]}
-    spent["other"] = round(max(0.0, total_ms - sum(spent.values())), 2)
-    found: Any = {
-        "exception": "exception" in parts and crash(parts["exception"]),
-        "failed_calls": top(
-            "failed calls", [{"error": f"status {one.get('status')}", **one} for one in failed]
+    failed = _failed_calls(parts)
+    failed_with_reasons = [{"error": f"status {entry.get('status')}", **entry} for entry in failed]
+    repeated_queries = repeated(parts, "sql")
+    already_shown = failed[:_MAX_EVENTS] + repeated_queries[:_MAX_REPEATED_QUERIES]
+    slowest = sorted(entries(parts, "sql"), key=lambda entry: -entry["max_ms"])[:_MAX_EVENTS]
+    found = {
+        "exception": crash(parts["exception"]) if "exception" in parts else None,
+        "failed_calls": first_few(failed_with_reasons, "failed calls"),
+        "repeated_queries": first_few(
+            repeated_queries, "repeated queries, in collector sql", _MAX_REPEATED_QUERIES
         ),
-        "repeated_queries": top("repeated queries, in collector sql", loops, _SHOWN),
-        "repeated_http": top("repeated calls, in collector http", repeated(parts, "http")),
-        "slowest_queries": [brief(entry) for entry in slowest if entry not in failed[:3] + loops[:_SHOWN]],
-        "time_ms": dict(sorted(spent.items(), key=lambda item: -item[1])),
-        "warnings": top(
-            "warnings, in collector logs", sorted(warnings, key=lambda one: severity[one["level"]])
-        ),
+        "repeated_http": first_few(repeated(parts, "http"), "repeated calls, in collector http"),
+        "slowest_queries": [_event(entry) for entry in slowest if entry not in already_shown],
+        "time_ms": _time_by_collector(parts, total_ms),
+        "warnings": first_few(_warnings(parts), "warnings, in collector logs"),
         "handler": parts["request"].get("handler"),
         "left_out": left_out,
     }
-    return cast(Findings, {key: value for key, value in found.items() if value})
+    return cast(Findings, {kind: finding for kind, finding in found.items() if finding})
 
 
 def timeline(parts: Parts) -> dict[str, Any]:
     """Merge every collector's events in the order in which each first happened."""
     events = [
-        {"at_ms": entry["at_ms"], "collector": name, **brief(entry), "text": clip(entry["text"], 120)}
+        {"at_ms": entry["at_ms"], "collector": name, **_event(entry), "text": clip(entry["text"], 120)}
         for name in parts
         for entry in entries(parts, name)
     ]
     return {"entries": sorted(events, key=lambda event: event["at_ms"])}
 
 
-def changes(before: Summary, old: Parts, after: Summary, new: Parts) -> list[str]:
-    """Say in sentences how two profiles differ. Statements are matched by text, since a fix moves lines."""
-    said = []
-    if (before["method"], before["url"]) != (after["method"], after["url"]):
-        said.append("These are different requests, so the figures may not be comparable.")
-    if before.get("status") != after.get("status"):
-        said.append(f"Status went from {before.get('status')} to {after.get('status')}.")
-    was, now = (crash(parts["exception"]) if "exception" in parts else None for parts in (old, new))
-    if was and (not now or now["type"] != was["type"]):
-        said.append(f"Gone: {was['type']} at {was.get('at', 'no app line')}.")
-    if now:
-        word = "Still there" if was and was["type"] == now["type"] else "New"
-        said.append(f"{word}: {now['type']} at {now.get('at', 'no app line')}.")
-    # A request that now stops early also runs fewer queries, and that is no fix.
-    stopped = after.get("status", 500) >= 300 and after.get("status") != before.get("status")
-    for collector in ("sql", "http"):
-        worst = [
-            {entry["text"]: entry for entry in reversed(repeated(parts, collector))} for parts in (old, new)
-        ]
-        texts = sorted(worst[0] | worst[1], key=lambda text: -(worst[1].get(text) or worst[0][text])["count"])
-        for text in texts[: _SHOWN * 2]:
-            first, second = (
-                sum(entry["count"] for entry in entries(parts, collector) if entry["text"] == text)
-                for parts in (old, new)
-            )
-            gone = "Not reached" if stopped else "No longer repeated"
-            word = (
-                gone if text not in worst[1] else "Still repeated" if text in worst[0] else "Newly repeated"
-            )
-            site = (worst[1].get(text) or worst[0][text]).get("site", "no app line")
-            said.append(f"{word} ({first} -> {second} times, {site}): {clip(text, 200)}")
-        if len(texts) > _SHOWN * 2:
-            said.append(f"{len(texts) - _SHOWN * 2} more repeated entries are in collector {collector}.")
-    said.append(
-        f"Queries: {before['queries']} -> {after['queries']}. Time: {before['ms']} -> {after['ms']} ms."
-    )
-    return said
+def _event(entry: Entry) -> Event:
+    kept = {key: entry[key] for key in Event.__annotations__ if key in entry}
+    if entry["count"] == 1:
+        kept.pop("max_ms", None)
+    return cast(Event, {key: clip(value) if isinstance(value, str) else value for key, value in kept.items()})
+
+
+def _failed_calls(parts: Parts) -> list[Entry]:
+    calls = [entry for collector in _CALL_COLLECTORS for entry in entries(parts, collector)]
+    return [entry for entry in calls if "error" in entry or entry.get("status", 0) >= 500]
+
+
+def _warnings(parts: Parts) -> list[Entry]:
+    warnings = [entry for entry in entries(parts, "logs") if entry["level"] in _WARNING_LEVELS]
+    return sorted(warnings, key=lambda entry: _WARNING_LEVELS.index(entry["level"]))
+
+
+def _time_by_collector(parts: Parts, total_ms: float) -> dict[str, float]:
+    spent = {name: part["ms"] for name, part in parts.items() if "entries" in part and part["ms"]}
+    spent["other"] = round(max(0.0, total_ms - sum(spent.values())), 2)
+    return dict(sorted(spent.items(), key=lambda item: -item[1]))

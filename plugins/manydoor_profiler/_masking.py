@@ -12,47 +12,67 @@ from manydoor import REDACTED
 _NUMBER = r"(?<![\w$:])(?:0[xXbB][0-9a-fA-F]+|\d[\d_]*\.?\d*(?:[eE][-+]?\d+)?)"
 _COMMENT = r"--[^\n]*|/\*.*?(?:\*/|\Z)"
 # An unclosed literal runs to the end, so a broken statement gives nothing away either.
-_STANDARD = re.compile(
-    r"""(?P<name>"[^"]*"|`[^`]*`)|(?<!\w)[eE]'(?:[^'\\]|\\.?|'')*+'?|'(?:[^']|'')*+'?"""
-    rf"|(?<!\w)(?P<tag>\$(?:[A-Za-z_]\w*)?\$).*?(?:(?P=tag)|\Z)|{_NUMBER}|(?P<comment>{_COMMENT})",
+_STRING = r"'(?:[^']|'')*+'?"
+_BACKSLASH_STRING = r"'(?:[^'\\]|\\.?|'')*+'?"
+_DOUBLE_QUOTED_STRING = r'"(?:[^"\\]|\\.?|"")*+"?'
+_DOLLAR_STRING = r"(?<!\w)(?P<tag>\$(?:[A-Za-z_]\w*)?\$).*?(?:(?P=tag)|\Z)"
+_STANDARD_TOKEN = re.compile(
+    r'(?P<name>"[^"]*"|`[^`]*`)'
+    rf"|(?<!\w)[eE]{_BACKSLASH_STRING}|{_STRING}|{_DOLLAR_STRING}|{_NUMBER}|(?P<comment>{_COMMENT})",
     re.DOTALL,
 )
-_MYSQL = re.compile(
-    r"""(?P<name>`[^`]*`)|'(?:[^'\\]|\\.?|'')*+'?|"(?:[^"\\]|\\.?|"")*+"?"""
-    rf"|{_NUMBER}|(?P<comment>#[^\n]*|{_COMMENT})",
+_MYSQL_TOKEN = re.compile(
+    rf"(?P<name>`[^`]*`)|{_BACKSLASH_STRING}|{_DOUBLE_QUOTED_STRING}|{_NUMBER}|(?P<comment>#[^\n]*|{_COMMENT})",
     re.DOTALL,
 )
-_LIST = re.compile(r"\((?:\?|%s|\$\d+|%\(\w+\)s)(?:, ?(?:\?|%s|\$\d+|%\(\w+\)s))++\)")
-_ROWS = re.compile(r"\(\.\.\.\)(?:, ?\(\.\.\.\))++")
+_PLACEHOLDER = r"(?:\?|%s|\$\d+|%\(\w+\)s)"
+_VALUE_LIST = re.compile(rf"\({_PLACEHOLDER}(?:, ?{_PLACEHOLDER})++\)")
+_ROW_LIST = re.compile(r"\(\.\.\.\)(?:, ?\(\.\.\.\))++")
+_LONGEST_CACHED = 4000
+
+_SCHEMA_WORD = r"(?i:class|column|constraint|database|index|key|relation|role|schema|table|type|user)"
+# Databases do not escape what they quote, so a value lasts to the end, or to MySQL's or SQLite's last words.
+_AFTER_VALUE = r" for (?:key|column) '[\w.]+'(?: at row \d+)?$|: syntax error$|$"
+_MESSAGE_TOKEN = re.compile(
+    rf"""(?P<name>\b{_SCHEMA_WORD} (?P<quote>["'`])[\w.]+(?P=quote))"""
+    rf"""|(?<!\w)["'].*?(?={_AFTER_VALUE})"""
+    r"|(?<![\w.])\d[\d.]*"
+)
+
+_ECHO = re.compile(
+    r"\[(?:SQL|parameters): .*"  # SQLAlchemy's errors
+    r"|(?<=input_value=)[^\n]{0,500}(?=, input_type=)",  # pydantic's errors
+    re.DOTALL,
+)
+_LONG_ID_OR_NUMBER = re.compile(r"[A-Za-z0-9_-]{20,}|(?<![A-Za-z0-9])\d+(?![A-Za-z0-9])")
 
 
 def statement(sql: str, dialect: str) -> str:
     """Return SQL with `?` for each literal, `(...)` for a list of values, and no comments."""
-    return (_statement if len(sql) < 4000 else _statement.__wrapped__)(sql, dialect)
+    if len(sql) < _LONGEST_CACHED:
+        return _cached_mask_statement(sql, dialect)
+    return _mask_statement(sql, dialect)
 
 
-@lru_cache(1024)
-def _statement(sql: str, dialect: str) -> str:
-    tokens = _MYSQL if dialect in ("mysql", "mariadb") else _STANDARD
-    bare = tokens.sub(lambda match: match["name"] or (" " if match["comment"] else "?"), sql)
-    return _ROWS.sub("(...)", _LIST.sub("(...)", " ".join(bare.split())))
+def _mask_statement(sql: str, dialect: str) -> str:
+    token = _MYSQL_TOKEN if dialect in ("mysql", "mariadb") else _STANDARD_TOKEN
+    one_line = " ".join(token.sub(_mask_token, sql).split())
+    return _ROW_LIST.sub("(...)", _VALUE_LIST.sub("(...)", one_line))
 
 
-_QUOTED = re.compile(
-    r"""(?P<name>\b(?i:class|column|constraint|database|index|key|relation|role|schema|table|type|user)"""
-    r"""\ (?P<quote>["'`])[\w.]+(?P=quote))"""
-    # Databases do not escape what they quote, so a value lasts to the last quote, or to MySQL's tail.
-    r"""|(?<!\w)["'].*?(?=\ for\ (?:key|column)\ '[\w.]+'(?:\ at\ row\ \d+)?$|:\ syntax\ error$|$)"""
-    r"|(?<![\w.])\d[\d.]*"
-)
+_cached_mask_statement = lru_cache(1024)(_mask_statement)
+
+
+def _mask_token(token: re.Match[str]) -> str:
+    if token["name"]:
+        return token["name"]
+    return " " if token["comment"] else "?"
 
 
 def database_message(message: str) -> str:
     """Return a driver's error without the values that it quotes, or the rows in its later lines."""
-    return _QUOTED.sub(lambda match: match["name"] or "?", message.partition("\n")[0][:1000])
-
-
-_ECHO = re.compile(r"\[(?:SQL|parameters): .*|(?<=input_value=)[^\n]{0,500}(?=, input_type=)", re.DOTALL)
+    first_line = message.partition("\n")[0][:1000]
+    return _MESSAGE_TOKEN.sub(lambda token: token["name"] or "?", first_line)
 
 
 def without_echoes(text: str) -> str:
@@ -64,4 +84,4 @@ def without_echoes(text: str) -> str:
 
 def shape(key: str) -> str:
     """Return a cache key or URL path with `?` for its numbers and long ids, which may be credentials."""
-    return re.sub(r"[A-Za-z0-9_-]{20,}|(?<![A-Za-z0-9])\d+(?![A-Za-z0-9])", "?", key)
+    return _LONG_ID_OR_NUMBER.sub("?", key)

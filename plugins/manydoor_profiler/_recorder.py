@@ -15,7 +15,8 @@ from pydantic_core import to_json
 
 from manydoor import Redactor, load_config
 
-from ._recording import Collector, Recording, active, guard
+from ._guard import guard
+from ._recording import Collector, Recording, active
 from ._routes import route_templates
 from ._settings import Settings
 from ._sites import Sites
@@ -34,6 +35,7 @@ _installed: list[Collector] = []
 
 @cache
 def _waiting() -> list[Collector]:
+    """Return the one list of collectors that are loaded, but not yet installed."""
     collectors = []
     for entry in entry_points(group="manydoor_profiler.collectors"):
         with guard(f"load the collector {entry.name}"):
@@ -42,9 +44,14 @@ def _waiting() -> list[Collector]:
 
 
 def _collectors() -> tuple[Collector, ...]:
-    # Libraries' hooks are process-wide, so collectors are too, however many apps the process serves.
+    """Install the collectors whose libraries the app has imported by now, and return all that are installed.
+
+    Libraries' hooks are process-wide, so collectors are too, however many apps the process serves.
+    """
     with _lock:
-        for collector in [each for each in _waiting() if not each.requires or each.requires in sys.modules]:
+        for collector in _waiting().copy():
+            if collector.requires and collector.requires not in sys.modules:
+                continue
             _waiting().remove(collector)
             with guard(f"install {type(collector).__name__}"):
                 collector.install()
@@ -56,7 +63,8 @@ class Recorder:
     """Records the requests of one app. No method raises."""
 
     def __init__(self, application: object, name: str | None, project: Project) -> None:
-        self._application, self._name = application, name
+        self._application = application
+        self._name = name
         self._project = Path(project).absolute() if project else None
         self._writer: Writer | None = None
         self._started = False
@@ -70,13 +78,13 @@ class Recorder:
             self._started = True
             config = load_config(self._project)
             self._name = self._name or default_name or config.root.name
-            self._redactor, self._sites = Redactor.for_project(config), Sites(config.root)
+            self._redactor = Redactor.for_project(config)
+            self._sites = Sites(config.root)
             for entry in entry_points(group="manydoor_profiler.startup"):
                 with guard(f"run the start-up hook {entry.name}"):
                     entry.load()(self._application, name=self._name, config=config, redactor=self._redactor)
-            table = config.plugins.get("profiler", {})
             if config.enables("profiler"):
-                self._settings = Settings.model_validate(table)
+                self._settings = Settings.model_validate(config.plugins.get("profiler", {}))
                 self._writer = Writer(config.root, int(self._settings.max_megabytes * 2**20))
                 _collectors()
 
@@ -108,7 +116,7 @@ class Recorder:
         The middlewares save before the client gets the end of the response, so the id in the header
         can be looked up at once, and again if the request does more work after that.
         """
-        if not (self._writer and recording.changed) or recording.closed:
+        if self._writer is None or recording.closed or not recording.changed:
             return
         ms = round(recording.elapsed_ms(), 2)
         for collector in _installed:

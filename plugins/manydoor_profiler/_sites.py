@@ -11,8 +11,14 @@ from types import FrameType
 #: The app lines that await this thread, which its own stack does not show.
 awaited_from: ContextVar[tuple[str, ...]] = ContextVar("awaited_from", default=())
 
-_HERE = Path(__file__).resolve().parent
-_NOT_APP = [_HERE, *(Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "scripts"))]
+_MAX_PLACES = 2
+_DJANGO_TEMPLATE_FUNCTION = "render_annotated"
+# These may lie inside the project's folder, and are not its code.
+_NOT_APP = [
+    Path(__file__).resolve().parent,
+    Path(sysconfig.get_path("stdlib")).resolve(),
+    Path(sysconfig.get_path("scripts")).resolve(),
+]
 # Above these files there is only middleware and the server, which issue no query of the view's.
 _DISPATCHERS = tuple(
     os.path.normpath(name)
@@ -22,7 +28,9 @@ _DISPATCHERS = tuple(
         "/asgiref/sync.py",
         "/flask/app.py",
         "/starlette/routing.py",
-        *(f"/manydoor_profiler/_{name}.py" for name in ("asgi", "wsgi", "django")),
+        "/manydoor_profiler/_asgi.py",
+        "/manydoor_profiler/_django.py",
+        "/manydoor_profiler/_wsgi.py",
     )
 )
 
@@ -48,35 +56,35 @@ class Sites:
         return known
 
     def template_line(self, frame: FrameType) -> tuple[str, int] | None:
-        """Return the file and line of the Django template node that a frame renders."""
-        node = frame.f_locals.get("self") if frame.f_code.co_name == "render_annotated" else None
+        """Return the file and line of the Django template node that a frame renders, or else None."""
+        if frame.f_code.co_name != _DJANGO_TEMPLATE_FUNCTION:
+            return None
+        node = frame.f_locals.get("self")
         origin, token = getattr(node, "origin", None), getattr(node, "token", None)
         return (origin.name, token.lineno) if origin and token else None
 
-    def here(self, frame: FrameType | None) -> tuple[str, ...]:
-        """Return the nearest two `file:line` of app code from a frame outward."""
+    def here(self, innermost: FrameType | None) -> tuple[str, ...]:
+        """Return the nearest two `file:line` of app code from a frame outward; fewer if there are none."""
         found: list[str] = []
-        in_template = False
-        for each in _stack(frame):
-            code = each.f_code
+        has_template_line = False
+        for frame in _stack(innermost):
+            code = frame.f_code
             if file := self.app_file(code.co_filename):
-                line = each.f_lineno
-                if template := each.f_globals.get("__jinja_template__"):
-                    line = template.get_corresponding_lineno(line)
-            elif code.co_name == "render_annotated" and not in_template:
-                name, line = self.template_line(each) or ("", 0)
+                line = frame.f_lineno
+                if jinja_template := frame.f_globals.get("__jinja_template__"):
+                    line = jinja_template.get_corresponding_lineno(line)
+            elif code.co_name == _DJANGO_TEMPLATE_FUNCTION and not has_template_line:
+                template, line = self.template_line(frame) or ("", 0)
+                file = self.app_file(template)
                 # One line of a template is enough; the next place of interest is the view.
-                if not (in_template := bool(file := self.app_file(name))):
-                    continue
+                has_template_line = bool(file)
             elif code.co_filename.endswith(_DISPATCHERS):
                 break
-            else:
-                continue
-            if (place := f"{file}:{line}") not in found:
+            if file and (place := f"{file}:{line}") not in found:
                 found.append(place)
-                if len(found) == 2:
+                if len(found) == _MAX_PLACES:
                     return tuple(found)
-        return (*found, *awaited_from.get())[:2]
+        return (*found, *awaited_from.get())[:_MAX_PLACES]
 
 
 def _stack(frame: FrameType | None) -> Iterator[FrameType]:
@@ -86,5 +94,6 @@ def _stack(frame: FrameType | None) -> Iterator[FrameType]:
     while frame:
         yield frame
         frame = frame.f_back
-        if frame is None and greenlet and (greenlet := greenlet.parent):
-            frame = greenlet.gr_frame
+        if frame is None and greenlet:
+            greenlet = greenlet.parent
+            frame = greenlet.gr_frame if greenlet else None

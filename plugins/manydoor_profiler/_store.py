@@ -26,7 +26,12 @@ CREATE INDEX listing ON profiles ({COLUMNS});
 PRAGMA user_version = {VERSION};
 COMMIT;
 """
-_INSERT = f"INSERT INTO profiles VALUES (:{COLUMNS.replace(', ', ', :')}, :body)"
+_INSERT = """
+INSERT INTO profiles
+VALUES (:id, :time, :app, :method, :url, :status, :ip, :ms, :queries, :exception, :body)
+"""
+# The row that was just written stays, even if it alone is over the limit.
+_DELETE_OLDEST = "DELETE FROM profiles WHERE rowid = (SELECT min(rowid) FROM profiles) AND rowid < :newest"
 
 
 def _has_schema(db: sqlite3.Connection, path: Path) -> bool:
@@ -41,7 +46,11 @@ def _has_schema(db: sqlite3.Connection, path: Path) -> bool:
 
 @contextmanager
 def reading(root: Path) -> Iterator[sqlite3.Connection | None]:
-    """Open the project's store read-only; yield None if nothing was ever recorded."""
+    """Open the project's store read-only; yield None if nothing was ever recorded.
+
+    Raises:
+        Failure: The store is damaged, or a newer release wrote it.
+    """
     path = root.absolute() / FILE
     if not path.exists():
         yield None
@@ -58,27 +67,36 @@ class Writer:
     """Appends profiles and drops the oldest. Safe across threads, processes and forks."""
 
     def __init__(self, root: Path, max_bytes: int) -> None:
-        self._root, self._path, self._max_bytes = root, root / FILE, max_bytes
+        self._root = root
+        self._path = root / FILE
+        self._max_bytes = max_bytes
         self._lock = threading.Lock()
         self._db: sqlite3.Connection | None = None
-        self._inode = self._max_pages = 0
+        self._inode = 0
+        self._max_pages = 0
         if hasattr(os, "register_at_fork"):
             release = self._lock.release
             os.register_at_fork(before=self._before_fork, after_in_parent=release, after_in_child=release)
 
     def write(self, row: dict[str, Any]) -> None:
-        """Store a row of `COLUMNS` and `body`, in place of any with the same id."""
+        """Store a row of `COLUMNS` and `body`, in place of any with the same id.
+
+        Raises:
+            Failure: A newer release wrote the store.
+            OSError: Its folder cannot be made or locked.
+            sqlite3.Error: It is damaged, locked for too long, or the disk is full.
+        """
         with self._lock, self._connection() as db:
             db.execute("DELETE FROM profiles WHERE id = :id", row)
             newest = db.execute(_INSERT, row).lastrowid
-            while self._pages(db) > self._max_pages:
-                oldest = "DELETE FROM profiles WHERE rowid = (SELECT min(rowid) FROM profiles) AND rowid < ?"
-                if not db.execute(oldest, (newest,)).rowcount:
+            while self._used_pages(db) > self._max_pages:
+                if not db.execute(_DELETE_OLDEST, {"newest": newest}).rowcount:
                     break
 
     @staticmethod
-    def _pages(db: sqlite3.Connection) -> int:
-        total, free = (db.execute(f"PRAGMA {name}_count").fetchone()[0] for name in ("page", "freelist"))
+    def _used_pages(db: sqlite3.Connection) -> int:
+        (total,) = db.execute("PRAGMA page_count").fetchone()
+        (free,) = db.execute("PRAGMA freelist_count").fetchone()
         return int(total - free)
 
     def _before_fork(self) -> None:
@@ -92,7 +110,7 @@ class Writer:
             self._db = None
 
     def _connection(self) -> sqlite3.Connection:
-        # People delete the store while the app runs, and an open connection would write on into the void.
+        # People delete the store while the app runs, and an open connection would write to the deleted file.
         try:
             if self._db and os.stat(self._path).st_ino == self._inode:
                 return self._db
@@ -103,7 +121,7 @@ class Writer:
         self._close()
         data_dir(self._root)
         self._path.parent.mkdir(exist_ok=True)
-        # SQLite does not wait for a rival while it switches a new file to WAL, so workers take turns.
+        # SQLite does not wait for another writer while it switches a new file to WAL, so workers take turns.
         with FileLock(self._path.with_suffix(".lock"), timeout=2):
             db = sqlite3.connect(self._path, timeout=2, check_same_thread=False, isolation_level="IMMEDIATE")
             if not _has_schema(db, self._path):

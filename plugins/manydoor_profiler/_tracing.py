@@ -7,9 +7,11 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from ._recording import current, guard
+from ._guard import guard
+from ._recording import current
 
-_tracing: ContextVar[str] = ContextVar("tracing", default="")
+#: The collector of the traced call that is running.
+_enclosing_collector: ContextVar[str] = ContextVar("enclosing_collector", default="")
 
 
 def trace(
@@ -29,6 +31,9 @@ def trace(
         describe: Gets the result (None if the call raised) and the call's arguments, and returns
             the keyword arguments of `Recording.add`.
         nested: Also note calls made inside another call of the same collector.
+
+    Raises:
+        AttributeError: The owner has no such method.
     """
     original = getattr(owner, method)
 
@@ -36,17 +41,19 @@ def trace(
     def span(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[dict[str, Any]]:
         outcome: dict[str, Any] = {}
         recording = current()
-        if recording is None or (_tracing.get() == collector and not nested):
+        if recording is None or (_enclosing_collector.get() == collector and not nested):
             yield outcome
             return
-        failure, since, previous = None, recording.mark(), _tracing.set(collector)
+        failure = None
+        since = recording.mark()
+        previous = _enclosing_collector.set(collector)
         try:
             yield outcome
         except BaseException as error:
             failure = type(error).__name__
             raise
         finally:
-            _tracing.reset(previous)
+            _enclosing_collector.reset(previous)
             with guard(f"record {collector}"):
                 facts = describe(outcome.get("result"), *args, **kwargs)
                 recording.add(collector, since=since, important=bool(failure), error=failure, **facts)

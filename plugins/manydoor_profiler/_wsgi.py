@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
+from ._guard import guard
 from ._recorder import CLAIM, HEADER, Project, Recorder, respond
-from ._recording import Recording, guard
+from ._recording import Recording
 
 
 class WsgiMiddleware:
@@ -20,14 +21,16 @@ class WsgiMiddleware:
     def __init__(self, app: WSGIApplication, *, name: str | None = None, project: Project = None) -> None:
         self.app = app
         self._recorder = Recorder(app, name, project)
-        self._default_name = getattr(getattr(app, "__self__", app), "name", None)
+        flask_app = getattr(app, "__self__", app)  # Flask's `wsgi_app` is a bound method.
+        self._default_name = getattr(flask_app, "name", None)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "app"), name)
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        """Pass a request to the app and record it. The app's errors pass on."""
         recorder = self._recorder
-        # Not sooner: routes may be added after the app is wrapped.
+        # At the first request and no sooner, because routes may be added after the app is wrapped.
         recorder.start(self._default_name)
         recording = None if CLAIM in environ else _begin(recorder, environ)
         if recording is None:
@@ -43,18 +46,22 @@ class WsgiMiddleware:
 
         with recorder.running(recording):
             body = self.app(environ, start)
-        # Servers take a list's length and send a file wrapper with sendfile, so these pass as they are.
-        wrapper = environ.get("wsgi.file_wrapper")
-        if isinstance(body, (list, tuple, wrapper if isinstance(wrapper, type) else list)) or hasattr(
-            body, "read"
-        ):
+        if _must_pass_unwrapped(body, environ):
             recorder.close(recording)
             return body
         return Body(recorder, recording, body)
 
 
+def _must_pass_unwrapped(body: Iterable[bytes], environ: WSGIEnvironment) -> bool:
+    """Servers take a list's length, and send a file with sendfile. A wrapper would prevent both."""
+    file_wrapper = environ.get("wsgi.file_wrapper")
+    is_wrapped_file = isinstance(file_wrapper, type) and isinstance(body, file_wrapper)
+    return isinstance(body, list | tuple) or is_wrapped_file or hasattr(body, "read")
+
+
 def _begin(recorder: Recorder, environ: WSGIEnvironment) -> Recording | None:
     path = environ.get("SCRIPT_NAME", "") + environ.get("PATH_INFO", "")
+    # WSGI gives the path's UTF-8 bytes as Latin-1 text.
     return recorder.begin(
         environ.get("REQUEST_METHOD", ""),
         path.encode("latin-1", "replace").decode(errors="replace"),
@@ -75,7 +82,8 @@ class _Input:
     """A request's body, which tells the recording what the app reads from it."""
 
     def __init__(self, stream: Any, recording: Recording) -> None:
-        self._stream, self._feed = stream, recording.submitted.feed
+        self._stream = stream
+        self._feed = recording.submitted.feed
 
     def __iter__(self) -> Iterator[bytes]:
         return map(self._feed, self._stream)
@@ -84,9 +92,12 @@ class _Input:
         method = getattr(object.__getattribute__(self, "_stream"), name)
 
         def read(*args: Any, **named: Any) -> Any:
-            got = method(*args, **named)
-            self._feed(bytes(args[0][: got or 0]) if name == "readinto" else got)
-            return got
+            result = method(*args, **named)
+            if name == "readinto":  # It fills the caller's buffer, and returns a count.
+                self._feed(bytes(args[0][: result or 0]))
+            else:
+                self._feed(result)
+            return result
 
         return read if name in ("read", "readline", "readinto") else method
 
@@ -95,7 +106,9 @@ class Body:
     """A response body whose chunks are made inside the recording and passed on one by one."""
 
     def __init__(self, recorder: Recorder, recording: Recording, chunks: Iterable[bytes]) -> None:
-        self._recorder, self._recording, self._chunks = recorder, recording, chunks
+        self._recorder = recorder
+        self._recording = recording
+        self._chunks = chunks
 
     def __iter__(self) -> Iterator[bytes]:
         recorder, recording = self._recorder, self._recording
@@ -108,14 +121,16 @@ class Body:
             if chunk is None:
                 break
             # Saved before the first chunk leaves: it is often the only one, and a stream may never end.
-            if not count:
+            if count == 0:
                 recorder.save(recording)
             count += 1
             yield chunk
-        recording.changed |= count > 1
+        if count > 1:  # A stream's duration has grown since it was saved.
+            recording.changed = True
         recorder.save(recording)
 
     def close(self) -> None:
+        """Close the app's body, as WSGI requires, and end the recording. The app's errors pass on."""
         with self._recorder.running(self._recording):
             if hasattr(self._chunks, "close"):
                 self._chunks.close()

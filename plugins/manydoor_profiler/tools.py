@@ -4,19 +4,18 @@ import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, Any
 
 from pydantic import Field
-from pydantic_core import from_json
-from typing_extensions import TypedDict
 
 from manydoor import REDACTED, Context, Failure, Plugin, fit_page, parse_time
 
-from . import _findings
-from ._findings import Findings, Parts, Summary
+from . import _findings, _queries
+from ._changes import changes
+from ._queries import Profile
+from ._reports import Comparison, Listing, Report
 from ._settings import Settings
-from ._store import COLUMNS, reading
+from ._store import reading
 
 plugin = Plugin(
     "profiler",
@@ -36,27 +35,9 @@ Django (with DEBUG on): "manydoor_profiler.DjangoMiddleware" first in MIDDLEWARE
 FastAPI, Starlette: app.add_middleware(manydoor_profiler.AsgiMiddleware)
 Flask: app.wsgi_app = manydoor_profiler.WsgiMiddleware(app.wsgi_app)"""
 
-_LEFT_OUT = re.compile(rf"{re.escape(REDACTED)}|%5Bredacted%5D| … ", re.IGNORECASE)
-_LIKE_SYNTAX = re.compile(r"[%_\\]")
-
-
-class Listing(TypedDict):
-    profiles: list[Summary]
-    cursor: NotRequired[str]
-    note: NotRequired[str]
-
-
-class Report(TypedDict):
-    findings: NotRequired[Findings]
-    detail: NotRequired[dict[str, Any]]
-    profile: Summary
-    note: NotRequired[str]
-
-
-class Comparison(TypedDict):
-    changes: list[str]
-    before: Summary
-    after: Summary
+_STATUS = re.compile(r"[1-5](\d\d|xx)")
+_PROFILE_ID = re.compile(r"[0-9a-f]{17}")
+_MAX_LISTED = 200
 
 
 @plugin.tool(name="list", read_only=True, untrusted=True)
@@ -87,43 +68,34 @@ def list_profiles(
         limit: Most profiles to return.
         cursor: From the previous reply, to get the next page.
     """
-    if status is not None and not re.fullmatch(r"[1-5](\d\d|xx)", str(status).lower()):
-        raise Failure(
-            f"status is {status!r}; give a code such as 500 or a class such as 5xx.", "invalid_argument"
-        )
-    if cursor is not None and not re.fullmatch(r"[0-9a-f]{17}", cursor):
-        raise Failure("Pass the cursor of the previous reply as it is, or leave it out.", "invalid_argument")
-    where, values = _where(
-        {
-            "method = upper(?)": method,
-            **_url_condition(url),
-            "status LIKE ?": status and str(status).lower().replace("x", "_"),
-            "ip = ?": ip,
-            "time >= ?": parse_time(since) if since else None,
-            "time <= ?": parse_time(until, name="until", end=True) if until else None,
-            "ms >= ?": min_duration,
-            "app = ?": app,
-            "id < ?": cursor,
-        }
-    )
+    status_pattern = _status_pattern(status)
+    _check_cursor(cursor)
+    conditions = {
+        "method = upper(?)": method,
+        **_queries.url_condition(url),
+        "status LIKE ?": status_pattern,
+        "ip = ?": ip,
+        "time >= ?": parse_time(since) if since else None,
+        "time <= ?": parse_time(until, name="until", end=True) if until else None,
+        "ms >= ?": min_duration,
+        "app = ?": app,
+        "id < ?": cursor,
+    }
     with reading(ctx.root) as db:
         if db is None:
             return {"profiles": [], "note": _SETUP.format(root=ctx.root)}
-        rows = db.execute(
-            f"SELECT {COLUMNS} FROM profiles {where} ORDER BY id DESC LIMIT {min(limit, 200)}", values
-        )
-        page = fit_page(map(_summary, rows))
+        page = fit_page(_queries.summaries(db, conditions, min(limit, _MAX_LISTED)))
         if not page:
-            note = f"No profile matches. {_inventory(db)}"
+            note = _queries.no_match(db)
             if url:
                 note += (
                     f" A secret in a URL is not stored: leave it out of `url`, or write {REDACTED} for it."
                 )
             return {"profiles": [], "note": note}
-        older = f"SELECT count(*) FROM profiles {where} AND id < ?"
-        if rest := db.execute(older, (*values, page[-1]["id"])).fetchone()[0]:
-            note = f"{rest} older profiles match too; repeat the call with this cursor."
-            return {"profiles": page, "cursor": page[-1]["id"], "note": note}
+        last_id = page[-1]["id"]
+        if older := _queries.count(db, conditions | {"id < ?": last_id}):
+            note = f"{older} older profiles match too; repeat the call with this cursor."
+            return {"profiles": page, "cursor": last_id, "note": note}
     return {"profiles": page}
 
 
@@ -145,30 +117,10 @@ def get(
         app: With no id, take the latest request of this app.
     """
     with _store(ctx) as db:
-        profile, parts = _load(db, id, {"app = ?": app})
+        found = _queries.load(db, id, app)
     if collector is None:
-        names = (f"{name} ({part['count']})" if "entries" in part else name for name, part in parts.items())
-        note = f"For detail, pass this id and a collector: {', '.join(names)}, timeline."
-        return {"findings": _findings.findings(parts, profile["ms"]), "profile": profile, "note": note}
-    parts["timeline"] = _findings.timeline(parts)
-    if collector not in parts:
-        message = f"Profile {profile['id']} has nothing from {collector!r}. It has: {', '.join(parts)}."
-        raise Failure(message, "not_found")
-    detail = parts[collector]
-    key = "frames" if collector == "exception" else "entries"
-    if collector == "exception":
-        # One list, innermost frame first and each cause after its effect, so that it can be paged.
-        frames = detail["frames"][::-1]
-        for cause in detail.pop("causes", ()):
-            frames += [{"caused_by": cause["type"], "message": cause["message"]}, *cause["frames"][::-1]]
-        detail["frames"] = frames
-    if key in detail:
-        every, detail[key] = detail[key], []
-        detail[key] = fit_page(every[offset:], beside=detail)
-        if (end := offset + len(detail[key])) < len(every):
-            call = f"profiler_get with id {profile['id']}, collector {collector} and offset {end}"
-            return {"detail": detail, "profile": profile, "note": f"{len(every) - end} more: call {call}."}
-    return {"detail": detail, "profile": profile}
+        return _findings_report(found)
+    return _collector_report(found, collector, offset)
 
 
 @plugin.tool(read_only=True, untrusted=True)
@@ -181,12 +133,15 @@ def compare(ctx: Context, before: str | None = None, after: str | None = None) -
     """
     with _store(ctx) as db:
         if before and not after:
-            old = _load(db, before)
-            new = _load(db, None, _twin(old[0], ">"))
+            old = _queries.load(db, before)
+            new = _queries.load_similar(db, old, "later")
         else:
-            new = _load(db, after)
-            old = _load(db, before, _twin(new[0], "<"))
-    return {"changes": _findings.changes(*old, *new), "before": old[0], "after": new[0]}
+            new = _queries.load(db, after)
+            if _queries.is_latest(before):
+                old = _queries.load_similar(db, new, "earlier")
+            else:
+                old = _queries.load(db, before)
+    return {"changes": changes(old, new), "before": old.summary, "after": new.summary}
 
 
 @plugin.resource("profiler://profile/{id}", untrusted=True)
@@ -209,54 +164,55 @@ def _store(ctx: Context) -> Iterator[sqlite3.Connection]:
         yield db
 
 
-def _where(conditions: dict[str, object]) -> tuple[str, list[object]]:
-    given = {test: value for test, value in conditions.items() if value is not None}
-    return " AND ".join(["WHERE true", *given]), list(given.values())
+def _status_pattern(status: int | str | None) -> str | None:
+    """Return a status or a class of statuses as a pattern for SQL's LIKE."""
+    if status is None:
+        return None
+    text = str(status).lower()
+    if not _STATUS.fullmatch(text):
+        message = f"status is {status!r}; give a code such as 500 or a class such as 5xx."
+        raise Failure(message, "invalid_argument")
+    return text.replace("x", "_")
 
 
-def _url_condition(url: str | None) -> dict[str, object]:
-    """Match a URL that was copied from a reply, where a secret or the middle of it may be left out."""
-    pieces = _LEFT_OUT.split(url or "")
-    if len(pieces) == 1 or not any(pieces):
-        return {"instr(lower(url), lower(?))": url}
-    literals = [_LIKE_SYNTAX.sub(r"\\\g<0>", piece) for piece in pieces]
-    return {r"url LIKE ? ESCAPE '\'": f"%{'%'.join(literals)}%"}
+def _check_cursor(cursor: str | None) -> None:
+    if cursor is not None and not _PROFILE_ID.fullmatch(cursor):
+        raise Failure("Pass the cursor of the previous reply as it is, or leave it out.", "invalid_argument")
 
 
-def _twin(of: Summary, direction: str) -> dict[str, object]:
-    same = "(app, method, url) = (SELECT app, method, url FROM profiles WHERE id = ?)"
-    return {same: of["id"], f"id {direction} ?": of["id"]}
+def _findings_report(found: Profile) -> Report:
+    summary, parts = found
+    collectors = [f"{name} ({part['count']})" if "entries" in part else name for name, part in parts.items()]
+    note = f"For detail, pass this id and a collector: {', '.join(collectors)}, timeline."
+    return {"findings": _findings.findings(parts, summary["ms"]), "profile": summary, "note": note}
 
 
-def _load(
-    db: sqlite3.Connection, id: str | None, latest: dict[str, object] | None = None
-) -> tuple[Summary, Parts]:
-    """Return the profile with an id, or else the latest one that meets the conditions."""
-    named = id not in (None, "latest")
-    where, values = _where({"id = lower(trim(?))": id} if named else latest or {})
-    row = db.execute(
-        f"SELECT {COLUMNS}, body FROM profiles {where} ORDER BY id DESC LIMIT 1", values
-    ).fetchone()
-    if row:
-        return _summary(row), from_json(row["body"])
-    if named:
-        message = f"No profile {id!r}; old ones are dropped as the store fills. profiler_list shows the rest."
-    elif len(values) > 1:
-        message = (
-            f"No request like {values[0]} to compare it with. Make it again, or pass both before and after."
-        )
-    else:
-        message = f"No profile matches. {_inventory(db)}"
-    raise Failure(message, "not_found")
+def _collector_report(found: Profile, collector: str, offset: int) -> Report:
+    summary = found.summary
+    parts = {**found.parts, "timeline": _findings.timeline(found.parts)}
+    if collector not in parts:
+        message = f"Profile {summary['id']} has nothing from {collector!r}. It has: {', '.join(parts)}."
+        raise Failure(message, "not_found")
+    detail = parts[collector]
+    paged_key = "entries"
+    if collector == "exception":
+        detail, paged_key = _with_one_list_of_frames(detail), "frames"
+    report: Report = {"detail": detail, "profile": summary}
+    if paged_key in detail:
+        items = detail[paged_key]
+        detail[paged_key] = fit_page(items[offset:], beside={**detail, paged_key: []})
+        end = offset + len(detail[paged_key])
+        if end < len(items):
+            call = f"profiler_get with id {summary['id']}, collector {collector} and offset {end}"
+            report["note"] = f"{len(items) - end} more: call {call}."
+    return report
 
 
-def _inventory(db: sqlite3.Connection) -> str:
-    apps = db.execute("SELECT app, count(*) FROM profiles GROUP BY app LIMIT 20")
-    return f"Recorded, by app: {', '.join(f'{app} ({count})' for app, count in apps) or 'none'}."
-
-
-def _summary(row: sqlite3.Row) -> Any:
-    fields: Any = {key: row[key] for key in Summary.__annotations__ if row[key] is not None}
-    fields["time"] = datetime.fromtimestamp(row["time"]).astimezone().isoformat(timespec="seconds")
-    fields["url"] = _findings.clip(row["url"])
-    return fields
+def _with_one_list_of_frames(exception: dict[str, Any]) -> dict[str, Any]:
+    """List the frames innermost first, and each cause after its effect, so that they can be paged."""
+    detail = dict(exception)
+    frames = detail["frames"][::-1]
+    for cause in detail.pop("causes", ()):
+        frames.append({"caused_by": cause["type"], "message": cause["message"]})
+        frames += reversed(cause["frames"])
+    return {**detail, "frames": frames}

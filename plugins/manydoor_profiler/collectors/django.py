@@ -7,6 +7,7 @@ from .. import Collector, current, trace
 from .._masking import shape
 
 _CACHE_METHODS = ("add", "get", "set", "touch", "delete", "has_key", "incr", "decr", "clear")
+_BULK_CACHE_METHODS = ("get_many", "set_many", "delete_many")
 
 
 class _Django(Collector):
@@ -14,7 +15,10 @@ class _Django(Collector):
 
 
 class Templates(_Django):
+    """Records each render of a Django template, nested ones too."""
+
     def install(self) -> None:
+        """Trace `Template.render`."""
         from django.template import Template
 
         def describe(_: Any, template: Any, context: Any) -> dict[str, Any]:
@@ -24,28 +28,36 @@ class Templates(_Django):
 
 
 def _cache_call(method: str, result: Any, _cache: Any, /, *args: Any, **kwargs: Any) -> dict[str, Any]:
+    if method in _BULK_CACHE_METHODS:
+        return {"text": method}
     key = str(args[0] if args else kwargs.get("key", ""))
     if recording := current():
         key = recording.without_secrets(key)
     default = args[1] if len(args) > 1 else kwargs.get("default")
     return {
-        "text": method if method.endswith("_many") else f"{method} {shape(key)}".strip(),
+        "text": f"{method} {shape(key)}".strip(),
         "hit": result is not default if method == "get" else None,
     }
 
 
 class Cache(_Django):
+    """Records the calls of Django's cache, with the shape of each key and never a value."""
+
     def install(self) -> None:
+        """Trace the methods of each configured backend."""
         from django.conf import settings
         from django.utils.module_loading import import_string
 
         for backend in {import_string(cache["BACKEND"]) for cache in settings.CACHES.values()}:
-            for method in (*_CACHE_METHODS, "get_many", "set_many", "delete_many"):
+            for method in _CACHE_METHODS + _BULK_CACHE_METHODS:
                 trace(backend, method, "cache", partial(_cache_call, method))
 
 
 class Mail(_Django):
+    """Records the subject and recipients of each message that Django sends."""
+
     def install(self) -> None:
+        """Trace `EmailMessage.send`."""
         from django.core.mail import EmailMessage
 
         def describe(sent: int | None, message: Any, *_: Any, **__: Any) -> dict[str, Any]:

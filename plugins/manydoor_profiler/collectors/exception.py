@@ -9,39 +9,56 @@ from types import TracebackType
 from typing import Any
 
 from .. import Collector, Recording, current, trace
-from .._recording import active, guard
+from .._guard import guard
+from .._recording import active
 
 _DRIVER_ERRORS = {"DatabaseError", "InterfaceError", "PostgresError"}
 _MAX_FRAMES = 100
+_MAX_CHAIN = 5
+_PACKAGES_FOLDER = re.compile(r"-packages[/\\]")  # site-packages or dist-packages
 
 
 class Exceptions(Collector):
+    """Describes the exception that failed a request."""
+
     def finish(self, recording: Recording) -> None:
-        error, frames = recording.exception, None
-        if error is None and recording.handled and recording.state.get("response", (0,))[0] >= 500:
-            error, frames = recording.handled
+        """Add the `exception` part. For a 5xx with no uncaught exception, blame the last one handled."""
+        error, stack = recording.exception, None
+        status, _ = recording.state.get("response", (0, ()))
+        if error is None and recording.handled and status >= 500:
+            error, stack = recording.handled
         if error is None:
             return
         while isinstance(error, BaseExceptionGroup):
-            error, frames = error.exceptions[0], None
-        chain: list[BaseException] = []
-        while error is not None and error not in chain and len(chain) < 5:
-            chain.append(error)
-            error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
-        first = _describe(recording, chain[0], frames or chain[0].__traceback__)
-        causes = [_describe(recording, each, each.__traceback__) for each in chain[1:]]
-        recording.parts["exception"] = {**first, "causes": causes or None}
+            error, stack = error.exceptions[0], None
+        described = _describe(recording, error, stack or error.__traceback__)
+        causes = [_describe(recording, cause, cause.__traceback__) for cause in _causes(error)]
+        recording.parts["exception"] = {**described, "causes": causes or None}
+
+
+def _causes(error: BaseException) -> list[BaseException]:
+    """Return the exceptions that Python would print above this one, nearest first."""
+    chain = [error]
+    while len(chain) < _MAX_CHAIN:
+        last = chain[-1]
+        context = None if last.__suppress_context__ else last.__context__
+        cause = last.__cause__ or context
+        if cause is None or cause in chain:
+            break
+        chain.append(cause)
+    return chain[1:]
 
 
 def message_of(recording: Recording, error: BaseException) -> str:
     """Return an exception's text, having told the recording of any database values in it."""
-    driver = getattr(error, "orig", error)
-    if isinstance(driver, BaseException) and _DRIVER_ERRORS & {cls.__name__ for cls in type(driver).__mro__}:
-        recording.database_error(driver)
+    driver_error = getattr(error, "orig", error)  # SQLAlchemy wraps the driver's error.
+    is_driver_error = any(cls.__name__ in _DRIVER_ERRORS for cls in type(driver_error).__mro__)
+    if is_driver_error and isinstance(driver_error, BaseException):
+        recording.database_error(driver_error)
     try:
         # FastAPI's validation errors list the bodies that they refused.
         if type(error).__module__ == "fastapi.exceptions" and hasattr(error, "errors"):
-            return "; ".join(f"{each['loc']}: {each['msg']}" for each in error.errors())
+            return "; ".join(f"{problem['loc']}: {problem['msg']}" for problem in error.errors())
         return str(error)
     except Exception:
         return "<its str() failed>"
@@ -59,8 +76,8 @@ def _describe(recording: Recording, error: BaseException, stack: TracebackType |
             code = linecache.getline(filename, line).strip()
             frames.append({"at": f"{file}:{line}", "function": function, "code": code, "app": True})
         elif not frame.f_globals.get("__name__", "").startswith("manydoor_profiler."):
-            short = re.split(r"-packages[/\\]", filename)[-1]
-            frames.append({"at": f"{short}:{line}", "function": function})
+            library_file = _PACKAGES_FOLDER.split(filename)[-1]
+            frames.append({"at": f"{library_file}:{line}", "function": function})
     return {
         "type": type(error).__qualname__,
         "message": message_of(recording, error),
@@ -69,7 +86,7 @@ def _describe(recording: Recording, error: BaseException, stack: TracebackType |
     }
 
 
-def _fail(*_: object, **__: object) -> None:
+def _on_request_exception(*_: object, **__: object) -> None:
     if recording := current():
         recording.fail(sys.exception())
 
@@ -88,14 +105,17 @@ def _watch(owner: object, method: str) -> None:
 
 
 class DjangoErrors(Collector):
+    """Learns of a Django view's exceptions, and keeps the debug page's work out of the profile."""
+
     requires = "django.core.handlers"
 
     def install(self) -> None:
+        """Listen for uncaught exceptions, and wrap the exception middleware and the debug page."""
         from django.core.handlers.base import BaseHandler
         from django.core.signals import got_request_exception
         from django.views import debug
 
-        got_request_exception.connect(_fail)
+        got_request_exception.connect(_on_request_exception)
         _watch(BaseHandler, "process_exception_by_middleware")
         render = debug.technical_500_response
 
@@ -113,27 +133,32 @@ class DjangoErrors(Collector):
 
 
 class FlaskErrors(Collector):
+    """Learns of a Flask view's exceptions, and of the route that matched."""
+
     requires = "flask"
 
     def install(self) -> None:
+        """Listen to Flask's signals, and wrap the method that calls the app's error handlers."""
         import flask
 
         def note_route(app: flask.Flask, **_: object) -> None:
             with guard("note the route"):
                 if (recording := current()) and (rule := flask.request.url_rule):
-                    recording.route(
-                        rule.rule, app.view_functions[rule.endpoint], flask.request.view_args or {}
-                    )
+                    view = app.view_functions[rule.endpoint]
+                    recording.route(rule.rule, view, flask.request.view_args or {})
 
         flask.request_started.connect(note_route, weak=False)
-        flask.got_request_exception.connect(_fail)
+        flask.got_request_exception.connect(_on_request_exception)
         _watch(flask.Flask, "handle_user_exception")
 
 
 class StarletteErrors(Collector):
+    """Learns of the exceptions of a Starlette or FastAPI endpoint."""
+
     requires = "starlette.applications"
 
     def install(self) -> None:
+        """Wrap the layer that calls the app's exception handlers."""
         from starlette.middleware.exceptions import ExceptionMiddleware
 
         original = ExceptionMiddleware.__call__

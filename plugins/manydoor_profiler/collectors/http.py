@@ -14,16 +14,18 @@ def _facts(method: str, url: str, status: int | None) -> dict[str, Any]:
     path = parts.path
     if recording := current():
         path = recording.urls.mask_paths(recording.without_secrets(path))
-    return {
-        "text": f"{method} {parts.scheme}://{parts.netloc.rpartition('@')[2]}{shape(path)}",
-        "status": status,
-    }
+    host = parts.netloc.rpartition("@")[2]
+    return {"text": f"{method} {parts.scheme}://{host}{shape(path)}", "status": status}
 
 
 class Urllib(Collector):
+    """Records the calls of `urllib.request`."""
+
     requires = "urllib.request"
 
     def install(self) -> None:
+        """Trace the method that opens each connection."""
+
         def describe(response: Any, _handler: Any, _class: Any, request: Any, **_: Any) -> dict[str, Any]:
             return _facts(request.get_method(), request.full_url, getattr(response, "status", None))
 
@@ -31,22 +33,29 @@ class Urllib(Collector):
 
 
 class Urllib3(Collector):
-    """Also covers requests and botocore."""
+    """Records the calls of urllib3, and so those of requests and botocore."""
 
     requires = "urllib3"
 
     def install(self) -> None:
+        """Trace `HTTPConnectionPool.urlopen`."""
+
         def describe(response: Any, pool: Any, method: str, url: str, *_: Any, **__: Any) -> dict[str, Any]:
-            url = f"{pool.scheme}://{pool.host}:{pool.port}{url}" if url.startswith("/") else url
+            if url.startswith("/"):  # It is a whole URL only on its way to a proxy.
+                url = f"{pool.scheme}://{pool.host}:{pool.port}{url}"
             return _facts(method, url, getattr(response, "status", None))
 
         trace(import_module("urllib3").HTTPConnectionPool, "urlopen", "http", describe)
 
 
 class Httpx(Collector):
+    """Records the calls of httpx, sync and async."""
+
     requires = "httpx"
 
     def install(self) -> None:
+        """Trace the two transports that reach the network."""
+
         def describe(response: Any, _transport: Any, request: Any) -> dict[str, Any]:
             return _facts(request.method, str(request.url), getattr(response, "status_code", None))
 
@@ -56,4 +65,6 @@ class Httpx(Collector):
 
 
 class Httpx2(Httpx):
+    """Records the calls of httpx2, which has the same transports as httpx."""
+
     requires = "httpx2"

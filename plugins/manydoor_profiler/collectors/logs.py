@@ -5,27 +5,31 @@ import sys
 from typing import Any
 
 from .. import Collector, Recording, current
+from .._guard import LOGGER_NAME, guard
 from .._masking import database_message
-from .._recording import guard
 from .exception import message_of
 
-# These log SQL parameters, raw URLs, headers or bodies. Their warnings are kept, without the values.
-_VERBATIM = (
-    *("django.db.backends", "sqlalchemy.engine", "aiosqlite", "aiomysql", "asyncpg", "psycopg", "databases"),
-    *("peewee", "tortoise", "pymongo", "httpcore", "hpack", "botocore", "multipart", "python_multipart"),
-    "uvicorn.access",
-)
+# These loggers repeat SQL parameters, raw URLs, headers or bodies. Their warnings are kept, without values.
+_DATABASE_DRIVERS = ("aiomysql", "aiosqlite", "asyncpg", "psycopg", "pymongo")
+_DATABASE_TOOLKITS = ("databases", "django.db.backends", "peewee", "sqlalchemy.engine", "tortoise")
+_HTTP_LIBRARIES = ("botocore", "hpack", "httpcore", "multipart", "python_multipart", "uvicorn.access")
+_TRAFFIC_LOGGERS = _DATABASE_DRIVERS + _DATABASE_TOOLKITS + _HTTP_LIBRARIES
 
 
 class Logs(Collector):
-    # A handler on the root logger would turn off `lastResort`, `basicConfig` and Flask's default
-    # handler, and miss loggers that do not propagate. The record factory changes none of that.
+    """Records the messages that the app logs during a request."""
+
     def install(self) -> None:
-        make = logging.getLogRecordFactory()
+        """Wrap the factory of log records.
+
+        A handler on the root logger would turn off `lastResort`, `basicConfig` and Flask's default handler,
+        and miss loggers that do not propagate. The factory changes none of that.
+        """
+        original_factory = logging.getLogRecordFactory()
 
         def make_record(*args: Any, **kwargs: Any) -> logging.LogRecord:
-            record = make(*args, **kwargs)
-            if (recording := current()) and record.name and record.name != "manydoor_profiler":
+            record = original_factory(*args, **kwargs)
+            if (recording := current()) and record.name and record.name != LOGGER_NAME:
                 with guard("record a log message"):
                     self._hold(recording, record)
             return record
@@ -33,17 +37,18 @@ class Logs(Collector):
         logging.setLogRecordFactory(make_record)
 
     def _hold(self, recording: Recording, record: logging.LogRecord) -> None:
-        if record.levelno < logging.WARNING and record.name.startswith(_VERBATIM):
+        if record.levelno < logging.WARNING and record.name.startswith(_TRAFFIC_LOGGERS):
             return
         if isinstance(record.exc_info, tuple):
             recording.suspect(record.exc_info[1])
         # The text is read later, once the app's filters have had their chance to mask it.
         held = recording.state.setdefault(self, [])
-        self.finish(recording)
+        self.finish(recording)  # The filters are done with the record before this one.
         held.append((record, recording.sites.here(sys._getframe()), recording.elapsed_ms()))
         recording.changed = True
 
     def finish(self, recording: Recording) -> None:
+        """Add the record that is being held, if there is one."""
         held = recording.state.get(self)
         while held:
             record, site, at_ms = held.pop()
@@ -51,7 +56,7 @@ class Logs(Collector):
                 text = getattr(record, "message", None) or record.getMessage()
             except Exception:
                 text = f"{record.msg} <its arguments do not fit>"
-            if record.name.startswith(_VERBATIM):
+            if record.name.startswith(_TRAFFIC_LOGGERS):
                 text = database_message(text)
             error = record.exc_info[1] if isinstance(record.exc_info, tuple) else None
             recording.add(

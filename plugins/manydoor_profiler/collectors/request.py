@@ -18,18 +18,23 @@ _HARMLESS = re.compile(
     r"|range|referrer-policy|retry-after|sec-(ch|fetch)-.*|server|traceparent|transfer-encoding|upgrade.*"
     r"|user-agent|vary|x-(content-type-options|forwarded-(for|host|proto)|frame-options|request(-id|ed-with))"
 )
+_MAX_COOKIES = 100
 
 
 class Request(Collector):
+    """Records the request line, the status, and the headers without their credentials."""
+
     def start(self, recording: Recording) -> None:
+        """Fill in the `request` part, and learn the request's secrets."""
         method, path, query, ip, headers = recording.state["request"]
         url = recording.urls.mask_url(path, query, recording.hide)
         recording.parts["request"].update(method=method, url=url, ip=ip, headers=_headers(recording, headers))
 
     def finish(self, recording: Recording) -> None:
+        """Fill in the `response` part."""
         # With no response from the app, the server answers an exception with 500.
-        unanswered = 500 if isinstance(recording.exception, Exception) else None
-        status, headers = recording.state.get("response", (unanswered, ()))
+        default_status = 500 if isinstance(recording.exception, Exception) else None
+        status, headers = recording.state.get("response", (default_status, ()))
         recording.parts["response"].update(status=status, headers=_headers(recording, headers))
 
 
@@ -40,18 +45,26 @@ def _headers(recording: Recording, headers: list[tuple[str, str]]) -> dict[str, 
         if name == "location":
             value = _masked_url(recording, value)
         elif not _HARMLESS.fullmatch(name):
-            # Apps log their headers, so the credentials among them are hidden in the whole profile.
-            if name in ("cookie", "set-cookie"):
-                for cookie in value.split(";")[: 100 if name == "cookie" else 1]:
-                    recording.hide(secret := cookie.partition("=")[2].strip(' "'))
-                    recording.hide(unquote(secret))
-            elif name == "referer":
-                _masked_url(recording, value)
-            elif recording.redactor.is_secret_key(name):
-                recording.hide(value.rpartition(" ")[2])
+            _hide_credentials(recording, name, value)
             value = REDACTED
         kept[name[:100]] = value
     return kept
+
+
+def _hide_credentials(recording: Recording, header: str, value: str) -> None:
+    """Apps log their headers, so the credentials among them are hidden in the whole profile."""
+    if header in ("cookie", "set-cookie"):
+        # Set-Cookie has one cookie, followed by its attributes.
+        limit = _MAX_COOKIES if header == "cookie" else 1
+        for cookie in value.split(";")[:limit]:
+            secret = cookie.partition("=")[2].strip(' "')
+            recording.hide(secret)
+            recording.hide(unquote(secret))
+    elif header == "referer":
+        _masked_url(recording, value)
+    elif recording.redactor.is_secret_key(header):
+        without_scheme = value.rpartition(" ")[2]
+        recording.hide(without_scheme)
 
 
 def _masked_url(recording: Recording, url: str) -> str:
@@ -60,6 +73,7 @@ def _masked_url(recording: Recording, url: str) -> str:
     return recording.urls.mask_url(path, query, recording.hide)
 
 
+# Cached by process id, so that a forked worker measures itself.
 _process = lru_cache(1)(psutil.Process)
 
 
@@ -68,9 +82,13 @@ def _resident_megabytes() -> float:
 
 
 class Memory(Collector):
+    """Records the process's resident size, and its growth during the request."""
+
     def start(self, recording: Recording) -> None:
+        """Note the size before the request."""
         recording.state[self] = _resident_megabytes()
 
     def finish(self, recording: Recording) -> None:
+        """Add the `memory` part."""
         now = _resident_megabytes()
         recording.parts["memory"] = {"process_mb": now, "growth_mb": now - recording.state.get(self, now)}

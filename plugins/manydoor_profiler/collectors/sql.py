@@ -6,8 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import Collector, Recording, current
+from .._guard import guard
 from .._masking import statement
-from .._recording import Mark, guard
+from .._recording import Mark
 from .._sites import awaited_from
 
 
@@ -20,7 +21,8 @@ def _note(recording: Recording, sql: object, dialect: str, since: Mark, error: B
 def _execute(execute: Callable[..., Any], sql: str, params: Any, many: bool, context: dict[str, Any]) -> Any:
     if (recording := current()) is None:
         return execute(sql, params, many, context)
-    since, vendor = recording.mark(), context["connection"].vendor
+    vendor = context["connection"].vendor
+    since = recording.mark()
     try:
         result = execute(sql, params, many, context)
     except Exception as error:
@@ -37,9 +39,12 @@ def _wrap_connection(connection: Any, **_: object) -> None:
 
 
 class DjangoSql(Collector):
+    """Records the queries of Django's connections, sync and async."""
+
     requires = "django.db"
 
     def install(self) -> None:
+        """Wrap each connection, present and future, and the bridge that the async ORM crosses."""
         from asgiref.sync import SyncToAsync
         from django.db import connections
         from django.db.backends.signals import connection_created
@@ -53,10 +58,10 @@ class DjangoSql(Collector):
         @functools.wraps(original)
         async def call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
             recording = current()
-            sites = previous = awaited_from.get()
-            with guard("find a call site"):
-                sites = recording.sites.here(sys._getframe()) if recording else sites
-            awaited_from.set(sites)
+            previous = awaited_from.get()
+            if recording:
+                with guard("find a call site"):
+                    awaited_from.set(recording.sites.here(sys._getframe()))
             try:
                 return await original(self, *args, **kwargs)
             finally:
@@ -66,9 +71,12 @@ class DjangoSql(Collector):
 
 
 class SqlAlchemy(Collector):
+    """Records the queries of every SQLAlchemy engine."""
+
     requires = "sqlalchemy"
 
     def install(self) -> None:
+        """Listen for the start, the end and the failure of each statement."""
         from sqlalchemy import Engine, event
 
         # Listening on the class reaches every engine, present and future, sync and async.

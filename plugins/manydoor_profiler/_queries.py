@@ -1,0 +1,115 @@
+"""The questions that the tools ask of the store. Each raises `sqlite3.DatabaseError` if it is damaged."""
+
+import re
+import sqlite3
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Literal, NamedTuple, cast
+
+from pydantic_core import from_json
+
+from manydoor import REDACTED, Failure
+
+from ._findings import Parts, clip
+from ._reports import Summary
+from ._store import COLUMNS
+
+#: SQL conditions with one `?` each, and the value for it. One whose value is None is left out.
+Conditions = dict[str, object]
+
+_LEFT_OUT_OF_URL = re.compile(rf"{re.escape(REDACTED)}|%5Bredacted%5D| … ", re.IGNORECASE)
+_LIKE_SYNTAX = re.compile(r"[%_\\]")
+
+
+class Profile(NamedTuple):
+    """A stored request: its row in a list, and every collector's part."""
+
+    summary: Summary
+    parts: Parts
+
+
+def url_condition(url: str | None) -> Conditions:
+    """Match a part of a URL. If it was copied from a reply, a secret or its middle may be left out."""
+    pieces = _LEFT_OUT_OF_URL.split(url or "")
+    if len(pieces) == 1 or not any(pieces):
+        return {"instr(lower(url), lower(?))": url}
+    literals = [_LIKE_SYNTAX.sub(r"\\\g<0>", piece) for piece in pieces]
+    return {r"url LIKE ? ESCAPE '\'": f"%{'%'.join(literals)}%"}
+
+
+def summaries(db: sqlite3.Connection, conditions: Conditions, limit: int) -> Iterator[Summary]:
+    """Return the requests that meet the conditions, newest first."""
+    where, values = _where(conditions)
+    rows = db.execute(f"SELECT {COLUMNS} FROM profiles {where} ORDER BY id DESC LIMIT ?", [*values, limit])
+    return map(_summary, rows)
+
+
+def count(db: sqlite3.Connection, conditions: Conditions) -> int:
+    """Return how many requests meet the conditions."""
+    where, values = _where(conditions)
+    return int(db.execute(f"SELECT count(*) FROM profiles {where}", values).fetchone()[0])
+
+
+def load(db: sqlite3.Connection, id: str | None, app: str | None = None) -> Profile:
+    """Return the profile with an id. For None or "latest", return the latest one, of `app` if it is given.
+
+    Raises:
+        Failure: There is no such profile.
+    """
+    if is_latest(id):
+        profile = _newest(db, {"app = ?": app})
+        if profile is None:
+            raise Failure(no_match(db), "not_found")
+        return profile
+    profile = _newest(db, {"id = lower(trim(?))": id})
+    if profile is None:
+        message = f"No profile {id!r}; old ones are dropped as the store fills. profiler_list shows the rest."
+        raise Failure(message, "not_found")
+    return profile
+
+
+def load_similar(db: sqlite3.Connection, to: Profile, when: Literal["earlier", "later"]) -> Profile:
+    """Return the latest of the earlier, or of the later, requests with the same app, method and URL.
+
+    Raises:
+        Failure: There is none.
+    """
+    id = to.summary["id"]
+    is_same_request = "(app, method, url) = (SELECT app, method, url FROM profiles WHERE id = ?)"
+    is_in_order = "id < ?" if when == "earlier" else "id > ?"
+    profile = _newest(db, {is_same_request: id, is_in_order: id})
+    if profile is None:
+        message = f"No request like {id} to compare it with. Make it again, or pass both before and after."
+        raise Failure(message, "not_found")
+    return profile
+
+
+def is_latest(id: str | None) -> bool:
+    """Whether an argument asks for the latest profile, and not for one by its id."""
+    return id in (None, "latest")
+
+
+def no_match(db: sqlite3.Connection) -> str:
+    """Return sentences that say that nothing matches, and what the store holds."""
+    rows = db.execute("SELECT app, count(*) FROM profiles GROUP BY app LIMIT 20")
+    apps = ", ".join(f"{app} ({total})" for app, total in rows)
+    return f"No profile matches. Recorded, by app: {apps or 'none'}."
+
+
+def _newest(db: sqlite3.Connection, conditions: Conditions) -> Profile | None:
+    where, values = _where(conditions)
+    query = f"SELECT {COLUMNS}, body FROM profiles {where} ORDER BY id DESC LIMIT 1"
+    row = db.execute(query, values).fetchone()
+    return Profile(_summary(row), from_json(row["body"])) if row else None
+
+
+def _where(conditions: Conditions) -> tuple[str, list[object]]:
+    given = {condition: value for condition, value in conditions.items() if value is not None}
+    return " AND ".join(["WHERE true", *given]), list(given.values())
+
+
+def _summary(row: sqlite3.Row) -> Summary:
+    fields = {key: row[key] for key in Summary.__annotations__ if row[key] is not None}
+    fields["time"] = datetime.fromtimestamp(row["time"]).astimezone().isoformat(timespec="seconds")
+    fields["url"] = clip(row["url"])
+    return cast(Summary, fields)
