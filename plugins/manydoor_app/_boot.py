@@ -14,41 +14,46 @@ from typing import Any, NoReturn
 
 
 def main() -> None:
-    order = json.loads(sys.argv.pop())
+    """Boot the app that the last argument describes, print `snapshot` or `error`, and exit with 0."""
+    request = json.loads(sys.argv.pop())
+    # The report keeps the real stdout, and whatever the app prints goes to stderr.
     report = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
-    sys.path[:1] = order["path"]
-    describing, root = _describing(), Path(order["root"])
+    sys.path[:1] = request["path"]  # In place of this script's folder.
+    describing = _import_describing()
+    root = Path(request["root"])
 
     def finish(**result: object) -> NoReturn:
         print(json.dumps(result), file=report, flush=True)
-        os._exit(0)  # The app may have started threads.
+        os._exit(0)  # The app may have started threads, which an ordinary exit would wait for.
 
-    def fail(kind: str, message: str, stack: list[traceback.FrameSummary], *causes: str) -> NoReturn:
-        own = describing.Code(root).own
-        stack = [one for one in stack if own(one.filename) and one.filename != __file__]
-        frames = [{"source": f"{own(one.filename)}:{one.lineno}", "code": one.line} for one in stack[::-1]]
+    def fail(kind: str, message: str, stack: list[traceback.FrameSummary], causes: list[str]) -> NoReturn:
+        code = describing.Code(root)
+        frames = [
+            {"source": f"{file}:{frame.lineno}", "code": frame.line}
+            for frame in reversed(stack)
+            if frame.filename != __file__ and (file := code.project_file(frame.filename))
+        ]
         finish(error={"type": kind, "message": message, "causes": causes, "frames": frames})
 
     def time_out() -> None:
-        stack = traceback.extract_stack(sys._current_frames()[threading.main_thread().ident or 0])
-        fail("Timeout", f"The app was still starting after {order['timeout']:g} s.", stack)
+        main_frame = sys._current_frames()[threading.main_thread().ident or 0]
+        message = f"The app was still starting after {request['timeout']:g} s."
+        fail("Timeout", message, traceback.extract_stack(main_frame), [])
 
-    threading.Timer(order["timeout"], time_out).start()
+    threading.Timer(request["timeout"], time_out).start()
     try:
-        finish(snapshot=describing.describe(_load(order["target"]), root))
+        finish(snapshot=describing.describe(_load(request["target"]), root))
     except BaseException as error:
-        chain: list[BaseException] = [error]
-        while (cause := chain[-1].__cause__ or chain[-1].__context__) and cause not in chain:
-            chain.append(cause)
+        causes = _causes(error)
         # Frameworks wrap the app's error in their own, so the deepest frame may be a cause's.
-        stack = [frame for one in chain for frame in _frames(one)]
-        causes = (f"{type(one).__name__}: {one}" for one in chain[1:])
-        fail(type(error).__name__, str(error), stack, *causes)
+        stack = [frame for exception in (error, *causes) for frame in _frames(exception)]
+        described_causes = [f"{type(cause).__name__}: {cause}" for cause in causes]
+        fail(type(error).__name__, str(error), stack, described_causes)
 
 
-def _describing() -> Any:
-    """Import it by path: our site-packages on `sys.path` would mix with the project's."""
+def _import_describing() -> Any:
+    """Import the package by its path, since our site-packages on `sys.path` would mix with the app's."""
     file = Path(__file__).with_name("describing") / "__init__.py"
     spec: Any = importlib.util.spec_from_file_location("manydoor_describing", file)
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
@@ -57,6 +62,7 @@ def _describing() -> Any:
 
 
 def _load(target: str) -> object:
+    """Return the app for `module:app` or `module:factory()`. For a settings module, set up Django."""
     module, _, name = target.partition(":")
     if not name:
         os.environ["DJANGO_SETTINGS_MODULE"] = module
@@ -66,8 +72,16 @@ def _load(target: str) -> object:
     return app() if name.endswith("()") else app
 
 
+def _causes(error: BaseException) -> list[BaseException]:
+    chain = [error]
+    while (cause := chain[-1].__cause__ or chain[-1].__context__) and cause not in chain:
+        chain.append(cause)
+    return chain[1:]
+
+
 def _frames(error: BaseException) -> list[traceback.FrameSummary]:
     frames = list(traceback.extract_tb(error.__traceback__))
+    # The line with a syntax error never ran, so it is in no traceback.
     if isinstance(error, SyntaxError) and error.filename:
         frames.append(traceback.FrameSummary(error.filename, error.lineno, "", line=error.text))
     return frames

@@ -15,8 +15,10 @@ from manydoor import Failure, project_python
 from manydoor_app._settings import Settings
 from manydoor_app._snapshots import REFRESHING
 
-_MANAGE = re.compile(rb"""DJANGO_SETTINGS_MODULE["']\s*,\s*["']([\w.]+)""")
-_UNKNOWN = """\
+_MAX_REPORT_BYTES = 2**28
+_GRACE_SECONDS = 5
+_SETTINGS_IN_MANAGE_PY = re.compile(rb"""DJANGO_SETTINGS_MODULE["']\s*,\s*["']([\w.]+)""")
+_NO_TARGET = """\
 Nothing says how to boot the app. In manydoor.toml, under [plugins.app], set one of:
 boot = "module:app"            Flask, FastAPI or Starlette
 boot = "module:create_app()"   an app factory
@@ -24,34 +26,47 @@ boot = "project.settings"      Django's settings module"""
 
 
 async def boot(root: Path, target: str | None, last: dict[str, Any], settings: Settings) -> dict[str, Any]:
-    """Return `{"snapshot": …}` or `{"error": …}`. `last` is how the app was started before, if known."""
-    if not (target := target or last.get("target") or _django_settings(root)):
-        raise Failure(_UNKNOWN)
-    # The project may have been moved or copied since.
+    """Boot an app, and return `{"snapshot": …}`, or `{"error": …}` if it does not start.
+
+    Args:
+        root: The project's folder.
+        target: `module:app`, `module:factory()` or a Django settings module. By default the last one, or
+            else the settings that `manage.py` names.
+        last: How the app was started for its last snapshot; empty if it has none.
+        settings: The plugin's settings.
+
+    Raises:
+        Failure: Nothing says how to boot the app, or its interpreter cannot be run.
+    """
+    target = target or last.get("target") or _django_settings(root)
+    if not target:
+        raise Failure(_NO_TARGET)
+    # The project may have been moved or copied since, so only folders that are still inside it count.
     cwd = last["cwd"] if Path(last.get("cwd", "/")).is_relative_to(root) else root
-    path = [folder for folder in last.get("path", ()) if Path(folder).is_relative_to(root)]
-    order = {"root": str(root), "target": target, "timeout": settings.timeout}
+    import_path = [folder for folder in last.get("path", ()) if Path(folder).is_relative_to(root)]
+    import_path += [str(cwd), str(root / "src")]
+    request = {"root": str(root), "target": target, "timeout": settings.timeout, "path": import_path}
     python = _python(root, settings.python, last.get("python"))
     try:
         process = await asyncio.create_subprocess_exec(
             python,
             "-B",  # Bytecode left by this boot would hide an edit of the same size within the second.
             Path(__file__).with_name("_boot.py"),
-            json.dumps(order | {"path": [*path, str(cwd), str(root / "src")]}),
+            json.dumps(request),
             cwd=cwd,
             env={**os.environ, **settings.env, REFRESHING: "1"},
             stdin=DEVNULL,
             stdout=PIPE,
             stderr=DEVNULL,
-            limit=2**28,
+            limit=_MAX_REPORT_BYTES,
             start_new_session=True,
         )
     except OSError as error:
         raise Failure(f"Cannot run {python}: {error}. Set `python` in [plugins.app].") from None
     try:
         assert process.stdout
-        # The child reports its own timeout, with the line it is stuck on, unless C code holds it.
-        async with asyncio.timeout(settings.timeout + 5):
+        # The child reports its own timeout, with the line it is stuck on, unless C code blocks its timer.
+        async with asyncio.timeout(settings.timeout + _GRACE_SECONDS):
             if line := await process.stdout.readline():
                 return dict(json.loads(line))
             message = f"{python} exited with status {await process.wait()} while it loaded {target}."
@@ -59,6 +74,7 @@ async def boot(root: Path, target: str | None, last: dict[str, Any], settings: S
     except TimeoutError:
         return {"error": {"type": "Timeout", "message": f"No answer after {settings.timeout:g} s."}}
     finally:
+        # The whole group, because the app may have started processes of its own.
         with suppress(ProcessLookupError, PermissionError):
             if sys.platform == "win32":
                 process.kill()
@@ -76,6 +92,6 @@ def _python(root: Path, configured: str | None, last: str | None) -> str:
 
 def _django_settings(root: Path) -> str | None:
     with suppress(OSError):
-        if found := _MANAGE.search((root / "manage.py").read_bytes()):
+        if found := _SETTINGS_IN_MANAGE_PY.search((root / "manage.py").read_bytes()):
             return found[1].decode()
     return None

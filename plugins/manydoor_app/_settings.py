@@ -4,6 +4,8 @@ from pydantic import BaseModel, Field
 
 
 class Settings(BaseModel):
+    """How the app is booted for a new snapshot."""
+
     boot: str | dict[str, str] = Field(
         {}, description="`module:app`, `module:factory()` or a Django settings module; or these by app name."
     )

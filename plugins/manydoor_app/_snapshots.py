@@ -11,13 +11,17 @@ from manydoor import Config, Failure, Redactor, data_dir
 from manydoor_app._secrets import without_secrets
 
 VERSION = 1
+#: Set in the environment of an `app_refresh` boot, whose parent writes the snapshot.
 REFRESHING = "MANYDOOR_APP_REFRESHING"
 
 Snapshot = dict[str, Any]
 
 
 def on_startup(application: object, *, name: str, config: Config, redactor: Redactor) -> None:
-    """Called by the profiler's middlewares, once in each process."""
+    """Write the snapshot of an app that has just started. The profiler's middlewares call this once.
+
+    It fails as `write` does, and the middleware logs the error.
+    """
     if config.enables("app") and REFRESHING not in os.environ:
         from manydoor_app.describing import describe
 
@@ -25,6 +29,12 @@ def on_startup(application: object, *, name: str, config: Config, redactor: Reda
 
 
 def write(root: Path, snapshot: Snapshot, redactor: Redactor) -> None:
+    """Redact a snapshot in place, and replace the app's file with it in one step.
+
+    Raises:
+        Failure: A newer release wrote the file.
+        OSError: The file cannot be written.
+    """
     for entry in snapshot["entries"]:
         if "value" in entry:
             name = entry["id"].removeprefix("setting:").partition(" #")[0]
@@ -33,7 +43,9 @@ def write(root: Path, snapshot: Snapshot, redactor: Redactor) -> None:
     snapshot["entries"] = redactor.data(snapshot["entries"])[0]
     folder = data_dir(root) / "app"
     folder.mkdir(exist_ok=True)
-    file = folder / f"{hashlib.sha256(ascii(snapshot['app']).encode()).hexdigest()[:16]}.json"
+    # An app's name may hold any character, so its digest names the file.
+    digest = hashlib.sha256(ascii(snapshot["app"]).encode()).hexdigest()
+    file = folder / f"{digest[:16]}.json"
     _read(file)  # Refuses to replace what a newer release wrote.
     with tempfile.NamedTemporaryFile("w", dir=folder, suffix=".draft", delete=False) as draft:
         draft.write(json.dumps({"version": VERSION, **snapshot}))
@@ -41,9 +53,14 @@ def write(root: Path, snapshot: Snapshot, redactor: Redactor) -> None:
 
 
 def read_all(root: Path) -> dict[str, Snapshot]:
-    """By app, newest first."""
-    found = filter(None, map(_read, root.glob(".manydoor/app/*.json")))
-    return {one["app"]: one for one in sorted(found, key=lambda one: -one["time"])}
+    """Return each app's snapshot by its name, newest first. A damaged file is skipped.
+
+    Raises:
+        Failure: A newer release wrote a snapshot.
+    """
+    snapshots = [snapshot for file in root.glob(".manydoor/app/*.json") if (snapshot := _read(file))]
+    snapshots.sort(key=lambda snapshot: -snapshot["time"])
+    return {snapshot["app"]: snapshot for snapshot in snapshots}
 
 
 def _read(file: Path) -> Snapshot | None:

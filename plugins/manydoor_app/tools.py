@@ -1,19 +1,18 @@
 """The `app` plugin. It reads snapshots, so it answers when the app will not boot."""
 
 import json
-import os
-import re
 import time
 from collections import Counter
+from collections.abc import Iterable
 from datetime import datetime
-from fnmatch import fnmatchcase
-from itertools import islice
-from typing import Annotated, Any, Literal, NotRequired
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
-from typing_extensions import TypedDict
 
-from manydoor import PAGE_BYTES, REDACTED, Context, Failure, Plugin, fit_page, suggest
+from manydoor import PAGE_BYTES, Context, Failure, Plugin, fit_page, suggest
+from manydoor_app._reports import About, Detail, Match, Matches, Refresh
+from manydoor_app._searching import Entry, best_matches, similar_ids
 from manydoor_app._settings import Settings
 from manydoor_app._snapshots import Snapshot, read_all, write
 
@@ -38,43 +37,8 @@ Call app_refresh; or add one line to the app, restart it from that folder, and m
 Django (with DEBUG on): "manydoor_profiler.DjangoMiddleware" first in MIDDLEWARE
 FastAPI, Starlette: app.add_middleware(manydoor_profiler.AsgiMiddleware)
 Flask: app.wsgi_app = manydoor_profiler.WsgiMiddleware(app.wsgi_app)"""
-
-
-class About(TypedDict):
-    app: str
-    framework: str
-    taken: str
-    age: str
-    stale: NotRequired[str]
-    other_apps: NotRequired[list[str]]
-
-
-class Match(TypedDict):
-    id: str
-    summary: str
-    source: NotRequired[str]
-
-
-class Matches(TypedDict):
-    entries: list[Match]
-    counts: dict[str, int]
-    snapshot: About
-    note: NotRequired[str]
-
-
-class Detail(TypedDict):
-    entry: NotRequired[dict[str, Any]]
-    part: NotRequired[str]
-    snapshot: About
-    note: NotRequired[str]
-
-
-class Refresh(TypedDict):
-    booted: bool
-    error: NotRequired[dict[str, Any]]
-    counts: NotRequired[dict[str, int]]
-    snapshot: NotRequired[About]
-    note: NotRequired[str]
+_AGE_UNITS = (("d", 86400), ("h", 3600), ("min", 60))
+_MAX_CHANGED_FILES = 3
 
 
 @plugin.tool(read_only=True, untrusted=True)
@@ -96,14 +60,9 @@ def search(
         offset: How many matches to skip.
     """
     snapshot, about = _open(ctx, app)
-    words = query.lower().split()
-    entries = [one for one in snapshot["entries"] if not kind or one["id"].startswith(f"{kind}:")]
-    # Matched again after redaction, so that a search cannot confirm a secret that the writer did not know.
-    entries = ctx.redactor.data([one for one in entries if _rank(one, words) is not None])[0]
-    ranked = [(rank, one) for one in entries if (rank := _rank(one, words)) is not None]
-    found = [one for _, one in sorted(ranked, key=lambda pair: pair[0])]
-    rows: Any = ({key: one[key] for key in Match.__annotations__ if key in one} for one in found[offset:])
-    page = fit_page(islice(rows, min(limit, len(found))), beside=about)
+    entries = [entry for entry in snapshot["entries"] if not kind or entry["id"].startswith(f"{kind}:")]
+    found = best_matches(entries, query, ctx.redactor)
+    page = fit_page(map(_match, found[offset : offset + limit]), beside=about)
     result: Matches = {"entries": page, "counts": _counts(found), "snapshot": about}
     if (end := offset + len(page)) < len(found):
         result["note"] = f"{len(found) - end} more match; repeat the call with offset {end}."
@@ -123,15 +82,9 @@ def get(id: str, ctx: Context, app: str | None = None, offset: Offset = 0) -> De
         offset: Where to go on from, for an entry that comes in parts.
     """
     snapshot, about = _open(ctx, app)
-    entries = {one["id"]: one for one in snapshot["entries"]}
-    typed = id.strip().lower()
-    near = [key for key in entries if typed in (key.lower(), key.lower().partition(":")[2])]
-    near = near or [key for key in entries if key.lower().endswith((f".{typed}", f" {typed}"))]
-    if id not in entries and len(near) != 1:
-        message = f"{about['app']} has no entry {id!r}.{suggest(id, near or entries)} app_search lists them."
-        raise Failure(message, "not_found")
-    entry = ctx.redactor.data(entries.get(id) or entries[near[0]])[0]
-    if len(text := json.dumps(entry)) <= PAGE_BYTES:
+    entry = ctx.redactor.data(_entry_by_id(snapshot, id))[0]
+    text = json.dumps(entry)
+    if len(text) <= PAGE_BYTES:
         return {"entry": entry, "snapshot": about}
     end = offset + PAGE_BYTES // 2  # Escapes may double it.
     result: Detail = {"part": text[offset:end], "snapshot": about}
@@ -152,28 +105,46 @@ async def refresh(ctx: Context, settings: Settings, app: str | None = None) -> R
     from manydoor_app._refreshing import boot
 
     snapshots = read_all(ctx.root)
-    if isinstance(settings.boot, dict):
-        name = _choose(app, [*snapshots, *settings.boot])
-        target = settings.boot.get(name or "")
-    else:
-        same = [name for name, one in snapshots.items() if one["boot"]["target"] == settings.boot]
-        owner = next(iter(same or (snapshots if len(snapshots) == 1 else ())), None)
-        name = _choose(app, list(snapshots)) if app else owner
-        target = settings.boot if name == owner or not snapshots[name or ""]["boot"]["target"] else None
-    report = await boot(ctx.root, target, snapshots.get(name or "", {}).get("boot", {}), settings)
+    name, target = _app_and_target(app, snapshots, settings)
+    last_boot = snapshots[name]["boot"] if name and name in snapshots else {}
+    report = await boot(ctx.root, target, last_boot, settings)
     if snapshot := report.get("snapshot"):
         snapshot["app"] = name or snapshot["app"]
         write(ctx.root, snapshot, ctx.redactor)
         counts = _counts(snapshot["entries"])
         return {"booted": True, "counts": counts, "snapshot": _open(ctx, snapshot["app"])[1]}
-    result: Refresh = {"booted": False, "error": _brief(ctx.redactor.data(report["error"])[0])}
+    result: Refresh = {"booted": False, "error": _boot_error(ctx.redactor.data(report["error"])[0])}
     if name in snapshots:
         result["snapshot"] = _open(ctx, name)[1]
         result["note"] = "app_search and app_get still answer from this last good snapshot."
     return result
 
 
+def _app_and_target(
+    app: str | None, snapshots: dict[str, Snapshot], settings: Settings
+) -> tuple[str | None, str | None]:
+    """Return which app to boot, if it has a name yet, and its configured target, if it has one."""
+    if isinstance(settings.boot, dict):
+        name = _choose(app, [*snapshots, *settings.boot])
+        return name, settings.boot.get(name or "")
+    # A single target belongs to the app that was last booted with it, or else to the only app.
+    owners = [name for name, snapshot in snapshots.items() if snapshot["boot"]["target"] == settings.boot]
+    if not owners and len(snapshots) == 1:
+        owners = list(snapshots)
+    owner = owners[0] if owners else None
+    if not app or app == owner:
+        return owner, settings.boot
+    _choose(app, list(snapshots))
+    has_own_target = snapshots[app]["boot"]["target"]
+    return app, None if has_own_target else settings.boot
+
+
 def _choose(app: str | None, known: list[str]) -> str | None:
+    """Return the app that the caller named, or else the first known one.
+
+    Raises:
+        Failure: The named app is not known.
+    """
     if app is not None and app not in known:
         names = ", ".join(dict.fromkeys(known)) or "none"
         raise Failure(f"There is no app called {app!r}. Known apps: {names}.", "not_found")
@@ -181,69 +152,69 @@ def _choose(app: str | None, known: list[str]) -> str | None:
 
 
 def _open(ctx: Context, app: str | None) -> tuple[Snapshot, About]:
-    if not (snapshots := read_all(ctx.root)):
+    snapshots = read_all(ctx.root)
+    if not snapshots:
         raise Failure(_SETUP.format(root=ctx.root), "not_found")
     snapshot = snapshots.pop(_choose(app, list(snapshots)) or "")
-    taken, seconds = snapshot["time"], max(0, time.time() - snapshot["time"])
-    size, unit = next(((n, u) for n, u in ((86400, "d"), (3600, "h"), (60, "min")) if seconds >= n), (1, "s"))
+    taken = snapshot["time"]
     about: About = {
         "app": snapshot["app"],
         "framework": snapshot["framework"],
         "taken": datetime.fromtimestamp(taken).astimezone().isoformat(timespec="seconds"),
-        "age": f"{seconds // size:.0f} {unit}",
+        "age": _age(max(0, time.time() - taken)),
     }
-    files = ((file, ctx.root / file) for file in snapshot["files"])
-    if edited := [file for file, path in files if not path.exists() or os.path.getmtime(path) > taken]:
-        more = f" and {len(edited) - 3} more" if len(edited) > 3 else ""
-        about["stale"] = f"{', '.join(edited[:3])}{more} changed since; app_refresh takes a new snapshot."
+    if changed := [file for file in snapshot["files"] if _has_changed(ctx.root / file, taken)]:
+        names = ", ".join(changed[:_MAX_CHANGED_FILES])
+        if len(changed) > _MAX_CHANGED_FILES:
+            names += f" and {len(changed) - _MAX_CHANGED_FILES} more"
+        about["stale"] = f"{names} changed since; app_refresh takes a new snapshot."
     if snapshots:
         about["other_apps"] = list(snapshots)[:20]
     return snapshot, about
 
 
-def _rank(entry: dict[str, Any], words: list[str]) -> tuple[int, bool] | None:
-    """Lower is better, and None is no match. Entries of one rank keep their order."""
-    if len(words) == 1 and words[0].startswith("/"):
-        url = words[0].partition("?")[0]
-        # A slash too many or too few at the end is the commonest 404.
-        for rank, spelling in enumerate((url, url[:-1] if url.endswith("/") else f"{url}/")):
-            if _serves(entry.get("path"), spelling):
-                return rank, False
-    # A word that was copied from a reply may have the marker where the snapshot has other text.
-    words = [piece for word in words for piece in word.split(REDACTED) if piece] or words
-    name = entry["id"].lower()
-    in_name = all(word in name for word in words)
-    if not in_name and not all(word in _text(entry).lower() for word in words):
-        return None
-    # Django's admin alone fills a page. Middleware keeps its order, which is what a reader asks about.
-    library = "source" not in entry and not name.startswith("middleware:")
-    return (2 if in_name else 4) + bool(entry.get("default")), library
+def _age(seconds: float) -> str:
+    for unit, unit_seconds in _AGE_UNITS:
+        if seconds >= unit_seconds:
+            return f"{int(seconds // unit_seconds)} {unit}"
+    return f"{int(seconds)} s"
 
 
-def _text(value: Any, top: bool = True) -> str:
-    """What a search sees: values, and the keys within a setting, but not the names of our own fields."""
-    if isinstance(value, dict):
-        inner = (f"{key * (not top)} {_text(item, top and key != 'value')}" for key, item in value.items())
-        return " ".join(inner)
-    return " ".join(_text(item, top) for item in value) if isinstance(value, list) else str(value)
+def _has_changed(file: Path, since: float) -> bool:
+    return not file.exists() or file.stat().st_mtime > since
 
 
-def _serves(template: str | None, url: str) -> bool:
-    """Whether the URL has the shape of the route. Parameters' types are not checked."""
-    if not template:
-        return False
-    glob = re.sub(r"\(\?P<[^()]*\)|<[^>]*>|\{[^}]*\}", "?*", template).replace("\\", "").lower()
-    spans_slashes = re.search(r"<path:|:path\}|>\.[*+]", template)
-    return fnmatchcase(url, glob) and bool(spans_slashes or url.count("/") == glob.count("/"))
+def _entry_by_id(snapshot: Snapshot, id: str) -> Entry:
+    entries: dict[str, Entry] = {entry["id"]: entry for entry in snapshot["entries"]}
+    if id in entries:
+        return entries[id]
+    similar = similar_ids(id, entries)
+    if len(similar) == 1:
+        return entries[similar[0]]
+    suggestion = suggest(id, similar or entries)
+    raise Failure(f"{snapshot['app']} has no entry {id!r}.{suggestion} app_search lists them.", "not_found")
 
 
-def _counts(entries: list[dict[str, Any]]) -> dict[str, int]:
-    return dict(Counter(one["id"].partition(":")[0] for one in entries))
+def _match(entry: Entry) -> Match:
+    match = Match(id=entry["id"], summary=entry["summary"])
+    if "source" in entry:
+        match["source"] = entry["source"]
+    return match
 
 
-def _brief(error: dict[str, Any]) -> dict[str, Any]:
-    """Lead with the app's innermost frame, and fit a page."""
-    frames = [{**one, "code": (one["code"] or "")[:300]} for one in error.get("frames", ())[:10]]
-    brief = {"type": error["type"], "message": error["message"][:2000], **(frames[0] if frames else {})}
-    rest = {"causes": [cause[:1000] for cause in error.get("causes", ())[:3]], "called_from": frames[1:]}
-    return brief | {key: value for key, value in rest.items() if value}
+def _counts(entries: Iterable[Entry]) -> dict[str, int]:
+    """Count entries by their kind."""
+    return dict(Counter(entry["id"].partition(":")[0] for entry in entries))
+
+
+def _boot_error(error: dict[str, Any]) -> dict[str, Any]:
+    """Lead with the app's innermost frame, and cut the rest to fit a page."""
+    frames = [{**frame, "code": (frame["code"] or "")[:300]} for frame in error.get("frames", ())[:10]]
+    described = {"type": error["type"], "message": error["message"][:2000]}
+    if frames:
+        described.update(frames[0])
+    if causes := error.get("causes"):
+        described["causes"] = [cause[:1000] for cause in causes[:3]]
+    if callers := frames[1:]:
+        described["called_from"] = callers
+    return described

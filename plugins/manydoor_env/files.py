@@ -6,6 +6,11 @@ from manydoor import Failure
 
 
 def read(path: Path) -> str:
+    """Return a file's text, without a byte order mark.
+
+    Raises:
+        Failure: The file cannot be read, or is not UTF-8.
+    """
     try:
         text = path.read_text(encoding="utf-8-sig", errors="replace")
     except OSError as error:

@@ -9,6 +9,7 @@ import sys
 
 
 def markers() -> dict[str, str]:
+    """Return the values that a requirement's environment markers are compared with."""
     return {
         "implementation_name": sys.implementation.name,
         "implementation_version": ".".join(map(str, sys.implementation.version[:3])),
@@ -25,9 +26,9 @@ def markers() -> dict[str, str]:
 
 
 if __name__ == "__main__":
-    isolated = sys.prefix != sys.base_prefix or os.path.isdir(os.path.join(sys.prefix, "conda-meta"))
+    is_virtual = sys.prefix != sys.base_prefix
+    is_conda = os.path.isdir(os.path.join(sys.prefix, "conda-meta"))
+    prefix = sys.prefix if is_virtual or is_conda else None
     # On a line of its own, since a sitecustomize module may have printed something.
-    print(
-        "\n"
-        + json.dumps({"markers": markers(), "path": sys.path, "prefix": sys.prefix if isolated else None})
-    )
+    print()
+    print(json.dumps({"markers": markers(), "path": sys.path, "prefix": prefix}))

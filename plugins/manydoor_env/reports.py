@@ -6,6 +6,8 @@ from typing_extensions import TypedDict
 
 
 class Info(TypedDict):
+    """The project's interpreter."""
+
     problems: list[str]
     python: str
     chosen_because: str
@@ -18,6 +20,8 @@ class Info(TypedDict):
 
 
 class Unmet(TypedDict):
+    """A requirement that is not met."""
+
     package: str
     problem: Literal["missing", "wrong version"]
     required: str
@@ -26,6 +30,8 @@ class Unmet(TypedDict):
 
 
 class Packages(TypedDict):
+    """What is installed, against what is declared."""
+
     problems: list[Unmet]
     unchecked: list[str]
     optional_missing: list[str]
@@ -37,12 +43,16 @@ class Packages(TypedDict):
 
 
 class Shadowed(TypedDict):
+    """A definition that loses to another value."""
+
     name: str
     defined_in: str
     shadowed_by: str
 
 
 class Dotenv(TypedDict):
+    """The keys of the `.env` files."""
+
     missing: list[str]
     empty: list[str]
     shadowed: list[Shadowed]

@@ -9,6 +9,8 @@ from manydoor_env.reports import Dotenv, Info, Packages
 
 
 class Settings(BaseModel):
+    """The `[plugins.env]` table."""
+
     python: str | None = None
     """The project's interpreter or environment folder, or a command on PATH."""
 
@@ -32,8 +34,10 @@ def info(ctx: Context, settings: Settings) -> Info:
     from manydoor_env.packages import allows
 
     python = project_interpreter(ctx.root, settings.python)
-    markers, required, problems = python.markers, None, []
+    markers = python.markers
     version = markers["python_full_version"]
+    required = None
+    problems = []
     try:
         required = Declarations(ctx.root).python
     except Failure as failure:  # The interpreter is worth knowing all the same.

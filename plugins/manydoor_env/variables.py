@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from dotenv.parser import parse_stream
 
@@ -14,53 +15,78 @@ from manydoor_env.reports import Dotenv, Shadowed
 
 _EXAMPLES = (".env.example", ".env.sample", ".env.template", ".env.dist", "example.env", "env.example")
 _PROCESS = "the process environment"
+_VARIABLE_NAME = re.compile(r"[A-Za-z_][\w.-]*")
+
+
+class _Definition(NamedTuple):
+    key: str
+    value: str
+    where: str
 
 
 def check(root: Path, mode: str | None) -> Dotenv:
-    names = [".env", ".env.local", *([f".env.{mode}", f".env.{mode}.local"] if mode else [])]
-    files = [name for name in names if (root / name).is_file()]
-    if mode and not set(files) & set(names[2:]):
-        raise Failure(f"The project has no .env.{mode}. Name another mode, or none.", code="not_found")
-    example = next((name for name in _EXAMPLES if (root / name).is_file()), None)
+    """Report which keys are missing, empty, shadowed or set.
+
+    Raises:
+        Failure: The mode has no file, or a file cannot be read.
+    """
+    files = _existing(root, ".env", ".env.local")
+    if mode:
+        mode_files = _existing(root, f".env.{mode}", f".env.{mode}.local")
+        if not mode_files:
+            raise Failure(f"The project has no .env.{mode}. Name another mode, or none.", code="not_found")
+        files += mode_files
+    example = next(iter(_existing(root, *_EXAMPLES)), None)
     unreadable: list[str] = []
-    expected = {key for key, _, _ in _bindings(root, example, unreadable)} if example else set()
-    # Each key's definitions as (where, value), the one that wins last.
-    defined: dict[str, list[tuple[str, str]]] = {}
-    for name in files:
-        for key, where, value in _bindings(root, name, unreadable):
-            defined.setdefault(key, []).append((where, value))
-    for key in (expected | defined.keys()) & os.environ.keys():
-        defined.setdefault(key, []).append((_PROCESS, os.environ[key]))
+    expected = {found.key for found in _definitions(root, example, unreadable)} if example else set()
+    # Later definitions win, and the process's come last.
+    definitions = [found for name in files for found in _definitions(root, name, unreadable)]
+    known_keys = expected | {found.key for found in definitions}
+    definitions += [_Definition(key, os.environ[key], _PROCESS) for key in known_keys & os.environ.keys()]
+    winners = {found.key: found for found in definitions}
+    empty = {key for key, winner in winners.items() if not winner.value.strip()}
     return Dotenv(
-        missing=sorted(expected - defined.keys()),
-        empty=sorted(key for key, places in defined.items() if not places[-1][1].strip()),
+        missing=sorted(expected - winners.keys()),
+        empty=sorted(empty),
         shadowed=[
-            Shadowed(name=key, defined_in=where, shadowed_by=places[-1][0])
-            for key, places in sorted(defined.items())
-            for where, value in places
-            if value != places[-1][1]
+            Shadowed(name=key, defined_in=where, shadowed_by=winners[key].where)
+            for key, value, where in sorted(definitions, key=lambda found: found.key)
+            if value != winners[key].value
         ],
         unreadable_lines=unreadable,
-        set=sorted(key for key, places in defined.items() if places[-1][1].strip()),
-        not_in_example=sorted(defined.keys() - expected) if example else [],
+        set=sorted(winners.keys() - empty),
+        not_in_example=sorted(winners.keys() - expected) if example else [],
         files=files,
         example=example,
     )
 
 
-def _bindings(root: Path, name: str, unreadable: list[str]) -> Iterator[tuple[str, str, str]]:
-    in_pem = False
+def _existing(root: Path, *names: str) -> list[str]:
+    return [name for name in names if (root / name).is_file()]
+
+
+def _definitions(root: Path, name: str, unreadable: list[str]) -> Iterator[_Definition]:
+    """Yield a file's definitions, and add the `file:line` of every other statement to `unreadable`."""
+    is_inside_pem = False
     for binding in parse_stream(io.StringIO(read(root / name))):
-        text, line = binding.original
+        if not binding.key and not binding.error:  # A comment or a blank line.
+            continue
+        text, first_line = binding.original
         # The parser counts from the blank lines before a statement.
-        line += text[: len(text) - len(text.lstrip())].count("\n")
+        leading_space = text[: len(text) - len(text.lstrip())]
+        line = first_line + leading_space.count("\n")
+        where = f"{name}:{line}"
         key, value = binding.key or "", binding.value
-        # A stray piece of a value, such as a line of base64 with its padding, parses as a key.
-        is_name = re.fullmatch(r"[A-Za-z_][\w.-]*", key) and not in_pem
-        is_piece = not (value or "").strip("=") and len(key) > 15 and "_" not in key and not key.isupper()
-        if is_name and not is_piece and (value is not None or name in _EXAMPLES):
-            yield key, f"{name}:{line}", value or ""
-        elif key or binding.error:
-            unreadable.append(f"{name}:{line}")
-        if key or binding.error:
-            in_pem = (in_pem or "-----BEGIN" in text) and "-----END" not in text
+        is_name = _VARIABLE_NAME.fullmatch(key) and not is_inside_pem and not _is_stray_base64(key, value)
+        # An example may list a key with no equals sign.
+        if is_name and (value is not None or name in _EXAMPLES):
+            yield _Definition(key, value or "", where)
+        else:
+            unreadable.append(where)
+        is_inside_pem = (is_inside_pem or "-----BEGIN" in text) and "-----END" not in text
+
+
+def _is_stray_base64(key: str, value: str | None) -> bool:
+    """A piece of a secret on a line of its own parses as a key, with its padding as the equals sign."""
+    has_only_padding = not (value or "").strip("=")
+    return has_only_padding and len(key) > 15 and "_" not in key and not key.isupper()

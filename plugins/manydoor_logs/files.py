@@ -63,7 +63,11 @@ class LogFile(NamedTuple):
                 yield content, content.tell(), problem
 
     def _open_listed_file(self) -> BinaryIO:
-        """Open the file that was listed, even if it was renamed since, and never one put in its place."""
+        """Open the file that was listed, even if it was renamed since, and never one put in its place.
+
+        Raises:
+            FileNotFoundError: It is no longer in its folder.
+        """
         for path in self._possible_paths():
             if os.path.lexists(path) and os.path.samestat(path.lstat(), self.stat):
                 handle = path.open("rb")

@@ -200,7 +200,11 @@ class Logs:
         return loggers, is_read_whole
 
     def _chosen(self, name: str | None) -> set[LogFile]:
-        """A caller's `file` only picks among the files that were found; it is never opened as a path."""
+        """Pick among the files that were found. A caller's `file` is never opened as a path.
+
+        Raises:
+            Failure: No file matches.
+        """
         if not name:
             return set(self._files)
         exact = {file for file in self._files if file.name == name}

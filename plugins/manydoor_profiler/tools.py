@@ -165,7 +165,11 @@ def _store(ctx: Context) -> Iterator[sqlite3.Connection]:
 
 
 def _status_pattern(status: int | str | None) -> str | None:
-    """Return a status or a class of statuses as a pattern for SQL's LIKE."""
+    """Return a status or a class of statuses as a pattern for SQL's LIKE.
+
+    Raises:
+        Failure: It is neither.
+    """
     if status is None:
         return None
     text = str(status).lower()

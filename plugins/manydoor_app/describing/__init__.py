@@ -13,64 +13,93 @@ from pathlib import Path
 from typing import Any
 
 from . import django, flask, sqlalchemy, starlette
-from .code import Code, Entry, is_a, layers
+from .code import Code
+from .entries import Entry
+from .objects import is_a, layers
 from .settings import project_settings
+
+_FACTORY_NAMES = ("create_app", "make_app")
 
 
 def describe(application: object, root: Path) -> dict[str, Any]:
-    """The snapshot, not yet redacted. `application` is any layer of the app, or None for Django."""
-    host = _host(application)
-    settings = None if host else django.loaded()
-    code = Code(root)
-    target, outermost = _target(host, code) if host else (None, None)
-    outer = [layer for layer in layers(outermost) if layer is not host]
-    entries: Iterator[Entry]
-    if is_a(host, "flask.Flask"):
-        framework, name, entries = "flask", host.name, flask.entries(host, outer, code)
-    elif host:
-        framework, name = "fastapi" if is_a(host, "fastapi.FastAPI") else "starlette", vars(host).get("title")
-        entries = starlette.entries(host, outer, code)
-    elif settings:
-        target = getattr(settings, "SETTINGS_MODULE", None)
-        framework, name, entries = "django", (target or "").partition(".")[0], django.entries(settings, code)
+    """Return an app's snapshot, not yet redacted. Whatever importing Django's URLs raises passes on.
+
+    Args:
+        application: Any layer of the app, or None for Django. An unknown framework gives only settings and
+            SQLAlchemy's models.
+        root: The project's folder.
+    """
+    app = _framework_app(application)
+    django_settings = None if app else django.loaded_settings()
+    code = Code(root)  # After Django has imported the views, so that they count as the project's modules.
+    target, outermost = _import_target(app, code) if app else (None, None)
+    outer_layers = [layer for layer in layers(outermost) if layer is not app]
+    found: Iterator[Entry]
+    if is_a(app, "flask.Flask"):
+        framework, name = "flask", app.name
+        found = flask.describe(app, outer_layers, code)
+    elif app:
+        framework = "fastapi" if is_a(app, "fastapi.FastAPI") else "starlette"
+        name = vars(app).get("title")
+        found = starlette.describe(app, outer_layers, code)
+    elif django_settings:
+        target = getattr(django_settings, "SETTINGS_MODULE", None)
+        framework, name = "django", (target or "").partition(".")[0]
+        found = django.describe(django_settings, code)
     else:
-        framework, name, entries = "unknown", None, project_settings(code)
-    found = [*entries, *sqlalchemy.entries(code)]
-    seen: Counter[str] = Counter()
-    for entry in found:
-        seen[entry["id"]] += 1
-        if seen[entry["id"]] > 1:
-            entry["id"] += f" #{seen[entry['id']]}"
-    path = [os.path.abspath(folder) for folder in sys.path if code.own(folder or ".")]
+        framework, name = "unknown", None
+        found = project_settings(code)
+    all_entries = [*found, *sqlalchemy.describe(code)]
+    _number_duplicates(all_entries)
+    has_own_name = name and name != "FastAPI"
+    import_path = [os.path.abspath(folder) for folder in sys.path if code.project_file(folder or ".")]
     return {
-        "app": name if name not in (None, "", "FastAPI") else root.name,
+        "app": name if has_own_name else root.name,
         "framework": framework,
         "time": time.time(),
-        "boot": {"target": target, "python": sys.executable, "cwd": os.getcwd(), "path": path},
-        "files": sorted({code.own(vars(module)["__file__"]) for module in code.modules.values()}),
-        "entries": found,
+        "boot": {"target": target, "python": sys.executable, "cwd": os.getcwd(), "path": import_path},
+        "files": sorted({code.project_file(vars(module)["__file__"]) for module in code.modules.values()}),
+        "entries": all_entries,
     }
 
 
-def _host(application: object) -> Any:
-    inner = layers(application)[-1] if application else None
-    if is_a(inner, "starlette.routing.Router"):
-        return starlette.owner(inner)
-    return inner if is_a(inner, "flask.Flask") or is_a(inner, "starlette.applications.Starlette") else None
+def _number_duplicates(found: list[Entry]) -> None:
+    seen: Counter[str] = Counter()
+    for entry in found:
+        id = entry["id"]
+        seen[id] += 1
+        if seen[id] > 1:
+            entry["id"] = f"{id} #{seen[id]}"
 
 
-def _target(host: object, code: Code) -> tuple[str | None, object]:
-    """How to import the app again, and its outermost layer."""
-    # A module enters `sys.modules` anew when its import ends, so the last one imported the rest.
-    names = sorted(code.modules, key=lambda name: name == "__main__")[::-1]
+def _framework_app(application: object) -> Any:
+    """Return the Flask or Starlette app inside any middleware, or None."""
+    innermost = layers(application)[-1] if application else None
+    if is_a(innermost, "starlette.routing.Router"):
+        return starlette.app_of(innermost)
+    if is_a(innermost, "flask.Flask") or is_a(innermost, "starlette.applications.Starlette"):
+        return innermost
+    return None
+
+
+def _import_target(app: object, code: Code) -> tuple[str | None, object]:
+    """Return how to import the app again, such as `module:app`, and the app's outermost layer."""
+    # A module moves to the end of `sys.modules` when its import ends, so the last one imported the rest.
+    # `__main__` is still running, and is the outermost of all.
+    outermost_first = sorted(code.modules, key=lambda name: name == "__main__")[::-1]
     factory = None
-    for name in names:
-        scope = vars(code.modules[name])
-        if name == "__main__":
-            name = scope["__spec__"].name if scope["__spec__"] else Path(scope["__file__"]).stem
-        for key, value in reversed(scope.copy().items()):
-            if callable(value) and layers(value)[-1] is host:
-                return f"{name}:{key}", value
-            if key in ("create_app", "make_app"):
-                factory = factory or f"{name}:{key}()"
-    return factory, host
+    for module in outermost_first:
+        namespace = vars(code.modules[module])
+        importable = _script_name(namespace) if module == "__main__" else module
+        for name, value in reversed(namespace.copy().items()):
+            if callable(value) and layers(value)[-1] is app:
+                return f"{importable}:{name}", value
+            if name in _FACTORY_NAMES and factory is None:
+                factory = f"{importable}:{name}()"
+    return factory, app
+
+
+def _script_name(namespace: dict[str, Any]) -> str:
+    """Return the name under which `__main__` can be imported."""
+    spec = namespace["__spec__"]
+    return str(spec.name) if spec else Path(namespace["__file__"]).stem

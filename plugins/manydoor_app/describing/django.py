@@ -6,12 +6,19 @@ from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
 
-from .code import Code, Entry, entry, module_globals
-from .settings import plain, setting
+from .code import Code
+from .entries import Entry, entry, middleware, route, without_empty
+from .objects import globals_of_type
+from .settings import as_json, setting
+
+_RELATION_KINDS = ("one_to_one", "many_to_one", "one_to_many", "many_to_many")
 
 
-def loaded() -> Any:
-    """Django's settings, if it is in use. This imports the URLs and views, as the first request would."""
+def loaded_settings() -> Any:
+    """Return Django's settings, or None if Django is not in use.
+
+    This imports the URLs and views, as the first request would, and raises whatever they raise.
+    """
     settings = getattr(sys.modules.get("django.conf"), "settings", None)
     if settings is None or not settings.configured:
         return None
@@ -19,80 +26,128 @@ def loaded() -> Any:
     return settings
 
 
-def entries(settings: Any, code: Code) -> Iterator[Entry]:
+def describe(settings: Any, code: Code) -> Iterator[Entry]:
+    """Yield the entries of the Django project that is set up.
+
+    Raises:
+        ImportError: A middleware in the settings cannot be imported.
+    """
     from django.apps import apps
     from django.urls import get_resolver
     from django.utils.module_loading import import_string
 
     yield from _routes(get_resolver().url_patterns, "/", "", code)
-    yield from code.middleware([(import_string(path), "") for path in settings.MIDDLEWARE])
+    yield from middleware(code, [(import_string(path), "") for path in settings.MIDDLEWARE])
     models = apps.get_models(include_auto_created=True)
     yield from (_model(model, code) for model in models)
-    yield from _receivers({id(one): code.name(one) for one in (*models, *apps.get_app_configs())}, code)
+    yield from _receivers([*models, *apps.get_app_configs()], code)
+    yield from _settings(settings, code)
+
+
+def _settings(settings: Any, code: Code) -> Iterator[Entry]:
     defaults = vars(import_module("django.conf.global_settings"))
-    # Past the lazy wrapper, which would warn of deprecated settings and raise for an empty SECRET_KEY.
+    # Read past the lazy wrapper, which would warn of deprecated settings and raise for an empty SECRET_KEY.
     values = {name: getattr(settings._wrapped, name) for name in dir(settings) if name.isupper()}
     module = values.pop("SETTINGS_MODULE", None) or ""
-    family = [module, *(one for one in code.modules if one.startswith(f"{module.rpartition('.')[0]}."))]
+    # A settings module often imports most of its names from a neighbour.
+    package = module.rpartition(".")[0]
+    modules = [module, *(name for name in code.modules if name.startswith(f"{package}."))]
     for name, value in values.items():
         is_default = name in defaults and value is defaults[name] and not settings.is_overridden(name)
-        homes = (one for one in family if one in code.modules and vars(code.modules[one]).get(name) is value)
-        source = next(filter(None, (code.named(home, name) for home in homes)), None)
-        yield setting(name, value, source, default=is_default)
+        yield setting(name, value, code.source_of_setting(name, value, modules), default=is_default)
 
 
 def _routes(patterns: Any, prefix: str, namespace: str, code: Code) -> Iterator[Entry]:
-    for one in patterns:
-        path = prefix + str(one.pattern).removeprefix("^").removesuffix("$")
-        if hasattr(one, "url_patterns"):
-            inner = f"{namespace}{one.namespace}:" if one.namespace else namespace
-            yield from _routes(one.url_patterns, path, inner, code)
+    for pattern in patterns:
+        path = prefix + str(pattern.pattern).removeprefix("^").removesuffix("$")
+        if hasattr(pattern, "url_patterns"):
+            inner_namespace = f"{namespace}{pattern.namespace}:" if pattern.namespace else namespace
+            yield from _routes(pattern.url_patterns, path, inner_namespace, code)
             continue
-        detail, methods = {"name": one.name and namespace + one.name}, None
-        if actions := getattr(one.callback, "actions", None):  # A REST framework view set.
-            methods, view = [verb.upper() for verb in actions], one.callback.cls
-            detail["handlers"] = {verb.upper(): code.place(getattr(view, to)) for verb, to in actions.items()}
-        yield code.route(methods, path, one.callback, **detail)
+        detail = {"name": pattern.name and namespace + pattern.name}
+        methods = None
+        if actions := getattr(pattern.callback, "actions", None):  # A REST framework view set.
+            methods = [verb.upper() for verb in actions]
+            detail["handlers"] = {
+                verb.upper(): code.name_and_source(getattr(pattern.callback.cls, action))
+                for verb, action in actions.items()
+            }
+        yield route(code, methods, path, pattern.callback, **detail)
 
 
 def _model(model: Any, code: Code) -> Entry:
-    meta, fields, relations, indexes = model._meta, [], [], []
-    for field in meta.get_fields():
-        if field.is_relation:
-            kinds = ("one_to_one", "many_to_one", "one_to_many", "many_to_many")
-            other = getattr(getattr(field.related_model, "_meta", None), "label", None)
-            reverse = field.auto_created and not field.concrete
-            on_delete = getattr(field if reverse else field.remote_field, "on_delete", None)
-            relation = {
-                "name": field.get_accessor_name() if reverse else field.name,
-                "kind": next((kind for kind in kinds if getattr(field, kind)), None),
-                "to": other,
-                "on_delete": getattr(on_delete, "__name__", None),
-            }
-            relations.append({key: value for key, value in relation.items() if value})
-        if field.concrete and not field.many_to_many:
-            marks = {mark: getattr(field, mark) for mark in ("primary_key", "null", "max_length")}
-            marks["column"] = field.column != field.name and field.column
-            given = {key: value for key, value in marks.items() if value}
-            fields.append({"name": field.name, "type": type(field).__name__, **given})
-            if (field.unique or field.db_index) and not field.primary_key:
-                indexes.append({"fields": [field.name], "unique": field.unique})
-    indexes += [{"fields": list(names), "unique": True} for names in meta.unique_together]
+    meta = model._meta
+    columns = [field for field in meta.get_fields() if field.concrete and not field.many_to_many]
+    return entry(
+        "model",
+        meta.label,
+        f"table {meta.db_table}",
+        code.source(model),
+        fields=[_field(field) for field in columns],
+        relations=[_relation(field) for field in meta.get_fields() if field.is_relation],
+        indexes=list(_indexes(meta, columns)),
+        ordering=as_json(meta.ordering),
+    )
+
+
+def _field(field: Any) -> dict[str, Any]:
+    return without_empty(
+        name=field.name,
+        type=type(field).__name__,
+        primary_key=field.primary_key,
+        null=field.null,
+        max_length=field.max_length,
+        column=field.column if field.column != field.name else None,
+    )
+
+
+def _relation(field: Any) -> dict[str, Any]:
+    is_reverse = field.auto_created and not field.concrete
+    on_delete = getattr(field if is_reverse else field.remote_field, "on_delete", None)
+    related_meta = getattr(field.related_model, "_meta", None)  # A generic foreign key has no model.
+    return without_empty(
+        name=field.get_accessor_name() if is_reverse else field.name,
+        kind=next((kind for kind in _RELATION_KINDS if getattr(field, kind)), None),
+        to=getattr(related_meta, "label", None),
+        on_delete=getattr(on_delete, "__name__", None),
+    )
+
+
+def _indexes(meta: Any, columns: list[Any]) -> Iterator[dict[str, Any]]:
+    for field in columns:
+        if (field.unique or field.db_index) and not field.primary_key:
+            yield {"fields": [field.name], "unique": field.unique}
+    for names in meta.unique_together:
+        yield {"fields": list(names), "unique": True}
     for index in (*meta.indexes, *meta.constraints):
-        if over := getattr(index, "fields", None) or getattr(index, "expressions", None):
-            unique = "Unique" in type(index).__name__
-            where = {"where": str(index.condition)} if index.condition else {}
-            indexes.append({"name": index.name, "fields": list(map(str, over)), "unique": unique, **where})
-    detail = {"fields": fields, "relations": relations, "indexes": indexes, "ordering": plain(meta.ordering)}
-    return entry("model", meta.label, f"table {meta.db_table}", code.source(model), **detail)
+        # A check constraint has neither, and is no index.
+        indexed = getattr(index, "fields", None) or getattr(index, "expressions", None)
+        if indexed:
+            is_unique = "Unique" in type(index).__name__
+            described = {"name": index.name, "fields": list(map(str, indexed)), "unique": is_unique}
+            if index.condition:
+                described["where"] = str(index.condition)
+            yield described
 
 
-def _receivers(senders: dict[int, str], code: Code) -> Iterator[Entry]:
-    # A signal does not know its name. Of the modules that hold it, one called `signals` is its home.
-    found = sorted(module_globals("django.dispatch.Signal"), key=lambda one: "signals" not in one[0])
-    for module, name, signal in {id(one[2]): one for one in reversed(found)}.values():
-        for position, ((_, sender), receiver, *_) in enumerate(list(signal.receivers), 1):
-            if receiver := receiver() if isinstance(receiver, weakref.ref) else receiver:
-                who = "any sender" if sender == id(None) else senders.get(sender, "one sender")
-                key, detail = f"{name} {code.name(receiver)}", {"signal": f"{module}.{name}"}
-                yield entry("receiver", key, f"from {who}", code.source(receiver), **detail, order=position)
+def _receivers(possible_senders: list[object], code: Code) -> Iterator[Entry]:
+    # A signal keeps only the id of a receiver's sender.
+    sender_names = {id(sender): code.name(sender) for sender in possible_senders}
+    sender_names[id(None)] = "any sender"
+    # A signal does not know its name. Of the modules that hold it, one called `signals` is preferred.
+    variables = sorted(
+        globals_of_type("django.dispatch.Signal"), key=lambda variable: "signals" not in variable.module
+    )
+    variable_by_signal = {id(variable.value): variable for variable in reversed(variables)}
+    for module, name, signal in variable_by_signal.values():
+        for position, ((_, sender_id), reference, *_) in enumerate(list(signal.receivers), 1):
+            receiver = reference() if isinstance(reference, weakref.ref) else reference
+            if receiver:
+                yield entry(
+                    "receiver",
+                    f"{name} {code.name(receiver)}",
+                    f"from {sender_names.get(sender_id, 'one sender')}",
+                    code.source(receiver),
+                    signal=f"{module}.{name}",
+                    order=position,
+                )

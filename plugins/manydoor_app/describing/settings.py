@@ -1,13 +1,15 @@
-"""Settings as JSON."""
+"""Settings as JSON, and the settings that belong to no framework."""
 
 import gc
 import math
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator
 from typing import Any
 
-from .code import Code, Entry, entry, is_a
+from .code import Code
+from .entries import Entry, entry
+from .objects import is_a
 
 # Any other object shows only its class, since its text could hold a credential in a shape that nobody knows.
 _AS_TEXT = (
@@ -24,14 +26,18 @@ _AS_TEXT = (
     "sqlalchemy.engine.URL",
     "starlette.datastructures.URL",
 )
+_MAX_DEPTH = 12
+_SETTINGS_MODULE = re.compile(r"(^|\.)(settings|config|conf)(\.|$)")
 
 
 def setting(name: str, value: object, source: str | None, **detail: object) -> Entry:
-    """The summary is filled in after redaction."""
-    return entry("setting", name, "", source, value=plain(value), **detail)
+    """Return the entry of a setting. Its summary is filled in after redaction."""
+    return entry("setting", name, "", source, value=as_json(value), **detail)
 
 
-def plain(value: Any, depth: int = 0) -> Any:
+def as_json(value: Any, depth: int = 0) -> Any:
+    """Return any value as JSON data. What is too deep, or of an unknown class, becomes `<ClassName>`."""
+    # `type`, because `isinstance` would evaluate a lazy proxy.
     kind = type(value)
     if value is None or kind in (bool, int) or (kind is float and math.isfinite(value)):
         return value
@@ -39,27 +45,35 @@ def plain(value: Any, depth: int = 0) -> Any:
         return str(value).encode(errors="replace").decode()
     if issubclass(kind, type):
         return f"{value.__module__}.{value.__qualname__}"
-    if depth < 12:
+    if depth < _MAX_DEPTH:
         if is_a(value, "pydantic.main.BaseModel"):
-            value, kind = vars(value), dict
+            return as_json(vars(value), depth)
         if issubclass(kind, dict):
-            return {str(plain(key)): plain(item, depth + 1) for key, item in value.items()}
-        if issubclass(kind, (list, tuple, set, frozenset)):
-            items = [plain(item, depth + 1) for item in value]
-            return sorted(items, key=str) if issubclass(kind, (set, frozenset)) else items
+            return {str(as_json(key)): as_json(item, depth + 1) for key, item in value.items()}
+        if issubclass(kind, (list, tuple)):
+            return [as_json(item, depth + 1) for item in value]
+        if issubclass(kind, (set, frozenset)):
+            return sorted((as_json(item, depth + 1) for item in value), key=str)
     return f"<{kind.__name__}>"
 
 
-def project_settings(code: Code, shown: Mapping[str, object] = {}) -> Iterator[Entry]:
-    """Constants of modules called settings or config, and live pydantic settings, beyond those `shown`."""
-    for module in code.modules:
-        if re.search(r"(^|\.)(settings|config|conf)(\.|$)", module):
-            for name, value in vars(code.modules[module]).items():
-                if name.isupper() and name not in shown and (source := code.named(module, name)):
-                    yield setting(name, value, source)
-    if base := getattr(sys.modules.get("pydantic_settings"), "BaseSettings", None):
-        # They often live only in the cache of a `get_settings` function.
-        live = {type(one): one for one in gc.get_objects() if type.__subclasscheck__(base, type(one))}
-        for kind, one in live.items():
-            for name, value in vars(one).items() if kind.__module__ in code.modules else ():
-                yield setting(name, value, code.named(kind.__module__, f"{kind.__qualname__}.{name}"))
+def project_settings(code: Code, already_shown: Container[str] = ()) -> Iterator[Entry]:
+    """Yield the constants of modules called settings or config, and the fields of live pydantic settings."""
+    for module in filter(_SETTINGS_MODULE.search, code.modules):
+        for name, value in vars(code.modules[module]).items():
+            if name.isupper() and name not in already_shown and (source := code.source_of_name(module, name)):
+                yield setting(name, value, source)
+    for kind, instance in _pydantic_settings().items():
+        if kind.__module__ in code.modules:
+            for name, value in vars(instance).items():
+                source = code.source_of_name(kind.__module__, f"{kind.__qualname__}.{name}")
+                yield setting(name, value, source)
+
+
+def _pydantic_settings() -> dict[type, object]:
+    """Return one live instance of each settings class. It may be held only by a function's cache."""
+    base = getattr(sys.modules.get("pydantic_settings"), "BaseSettings", None)
+    if base is None:
+        return {}
+    # Unlike `isinstance`, this runs no code of the object or of the metaclass.
+    return {type(live): live for live in gc.get_objects() if type.__subclasscheck__(base, type(live))}

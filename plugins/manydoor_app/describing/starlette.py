@@ -5,66 +5,84 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from .code import Code, Entry, entry, is_a, layers
+from .code import Code
+from .entries import Entry, entry, middleware, route
+from .objects import is_a, layers
 from .settings import project_settings
 
 
-def owner(router: object) -> Any:
-    """The app of a router. Middleware that `add_middleware` installs has no reference to it."""
-    near = gc.get_referrers(router)
-    # An instance's attributes are held either by itself or by its __dict__.
-    for one in (*near, *gc.get_referrers(*(one for one in near if type(one) is dict))):
-        if is_a(one, "starlette.applications.Starlette") and one.router is router:
-            return one
+def app_of(router: object) -> Any:
+    """Return the app that has a router, or else the router.
+
+    Middleware that `add_middleware` installs has a reference to the router, and none to the app.
+    """
+    referrers = gc.get_referrers(router)
+    # An instance's attributes are held either by the instance itself or by its `__dict__`.
+    dicts = [referrer for referrer in referrers if type(referrer) is dict]
+    for candidate in (*referrers, *gc.get_referrers(*dicts)):
+        if is_a(candidate, "starlette.applications.Starlette") and candidate.router is router:
+            return candidate
     return router
 
 
-def entries(app: Any, outer: list[object], code: Code) -> Iterator[Entry]:
-    dependencies: dict[object, Entry] = {}
+def describe(app: Any, outer_layers: list[object], code: Code) -> Iterator[Entry]:
+    """Yield the entries of an app or a router. `outer_layers` are the middleware that wrap the app itself."""
+    dependencies = _Dependencies(code)
     yield from _routes(app, "", code, dependencies)
-    added = [one.cls for one in getattr(app, "user_middleware", ())]
-    dispatchers = [getattr(one, "kwargs", {}).get("dispatch") for one in getattr(app, "user_middleware", ())]
-    stack = [*outer, *(function or cls for function, cls in zip(dispatchers, added, strict=True))]
-    yield from code.middleware([(layer, "") for layer in stack])
-    yield from dependencies.values()
+    stack = list(outer_layers)
+    for added in getattr(app, "user_middleware", ()):
+        # `@app.middleware` adds a library's class, with the project's function as its `dispatch`.
+        stack.append(getattr(added, "kwargs", {}).get("dispatch") or added.cls)
+    yield from middleware(code, [(layer, "") for layer in stack])
+    yield from dependencies.entries.values()
     yield from project_settings(code)
 
 
-def _routes(app: Any, prefix: str, code: Code, known: dict[object, Entry]) -> Iterator[Entry]:
-    # Newer FastAPI keeps an included router whole, and has this to list its routes.
+class _Dependencies:
+    """Gathers FastAPI's dependencies as the routes are read."""
+
+    def __init__(self, code: Code) -> None:
+        self._code = code
+        #: By name and source, since two lambdas in one module have the same name.
+        self.entries: dict[tuple[str, str | None], Entry] = {}
+
+    def add(self, dependant: Any, route_id: str, overrides: dict[Any, Any]) -> list[str]:
+        """Note that a route uses all that lies below a dependant, and name its direct dependencies."""
+        names = []
+        for dependency in dependant.dependencies:
+            name, source = self._code.name(dependency.call), self._code.source(dependency.call)
+            names.append(name)
+            described = self.entries.setdefault((name, source), entry("dependency", name, "", source))
+            routes = described.setdefault("routes", [])
+            if routes and routes[-1] == route_id:  # The route reaches it in more than one way.
+                continue
+            routes.append(route_id)
+            described["summary"] = "used by 1 route" if len(routes) == 1 else f"used by {len(routes)} routes"
+            if inner_names := self.add(dependency, route_id, overrides):
+                described["dependencies"] = inner_names
+            for original, override in overrides.items():
+                if original is dependency.call and override:
+                    described["overridden_by"] = self._code.name_and_source(override)
+        return names
+
+
+def _routes(app: Any, prefix: str, code: Code, dependencies: _Dependencies) -> Iterator[Entry]:
+    # Newer FastAPI keeps an included router whole, and has this function to list its routes.
     flatten = getattr(sys.modules.get("fastapi.routing"), "iter_route_contexts", iter)
-    for route in flatten(app.routes):
-        path = prefix + (getattr(route, "path", None) or "")
-        original = getattr(route, "original_route", route)
-        if not getattr(route, "endpoint", None):
-            mounted = layers(getattr(route, "app", original))[-1]
+    for declared in flatten(app.routes):
+        path = prefix + (getattr(declared, "path", None) or "")
+        original = getattr(declared, "original_route", declared)
+        if not getattr(declared, "endpoint", None):
+            mounted = layers(getattr(declared, "app", original))[-1]
             if hasattr(mounted, "routes"):
-                yield from _routes(mounted, path, code, known)
+                yield from _routes(mounted, path, code, dependencies)
             else:
-                yield code.route(None, f"{path}/{{path:path}}", mounted, mounted=True)
+                yield route(code, None, f"{path}/{{path:path}}", mounted, mounted=True)
             continue
-        methods = ["WEBSOCKET"] if is_a(original, "starlette.routing.WebSocketRoute") else route.methods
-        found = code.route(methods, path, route.endpoint, name=route.name)
-        if dependant := getattr(route, "dependant", None):
+        methods = ["WEBSOCKET"] if is_a(original, "starlette.routing.WebSocketRoute") else declared.methods
+        described = route(code, methods, path, declared.endpoint, name=declared.name)
+        if dependant := getattr(declared, "dependant", None):
             overrides = getattr(app, "dependency_overrides", {})
-            if needs := _dependencies(dependant, found["id"], overrides, code, known):
-                found["dependencies"] = needs
-        yield found
-
-
-def _dependencies(of: Any, route: str, overrides: Any, code: Code, known: dict[object, Entry]) -> list[str]:
-    """Name what `of` depends on directly, and note that the route uses all that lies beneath."""
-    names = []
-    for one in of.dependencies:
-        names.append(name := code.name(one.call))
-        new = entry("dependency", name, "", code.source(one.call))
-        found = known.setdefault((name, new.get("source")), new)
-        if route in (routes := found.setdefault("routes", []))[-1:]:
-            continue
-        routes.append(route)
-        found["summary"] = f"used by {len(routes)} route{'s' * (len(routes) > 1)}"
-        if needs := _dependencies(one, route, overrides, code, known):
-            found["dependencies"] = needs
-        if override := next((new for old, new in overrides.items() if old is one.call), None):
-            found["overridden_by"] = code.place(override)
-    return names
+            if names := dependencies.add(dependant, described["id"], overrides):
+                described["dependencies"] = names
+        yield described

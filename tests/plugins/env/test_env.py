@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 import manydoor_env
 from manydoor import App, Failure
-from manydoor_env.declared import logical_lines, poetry_specifier
+from manydoor_env import poetry
+from manydoor_env.declared import logical_lines
 
 
 @pytest.fixture(autouse=True)
@@ -112,7 +113,7 @@ def test_utf16_is_named_as_the_cause(project):
     }.items(),
 )
 def test_poetry_constraints(constraint, expected):
-    assert poetry_specifier(constraint) == expected
+    assert poetry.specifier(constraint) == expected
 
 
 @settings(derandomize=True, max_examples=50, deadline=None)
