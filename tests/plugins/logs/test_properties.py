@@ -1,11 +1,13 @@
 import json
 from datetime import UTC, datetime, timedelta, timezone
+from itertools import product
 
+import pytest
 import regex
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from manydoor import Redactor
+from manydoor import REDACTED, Redactor
 from manydoor_logs import blocks, needles, patterns, replies, times
 from manydoor_logs.fingerprints import fingerprint
 from manydoor_logs.parsing import Parser
@@ -49,6 +51,8 @@ def test_entries_tile_a_block_and_a_hit_finds_the_same_one(data, draw):
 @quick
 @given(st.text('aZ1 /"\\<\téÉЖжςΣ語😀', min_size=1, max_size=8), st.sampled_from([str.upper, str.lower]))
 def test_a_needle_never_misses(text, case):
+    # A lone "a" may be a part of the marker, for which there is no needle.
+    assume(text.lower() not in REDACTED)
     needle = needles.for_texts(case(text))
     for written in (
         text,
@@ -56,23 +60,47 @@ def test_a_needle_never_misses(text, case):
         json.dumps(text, ensure_ascii=False),
         json.dumps(text).replace("/", r"\/"),
     ):
-        assert needle is None or needle.hits(f"x {written} y".encode())
+        assert needle.hits(f"x {written} y".encode())
+    assert needle.hits(b"x_y") == []
+
+
+PLAIN_SYNTAX = [*"xyz|?*+.^$", "(x|yz)", "(?!x)", "[xy]", "{2}", r"\b"]
+REGEX_ONLY_SYNTAX = ["[[:alpha:]]", "{e<=1}"]
+
+
+def needle_for(pattern):
+    return needles.for_texts(*patterns.required_literals(pattern))
+
+
+def matches(pattern, text):
+    try:
+        return regex.search(pattern, text, timeout=1)
+    except regex.error:
+        return None
 
 
 @quick
-@given(
-    st.lists(
-        st.sampled_from([*"xyz|?*+.^$", "(x|yz)", "(?!x)", "[xy]", "{2}", r"\b", "[[:alpha:]]", "{e<=1}"])
-    ),
-    st.text("xyz ", max_size=8),
-)
-def test_a_regex_needle_never_misses(parts, text):
-    try:
-        found = regex.search(pattern := "".join(parts), text, timeout=1)
-    except regex.error:
-        return
-    needle = needles.for_texts(*patterns.required_literals(pattern))
-    assert not found or needle is None or needle.hits(text.encode())
+@given(st.lists(st.sampled_from(PLAIN_SYNTAX + REGEX_ONLY_SYNTAX), max_size=5))
+def test_a_regex_needle_never_misses(parts):
+    pattern = "".join(parts)
+    needle = needle_for(pattern)
+    assume(needle is not None)
+    for length in range(4):
+        for text in map("".join, product("xyz ", repeat=length)):
+            assert needle.hits(text.encode()) or not matches(pattern, text)
+
+
+@quick
+@given(st.text("xyz", min_size=1, max_size=6), st.sampled_from(["{}", r"\b{}\d*", "^.?({}|qq)$", "w?{}.*"]))
+def test_a_regex_with_a_literal_has_a_needle_that_rules_out_the_rest(literal, template):
+    needle = needle_for(template.format(literal))
+    assert needle.hits(f"-- {literal.upper()} --".encode())
+    assert needle.hits(f"-- {literal[1:]} w --".encode()) == []
+
+
+@pytest.mark.parametrize("pattern", ["x?", "x|.", "[[:alpha:]]", "xyz{e<=1}", "(?x) x y", "dact"])
+def test_a_regex_has_no_needle_if_raw_bytes_cannot_tell(pattern):
+    assert needle_for(pattern) is None
 
 
 @quick
