@@ -3,6 +3,7 @@
 import math
 import re
 import threading
+from bisect import insort
 from collections import deque
 from typing import Any
 from urllib.parse import quote
@@ -28,18 +29,19 @@ class Sanitiser:
         self._redactor = redactor
         self._urls = urls
         self._submitted = submitted
-        # Each of these is replaced and never changed, so that readers need no lock.
-        self._secrets: tuple[str, ...] = ()  # Longest first, because one may hold another.
+        self._secrets: list[str] = []  # Shortest first.
+        # These two are replaced and never changed, so that readers need no lock.
         self._short_secrets: tuple[re.Pattern[str], ...] = ()
         self._masked_messages: tuple[tuple[str, str], ...] = ()
         self._lock = threading.RLock()
 
     def hide(self, secret: str) -> None:
         """Remove a value from every text from now on, unless it is too short to tell from plain words."""
-        if is_distinctive(secret) and secret not in self._secrets:
+        if is_distinctive(secret):
             with self._lock:
-                spellings = {*self._secrets, secret, quote(secret, safe="", errors="replace")}
-                self._secrets = tuple(sorted(spellings, key=len, reverse=True))
+                for spelling in {secret, quote(secret, safe="", errors="replace")}:
+                    if spelling not in self._secrets:
+                        insort(self._secrets, spelling, key=len)
 
     def hide_path_parameter(self, secret: str) -> None:
         """Do as `hide` does, and remove even a short value where it is a whole segment of a path."""
@@ -65,7 +67,8 @@ class Sanitiser:
 
     def without_secrets(self, text: str) -> str:
         """Return a text without the values that were hidden so far."""
-        for secret in self._secrets:
+        # A copy, longest first, because one secret may hold another.
+        for secret in self._secrets[::-1]:
             text = text.replace(secret, REDACTED)
         for pattern in self._short_secrets:
             text = pattern.sub(REDACTED, text)

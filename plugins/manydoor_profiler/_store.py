@@ -124,8 +124,12 @@ class Writer:
         # SQLite does not wait for another writer while it switches a new file to WAL, so workers take turns.
         with FileLock(self._path.with_suffix(".lock"), timeout=2):
             db = sqlite3.connect(self._path, timeout=2, check_same_thread=False, isolation_level="IMMEDIATE")
-            if not _has_schema(db, self._path):
-                db.executescript(_SCHEMA)
+            try:
+                if not _has_schema(db, self._path):
+                    db.executescript(_SCHEMA)
+            except BaseException:
+                db.close()
+                raise
         db.executescript("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 4194304")
         self._max_pages = self._max_bytes // db.execute("PRAGMA page_size").fetchone()[0]
         self._db, self._inode = db, os.stat(self._path).st_ino

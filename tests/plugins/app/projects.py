@@ -218,7 +218,7 @@ class Project:
         return self.call("get", id=id)["entry"]
 
     def ids(self, **arguments):
-        return [one["id"] for one in self.call("search", **arguments)["entries"]]
+        return [entry["id"] for entry in self.call("search", **arguments)["entries"]]
 
     def at(self, name):
         (place,) = (

@@ -36,7 +36,7 @@ def test_a_failed_boot_names_its_line_and_keeps_the_snapshot(project, code, kind
     (project.root / "config.py").write_text(code)
     reply = project.call("refresh")
     assert (reply["booted"], reply["error"]["type"], reply["error"]["source"]) == (False, kind, "config.py:2")
-    assert [one["source"] for one in reply["error"]["called_from"]] == ["parts.py:1", "web.py:1"]
+    assert [frame["source"] for frame in reply["error"]["called_from"]] == ["parts.py:1", "web.py:1"]
     assert reply["snapshot"]["stale"].startswith("config.py changed")
     assert project.stored() == before
     assert not (project.root / "__pycache__").exists()

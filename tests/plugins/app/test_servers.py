@@ -28,8 +28,10 @@ def test_the_middleware_writes_a_snapshot_that_refresh_can_repeat(tmp_path, serv
     assert "other_apps" not in project.call("refresh")["snapshot"]
     again = project.call("search", limit=1000)["entries"]
     # The profiler connects its own receivers after the first snapshot.
-    places = [(one["id"], one.get("source")) for one in again if " manydoor_profiler." not in one["id"]]
-    assert places == [(one["id"], one.get("source")) for one in first["entries"]]
+    places = [
+        (entry["id"], entry.get("source")) for entry in again if " manydoor_profiler." not in entry["id"]
+    ]
+    assert places == [(entry["id"], entry.get("source")) for entry in first["entries"]]
 
     (settings,) = tmp_path.rglob("settings.py")
     settings.write_text("import missing\n")

@@ -32,7 +32,7 @@ def test_django_middleware_and_receivers(django):
     order = ["middleware:django.middleware.gzip.GZipMiddleware", "middleware:mall.layers.timing"]
     assert django.ids(kind="middleware") == order
     found = django.call("search", kind="receiver", query="notify")["entries"]
-    assert {(one["id"], one["summary"], one["source"]) for one in found} == {
+    assert {(entry["id"], entry["summary"], entry["source"]) for entry in found} == {
         ("receiver:post_save mall.models.notify", "from mall.models.Order", django.at("notify")),
         ("receiver:paid mall.models.notify", "from any sender", django.at("notify")),
     }
@@ -93,7 +93,7 @@ def test_fastapi(fastapi):
     assert save["source"] == fastapi.at("save")
     assert save["dependencies"] == ["api.main.user", "api.main.session"]
     assert fastapi.get("route:GET /admin/status")["source"] == fastapi.at("status")
-    names = [one.rpartition(".")[2] for one in fastapi.ids(kind="middleware")]
+    names = [id.rpartition(".")[2] for id in fastapi.ids(kind="middleware")]
     assert names == ["CORSMiddleware", "stamp", "GZipMiddleware"]
     session = fastapi.get("dependency:api.main.session")
     assert session["source"] == fastapi.at("session")
@@ -136,7 +136,7 @@ def test_pages_are_small_and_lose_nothing(django):
     ids = []
     while not ids or len(ids) < 400:
         reply = django.call("search", query="BULK", limit=1000, offset=len(ids))
-        ids += [one["id"] for one in reply["entries"]]
+        ids += [entry["id"] for entry in reply["entries"]]
         assert len(json.dumps(reply)) < 16_000
         assert len(ids) == 400 or reply["note"].endswith(f"offset {len(ids)}.")
     assert ids == [f"route:ANY /bulk/{number}" for number in range(400)]
@@ -149,7 +149,7 @@ def test_pages_are_small_and_lose_nothing(django):
 
 
 def test_the_projects_own_entries_come_before_a_librarys(fastapi):
-    own = ["source" in one for one in fastapi.call("search", kind="route")["entries"]]
+    own = ["source" in entry for entry in fastapi.call("search", kind="route")["entries"]]
     assert own == sorted(own, reverse=True)
     assert (own[0], own[-1]) == (True, False)
 

@@ -22,7 +22,7 @@ import pytest
 import requests
 from fastapi import BackgroundTasks, FastAPI
 from fastapi.responses import JSONResponse
-from sqlalchemy import create_engine, text
+from sqlalchemy import NullPool, create_engine, text
 from werkzeug.test import Client, create_environ
 
 from manydoor_profiler import AsgiMiddleware, WsgiMiddleware, current
@@ -31,6 +31,11 @@ DOCS = Path(__file__).parents[3] / "docs"
 HEADER = "X-Manydoor-Profile"
 log = logging.getLogger("profiled")
 log.setLevel(logging.INFO)
+
+
+def connect():
+    """Open a database in memory. With no pool, closing the connection closes the database."""
+    return create_engine("sqlite://", poolclass=NullPool).connect()
 
 
 def run(project, work, path="/", **options):
@@ -99,7 +104,7 @@ def test_fastapi_exception_is_recorded_however_it_is_answered(project, tools, vi
         app.exception_handler(handler)(lambda request, error: JSONResponse("sorry", 500))
     response = ask(app, "/", "/")
     listed = tools("list")["profiles"]
-    assert [(each["status"], each["exception"]) for each in listed] == [(500, "KeyError")] * 2
+    assert [(profile["status"], profile["exception"]) for profile in listed] == [(500, "KeyError")] * 2
     findings = tools("get", id=response.headers[HEADER])["findings"]
     assert (findings["exception"]["at"], findings["handler"]) == ("views.py:2", "broken (views.py:1)")
 
@@ -172,14 +177,14 @@ def test_a_venv_inside_the_project_is_not_app_code(project, tools):
     library.write_text("def ask(db, sql):\n    db.exec_driver_sql(sql)\n")
     (project / "views.py").write_text("def view(ask, db):\n    ask(db, 'SELECT 1')\n")
     view, ask = runpy.run_path(str(project / "views.py"))["view"], runpy.run_path(str(library))["ask"]
-    with create_engine("sqlite://").connect() as db:
+    with connect() as db:
         run(project, lambda: view(ask, db))
     assert tools("get")["findings"]["slowest_queries"][0]["site"] == "views.py:2"
 
 
 def test_values_that_a_database_error_quotes_are_hidden_where_the_app_logs_them(project, tools, caplog):
     def work():
-        with create_engine("sqlite://").connect() as db:
+        with connect() as db:
             try:
                 db.execute(text("SELECT json_extract('{}', :path)"), {"path": "CANARY"})
             except Exception as error:
@@ -194,7 +199,7 @@ def test_values_that_a_database_error_quotes_are_hidden_where_the_app_logs_them(
 
 def test_a_flood_stays_bounded_says_so_and_keeps_what_matters(project, tools):
     def work():
-        with create_engine("sqlite://").connect() as db:
+        with connect() as db:
             for number in range(3000):
                 log.info("step %d", number)
                 db.exec_driver_sql(f"SELECT {number}")
@@ -290,7 +295,7 @@ def test_two_middlewares_make_one_profile(project, tools):
     app = flask.Flask("site")
     app.wsgi_app = WsgiMiddleware(app.wsgi_app, project=project)
     response = Client(WsgiMiddleware(app, project=project)).get("/", buffered=True)
-    assert response.headers.getlist(HEADER) == [each["id"] for each in tools("list")["profiles"]]
+    assert response.headers.getlist(HEADER) == [profile["id"] for profile in tools("list")["profiles"]]
 
 
 @pytest.mark.parametrize(
@@ -317,7 +322,7 @@ def test_recording_goes_on_after_the_store_is_deleted(project, tools):
     client.get("/one", buffered=True)
     shutil.rmtree(project / ".manydoor")
     client.get("/two", buffered=True)
-    assert [each["url"] for each in tools("list")["profiles"]] == ["/two"]
+    assert [profile["url"] for profile in tools("list")["profiles"]] == ["/two"]
 
 
 SCRIPT = """

@@ -66,7 +66,7 @@ def test_list_filters(tools, record):
         ({"min_duration": 0}, [second, first]),
         ({"min_duration": 60_000}, []),
     ]:
-        assert [each["id"] for each in tools("list", **filters)["profiles"]] == expected, filters
+        assert [profile["id"] for profile in tools("list", **filters)["profiles"]] == expected, filters
     assert "api (1), web (1)" in tools("list", app="nope")["note"]
     assert tools("get", app="web")["profile"]["id"] == first
     for bad in ({"status": "bad"}, {"since": "whenever"}, {"limit": 0}, {"cursor": "2"}):
@@ -81,7 +81,7 @@ def test_list_pages_by_size_and_misses_nothing(tools, project):
     rest = tools("list", limit=1000, cursor=first["cursor"])
     assert first["note"].startswith(f"{len(rest['profiles'])} older")
     assert "cursor" not in rest
-    assert [each["id"] for each in first["profiles"] + rest["profiles"]] == ids[::-1]
+    assert [profile["id"] for profile in first["profiles"] + rest["profiles"]] == ids[::-1]
 
 
 def test_get_stays_small_and_pages_a_collector(tools, record):
@@ -133,7 +133,7 @@ def test_the_store_is_bounded_and_drops_the_oldest(project, tools, record):
     (project / "manydoor.toml").write_text("[plugins.profiler]\nmax_megabytes = 1")
     events = [("sql", f"c{number} " + "a, " * 600, {}) for number in range(50)]
     ids = [record(events=events) for _ in range(16)]
-    kept = [each["id"] for each in tools("list")["profiles"]]
+    kept = [profile["id"] for profile in tools("list")["profiles"]]
     assert 5 < len(kept) < 12
     assert kept == ids[::-1][: len(kept)]
     with closing(sqlite3.connect(project / FILE)) as db:
@@ -215,5 +215,9 @@ def test_findings_say_each_thing_once(tools, record):
     events = [("sql", "SELECT a", {})] * 3 + [("sql", "SELECT b", {"error": "no"}), ("sql", "SELECT c", {})]
     findings = tools("get", id=record(status=500, events=events, error=error))["findings"]
     kinds = ("repeated_queries", "failed_calls", "slowest_queries")
-    assert [one["text"] for kind in kinds for one in findings[kind]] == ["SELECT a", "SELECT b", "SELECT c"]
+    assert [event["text"] for kind in kinds for event in findings[kind]] == [
+        "SELECT a",
+        "SELECT b",
+        "SELECT c",
+    ]
     assert findings["exception"] == {"type": "KeyError", "message": "'taken'"}
