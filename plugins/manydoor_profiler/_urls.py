@@ -22,6 +22,7 @@ _IDENTIFIER_KEYS = frozenset(
 _ONE_TIME_LINK = r"activat|confirm|invit|magic|password|recover|reset|token|unsubscribe|verif"
 # Django's password reset moves the token to the session, and puts this in its place.
 _DJANGO_TOKEN_STAND_IN = "set-password"
+_MAX_NESTED_URLS = 3
 
 _SEGMENT = r"""[^/\s?#&"'<>\[\]\\]"""
 _PARAMETER = re.compile(
@@ -128,17 +129,23 @@ class UrlSecrets:
 
         The query is decoded, so that a URL within it is masked too.
         """
+        url = f"{path}?{self._mask_query(query, hide, _MAX_NESTED_URLS)}" if query else path
+        return self.mask_paths(url, hide)
+
+    def _mask_query(self, query: str, hide: Callable[[str], object], depth: int) -> str:
         pairs = []
-        for pair in query.split("&") if query else ():
+        for pair in query.split("&"):
             encoded_name, equals, encoded_value = pair.partition("=")
             name, value = unquote_plus(encoded_name), unquote_plus(encoded_value)
             if value and self._is_secret_in_query(name, value):
                 hide(value)
                 hide(encoded_value)
                 value = REDACTED
+            elif "?" in value and depth > 0:  # Such as a login page's `next`.
+                inner_path, _, inner_query = value.partition("?")
+                value = f"{inner_path}?{self._mask_query(inner_query, hide, depth - 1)}"
             pairs.append(name + equals + value)
-        url = f"{path}?{'&'.join(pairs)}" if pairs else path
-        return self.mask_paths(url, hide)
+        return "&".join(pairs)
 
     def _is_secret_in_query(self, name: str, value: str) -> bool:
         if name.lower().rpartition("-")[2] in _DOUBTFUL_QUERY_WORDS:

@@ -186,3 +186,5 @@ def test_a_query_is_decoded_and_loses_only_credentials(urls):
     )
     assert hidden == {"a&b c", "a%26b+c", "4821", "y"}
     assert urls.mask_url("/", "", hidden.add) == "/"
+    nested = urls.mask_url("/login", "next=%2Ffile%3Fpage%3D2%26sig%3Dabc", hidden.add)
+    assert nested == "/login?next=/file?page=2&sig=[redacted]"
