@@ -10,8 +10,9 @@ from urllib.parse import quote, unquote
 import grpc
 from google.rpc import error_details_pb2, status_pb2
 
-from manydoor import STATUS, Channel, Failure
-from manydoor.access import Endpoint, RateLimited, Unauthenticated
+from manydoor import Channel, Failure
+from manydoor.access import Endpoint, RateLimited
+from manydoor.doors import status_of
 
 DOMAIN = "manydoor"
 
@@ -96,13 +97,10 @@ def _certificate_name(context: Context) -> str | None:
 
 
 async def _abort(context: Context, failure: Failure) -> NoReturn:
-    code = grpc.StatusCode[STATUS[failure.code].grpc]
+    code = grpc.StatusCode[status_of(failure).grpc]
     status = status_pb2.Status(message=_shortened(failure.message))
     status.details.add().Pack(error_details_pb2.ErrorInfo(reason=failure.code.upper(), domain=DOMAIN))
-    if isinstance(failure, Unauthenticated):
-        code = grpc.StatusCode.UNAUTHENTICATED
-    elif isinstance(failure, RateLimited):
-        code = grpc.StatusCode.RESOURCE_EXHAUSTED
+    if isinstance(failure, RateLimited):
         status.details.add().Pack(error_details_pb2.RetryInfo(retry_delay={"seconds": failure.retry_after}))
     status.code = code.value[0]
     await context.abort(code, status.message, (("grpc-status-details-bin", status.SerializeToString()),))

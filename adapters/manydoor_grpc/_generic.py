@@ -1,16 +1,16 @@
 """The service `manydoor.v1.Capabilities`."""
 
-import asyncio
 import json
-import logging
 from collections.abc import Callable, Iterator
 from functools import partial
+from operator import attrgetter
 from typing import Any, TypeVar
 
 from google.protobuf import message_factory
 from google.protobuf.message import DecodeError, Message
 
 from manydoor import Caller, Channel, Failure, Gateway, Kind, Level, Limits, Reply, parse_json
+from manydoor.doors import page_of
 from manydoor_grpc import manydoor_v1_pb2 as v1
 from manydoor_grpc._calls import Context, Route
 
@@ -18,8 +18,6 @@ M = TypeVar("M", bound=Message)
 
 SERVICE = v1.DESCRIPTOR.services_by_name["Capabilities"]
 _PAGE, _LARGEST_PAGE = 200, 1000
-_BACKLOG = 10_000
-_log = logging.getLogger("manydoor")
 
 
 def parse(kind: type[M], raw: bytes) -> M:
@@ -76,27 +74,16 @@ class Generic:
         return (await self._call(raw, channel)).SerializeToString()
 
     async def _stream_tool(self, raw: bytes, channel: Channel, context: Context) -> None:
-        events: asyncio.Queue[v1.ToolEvent | None] = asyncio.Queue()
+        async def send(**event: Any) -> None:
+            await context.write(v1.ToolEvent(**event).SerializeToString())
 
-        # A caller that stops reading must not fill our memory.
-        def progress(done: float, total: float | None, message: str | None) -> None:
-            if events.qsize() < _BACKLOG:
-                events.put_nowait(v1.ToolEvent(progress=v1.Progress(done=done, total=total, message=message)))
+        async def progress(done: float, total: float | None, message: str | None) -> None:
+            await send(progress=v1.Progress(done=done, total=total, message=message))
 
-        def log(level: Level, message: str) -> None:
-            if events.qsize() < _BACKLOG:
-                events.put_nowait(v1.ToolEvent(log=v1.Log(level=level, message=message)))
-            else:
-                _log.log(logging.getLevelNamesMapping()[level.upper()], "%s", message)
+        async def log(level: Level, message: str) -> None:
+            await send(log=v1.Log(level=level, message=message))
 
-        call = asyncio.create_task(self._call(raw, channel._replace(progress=progress, log=log)))
-        call.add_done_callback(lambda _: events.put_nowait(None))
-        try:
-            while event := await events.get():
-                await context.write(event.SerializeToString())
-            await context.write(v1.ToolEvent(result=call.result()).SerializeToString())
-        finally:
-            call.cancel()
+        await send(result=await self._call(raw, channel._replace(progress=progress, log=log)))
 
     async def _read_resource(self, raw: bytes, channel: Channel, context: Context) -> bytes:
         reply = await self._gateway.request("resource", parse(v1.ReadResourceRequest, raw).uri, {}, channel)
@@ -129,19 +116,11 @@ class Generic:
         request: v1.ListRequest,
         caller: Caller,
     ) -> M:
-        # The token names the last entry, so it holds on any replica and while the list changes.
-        head, _, after = request.page_token.partition(":")
-        if request.page_token and head != kind:
-            raise Failure(
-                "That page token is not one of this list's. Start again without one.", "invalid_argument"
-            )
-        rest = sorted(
-            (spec for spec in self._gateway.served(caller) if spec.kind == kind and spec.name > after),
-            key=lambda spec: spec.name,
-        )
+        field, by_name = f"{kind}s", attrgetter("name")
+        specs = sorted((spec for spec in self._gateway.served(caller) if spec.kind == kind), key=by_name)
         size = min(request.page_size or _PAGE, _LARGEST_PAGE)
-        entries = {f"{kind}s": [_filled(entry, spec.to_json()) for spec in rest[:size]]}
-        return response(**entries, next_page_token=f"{kind}:{rest[size - 1].name}" if rest[size:] else "")
+        page, token = page_of(field, specs, by_name, request.page_token or None, size)
+        return response(**{field: [_filled(entry, spec.to_json()) for spec in page]}, next_page_token=token)
 
     def _list_skills(self, request: v1.ListSkillsRequest, caller: Caller) -> Message:
         skills, token = self._gateway.skills.page(caller, request.page_token)

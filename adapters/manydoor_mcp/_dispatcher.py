@@ -24,9 +24,10 @@ from pydantic import ValidationError
 from pydantic_core import to_json
 
 from manydoor import Failure, Limits
+from manydoor.doors import Overlong
 from manydoor_mcp._pipes import Output
 from manydoor_mcp._results import rpc_error
-from manydoor_mcp._unreadable import Overlong, Unreadable, read_message
+from manydoor_mcp._unreadable import Unreadable, read_message
 
 Params = Mapping[str, Any] | None
 Task = asyncio.Task[None]

@@ -4,7 +4,8 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from manydoor import Failure, Schema, Spec
+from manydoor import Schema, Spec
+from manydoor.doors import page_of
 from manydoor_mcp._notice import schema_with_notice
 from manydoor_mcp._results import UNCACHED, Json, returns_object, trust_mark
 
@@ -18,13 +19,10 @@ _MOST_COMPLETIONS = 100
 def page(
     field: str, items: Sequence[T], cursor: str | None, key: Callable[[T], str], shape: Callable[[T], Json]
 ) -> Json:
-    """A cursor is the key of a page's first item, so it holds on any replica and after other items change."""
-    start = 0 if cursor is None else next((at for at, one in enumerate(items) if key(one) == cursor), None)
-    if start is None:
-        raise Failure("The cursor is not one of this list's. List again from the start.", "invalid_argument")
-    end = start + _PAGE
-    rest = {"nextCursor": key(items[end])} if end < len(items) else {}
-    return UNCACHED | {field: [shape(one) for one in items[start:end]]} | rest
+    """One page of a list, under the key `field`. Raises `Failure` for another list's cursor."""
+    chosen, next_cursor = page_of(field, items, key, cursor, _PAGE)
+    result = UNCACHED | {field: [shape(item) for item in chosen]}
+    return result | {"nextCursor": next_cursor} if next_cursor else result
 
 
 def tool(spec: Spec) -> Json:

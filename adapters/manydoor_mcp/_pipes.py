@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 
 from manydoor import App
-from manydoor_mcp._unreadable import EDGE, Overlong
+from manydoor.doors import LineSplitter, Overlong
 
 _CHUNK = 256 * 1024
 
@@ -31,42 +31,17 @@ async def read_lines(descriptor: int, app: App) -> AsyncIterator[bytes | Overlon
             )
             stack.callback(transport.close)
             read = partial(reader.read, _CHUNK)
-        splitter = Splitter(app.config.limits.message_bytes)
+        splitter = LineSplitter(app.config.limits.message_bytes)
         with contextlib.suppress(OSError):  # A reset socket or a closed terminal is an end of input too.
             while chunk := await read():
-                for line in splitter.feed(chunk):
+                for line in filter(_has_message, splitter.feed(chunk)):
                     yield line
-        for line in splitter.feed(b"\n"):
+        for line in filter(_has_message, splitter.finish()):
             yield line
 
 
-class Splitter:
-    """Cuts chunks into lines, holding at most `limit` bytes and one chunk. Blank lines are skipped."""
-
-    def __init__(self, limit: int) -> None:
-        self._limit = limit
-        self._held = bytearray()
-        self._head: bytes | None = None
-
-    def feed(self, chunk: bytes) -> list[bytes | Overlong]:
-        lines: list[bytes | Overlong] = []
-        *ended, rest = chunk.split(b"\n")
-        for piece in ended:
-            self._hold(piece)
-            if self._head is not None:
-                lines.append(Overlong(self._head[:EDGE], bytes(self._held)))
-            elif self._held and not self._held.isspace():
-                lines.append(bytes(self._held))
-            self._held, self._head = bytearray(), None
-        self._hold(rest)
-        return lines
-
-    def _hold(self, piece: bytes) -> None:
-        self._held += piece
-        if self._head is None and len(self._held) > self._limit:
-            self._head = bytes(self._held[:EDGE])
-        if self._head is not None:
-            self._held = self._held[-EDGE:]
+def _has_message(line: bytes | Overlong) -> bool:
+    return isinstance(line, Overlong) or (bool(line) and not line.isspace())
 
 
 class Output:

@@ -8,21 +8,20 @@ from typing import Any
 from urllib.parse import quote
 
 from mcp.shared.exceptions import MCPError
-from mcp_types import INTERNAL_ERROR, INVALID_PARAMS
 
-from manydoor import STATUS, Failure, Reply, Spec
+from manydoor import Failure, Reply, Spec
+from manydoor.doors import status_of
 from manydoor_mcp._notice import can_declare_notice, with_notice
 
 Json = dict[str, Any]
 
 UNCACHED = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
-_RPC_CODES = {"invalid_argument": INVALID_PARAMS, "not_found": INVALID_PARAMS, "internal": INTERNAL_ERROR}
 _LEGACY_NO_RESOURCE = -32002
 
 
 def rpc_error(failure: Failure, uri: str | None = None, legacy: bool = False) -> MCPError:
-    """Where JSON-RPC has no code, the CLI's exit status serves: it lies outside the reserved range."""
-    code = _RPC_CODES.get(failure.code, STATUS[failure.code].exit)
+    """A failure as a JSON-RPC error. `uri` is the resource that was asked for, if one was."""
+    code = status_of(failure).json_rpc
     if uri and legacy and failure.code == "not_found":
         code = _LEGACY_NO_RESOURCE
     return MCPError(code, failure.message, {"code": failure.code} | ({"uri": uri} if uri else {}))

@@ -1,9 +1,8 @@
 """The SDK's low-level server, with a gateway behind every method. Both MCP doors serve it."""
 
-import asyncio
 import contextlib
 import weakref
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Container
 from contextvars import ContextVar
 from functools import partial
 from importlib.metadata import version
@@ -18,11 +17,10 @@ from mcp.server.request_state import RequestStateBoundary, RequestStateSecurity
 from mcp.shared.inbound import X_MCP_HEADER_KEY
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
-from manydoor import Caller, Channel, Deferred, Failure, Gateway, Kind, Reply, Spec, Unknown
+from manydoor import Caller, Channel, Deferred, Failure, Gateway, Kind, Level, Reply, Spec, Unknown
 from manydoor_mcp import _listing, _skills
 from manydoor_mcp._asking import asker
 from manydoor_mcp._changes import Changes, check_room
-from manydoor_mcp._reporting import Reports
 from manydoor_mcp._results import (
     UNCACHED,
     Json,
@@ -46,6 +44,12 @@ _LEVELS = get_args(types.LoggingLevel)
 
 def caller_of(ctx: Ctx) -> Caller:
     return _LOCAL if ctx.request is None else ctx.request.scope[CALLER]
+
+
+async def _send_log(ctx: Ctx, wanted: Container[str], level: Level, message: str) -> None:
+    if level in wanted:
+        params = types.LoggingMessageNotificationParams(level=level, data=message)
+        await ctx.session.send_notification(types.LoggingMessageNotification(params=params), ctx.request_id)
 
 
 class _Wishes:
@@ -196,11 +200,10 @@ class Server(lowlevel.Server[Any]):
         meta: Json = (ctx.params or {}).get("_meta") or {}
         modern = ctx.protocol_version in MODERN_PROTOCOL_VERSIONS
         levels = allowed_log_levels(ctx.protocol_version, meta) if modern else self._wishes_of(ctx).levels
-        reports = Reports(ctx, levels)
         channel = Channel(
             caller_of(ctx),
-            reports.progress if "progressToken" in meta else None,
-            reports.log if levels else None,
+            ctx.session.report_progress if "progressToken" in meta else None,
+            partial(_send_log, ctx, levels) if levels else None,
             asker(ctx, params.request_state, params.input_responses),
             trace=meta if ctx.request is None or "traceparent" in meta else ctx.request.headers,
         )
@@ -208,13 +211,6 @@ class Server(lowlevel.Server[Any]):
             return shape(await self._gateway.request(kind, name, arguments or {}, channel))
         except Deferred as deferred:
             return dict(deferred.args[0])
-        except asyncio.CancelledError:
-            if reports.sending:
-                reports.sending.cancel()
-            raise
-        finally:
-            if reports.sending:
-                await reports.sending
 
     async def _complete(self, ctx: Ctx, params: types.CompleteRequestParams) -> Json:
         ref, caller = params.ref, caller_of(ctx)

@@ -2,40 +2,35 @@
 
 import json
 import re
-from typing import Any, NamedTuple
+from typing import Any
 
 from mcp.shared.dispatcher import as_request_id
 from mcp_types import PARSE_ERROR
 
 from manydoor import Failure, Limits, parse_json, too_large
+from manydoor.doors import Overlong
 from manydoor_mcp._results import Json, failed_call, rpc_error
-
-EDGE = 1024
 
 _MEMBER = re.compile(rb'\s*"(\w+)"\s*:\s*(-?\d+|"(?:[^"\\]|\\.)*")\s*')
 _LEADING = re.compile(rb"\s*\{(?:%b,)*" % _MEMBER.pattern)
 _TRAILING = re.compile(rb"(?:,%b)+\}\s*\Z" % _MEMBER.pattern)
 
 
-class Overlong(NamedTuple):
-    """The two ends of a message. All its members but `params` are there."""
-
-    head: bytes
-    tail: bytes
-
-    def members(self) -> Json:
-        ends = b"".join(end[0] for end in (_LEADING.match(self.head), _TRAILING.search(self.tail)) if end)
-        try:
-            return {key.decode(): json.loads(value) for key, value in _MEMBER.findall(ends)}
-        except ValueError:
-            return {}
+def outer_members(ends: Overlong) -> Json:
+    """The members at the two ends of a message, where all but `params` are."""
+    found = (_LEADING.match(ends.head), _TRAILING.search(ends.tail))
+    text = b"".join(match[0] for match in found if match)
+    try:
+        return {key.decode(): json.loads(value) for key, value in _MEMBER.findall(text)}
+    except ValueError:
+        return {}
 
 
 class Unreadable(Exception):
     """Holds the answer, under the request's id where that can be had."""
 
     def __init__(self, failure: Failure, ends: Overlong) -> None:
-        members = ends.members()
+        members = outer_members(ends)
         method, request_id = members.get("method"), as_request_id(members.get("id"))
         envelope = {"jsonrpc": "2.0", "id": request_id if method else None}
         error = rpc_error(failure).error.model_dump()
@@ -56,7 +51,7 @@ def read_message(raw: bytes | Overlong, limits: Limits) -> Any:
         return parse_json(raw, limits)
     except Failure as failure:
         edge = raw if failure.code == "too_large" or _nearly_json(raw) else b""
-        raise Unreadable(failure, Overlong(edge[:EDGE], edge[-EDGE:])) from None
+        raise Unreadable(failure, Overlong.of(edge)) from None
 
 
 def _nearly_json(raw: bytes) -> bool:

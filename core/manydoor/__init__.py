@@ -14,13 +14,13 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from manydoor._app import App
-    from manydoor._asking import APPROVE
     from manydoor._cache import cache_dir
+    from manydoor._channel import APPROVE, Caller, Channel, Deferred, Level, Question
     from manydoor._compatibility import breaking_changes, catalog_json
     from manydoor._config import Access, Config, DoorConfig, Limits, Mount, data_dir, load_config
     from manydoor._content import Audio, Content, File, Image, Message, Text, WithContent
-    from manydoor._context import Caller, Channel, Context, Deferred, Level, Question
-    from manydoor._errors import STATUS, Code, Failure, Unknown, suggest
+    from manydoor._context import Context
+    from manydoor._errors import Code, Failure, Unknown, suggest
     from manydoor._files import replace_file
     from manydoor._gateway import Gateway
     from manydoor._hooks import Call, hookimpl
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from manydoor._reply import Reply
     from manydoor._serving import Door, Launch, Options, serve
     from manydoor._spec import Kind, PluginInfo, Schema, Spec
+    from manydoor._status import STATUS
     from manydoor._stdio import Stdio, claim_stdio, redact_stderr
     from manydoor._supervisor import serve_workers
     from manydoor._times import parse_time
@@ -43,13 +44,14 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "_app": "App",
-    "_asking": "APPROVE",
+    "_channel": "APPROVE Caller Channel Deferred Level Question",
     "_cache": "cache_dir",
     "_compatibility": "breaking_changes catalog_json",
     "_config": "Access Config DoorConfig Limits Mount data_dir load_config",
     "_content": "Audio Content File Image Message Text WithContent",
-    "_context": "Caller Channel Context Deferred Level Question",
-    "_errors": "STATUS Code Failure Unknown suggest",
+    "_context": "Context",
+    "_status": "STATUS",
+    "_errors": "Code Failure Unknown suggest",
     "_files": "replace_file",
     "_gateway": "Gateway",
     "_hooks": "Call hookimpl",

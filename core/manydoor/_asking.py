@@ -4,14 +4,13 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from manydoor._context import Channel, Question
+from manydoor._channel import APPROVE, Channel, Question
+from manydoor._disclosure import shown
 from manydoor._errors import Failure
 from manydoor._policy import Policy
 from manydoor._redaction import Redactor
 from manydoor._rendering import printable
 from manydoor._spec import Spec
-
-APPROVE = "manydoor.approve"
 
 _ROOM_FOR_ARGUMENTS = 100_000
 
@@ -38,8 +37,6 @@ async def get_approval(
     Raises:
         Failure: The person did not agree, or nobody can be asked.
     """
-    from manydoor._disclosure import shown  # It needs pydantic, which `APPROVE` alone must not import.
-
     if channel.ask is None:
         raise Failure(policy.how_to_approve(spec), "permission_denied")
     arguments = printable(json.dumps(shown(values, redactor, _ROOM_FOR_ARGUMENTS), ensure_ascii=False))

@@ -16,9 +16,11 @@ from typing import TYPE_CHECKING, Any
 
 from manydoor._asking import get_approval, with_answers
 from manydoor._capability import Capability
-from manydoor._context import Channel, Context, Deferred
+from manydoor._channel import Channel, Deferred
+from manydoor._context import Context
 from manydoor._disclosure import has_typed_secrets, with_defaults, without_typed_secrets
 from manydoor._errors import Failure, Unknown
+from manydoor._events import Events
 from manydoor._hooks import Call
 from manydoor._limits import check_depth
 from manydoor._marker import refuse_marker
@@ -52,7 +54,9 @@ class RunningCall:
         self.kind, self.name, self.arguments, self.channel = kind, name, arguments, channel
         self._gateway = gateway
         self._app = app = gateway.app
-        self._context = Context(app.config.root, app.redactor, channel, asyncio.get_running_loop())
+        self.caller = channel.caller
+        self.events = Events(channel, asyncio.get_running_loop())
+        self._context = Context(app.config.root, app.redactor, self.events)
         self._started = time.perf_counter()
         self._timeout = channel.timeout
 
@@ -84,14 +88,19 @@ class RunningCall:
             failure = as_failure(error, self.spec.name if self.spec else self.kind, self._context.redactor)
             self.outcome = failure.code
             raise failure from None
+        except asyncio.CancelledError:
+            self.events.discard()
+            raise
         finally:
-            self._context._open = False
+            self.events.close()
             self._context.cancelled = self.outcome in ("cancelled", "timeout")
             if finish_span:
                 seconds = time.perf_counter() - self._started
                 finish_span(self.spec.name if self.spec else "", self.outcome, seconds)
             if self._app.audit:
                 self._app.audit.record(**self._audit_fields(self.outcome))
+            if self.events.is_sending:
+                await self.events.flush()
 
     async def _run_until_deadline(self) -> Reply:
         runner = self._app.runner
@@ -119,7 +128,7 @@ class RunningCall:
             ready = app.catalog.ready_for(self.kind, self.name, self.channel.caller)
         capability = ready or await self._resolve()
         spec = self.spec = capability.spec
-        gateway.authorised(capability, self.channel.caller)
+        gateway.authorised(capability, self.caller)
         self._context.redactor = app.redactions.redactor_for(spec)
 
         if type(self.arguments) is not dict:
@@ -146,7 +155,7 @@ class RunningCall:
         return reply
 
     async def _resolve(self) -> Capability:
-        gateway, caller = self._gateway, self.channel.caller
+        gateway, caller = self._gateway, self.caller
         if self.kind != "resource":
             return await self._app.in_thread(gateway.find, self.kind, self.name, caller)
         capability, self.arguments = await self._app.in_thread(gateway.find_resource, self.name, caller)
@@ -213,7 +222,7 @@ class RunningCall:
         spec = self.spec
         fields = {
             "id": self.id,
-            "caller": self.channel.caller.name,
+            "caller": self.caller.name,
             "door": self._gateway.door,
             "kind": self.kind,
             "capability": self.name,

@@ -1,7 +1,7 @@
-"""The one error class, and the one table from its codes to each door's status."""
+"""The one error class, and the words that help a caller mend a mistake."""
 
 from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from typing import Literal, get_args
 
 Code = Literal[
     "failed",
@@ -14,32 +14,17 @@ Code = Literal[
     "internal",
     "cancelled",
 ]
+"""What kind of failure it is. Each door reports it by a status of its own protocol."""
 
-
-class Status(NamedTuple):
-    exit: int
-    grpc: str
-
-
-STATUS: dict[Code, Status] = {
-    "failed": Status(1, "FAILED_PRECONDITION"),
-    "invalid_argument": Status(2, "INVALID_ARGUMENT"),
-    "not_found": Status(3, "NOT_FOUND"),
-    "permission_denied": Status(4, "PERMISSION_DENIED"),
-    "too_large": Status(5, "RESOURCE_EXHAUSTED"),
-    "timeout": Status(6, "DEADLINE_EXCEEDED"),
-    "unavailable": Status(7, "UNAVAILABLE"),
-    "internal": Status(70, "INTERNAL"),
-    "cancelled": Status(130, "CANCELLED"),
-}
+CODES: tuple[Code, ...] = get_args(Code)
 
 
 class Failure(Exception):
     """An error meant for the caller. Its message reaches every door, so say how to mend the call."""
 
     def __init__(self, message: str, code: Code = "failed") -> None:
-        if code not in STATUS:
-            raise ValueError(f"Unknown error code {code!r}; use one of {', '.join(STATUS)}.")
+        if code not in CODES:
+            raise ValueError(f"Unknown error code {code!r}; use one of {', '.join(CODES)}.")
         self.message = str(message)
         self.code: Code = code
         super().__init__(self.message)
@@ -50,6 +35,22 @@ class Unknown(Failure):
 
     def __init__(self, message: str) -> None:
         super().__init__(message, "not_found")
+
+
+class Unauthenticated(Failure):
+    """The token is missing or wrong. The message never quotes it."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, "permission_denied")
+
+
+class RateLimited(Failure):
+    """The caller is past `calls_per_minute`."""
+
+    def __init__(self, message: str, retry_after: int) -> None:
+        super().__init__(message, "unavailable")
+        self.retry_after = retry_after
+        """Whole seconds, at least 1."""
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

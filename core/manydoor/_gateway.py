@@ -5,8 +5,8 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from manydoor._catalog import match_resource
+from manydoor._channel import Caller, Channel
 from manydoor._config import DoorConfig
-from manydoor._context import Caller, Channel
 from manydoor._errors import Failure, Unknown, suggest
 from manydoor._plugin import Plugin
 from manydoor._policy import Policy

@@ -6,8 +6,8 @@ from fnmatch import translate
 from functools import lru_cache
 from typing import Literal
 
+from manydoor._channel import Caller
 from manydoor._config import DoorConfig
-from manydoor._context import Caller
 from manydoor._spec import Spec
 
 Exposure = Literal["process", "loopback", "public"]

@@ -11,9 +11,11 @@ from typing import Any
 
 from manydoor._app import App
 from manydoor._call import as_failure
+from manydoor._channel import Caller, Channel
 from manydoor._closing import Unclosed
-from manydoor._context import Caller, Channel, Context
+from manydoor._context import Context
 from manydoor._errors import Unknown
+from manydoor._events import Events
 from manydoor._isolation import HEADER_BYTES, frame
 from manydoor._logging import configure_logging
 from manydoor._process import Watchdog, end_children, exit_within, keep_running
@@ -84,8 +86,8 @@ class Worker:
         channel = Channel(
             caller, partial(self._send, "progress"), lambda level, text: self._send("log", text, level)
         )
-        redactor = app.redactions.redactor_for(capability.spec)
-        context = Context(app.config.root, redactor, channel, asyncio.get_running_loop())
+        events = Events(channel, asyncio.get_running_loop())
+        context = Context(app.config.root, app.redactions.redactor_for(capability.spec), events)
         try:
             values = capability.validate(arguments, True)
             await app.runner.supply(capability, context)
@@ -96,7 +98,7 @@ class Worker:
             context.cancelled = True
             raise
         finally:
-            context._open = False
+            events.close()
 
     def _receive(self) -> Any:
         size = int.from_bytes(self._stdio.input.read(HEADER_BYTES))

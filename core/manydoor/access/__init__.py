@@ -10,9 +10,8 @@ A door asks for its endpoint, binds it, and shows each request's credentials to 
     async def handle(...):
         try:
             caller = await where.guard.admit(authorization, certificate_name)
-        except Unauthenticated:  # HTTP 401, gRPC UNAUTHENTICATED
-        except RateLimited as error:  # HTTP 429, gRPC RESOURCE_EXHAUSTED; see error.retry_after
-        except Failure:  # The identity provider's keys cannot be had: HTTP 503, gRPC UNAVAILABLE
+        except Failure as failure:  # `Unauthenticated`, `RateLimited`, or the provider's keys cannot be had.
+            return refuse(status_of(failure))
         reply = await gateway.request("tool", name, arguments, Channel(caller))
 
 A library that binds for itself, as grpcio does, must share the port if and only if `where.shared`, and
@@ -27,8 +26,9 @@ Leave health checks outside it. A door that is mounted in another program has no
 own `Guard(app)`.
 """
 
+from manydoor._errors import RateLimited, Unauthenticated
 from manydoor.access._endpoint import Endpoint, endpoint
-from manydoor.access._guard import Guard, RateLimited, Unauthenticated
+from manydoor.access._guard import Guard
 from manydoor.access._tls import Tls, certificate_name
 
 __all__ = ["Endpoint", "Guard", "RateLimited", "Tls", "Unauthenticated", "certificate_name", "endpoint"]

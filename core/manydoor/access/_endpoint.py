@@ -33,7 +33,21 @@ class Endpoint:
         """Whether sibling workers listen on the same port, which needs SO_REUSEPORT."""
         self.tls = tls
         self.guard = guard
+        self._options = launch.options
         self._app = launch.gateway.app
+
+    @property
+    def checked_host(self) -> str | None:
+        """The door's own name, where an HTTP door must check the Host header against it.
+
+        A web page can be tricked into calling loopback under a name of its own. On a Unix socket, a public
+        address or behind a proxy, the door cannot know its names, and a page holds no token for it.
+        """
+        if self.path or not self.local:
+            return None
+        if self._options.behind_proxy and not self._options.no_auth:
+            return None
+        return self.address().rpartition(":")[0]
 
     def address(self, port: int | None = None) -> str:
         """`HOST:PORT`, `[IPV6]:PORT` or `unix:PATH`, with `port` as the real port if given."""

@@ -6,28 +6,12 @@ import time
 from typing import Any, Self
 
 from manydoor._app import App
-from manydoor._context import Caller
-from manydoor._errors import Failure
+from manydoor._channel import Caller
+from manydoor._errors import Failure, RateLimited, Unauthenticated
 from manydoor.access._rate import RateLimit
 from manydoor.access._tokens import SHARED, Tokens
 
 _LOCAL = Caller()
-
-
-class Unauthenticated(Failure):
-    """The token is missing or wrong. The message never quotes it."""
-
-    def __init__(self, message: str) -> None:
-        super().__init__(message, "permission_denied")
-
-
-class RateLimited(Failure):
-    """The caller is past `calls_per_minute`."""
-
-    def __init__(self, message: str, retry_after: int) -> None:
-        super().__init__(message, "unavailable")
-        self.retry_after = retry_after
-        """Whole seconds, at least 1."""
 
 
 class Guard:

@@ -6,8 +6,8 @@ import time
 import jwt
 
 from manydoor._app import App
+from manydoor._channel import Caller
 from manydoor._config import Jwt
-from manydoor._context import Caller
 from manydoor._errors import Failure
 from manydoor.access._keys import ALGORITHMS, Keys
 

@@ -10,8 +10,8 @@ import tempfile
 from pathlib import Path
 
 from manydoor._app import App
+from manydoor._channel import Caller
 from manydoor._config import Token
-from manydoor._context import Caller
 from manydoor._errors import Failure
 
 SHARED = Caller("token")

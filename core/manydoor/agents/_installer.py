@@ -12,7 +12,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from manydoor._context import Caller
+from manydoor._channel import Caller
 from manydoor._errors import Failure
 from manydoor._spec import PluginInfo
 from manydoor.agents._copies import Copy, copy_of, guarded_copy_of

@@ -9,7 +9,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
-from manydoor._context import Caller
+from manydoor._channel import Caller
 from manydoor._errors import Failure, Unknown, suggest
 from manydoor._limits import too_large
 from manydoor.skills import _files

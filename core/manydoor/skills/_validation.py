@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
-from manydoor._context import Caller
+from manydoor._channel import Caller
 from manydoor._errors import suggest
 from manydoor._spec import PluginInfo, Schema
 from manydoor.skills._files import MAIN

@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from manydoor._app import App
-from manydoor._asking import APPROVE
+from manydoor._channel import APPROVE, Channel, Question
 from manydoor._config import Config
-from manydoor._context import Channel, Question
 from manydoor._plugin import Plugin
 from manydoor._spec import Kind
 from manydoor.testing._clients import Answer, DoorClient

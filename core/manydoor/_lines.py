@@ -1,0 +1,54 @@
+"""Cuts a stream into lines without ever holding one that is too long."""
+
+from typing import NamedTuple, Self
+
+_END_BYTES = 1024
+
+
+class Overlong(NamedTuple):
+    """The two ends of a line that was over the limit. They may be enough to tell whom to answer."""
+
+    head: bytes
+    tail: bytes
+
+    @classmethod
+    def of(cls, line: bytes) -> Self:
+        """The ends of a line that is at hand."""
+        return cls(line[:_END_BYTES], line[-_END_BYTES:])
+
+
+class LineSplitter:
+    """Takes chunks and gives lines. It holds at most `limit` bytes and one chunk."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._held = bytearray()
+        self._head: bytes | None = None
+        """The start of the present line, once that line has passed the limit."""
+
+    def feed(self, chunk: bytes) -> list[bytes | Overlong]:
+        """The lines that `chunk` completes, blank ones too, each without its line feed."""
+        *ended, unfinished = chunk.split(b"\n")
+        lines = []
+        for piece in ended:
+            self._hold(piece)
+            lines.append(self._take())
+        self._hold(unfinished)
+        return lines
+
+    def finish(self) -> list[bytes | Overlong]:
+        """The last line, if the stream ended without a line feed."""
+        return [self._take()] if self._held else []
+
+    def _hold(self, piece: bytes) -> None:
+        self._held += piece
+        # The carriage return of a CRLF is no part of the line.
+        if self._head is None and len(self._held) - self._held.endswith(b"\r") > self._limit:
+            self._head = bytes(self._held[:_END_BYTES])
+        if self._head is not None:
+            self._held = self._held[-_END_BYTES:]
+
+    def _take(self) -> bytes | Overlong:
+        held, head = bytes(self._held), self._head
+        self._held, self._head = bytearray(), None
+        return held.removesuffix(b"\r") if head is None else Overlong(head, held)

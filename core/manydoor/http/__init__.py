@@ -1,0 +1,20 @@
+"""What every HTTP door shares: Host and Origin checks, CORS, health, admission and draining.
+
+A door brings an ASGI app for its own paths, and puts it behind an `Edge`:
+
+    async def serve(gateway, launch):
+        where = endpoint(launch, default="127.0.0.1:8080")
+        edge = Edge(my_routes, gateway.app.config.access, own_host=where.checked_host)
+        await serve_http(edge, where, launch)
+
+Inside its app, `admit` says who made a request, `read_body` reads it within the size limit, and
+`status_of` and `refusal_headers` turn a failure into a response.
+"""
+
+from manydoor.http._edge import Edge as Edge
+from manydoor.http._requests import BodyTooLarge as BodyTooLarge
+from manydoor.http._requests import admit as admit
+from manydoor.http._requests import read_body as read_body
+from manydoor.http._requests import refusal_headers as refusal_headers
+from manydoor.http._requests import route_of as route_of
+from manydoor.http._server import serve_http as serve_http

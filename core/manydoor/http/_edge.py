@@ -1,0 +1,71 @@
+"""The ASGI app that stands in front of an HTTP door's own."""
+
+from collections.abc import Callable, Sequence
+
+from starlette.datastructures import Headers
+from starlette.middleware.cors import CORSMiddleware
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from manydoor._config import Access
+from manydoor.http._origins import OriginCheck
+from manydoor.http._requests import route_of
+
+_REFUSAL_HEADERS = ("www-authenticate", "retry-after")
+
+
+class Edge:
+    """Answers `/healthz` and `/readyz`, checks Host and Origin, adds CORS headers, and passes the rest on.
+
+    Args:
+        routes: The door's own ASGI app. It gets only HTTP requests.
+        access: The `[access]` table.
+        own_host: A loopback door's own name, which turns the Host check on. See `Endpoint.checked_host`.
+        expose_headers: The door's response headers that a web page may read.
+        on_drain: Called when draining begins, to end the streams that only wait.
+    """
+
+    def __init__(
+        self,
+        routes: ASGIApp,
+        access: Access,
+        *,
+        own_host: str | None = None,
+        expose_headers: Sequence[str] = (),
+        on_drain: Callable[[], None] | None = None,
+    ) -> None:
+        self._routes = routes
+        self._check = OriginCheck(access, own_host)
+        self._on_drain = on_drain
+        self._draining = False
+        self._entry: ASGIApp = self._answer
+        if self._check.origins:
+            self._entry = CORSMiddleware(
+                self._answer,
+                allow_origins=self._check.origins,
+                allow_methods=["*"],
+                allow_headers=["*"],
+                expose_headers=[*expose_headers, *_REFUSAL_HEADERS],
+            )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Serve one HTTP request. Lifespan and WebSocket events are ignored."""
+        if scope["type"] == "http":
+            await self._entry(scope, receive, send)
+
+    def begin_draining(self) -> None:
+        """Fail the readiness check from now on. Requests are still served."""
+        self._draining = True
+        if self._on_drain:
+            self._on_drain()
+
+    async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
+        route = route_of(scope)
+        respond: ASGIApp
+        if route == "/readyz" and self._draining:
+            respond = PlainTextResponse("draining\n", 503)
+        elif route in ("/healthz", "/readyz"):
+            respond = PlainTextResponse("ok\n")
+        else:
+            respond = self._check.refusal(Headers(scope=scope)) or self._routes
+        await respond(scope, receive, send)

@@ -1,0 +1,65 @@
+"""The Host and Origin checks, which keep a web page from calling a door through its visitor's browser."""
+
+import logging
+import re
+from collections.abc import Iterable
+
+from starlette.datastructures import Headers
+from starlette.responses import PlainTextResponse, Response
+
+from manydoor._config import Access
+
+_LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
+_PORT = re.compile(r":[0-9]+\Z")
+_WEB_SCHEMES = ("http", "https")
+_LONGEST_LOGGED = 256
+
+
+class OriginCheck:
+    """Accepts loopback, and what `hosts` and `origins` in `[access]` name.
+
+    Args:
+        access: The `[access]` table.
+        own_host: A loopback door's own name. The Host header is checked only with this or with `hosts`.
+    """
+
+    def __init__(self, access: Access, own_host: str | None) -> None:
+        own = [*_LOOPBACK, own_host] if own_host else list(_LOOPBACK)
+        self.origins = [origin.rstrip("/") for origin in access.origins]
+        """The origins that the operator named, which also get CORS headers."""
+        self._checks_host = bool(own_host or access.hosts)
+        self._hosts = _on_any_port([*own, *access.hosts])
+        self._origins = _on_any_port(f"{scheme}://{host}" for host in own for scheme in _WEB_SCHEMES)
+        self._origins |= {origin.lower() for origin in self.origins}
+
+    def refusal(self, headers: Headers) -> Response | None:
+        """The response that turns a request away, or None if it may pass."""
+        hosts, origins = headers.getlist("host"), headers.getlist("origin")
+        if self._checks_host and not (len(hosts) == 1 and _is_listed(hosts[0], self._hosts)):
+            return _refuse("Host", hosts, 421)
+        if len(origins) > 1 or (any(origins) and not self._accepts_origin(origins[0])):
+            return _refuse("Origin", origins, 403)
+        return None
+
+    def _accepts_origin(self, origin: str) -> bool:
+        # A browser extension's origin is random, so `moz-extension://*` accepts a whole scheme.
+        scheme, separator, _ = origin.lower().partition("://")
+        if separator and scheme not in _WEB_SCHEMES and f"{scheme}://*" in self._origins:
+            return True
+        return _is_listed(origin, self._origins)
+
+
+def _on_any_port(names: Iterable[str]) -> set[str]:
+    return {name.lower() + port for name in names for port in ("", ":*")}
+
+
+def _is_listed(value: str, listed: set[str]) -> bool:
+    return value.lower() in listed or _PORT.sub(":*", value.lower()) in listed
+
+
+def _refuse(header: str, values: list[str], status: int) -> Response:
+    logging.getLogger("manydoor").warning(
+        "Invalid %s header: %r", header, ", ".join(values)[:_LONGEST_LOGGED]
+    )
+    message = f"Invalid {header} header. To accept it, add it to `hosts` or `origins` in [access].\n"
+    return PlainTextResponse(message, status)

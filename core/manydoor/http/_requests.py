@@ -1,0 +1,69 @@
+"""What a door does with each HTTP request: find its route, admit its caller, and read its body."""
+
+from starlette.requests import Request
+from starlette.types import Scope
+
+from manydoor._channel import Caller
+from manydoor._config import Limits
+from manydoor._errors import Failure, RateLimited, Unauthenticated
+from manydoor._limits import too_large
+from manydoor.access import Guard
+
+CERTIFICATE = "manydoor.certificate"
+"""The key of the client certificate's name in an ASGI scope's `state`."""
+
+
+class BodyTooLarge(Failure):
+    """A request's body is over `limits.message_bytes`."""
+
+    def __init__(self, start: bytes, limits: Limits) -> None:
+        super().__init__(too_large("request", limits).message, "too_large")
+        self.start = start
+        """What had been read, which may say whom to answer."""
+
+
+def route_of(scope: Scope) -> str:
+    """A request's path below wherever the door is mounted, with no trailing slash."""
+    path: str = scope["path"]
+    return path.removeprefix(scope.get("root_path", "")).rstrip("/")
+
+
+async def admit(request: Request, guard: Guard) -> Caller:
+    """Say who made a request, by its bearer token and client certificate. Fails as `Guard.admit` does."""
+    certificate = request.scope.get("state", {}).get(CERTIFICATE)
+    return await guard.admit(request.headers.get("authorization"), certificate)
+
+
+async def read_body(request: Request, limits: Limits) -> bytes:
+    """Read a request's body. Starlette raises `ClientDisconnect` if the caller leaves meanwhile.
+
+    Raises:
+        BodyTooLarge: The body, or the length that it declares, is over the limit. The rest is not read.
+    """
+    declared = int(request.headers.get("content-length", 0))
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if max(len(body), declared) > limits.message_bytes:
+            raise BodyTooLarge(bytes(body), limits)
+    return bytes(body)
+
+
+def refusal_headers(failure: Failure, request: Request, metadata_url: str | None = None) -> dict[str, str]:
+    """The headers that go with a failure's status: a bearer challenge, or when to retry.
+
+    Args:
+        failure: Why the request is refused.
+        request: The request.
+        metadata_url: Where the door's OAuth protected-resource document is, if it has one.
+    """
+    if isinstance(failure, RateLimited):
+        return {"retry-after": str(failure.retry_after)}
+    if not isinstance(failure, Unauthenticated):
+        return {}
+    challenge = ['realm="manydoor"']
+    if "authorization" in request.headers:
+        challenge.append('error="invalid_token"')
+    if metadata_url:
+        challenge.append(f'resource_metadata="{metadata_url}"')
+    return {"www-authenticate": f"Bearer {', '.join(challenge)}"}
