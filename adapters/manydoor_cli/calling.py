@@ -68,13 +68,6 @@ def request(
             show(session, reply, destination)
 
 
-def _record_refusal(session: Session, kind: Kind, name: str, arguments: Any) -> None:
-    """Send a call that cannot succeed down the call path, which audits and traces it as on any door."""
-    channel = manydoor.Channel(trace=trace_context())
-    with contextlib.suppress(Failure):
-        manydoor.run(session.app, lambda _: session.gateway.request(kind, name, arguments, channel))
-
-
 def complete_names(kind: Kind) -> Any:
     """A click callback that completes names, or URIs for resources."""
 
@@ -124,11 +117,8 @@ class Invocation(Command):
             for flag in option.opts
         }
         as_json = session.json
-        try:
+        with self._recording_mistakes(ctx):
             spec = self._find(ctx, name, words)
-        except Failure as refusal:
-            self._record_unresolved(ctx, refusal, own_flags)
-            raise
         session.json = as_json  # A --format after NAME may turn out to be the tool's.
         with self._recording_mistakes(ctx):
             given, own_words = split_flags(words, spec.input_schema, own_flags)
@@ -146,29 +136,15 @@ class Invocation(Command):
 
     @contextlib.contextmanager
     def _recording_mistakes(self, ctx: click.Context) -> Iterator[None]:
-        """Record a call whose arguments cannot be read. The call path refuses None, so nothing runs."""
+        """Audit and trace a call that fails before it is made, as the call path would. Help is no call."""
+        session: Session = ctx.obj
         try:
             yield
-        except Failure:
+        except Failure as failure:
             if "--help" not in ctx.params["words"]:
-                _record_refusal(ctx.obj, self.kind, ctx.params["name"], None)
+                channel = manydoor.Channel(trace=trace_context())
+                session.gateway.record_refusal(self.kind, ctx.params["name"], failure, channel)
             raise
-
-    def _record_unresolved(self, ctx: click.Context, refusal: Failure, own_flags: dict[str, bool]) -> None:
-        """Record a call whose name is denied, unknown or broken."""
-        session: Session = ctx.obj
-        words = ctx.params["words"]
-        if "--help" in words:
-            return
-        arguments = None
-        if refusal.code == "permission_denied":
-            # Only this refusal is sure to repeat. Any other call must not run on flags read with no schema.
-            with contextlib.suppress(Failure):
-                given, _ = split_flags(words, {}, own_flags)
-                arguments = merge_flags(given, {})
-        elif refusal.code == "unavailable" and not session.app.audit:
-            return  # Trying a mount again would double the wait, with nothing to record.
-        _record_refusal(session, self.kind, ctx.params["name"], arguments)
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
         from click.shell_completion import CompletionItem
@@ -179,7 +155,7 @@ class Invocation(Command):
     def _find(self, ctx: click.Context, name: str, words: tuple[str, ...]) -> Spec:
         """Find the spec, minding a --load or --project after NAME unless the tool has such a parameter."""
         session: Session = ctx.obj
-        if words == ("--help",) and (remembered := self._remembered(session, name)):
+        if words == ("--help",) and (remembered := session.gateway.listed_spec(self.kind, name)):
             return remembered
         spec = refusal = None
         try:
@@ -201,13 +177,6 @@ class Invocation(Command):
             raise refusal
         assert spec
         return spec
-
-    def _remembered(self, session: Session, name: str) -> Spec | None:
-        """The spec from the cached catalog, if this door may use it."""
-        for spec in session.app.remembered():
-            if (spec.kind, spec.name) == (self.kind, name):
-                return None if session.gateway.policy.refusal_of(spec, manydoor.Caller()) else spec
-        return None
 
     def _parse(self, ctx: click.Context, own_words: list[str]) -> dict[str, Any]:
         return (

@@ -14,7 +14,8 @@ import manydoor
 from manydoor import STATUS, Failure
 
 if TYPE_CHECKING:
-    from manydoor import App, Gateway, Stdio
+    from manydoor import App, Stdio
+    from manydoor.hosting import LocalGateway
 
 _STDERR = 2
 
@@ -58,7 +59,7 @@ class Session:
             app.close()
 
     @property
-    def gateway(self) -> "Gateway":
+    def gateway(self) -> "LocalGateway":
         """The app under the policy `[doors.cli]`."""
         return self.app.gateway("cli", approve_all=self.yes)
 

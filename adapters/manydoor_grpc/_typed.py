@@ -63,27 +63,40 @@ class Typed:
         self._codecs = {}
 
     async def call(self, plugin: str, method: str, raw: bytes, channel: Channel, _: Context) -> bytes:
-        gateway, codecs = self._gateway, self._codecs  # What is built during a change goes to the old table.
-        if not (codec := codecs.get((plugin, method))):
+        """Serve one typed call.
+
+        Raises:
+            Failure: The call failed, or its request does not fit the tool as that is now.
+        """
+        gateway = self._gateway
+        codecs = self._codecs  # If the tools change meanwhile, what is built here is forgotten too.
+        codec = codecs.get((plugin, method))
+        if codec is None:
             codec = codecs[plugin, method] = await self._build(plugin, method, channel)
         try:
             arguments, accept_json = codec.decode(raw)
-        except Failure:
-            if not gateway.policy.refusal_of(codec.spec, channel.caller):
-                raise
-            arguments, accept_json = {}, False  # The core will refuse, without a word of the fields.
+        except Failure as failure:
+            await self._allowed_spec(
+                codec.spec.name, channel
+            )  # A refused caller learns nothing of the fields.
+            gateway.record_refusal("tool", codec.spec.name, failure, channel)
+            raise
         return codec.encode(await gateway.request("tool", codec.spec.name, arguments, channel), accept_json)
 
     async def _build(self, plugin: str, method: str, channel: Channel) -> Codec:
-        gateway, app, name = self._gateway, self._gateway.app, tool_of(plugin, method)
-        if "__" in method:
-            specs = await app.in_thread(gateway.specs, "tool", channel.caller)
-            name = next(
-                (one.name for one in specs if (one.plugin, method_of(one.name)) == (plugin, method)), name
-            )
+        app = self._gateway.app
+        name = tool_of(plugin, method)
+        if "__" in method:  # The method's name ends in a hash, which only the list can undo.
+            for spec in await app.in_thread(self._gateway.specs, "tool", channel.caller):
+                if (spec.plugin, method_of(spec.name)) == (plugin, method):
+                    name = spec.name
         if method_of(name) != method:
             raise Unknown(f"There is no method called {method}. {STALE}")
-        if gateway.policy.refusal(name, channel.caller):
-            await gateway.request("tool", name, {}, channel)  # Raises the refusal, and audits it.
-        found = await app.in_thread(gateway.find, "tool", name, channel.caller)
-        return await app.in_thread(Codec, found.spec, app.config.limits)
+        return await app.in_thread(Codec, await self._allowed_spec(name, channel), app.config.limits)
+
+    async def _allowed_spec(self, name: str, channel: Channel) -> Spec:
+        try:
+            return await self._gateway.app.in_thread(self._gateway.spec, "tool", name, channel.caller)
+        except Failure as failure:
+            self._gateway.record_refusal("tool", name, failure, channel)
+            raise

@@ -9,7 +9,8 @@ from mcp.server import subscriptions
 from mcp.server.context import ServerRequestContext
 from mcp_types import SubscriptionsListenRequestParams, SubscriptionsListenResult
 
-from manydoor import App, Failure
+from manydoor import Failure
+from manydoor.doors import Host
 
 _TOOLS = subscriptions.ToolsListChanged()
 _LISTS = (_TOOLS, subscriptions.PromptsListChanged(), subscriptions.ResourcesListChanged())
@@ -22,7 +23,7 @@ def check_room(uris: Collection[str]) -> None:
 
 
 class Changes:
-    def __init__(self, app: App) -> None:
+    def __init__(self, app: Host) -> None:
         self._app = app
         self._bus = subscriptions.InMemorySubscriptionBus()
         self._streams = subscriptions.ListenHandler(self._bus)

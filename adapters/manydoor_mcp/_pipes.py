@@ -8,8 +8,7 @@ import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 
-from manydoor import App
-from manydoor.doors import LineSplitter, Overlong
+from manydoor.doors import Host, LineSplitter, Overlong
 
 _CHUNK = 256 * 1024
 
@@ -21,7 +20,7 @@ def _pollable(descriptor: int) -> bool:
     return os.name == "posix" and piped and not os.path.sameopenfile(descriptor, 2)
 
 
-async def read_lines(descriptor: int, app: App) -> AsyncIterator[bytes | Overlong]:
+async def read_lines(descriptor: int, app: Host) -> AsyncIterator[bytes | Overlong]:
     read: Callable[[], Awaitable[bytes]] = partial(app.in_thread, os.read, descriptor, _CHUNK)
     with contextlib.ExitStack() as stack:
         if _pollable(descriptor):
@@ -47,7 +46,7 @@ def _has_message(line: bytes | Overlong) -> bool:
 class Output:
     """Queues lines for `run`, so that a client that is slow to read never blocks the loop."""
 
-    def __init__(self, descriptor: int, app: App) -> None:
+    def __init__(self, descriptor: int, app: Host) -> None:
         self._descriptor = descriptor
         self._app = app
         self._polled = _pollable(descriptor)

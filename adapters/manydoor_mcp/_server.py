@@ -103,19 +103,13 @@ class Server(lowlevel.Server[Any]):
     async def prepare(self, tool: object, caller: Caller) -> None:
         """Load a tool, so that the SDK can check `Mcp-Param` headers by its schema without listing all."""
         _PREPARED_FOR.set(caller)
-        if isinstance(tool, str) and ("tool", tool) not in self._gateway.app.catalog.ready:
+        if isinstance(tool, str) and not self._gateway.ready_spec("tool", tool, caller):
             with contextlib.suppress(Failure):  # The call itself will say so.
                 await self._in_thread(self._gateway.spec, "tool", tool, caller)
 
     def _input_schema(self, tool: str) -> Json | None:
-        ready = self._gateway.app.catalog.ready.get(("tool", tool))
-        if not ready or X_MCP_HEADER_KEY not in str(ready.spec.input_schema):
-            return None
-        return (
-            None
-            if self._gateway.policy.refusal_of(ready.spec, _PREPARED_FOR.get())
-            else ready.spec.input_schema
-        )
+        spec = self._gateway.ready_spec("tool", tool, _PREPARED_FOR.get())
+        return spec.input_schema if spec and X_MCP_HEADER_KEY in str(spec.input_schema) else None
 
     async def _around(self, ctx: Ctx, call_next: CallNext) -> HandlerResult:
         try:
@@ -238,7 +232,7 @@ class Server(lowlevel.Server[Any]):
         if params.uri.startswith(_skills.SCHEME):
             await self._in_thread(self._skills.read, caller_of(ctx), params.uri)
         else:
-            await self._in_thread(self._gateway.find_resource, params.uri, caller_of(ctx))
+            await self._in_thread(self._gateway.spec, "resource", params.uri, caller_of(ctx))
         uris = self._wishes_of(ctx).uris
         check_room(uris | {params.uri})
         uris.add(params.uri)

@@ -25,7 +25,7 @@ def asgi(app: App, *, no_auth: bool = False, sessions: bool = False) -> ASGIApp:
     if not no_auth:
         guard.publish_token()
     gateway = app.gateway("mcp-http")
-    gateway.policy.exposure = "public"  # Where your server listens is not known here.
+    gateway.expose("public")  # Where your server listens is not known here.
     return Routes(gateway, guard, sessions=sessions).behind_edge("localhost" if no_auth else None)
 
 

@@ -14,17 +14,18 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from manydoor._app import App
-    from manydoor._cache import cache_dir
     from manydoor._channel import APPROVE, Caller, Channel, Deferred, Level, Question
     from manydoor._compatibility import breaking_changes, catalog_json
-    from manydoor._config import Access, Config, DoorConfig, Limits, Mount, data_dir, load_config
+    from manydoor._config import Access, Config, DoorConfig, Limits, Mount, load_config
     from manydoor._content import Audio, Content, File, Image, Message, Text, WithContent
     from manydoor._context import Context
     from manydoor._errors import Code, Failure, Unknown, suggest
     from manydoor._files import replace_file
+    from manydoor._folders import cache_dir, data_dir
     from manydoor._gateway import Gateway
     from manydoor._hooks import Call, hookimpl
     from manydoor._interpreter import project_python
+    from manydoor._launch import Door, Launch, Options
     from manydoor._limits import parse_json, too_large
     from manydoor._linting import context_cost, lint
     from manydoor._logging import configure_logging
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
     from manydoor._redaction import REDACTED, Redactor, Rules
     from manydoor._rendering import fence, printable, signature, type_name
     from manydoor._reply import Reply
-    from manydoor._serving import Door, Launch, Options, serve
+    from manydoor._serving import serve
     from manydoor._spec import Kind, PluginInfo, Schema, Spec
     from manydoor._status import STATUS
     from manydoor._stdio import Stdio, claim_stdio, redact_stderr
@@ -45,9 +46,9 @@ if TYPE_CHECKING:
 _HOMES = {
     "_app": "App",
     "_channel": "APPROVE Caller Channel Deferred Level Question",
-    "_cache": "cache_dir",
+    "_folders": "cache_dir data_dir",
     "_compatibility": "breaking_changes catalog_json",
-    "_config": "Access Config DoorConfig Limits Mount data_dir load_config",
+    "_config": "Access Config DoorConfig Limits Mount load_config",
     "_content": "Audio Content File Image Message Text WithContent",
     "_context": "Context",
     "_status": "STATUS",
@@ -65,7 +66,9 @@ _HOMES = {
     "_redaction": "REDACTED Redactor Rules",
     "_rendering": "fence printable signature type_name",
     "_reply": "Reply",
-    "_serving": "Door Launch Options serve",
+    "_launch": "Door Launch Options",
+    "_serving": "serve",
+    "_host": "Host",
     "_spec": "Kind PluginInfo Schema Spec",
     "_stdio": "Stdio claim_stdio redact_stderr",
     "_supervisor": "serve_workers",

@@ -2,14 +2,13 @@
 
 import contextlib
 import json
-import logging
 import os
 import sys
-from datetime import UTC, datetime
 from typing import Any
 
-from manydoor._config import Config, data_dir
+from manydoor._config import Config
 from manydoor._errors import Failure
+from manydoor._folders import data_dir
 from manydoor._redaction import Redactor
 
 _VERSION = 1
@@ -52,12 +51,17 @@ class Audit:
         try:
             self._append(self._line(fields))
         except Exception as error:
+            import logging
+
             logging.getLogger("manydoor").error(
                 "The audit log lacks an entry with the outcome %s: %r", fields["outcome"], error
             )
 
     def _line(self, fields: dict[str, Any]) -> bytes:
-        from manydoor._disclosure import shown  # It needs pydantic, which a listing must not import.
+        # Imported here, since every command opens the log but only a call writes to it.
+        from datetime import UTC, datetime
+
+        from manydoor._disclosure import shown
 
         entry = {"version": _VERSION, "time": datetime.now(UTC).isoformat(timespec="milliseconds"), **fields}
         entry["capability"] = shown(fields["capability"], self._redactor, _ROOM_FOR_NAME)

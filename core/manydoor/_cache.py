@@ -1,4 +1,4 @@
-"""Remembers the catalog's listing, so that listing imports no plugin. Calls never read it.
+"""Remembers the catalog's listing, so that listing imports no plugin.
 
 An entry is found by the interpreter, environment, config and plugin sources, and is believed only while
 everything that went into it is unchanged. A missing, corrupt or read-only cache only costs time.
@@ -14,6 +14,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from manydoor._config import Config
+from manydoor._folders import cache_dir
 from manydoor._reads import Dependency, Reads
 from manydoor._spec import PluginInfo, Spec
 from manydoor._stamps import STAMPERS, names_in
@@ -30,13 +31,6 @@ _VOLATILE_VARIABLES = frozenset(
 # What these hold describes the machine or the process, and their times mean nothing.
 _KERNEL_FOLDERS = ("/proc/", "/sys/", "/dev/")
 _SHARED_MEMORY = "/dev/shm/"
-
-
-def cache_dir() -> Path:
-    """The user's folder for Manydoor's disposable caches. It may not exist, or be writable."""
-    from platformdirs import user_cache_path
-
-    return user_cache_path("manydoor", appauthor=False)
 
 
 class Cache:

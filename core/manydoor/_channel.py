@@ -58,3 +58,7 @@ class Channel(NamedTuple):
     """Seconds until the caller gives up."""
     trace: Mapping[str, Any] | None = None
     """The request's headers or metadata, in lower case. Only those of W3C trace context are read."""
+
+
+SILENT = Channel()
+"""The channel of a local caller who wants no events and cannot be asked."""

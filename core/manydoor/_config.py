@@ -26,6 +26,8 @@ class DoorConfig(NamedTuple):
     """Name patterns of destructive tools that run without asking."""
     ignore_unknown_arguments: bool = False
     """Drop arguments that a tool does not have, for clients that add their own."""
+    settings: Mapping[str, Any] = {}
+    """The door's own settings. The doors in the box have none."""
 
 
 class Limits(NamedTuple):
@@ -158,16 +160,6 @@ def load_config(start: str | Path | None = None) -> Config:
             raise Failure(f"{file}: {error}", "invalid_argument") from None
     marked = (one for one in folders if (one / "pyproject.toml").exists() or (one / ".git").exists())
     return Config(here if start else next(marked, here))
-
-
-def data_dir(root: Path) -> Path:
-    """Make and return `.manydoor/`, where recorded data lives: private, and ignored by git."""
-    folder = root / ".manydoor"
-    folder.mkdir(mode=0o700, exist_ok=True)
-    if not (folder / ".gitignore").exists():
-        folder.chmod(0o700)
-        (folder / ".gitignore").write_text("*\n")
-    return folder
 
 
 def _table(file: Path) -> Any:

@@ -1,18 +1,16 @@
 """The pluggy hooks. Implement them in a module named by a `manydoor.hooks` entry point."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import pluggy
 
 from manydoor._config import Config
 from manydoor._context import Context
+from manydoor._host import Host
 from manydoor._plugin import Plugin
 from manydoor._redaction import Rules
 from manydoor._spec import Spec
-
-if TYPE_CHECKING:
-    from manydoor._app import App
 
 hookimpl = pluggy.HookimplMarker("manydoor")
 _hookspec = pluggy.HookspecMarker("manydoor")
@@ -38,5 +36,5 @@ class Hooks:
         """Add to what counts as a secret."""
 
     @_hookspec
-    def manydoor_plugins(self, app: "App") -> Mapping[str, Callable[[], Plugin]] | None:
+    def manydoor_plugins(self, app: Host) -> Mapping[str, Callable[[], Plugin]] | None:
         """Offer plugins made at run time, by name. Each is made when first needed, and never cached."""

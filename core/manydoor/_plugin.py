@@ -6,7 +6,8 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, overload
 
-from manydoor._context import Caller, Context
+from manydoor._channel import Caller
+from manydoor._context import Context
 from manydoor._spec import Kind, Spec
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -1,13 +1,10 @@
 """What one door, and one caller of it, may use."""
 
-import re
-from collections.abc import Sequence
-from fnmatch import translate
-from functools import lru_cache
 from typing import Literal
 
 from manydoor._channel import Caller
 from manydoor._config import DoorConfig
+from manydoor._patterns import could_match, matches
 from manydoor._spec import Spec
 
 Exposure = Literal["process", "loopback", "public"]
@@ -58,9 +55,9 @@ class Policy:
         prefix = f"{plugin}_"
         if matches(prefix, [pattern for pattern in self.config.deny if pattern.endswith("*")]):
             return False
-        if caller.allow is not None and not _could_match(prefix, caller.allow):
+        if caller.allow is not None and not could_match(prefix, caller.allow):
             return False
-        return _could_match(prefix, self.config.allow)
+        return could_match(prefix, self.config.allow)
 
     def is_approved(self, spec: Spec) -> bool:
         """Whether a destructive tool runs on this door without asking."""
@@ -77,19 +74,3 @@ class Policy:
     def _patterns_naming(self, plugin: str) -> list[str]:
         """The patterns of `allow` that spell out the plugin's name, as `logs_*` does and `*` does not."""
         return [pattern for pattern in self.config.allow if pattern.startswith(plugin)]
-
-
-def matches(name: str, patterns: Sequence[str]) -> bool:
-    """Whether any of the shell-style patterns matches the whole of `name`."""
-    return bool(patterns) and _compile(tuple(patterns)).match(name) is not None
-
-
-def _could_match(prefix: str, patterns: Sequence[str]) -> bool:
-    """Whether a name that starts with `prefix` could match, going by what precedes each first wildcard."""
-    starts = (re.split(r"[*?[]", pattern)[0] for pattern in patterns)
-    return any(start.startswith(prefix) or prefix.startswith(start) for start in starts)
-
-
-@lru_cache(maxsize=256)
-def _compile(patterns: tuple[str, ...]) -> re.Pattern[str]:
-    return re.compile("|".join(map(translate, patterns)))

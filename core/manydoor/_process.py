@@ -10,7 +10,8 @@ import threading
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
-from manydoor._errors import STATUS, Failure
+from manydoor._errors import Failure
+from manydoor._status import STATUS
 
 if TYPE_CHECKING:
     from manydoor._app import App
@@ -39,7 +40,7 @@ def run(app: "App", main: Callable[[asyncio.Event], Awaitable[T]], *, server: bo
     def stop() -> None:
         stopping.set()
         if not server:
-            app.runner.abort()
+            app.runtime.runner.abort()
 
     def on_signal(number: int, frame: object) -> None:
         nonlocal signalled
@@ -53,13 +54,13 @@ def run(app: "App", main: Callable[[asyncio.Event], Awaitable[T]], *, server: bo
 
     async def close() -> None:
         watchdog = Watchdog(app, loop)
-        if app.runner.states.unclosed():
+        if app.runtime.runner.states.unclosed():
             watchdog.start(app.config.limits.grace_seconds)
         try:
             await app.aclose()
         finally:
             watchdog.stop()
-            if server or signalled or app.runner.abandoned:
+            if server or signalled or app.runtime.runner.abandoned:
                 end_children(pid)
 
     async def run_and_close() -> T:
@@ -119,14 +120,14 @@ class Watchdog:
                 return
         if self._stopped.is_set():
             return
-        for plugin in self._app.runner.states.unclosed():
+        for plugin in self._app.runtime.runner.states.unclosed():
             _log.error("The state of plugin %s did not close, because the event loop is blocked.", plugin)
         _exit_now(STATUS["internal"].exit)
 
     def _loop_answers(self, seconds: float) -> bool:
         answered = threading.Event()
         self._loop.call_soon_threadsafe(answered.set)
-        if not answered.wait(seconds) and self._app.runner.states.unclosed():
+        if not answered.wait(seconds) and self._app.runtime.runner.states.unclosed():
             answered.wait(self._app.config.limits.close_seconds)  # An async closer may block as it works.
         return answered.is_set()
 

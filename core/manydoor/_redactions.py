@@ -2,16 +2,26 @@
 
 from collections.abc import Sequence
 
-from manydoor._policy import matches
+from manydoor._config import Config
+from manydoor._errors import Failure
+from manydoor._patterns import matches
 from manydoor._redaction import Redactor, Rules
 from manydoor._spec import Spec
 
 
 class Redactions:
-    """The project's redactor, with the exceptions that its config and hooks make by name."""
+    """The project's redactor, with the exceptions that its config and hooks make by name.
 
-    def __init__(self, redactor: Redactor, rules: Sequence[Rules]) -> None:
-        self.redactor = redactor
+    Raises:
+        Failure: A rule's pattern is not a regular expression.
+    """
+
+    def __init__(self, config: Config, hook_rules: Sequence[Rules]) -> None:
+        try:
+            self.redactor = Redactor.for_project(config, *hook_rules)
+        except ValueError as error:
+            raise Failure(f"{config.file or 'A redaction hook'}: {error}", "invalid_argument") from None
+        rules = [config.redaction, *hook_rules]
         self._known_only = tuple(pattern for rule in rules for pattern in rule.known_only)
         self._reveal = tuple(pattern for rule in rules for pattern in rule.reveal)
         self._accept = tuple(pattern for rule in rules for pattern in rule.accept)

@@ -27,7 +27,7 @@ def reload_on_edits(app: "App", stopping: asyncio.Event) -> Coroutine[Any, Any, 
     """
     held = set(sys.modules)
     # Nor is what their packages import later, unless the package has a plugin beside its hook.
-    packages = {name.partition(".")[0] for name in held} - app.packages("plugins")
+    packages = {name.partition(".")[0] for name in held} - app.extensions.packages("plugins")
     return _watch(app, stopping, lambda name: name in held or name.partition(".")[0] in packages)
 
 
@@ -36,7 +36,7 @@ async def _watch(app: "App", stopping: asyncio.Event, stays: Callable[[str], boo
     stamps: dict[str, str | None] = {}
     loaded_files = set(map(str, app.files))
     last_poll = time.time_ns()
-    await app.in_thread(app.catalog.listing)
+    await app.in_thread(app.catalog.live_plugins)
     while not stopping.is_set():
         await asyncio.sleep(_POLL_SECONDS)
         modules = {
@@ -45,7 +45,9 @@ async def _watch(app: "App", stopping: asyncio.Event, stays: Callable[[str], boo
             if not stays(name) and file.endswith(".py") and (file in loaded_files or not is_installed(file))
         }
         # A failed import may be mended by a new file, which shows in its folder.
-        suspects = {path for file in set(app.catalog.suspects) for path in (file, os.path.dirname(file))}
+        suspects = {
+            path for file in set(app.catalog.loader.suspects) for path in (file, os.path.dirname(file))
+        }
         before, last_poll = last_poll, time.time_ns()
         now = {path: stamp(path, NEVER) for path in {*modules.values(), *loaded_files, *suspects}}
         # A file seen for the first time may have been edited since its import.
@@ -60,7 +62,7 @@ async def _watch(app: "App", stopping: asyncio.Event, stays: Callable[[str], boo
                 os.unlink(cache_from_source(path))
         importlib.invalidate_caches()
         await app.reload()
-        listing = await app.in_thread(app.catalog.listing)
+        listing = await app.in_thread(app.catalog.live_plugins)
         log.info("reloaded after an edit to %s", ", ".join(edited))
         for problem in (problem for info in listing for problem in info.problems):
             log.warning("%s", problem)

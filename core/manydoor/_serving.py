@@ -1,72 +1,17 @@
-"""The `Door` protocol, and serving any mix of doors over one app."""
+"""Serving any mix of doors over one app."""
 
 import asyncio
 import gc
 import logging
 from collections.abc import Callable, Coroutine, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any
 
 from manydoor._errors import Failure
-from manydoor._gateway import Gateway
+from manydoor._launch import Door, Launch, Options
 from manydoor._stdio import Stdio
 
 if TYPE_CHECKING:
     from manydoor._app import App
-
-
-class Options(NamedTuple):
-    """How the operator asked for the doors to be served."""
-
-    no_auth: bool = False
-    behind_proxy: bool = False
-    reload: bool = False
-    worker: int | None = None
-    """Set under `--workers`. Worker 0 claims the ports, and later ones join it there."""
-    token: str | None = None
-    """The token that the workers' supervisor made."""
-
-
-class Launch:
-    """One door's side of `serve`."""
-
-    def __init__(
-        self,
-        gateway: Gateway,
-        address: str | None,
-        options: Options,
-        stdio: Stdio | None,
-        stopping: asyncio.Event,
-        shared: dict[str, Any],
-    ) -> None:
-        self.gateway = gateway
-        self.address = address
-        """What followed `DOOR=` on the command line."""
-        self.options = options
-        self.stdio = stdio
-        """The real standard input and output, if the process has claimed them."""
-        self.stopping = stopping
-        """Set when the door should stop accepting, answer what it has accepted, and return."""
-        self.shared = shared
-        """What the doors of one `serve` have in common."""
-        self.started: asyncio.Future[str | None] = asyncio.get_running_loop().create_future()
-
-    def ready(self, address: str | None = None) -> None:
-        """Say that the door is open, with its real address if it has one."""
-        self.started.set_result(address)
-
-    async def drain(self) -> None:
-        """Wait for the calls in flight. After a grace period in which none ends, the rest get `cancelled`."""
-        await self.gateway.app.runner.drain()
-
-
-class Door(Protocol):
-    """An async function, named by a `manydoor.doors` entry point.
-
-    It opens its transport, calls `launch.ready`, and translates requests to `gateway` until
-    `launch.stopping` is set. It raises `Failure` if it cannot start. When one door returns, all stop.
-    """
-
-    async def __call__(self, gateway: Gateway, launch: Launch, /) -> None: ...
 
 
 async def serve(
@@ -83,14 +28,16 @@ async def serve(
     """
     gc.disable()  # What the doors import lives to the end, so no collection need visit it, now or later.
     try:
-        chosen: dict[str, Door] = {name: app.load_entry("doors", name) for name in doors}
+        chosen: dict[str, Door] = {name: app.extensions.load("doors", name) for name in doors}
         gc.freeze()
     finally:
         gc.enable()
-    # Once glibc has freed a block this large, it reuses smaller ones and stops mapping fresh pages for each.
-    bytes(8 * 1024 * 1024)  # That nearly halves the cost of a 1 MB reply.
     shared: dict[str, Any] = {}
-    launches = {one: Launch(app.gateway(one), doors[one], options, stdio, stopping, shared) for one in doors}
+    drain = app.runtime.runner.drain
+    launches = {
+        name: Launch(app.gateway(name), address, options, stdio, stopping, shared, drain)
+        for name, address in doors.items()
+    }
     tasks = {name: asyncio.create_task(chosen[name](one.gateway, one)) for name, one in launches.items()}
     for task in tasks.values():
         task.add_done_callback(lambda _: stopping.set())
@@ -102,8 +49,8 @@ async def serve(
     try:
         await stopping.wait()
         for _ in range(2):  # Twice, for the calls that a door accepted while it was closing.
-            await app.runner.drain()
-            patience = 0.25 if app.runner.aborted else app.config.limits.grace_seconds
+            await app.runtime.runner.drain()
+            patience = 0.25 if app.runtime.runner.aborted else app.config.limits.grace_seconds
             await asyncio.wait(tasks.values(), timeout=patience)
     finally:
         for task in (*extras, *tasks.values()):

@@ -19,9 +19,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from manydoor._app import App
-from manydoor._errors import STATUS, Failure
+from manydoor._errors import Failure
+from manydoor._launch import Launch, Options
 from manydoor._process import Watchdog
-from manydoor._serving import Launch, Options, serve
+from manydoor._serving import serve
+from manydoor._status import STATUS
 
 _LINE = "MANYDOOR_SUPERVISOR"
 # A signal to the whole group may catch a worker that is still starting, which has nothing to lose.

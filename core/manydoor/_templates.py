@@ -1,10 +1,12 @@
 """URI templates: `{x}` is one segment, `{+x}` a path, and a closing `{?x,y}` the query."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from urllib.parse import parse_qsl, quote, unquote
 
 from manydoor._errors import Failure
+from manydoor._spec import Spec
 
 
 def listed(uri: str) -> str:
@@ -50,3 +52,19 @@ class Template:
 @lru_cache(maxsize=4096)
 def template_of(uri: str) -> Template:
     return Template(uri)
+
+
+def match_resource(uri: str, specs: Sequence[Spec]) -> tuple[str, dict[str, str]] | None:
+    """Return the name of the resource that serves `uri`, and its variables. A fixed URI beats a template."""
+    decoded = unquote(uri)
+    for spec in specs:
+        if spec.uri and not spec.is_template and unquote(spec.uri) == decoded:
+            return spec.name, {}
+    for spec in specs:
+        try:
+            template = template_of(spec.uri) if spec.uri and spec.is_template else None
+        except ValueError:
+            continue  # The listing reports it.
+        if template and (variables := template.match(uri)) is not None:
+            return spec.name, variables
+    return None

@@ -6,8 +6,6 @@ import sys
 from collections.abc import Iterator
 from functools import cache
 
-from manydoor._reads import Reads as Reads
-
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 
 

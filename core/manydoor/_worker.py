@@ -10,12 +10,12 @@ from functools import partial
 from typing import Any
 
 from manydoor._app import App
-from manydoor._call import as_failure
 from manydoor._channel import Caller, Channel
 from manydoor._closing import Unclosed
 from manydoor._context import Context
 from manydoor._errors import Unknown
 from manydoor._events import Events
+from manydoor._failures import as_failure
 from manydoor._isolation import HEADER_BYTES, frame
 from manydoor._logging import configure_logging
 from manydoor._process import Watchdog, end_children, exit_within, keep_running
@@ -57,7 +57,7 @@ class Worker:
 
     async def _close(self) -> None:
         losses = []
-        self._send("closing", self._app.runner.states.count())
+        self._send("closing", self._app.runtime.runner.states.count())
         try:
             await self._app.aclose()
         except Unclosed as error:
@@ -78,9 +78,7 @@ class Worker:
     ) -> tuple[Any, bool]:
         """Return the encoded result, and whether the function marked it as untrusted."""
         app = self._app
-        capability = app.catalog.ready.get((kind, name)) or await app.in_thread(
-            app.catalog.capability, kind, name
-        )
+        capability = app.catalog.ready(kind, name) or await app.in_thread(app.catalog.capability, kind, name)
         if capability is None:
             raise Unknown(f"{name} is gone from its plugin. Restart the server.")
         channel = Channel(
@@ -90,9 +88,9 @@ class Worker:
         context = Context(app.config.root, app.redactions.redactor_for(capability.spec), events)
         try:
             values = capability.validate(arguments, True)
-            await app.runner.supply(capability, context)
-            self._send("started", app.runner.states.count())
-            result = await app.runner.run(capability, values, context, True)
+            await app.runtime.runner.supply(capability, context)
+            self._send("started", app.runtime.runner.states.count())
+            result = await app.runtime.runner.run(capability, values, context, True)
             return capability.encode(result), context.untrusted
         except asyncio.CancelledError:
             context.cancelled = True

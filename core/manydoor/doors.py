@@ -6,6 +6,7 @@ from manydoor._exports import export_lazily
 
 if TYPE_CHECKING:
     from manydoor._cursors import page_of as page_of
+    from manydoor._host import Host as Host
     from manydoor._lines import LineSplitter as LineSplitter
     from manydoor._lines import Overlong as Overlong
     from manydoor._status import STATUS as STATUS

@@ -29,7 +29,7 @@ def export(takes=int, gives=int, **options):
     plugin = Plugin("shop")
     plugin.tool(**options)(tool)
     with Harness(plugin) as harness:
-        return catalog_json(harness.app.plugins())
+        return catalog_json(harness.app.catalog.plugins())
 
 
 @pytest.mark.parametrize(

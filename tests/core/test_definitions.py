@@ -40,7 +40,7 @@ def test_a_bad_function_spares_the_rest(function, uri, mend):
     assert (plugin.resource(uri) if uri else plugin.tool)(function) is function
     plugin.tool(name="fine")(lambda: 1)
     with Harness(plugin) as harness:
-        (info,) = harness.app.plugins()
+        (info,) = harness.app.catalog.plugins()
         assert harness.call("shop_fine") == 1
     (problem,) = info.problems
     assert problem.startswith(f"Plugin 'shop', {function.__name__}: ")

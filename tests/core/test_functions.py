@@ -133,7 +133,7 @@ def test_settings_that_cannot_be_made_spare_the_listing():
     plugin = Plugin("shop", settings=threading.Event)
     plugin.tool(name="ping")(lambda: 1)
     with Harness(plugin, settings={"size": 1}) as harness:
-        assert "settings of shop cannot be made" in harness.app.plugins()[0].problems[0]
+        assert "settings of shop cannot be made" in harness.app.catalog.plugins()[0].problems[0]
 
 
 class Card(BaseModel):

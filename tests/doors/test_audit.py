@@ -52,7 +52,8 @@ def test_a_call_refused_by_name_has_one_entry_and_no_values(door, entries, name,
     assert refusal(door.call, name, {"pin": PIN, "force": True})[0] == code
     [entry] = entries()
     assert (entry["capability"], entry["outcome"]) == (name, code)
-    assert entry["arguments"] == {"pin": "[redacted]", "force": True}
+    # Without the tool's schema, the CLI cannot even tell flags from their values.
+    assert entry["arguments"] == (None if door.name == "cli" else {"pin": "[redacted]", "force": True})
 
 
 @pytest.mark.parametrize(

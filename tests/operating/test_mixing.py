@@ -73,6 +73,7 @@ def test_skill_reads_are_audited_on_every_door(tmp_path):
         ("token", "grpc", "skill", "desk-tools", "not_found", {"path": "none.md"}),
         ("local", "mcp", "skill", "skill://desk-tools/SKILL.md", "ok", {}),
         ("local", "mcp", "skill", "desk-tools", "ok", {}),
+        ("local", "mcp", "tool", "skills_read", "ok", {"name": "desk-tools"}),
     ]
 
 

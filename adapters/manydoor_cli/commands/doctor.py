@@ -14,11 +14,11 @@ from manydoor_cli.session import Command, Session
 def command(session: Session, strict: bool) -> int:
     """Check the config, the doors, the plugins and their skills. Exits 1 if anything is broken."""
     app, gateway = session.app, session.gateway
-    plugins = app.plugins()
+    plugins = app.catalog.plugins()
     errors = [problem for info in plugins for problem in info.problems]
-    for door in app.entry_names("doors"):
+    for door in app.extensions.names("doors"):
         try:
-            app.load_entry("doors", door)
+            app.extensions.load("doors", door)
         except Failure as failure:
             errors.append(f"Door {door}: {failure.message}")
     warnings = [*lint(plugins, app.config), *findings(gateway), *drift(gateway)]
@@ -38,7 +38,7 @@ def command(session: Session, strict: bool) -> int:
         },
         [
             f"project: {app.config.root} ({config or 'no config'})",
-            f"doors: {', '.join(['cli', *app.entry_names('doors')])}",
+            f"doors: {', '.join(['cli', *app.extensions.names('doors')])}",
             f"context: the tool list costs an MCP client about {sum(costs.values())} tokens",
             *(f"  {name}: {cost}" for name, cost in costs.items()),
             *(f"error: {error}" for error in errors),

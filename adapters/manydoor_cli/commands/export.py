@@ -26,7 +26,7 @@ def command(
     session: Session, name: str, output: Path | None, chosen: tuple[str, ...], against: Path | None
 ) -> int:
     """Write the catalog: as JSON to stdout, or as .proto files to the folder `proto`."""
-    plugins = {info.name: info for info in session.app.plugins()}
+    plugins = {info.name: info for info in session.app.catalog.plugins()}
     unknown = [plugin for plugin in chosen if plugin not in plugins]
     if unknown:
         raise Unknown(f"There is no plugin called {unknown[0]}.{suggest(unknown[0], plugins)}")
@@ -49,7 +49,7 @@ def command(
             session.write(files["catalog.json"])
             return 0
     else:
-        files = session.app.load_entry("exports", name)(session.app)
+        files = session.app.extensions.load("exports", name)(session.app)
     paths = {(output or Path(name)) / relative: text for relative, text in files.items()}
     for path, text in paths.items():
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -85,7 +85,7 @@ def _switch(session: Session, name: str, enabled: bool) -> None:
     config = load_config(session.project)
     known = [name]
     with contextlib.suppress(Exception):  # A broken hook stops the app, and this is how to turn it off.
-        known = [info.name for info in session.app.plugins()] + session.app.entry_names("hooks")
+        known = [info.name for info in session.app.catalog.plugins()] + session.app.extensions.names("hooks")
     if name not in known:
         raise Unknown(f"There is no plugin called {name}.{suggest(name, known)}")
     file = (config.file or config.root / "manydoor.toml").resolve()

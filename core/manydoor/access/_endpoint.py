@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from manydoor._errors import Failure
-from manydoor._serving import Launch
+from manydoor._launch import Launch
 from manydoor.access._address import Address, is_loopback, parse_address
 from manydoor.access._guard import Guard
 from manydoor.access._tls import Tls, load_tls, server_context
@@ -145,7 +145,7 @@ def endpoint(launch: Launch, default: str) -> Endpoint:
     if guard.wants_token and not options.token:
         guard.publish_token()
     launch.address = found.address()
-    launch.gateway.policy.exposure = "loopback" if found.local and not options.behind_proxy else "public"
+    launch.gateway.expose("loopback" if found.local and not options.behind_proxy else "public")
     return found
 
 

@@ -5,9 +5,9 @@ import math
 import time
 from typing import Any, Self
 
-from manydoor._app import App
 from manydoor._channel import Caller
 from manydoor._errors import Failure, RateLimited, Unauthenticated
+from manydoor._host import Host
 from manydoor.access._rate import RateLimit
 from manydoor.access._tokens import SHARED, Tokens
 
@@ -27,7 +27,7 @@ class Guard:
         Failure: `[access]` is wrong.
     """
 
-    def __init__(self, app: App, *, no_auth: bool = False, token: str | None = None) -> None:
+    def __init__(self, app: Host, *, no_auth: bool = False, token: str | None = None) -> None:
         access = app.config.access
         self.wants_token = not no_auth
         self._tokens = Tokens(app, token)

@@ -5,10 +5,10 @@ import time
 
 import jwt
 
-from manydoor._app import App
 from manydoor._channel import Caller
 from manydoor._config import Jwt
 from manydoor._errors import Failure
+from manydoor._host import Host
 from manydoor.access._keys import ALGORITHMS, Keys
 
 _LONGEST = 16_384
@@ -26,7 +26,7 @@ _REASONS: dict[type[Exception], str] = {
 
 
 class Jwts:
-    def __init__(self, app: App, config: Jwt) -> None:
+    def __init__(self, app: Host, config: Jwt) -> None:
         if not (config.issuer and config.audience):
             raise Failure("`issuer` and `audience` in [access.jwt] cannot be empty.", "invalid_argument")
         self.config = config

@@ -13,8 +13,8 @@ from urllib.parse import urlsplit
 
 import jwt
 
-from manydoor._app import App
 from manydoor._errors import Failure
+from manydoor._host import Host
 from manydoor.access._address import is_loopback
 
 ALGORITHMS = (*(f"{family}{bits}" for family in ("RS", "PS", "ES") for bits in (256, 384, 512)), "EdDSA")
@@ -33,7 +33,7 @@ class _Key(NamedTuple):
 
 
 class Keys:
-    def __init__(self, app: App, source: str) -> None:
+    def __init__(self, app: Host, source: str) -> None:
         self._app = app
         self._keys: list[_Key] = []
         self._fetched = self._tried = -math.inf

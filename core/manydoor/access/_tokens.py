@@ -9,17 +9,17 @@ import secrets
 import tempfile
 from pathlib import Path
 
-from manydoor._app import App
 from manydoor._channel import Caller
 from manydoor._config import Token
 from manydoor._errors import Failure
+from manydoor._host import Host
 
 SHARED = Caller("token")
 _SHORTEST = 8  # A token is redacted wherever it turns up, so a shorter one would spoil results.
 
 
 class Tokens:
-    def __init__(self, app: App, made: str | None) -> None:
+    def __init__(self, app: Host, made: str | None) -> None:
         self._app = app
         given = _from_environment("MANYDOOR_TOKEN")
         self._shared = given or made or secrets.token_urlsafe(32)

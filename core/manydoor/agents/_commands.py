@@ -18,7 +18,7 @@ from manydoor.skills._files import MAIN
 from manydoor.skills._lock import INSTALLED, LOCK, MIRRORED, Lock, Record, read_lock
 
 if TYPE_CHECKING:
-    from manydoor._gateway import Gateway
+    from manydoor._view import DoorView
 
 _WRITTEN = (
     LOCK,
@@ -58,21 +58,21 @@ class Run(NamedTuple):
             self.installer.lock_changed()
 
 
-def init(gateway: "Gateway", clients: Iterable[str] = ()) -> Report:
+def init(gateway: "DoorView", clients: Iterable[str] = ()) -> Report:
     """Write a config if there is none, install skills, brief agents, and add the server to `clients`."""
     clients = list(clients)
     if unknown := [name for name in clients if name not in CLIENTS]:
         mend = suggest(unknown[0], CLIENTS) or f" Choose from {', '.join(CLIENTS)}."
         raise Failure(f"{unknown[0]} is not a known MCP client.{mend}", "invalid_argument")
     with _run(gateway) as run:
-        if gateway.app.config.file is None:
+        if gateway.services.config.file is None:
             _edit(run.space, "manydoor.toml", lambda text: text or _CONFIG)
         run.lock.managed.update(["skills", "instructions", *clients])
         _refresh(gateway, run, clients)
     return run.space.report
 
 
-def sync(gateway: "Gateway", *, dry_run: bool = False) -> Report:
+def sync(gateway: "DoorView", *, dry_run: bool = False) -> Report:
     """Refresh all that `init` or `install` set up; where neither ran, skills and instructions."""
     with _run(gateway, dry_run) as run:
         run.lock.managed.update(run.lock.managed or ["skills", "instructions"])
@@ -80,9 +80,9 @@ def sync(gateway: "Gateway", *, dry_run: bool = False) -> Report:
     return run.space.report
 
 
-def drift(gateway: "Gateway") -> list[str]:
+def drift(gateway: "DoorView") -> list[str]:
     """What `sync --check` would fail on. Nothing in a project that never ran `init` or `install`."""
-    root = gateway.app.config.root
+    root = gateway.services.config.root
     try:
         if not _may_be_set_up(root):
             return []
@@ -106,7 +106,7 @@ def _may_be_set_up(root: Path) -> bool:
     return (root / INSTALLED).resolve().is_relative_to(root.resolve())
 
 
-def install(gateway: "Gateway", *, dry_run: bool = False) -> Report:
+def install(gateway: "DoorView", *, dry_run: bool = False) -> Report:
     """Install and mirror every skill on offer, and prune those that left."""
     with _run(gateway, dry_run) as run:
         run.lock.managed.add("skills")
@@ -115,7 +115,7 @@ def install(gateway: "Gateway", *, dry_run: bool = False) -> Report:
 
 
 def enable(
-    gateway: "Gateway", name: str, *, grants: Iterable[str] = (), revision: str | None = None
+    gateway: "DoorView", name: str, *, grants: Iterable[str] = (), revision: str | None = None
 ) -> Report:
     """Offer a skill again. Where skills are installed, install it, which approves an untrusted one as it is.
 
@@ -144,7 +144,7 @@ def enable(
     return run.space.report
 
 
-def disable(gateway: "Gateway", name: str) -> Report:
+def disable(gateway: "DoorView", name: str) -> Report:
     """Withdraw a skill from every door, and remove its installed copy unless that was edited."""
     with _run(gateway) as run:
         name = run.resolve(name)
@@ -155,7 +155,7 @@ def disable(gateway: "Gateway", name: str) -> Report:
     return run.space.report
 
 
-def override(gateway: "Gateway", name: str) -> Report:
+def override(gateway: "DoorView", name: str) -> Report:
     """Make `.agents/skills/NAME` the project's own: every door serves it, and nothing updates it."""
     with _run(gateway) as run:
         space, lock, installer = run
@@ -174,7 +174,7 @@ def override(gateway: "Gateway", name: str) -> Report:
     return space.report
 
 
-def reset(gateway: "Gateway", name: str) -> Report:
+def reset(gateway: "DoorView", name: str) -> Report:
     """Take an overridden or edited skill from its source again. The edited copy is kept in `.manydoor/`.
 
     This approves nothing: an untrusted skill that has changed since its approval is only removed.
@@ -193,9 +193,9 @@ def reset(gateway: "Gateway", name: str) -> Report:
 
 
 @contextmanager
-def _run(gateway: "Gateway", dry_run: bool = False) -> Iterator[Run]:
+def _run(gateway: "DoorView", dry_run: bool = False) -> Iterator[Run]:
     """Hold the project for one command, and write the lock if that ends well."""
-    with workspace(gateway.app.config.root, dry_run) as space:
+    with workspace(gateway.services.config.root, dry_run) as space:
         has_lock = (space.root / LOCK).exists()
         lock = read_lock(space.root / LOCK) if has_lock else recover(space)
         journal = Journal(space)
@@ -217,13 +217,13 @@ def _run(gateway: "Gateway", dry_run: bool = False) -> Iterator[Run]:
         journal.end()
 
 
-def _refresh(gateway: "Gateway", run: Run, named: list[str]) -> None:
+def _refresh(gateway: "DoorView", run: Run, named: list[str]) -> None:
     space, lock, installer = run
     installer.settle_all()
     if "instructions" not in lock.managed:
         return
     last = lock.command
-    lock.command = command = gateway.app.config.command or detect_command(space.root, last)
+    lock.command = command = gateway.services.config.command or detect_command(space.root, last)
     _edit(space, "AGENTS.md", partial(with_block, command=command, plugins=gateway.plugins()))
     if os.path.realpath(space.root / "CLAUDE.md") != os.path.realpath(space.root / "AGENTS.md"):
         _edit(space, "CLAUDE.md", with_import)

@@ -26,7 +26,7 @@ from manydoor.skills._skill import Skill
 from manydoor.skills._view import View
 
 if TYPE_CHECKING:
-    from manydoor._gateway import Gateway
+    from manydoor._view import DoorView
 
 # Recorded for a folder whose true digests were lost with the lock. It matches no file.
 _UNKNOWN_FILES = {MAIN: "unknown"}
@@ -50,7 +50,7 @@ class Approval(NamedTuple):
 class Installer:
     """Brings the installed folders in line with their sources. It changes `lock`, but does not write it."""
 
-    def __init__(self, gateway: "Gateway", space: Workspace, lock: Lock, journal: Journal) -> None:
+    def __init__(self, gateway: "DoorView", space: Workspace, lock: Lock, journal: Journal) -> None:
         self._gateway = gateway
         self._space = space
         self._report = space.report

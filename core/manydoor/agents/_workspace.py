@@ -7,9 +7,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from manydoor._config import data_dir
 from manydoor._errors import Failure
 from manydoor._files import replace_file
+from manydoor._folders import data_dir
 
 _STAGE = ".manydoor-stage"
 _FILE_DRAFTS = ".manydoor-*.tmp"  # As `replace_file` names them.

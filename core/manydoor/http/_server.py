@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from manydoor._serving import Launch
+from manydoor._launch import Launch
 from manydoor.access import Endpoint, certificate_name
 from manydoor.http._edge import Edge
 from manydoor.http._requests import CERTIFICATE

@@ -3,15 +3,15 @@
 import hashlib
 import os
 import posixpath
-import time
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
-from manydoor._channel import Caller
+from manydoor._channel import Caller, Channel
 from manydoor._errors import Failure, Unknown, suggest
 from manydoor._limits import too_large
+from manydoor._record import CallRecord
 from manydoor.skills import _files
 from manydoor.skills._files import MAIN, SCHEME, Child, Document, SkillFile, uri_of
 from manydoor.skills._registry import RegistryCache
@@ -21,7 +21,7 @@ from manydoor.skills._sources import Entry
 from manydoor.skills._view import View
 
 if TYPE_CHECKING:
-    from manydoor._gateway import Gateway
+    from manydoor._view import DoorView
 
 _LOCAL = Caller()
 _LEAST_PAGE = 200
@@ -40,10 +40,10 @@ class Page(NamedTuple):
 class Library:
     """The skills of a gateway's plugins and project, under its door's policy."""
 
-    def __init__(self, gateway: "Gateway") -> None:
+    def __init__(self, gateway: "DoorView") -> None:
         self._gateway = gateway
-        self._registries = RegistryCache(gateway.app.config)
-        self._index = Index(gateway.app.config.root)
+        self._registries = RegistryCache(gateway.services.config)
+        self._index = Index(gateway.services.config.root)
 
     def listing(self, caller: Caller = _LOCAL) -> tuple[list[Skill], list[str]]:
         """Every skill that loads, by name; and warnings about flawed skills, skipped ones and clashes."""
@@ -86,27 +86,18 @@ class Library:
 
     def read(self, skill: str, caller: Caller = _LOCAL, path: str | None = None) -> Document:
         """One file, by its URI, or by a skill's name or URI and a `path`, which is SKILL.md by default."""
-        started, outcome = time.perf_counter(), "internal"
+        record = CallRecord(self._gateway, "skill", skill, Channel(caller))
+        record.arguments = {"path": path} if path else {}
+        outcome = "internal"
         try:
-            document, outcome = self._read(skill, caller, path), "ok"
+            document = self._read(skill, caller, path)
+            outcome = "ok"
             return document
         except Failure as failure:
             outcome = failure.code
             raise
         finally:
-            self._audit_read(skill, caller, path, outcome, started)
-
-    def _audit_read(self, skill: str, caller: Caller, path: str | None, outcome: str, started: float) -> None:
-        if audit := self._gateway.app.audit:
-            audit.record(
-                caller=caller.name,
-                door=self._gateway.door,
-                kind="skill",
-                capability=skill,
-                outcome=outcome,
-                duration_ms=round((time.perf_counter() - started) * 1000, 3),
-                arguments={"path": path} if path else {},
-            )
+            record.finish(outcome)
 
     def _read(self, reference: str, caller: Caller, path: str | None) -> Document:
         skill, path_in_uri = self._resolve(reference, caller)
@@ -119,7 +110,7 @@ class Library:
         size = skill.files.size(path)
         if size is None:
             raise _no_such_file(skill, path)
-        limits = self._gateway.app.config.limits
+        limits = self._gateway.services.config.limits
         if size > limits.message_bytes:
             raise too_large("file", limits)
         data = skill.files.read(path)

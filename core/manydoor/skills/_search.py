@@ -9,8 +9,8 @@ import threading
 from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 
-from manydoor._cache import cache_dir
 from manydoor._errors import Failure
+from manydoor._folders import cache_dir
 from manydoor._spec import Spec
 
 Texts = tuple[str, str, str]

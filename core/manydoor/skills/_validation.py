@@ -18,7 +18,7 @@ from manydoor.skills._skill import Skill
 from manydoor.skills._view import View
 
 if TYPE_CHECKING:
-    from manydoor._gateway import Gateway
+    from manydoor._view import DoorView
 
 _OWN_FLAGS = ("json", "format", "yes", "output", "timeout", "help", "project", "load")
 _WHEN = re.compile(
@@ -34,16 +34,16 @@ _WORD = re.compile(r"""(?:"(?:[^"\\]|\\.)*"|'[^']*'|[^\s;|&])+|[;|&]""")
 _SPAN = re.compile(r"`(([a-z][a-z0-9-]*)_[\w-]+)(\(|` tool\b|`)")
 
 
-def findings(gateway: "Gateway", names: Iterable[str] = ()) -> list[str]:
+def findings(gateway: "DoorView", names: Iterable[str] = ()) -> list[str]:
     """Check the named skills, or all on offer. Each finding gives file, line and how to mend it.
 
     The files of a mounted skill are fetched and checked only if it is named. Raises `Failure` for a name that
     is unknown or refused.
     """
-    view = View(gateway, Caller(), RegistryCache(gateway.app.config))
+    view = View(gateway, Caller(), RegistryCache(gateway.services.config))
     named = [view.resolve(name) for name in names]
     found = [text for text in view.registry.problems if not named or text.partition(" ")[0] in named]
-    catalog = _Catalog(gateway.app.plugins())
+    catalog = _Catalog(gateway.services.catalog.plugins())
     for skill in view.usable(named or None):
         found += skill.warnings
         if skill.folder or (named and view.registry.entries[skill.name].remote):
@@ -52,12 +52,12 @@ def findings(gateway: "Gateway", names: Iterable[str] = ()) -> list[str]:
     return [*found, *view.skipped.values()]
 
 
-def omissions(gateway: "Gateway", names: Iterable[str] = ()) -> list[str]:
+def omissions(gateway: "DoorView", names: Iterable[str] = ()) -> list[str]:
     """Name all that is left out of the named skills, or of all on offer, such as a `.env` file.
 
     These are no flaws, since a skill may well not need them. Raises as `findings` does.
     """
-    view = View(gateway, Caller(), RegistryCache(gateway.app.config))
+    view = View(gateway, Caller(), RegistryCache(gateway.services.config))
     named = [view.resolve(name) for name in names]
     found = [] if named else list(view.registry.omissions)
     skill_folders = {entry.folder for entry in view.registry.entries.values()}

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
-from manydoor._context import Caller
+from manydoor._channel import Caller
 from manydoor._errors import Failure, Unknown, suggest
 from manydoor.skills._files import MAIN, SCHEME, split_uri, uri_of
 from manydoor.skills._folder import FolderFiles, locate
@@ -17,7 +17,7 @@ from manydoor.skills._skill import Files, Skill, broken_rules, generate
 from manydoor.skills._sources import path_in_uri, sources_of
 
 if TYPE_CHECKING:
-    from manydoor._gateway import Gateway
+    from manydoor._view import DoorView
 
 _MOST_BYTES = 16 * 1024 * 1024
 
@@ -31,7 +31,7 @@ class View:
     """
 
     def __init__(
-        self, gateway: "Gateway", caller: Caller, basis: RegistryCache | Lock, refresh: bool = False
+        self, gateway: "DoorView", caller: Caller, basis: RegistryCache | Lock, refresh: bool = False
     ) -> None:
         self.plugins = {info.name: info for info in gateway.plugins(caller)}
         self.skipped: dict[str, str] = {}
@@ -63,13 +63,15 @@ class View:
     def where(self, name: str) -> str:
         """The place of a skill's SKILL.md, for a message."""
         folder = self.registry.entries[name].folder or name
-        return os.path.join(folder, MAIN).removeprefix(f"{self._gateway.app.config.root}{os.sep}")
+        return os.path.join(folder, MAIN).removeprefix(f"{self._gateway.services.config.root}{os.sep}")
 
     def local_content(self, name: str) -> bytes:
         """The SKILL.md, or nothing if it cannot be served or would have to be fetched."""
         entry = self.registry.entries[name]
         if entry.is_generated:
-            return generate(self.plugins[entry.source.name], self._gateway.app.config.command or "manydoor")
+            return generate(
+                self.plugins[entry.source.name], self._gateway.services.config.command or "manydoor"
+            )
         with suppress(OSError):
             file = locate(entry.folder, MAIN) if entry.folder else None
             if file and os.path.getsize(file) <= _MOST_BYTES:
@@ -204,5 +206,5 @@ class View:
         plugins = list(self.plugins.values())
         if isinstance(self._basis, RegistryCache):
             return self._basis.get(plugins, refresh)
-        config = self._gateway.app.config
+        config = self._gateway.services.config
         return Registry(config.root, sources_of(config, plugins, refresh), self._basis)

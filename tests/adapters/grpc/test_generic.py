@@ -51,7 +51,7 @@ def test_pages_cover_the_list_once(client):
         names, token = names + [tool.name for tool in page.tools], page.next_page_token
     assert names == sorted(set(names)) == [tool["name"] for tool in client.list("tool")]
     assert "demo_denied" not in names
-    with pytest.raises(Failure, match="page token"):
+    with pytest.raises(Failure, match="cursor"):
         client.rpc("ListPrompts", page_token=client.rpc("ListTools", page_size=1).next_page_token)
 
 

@@ -163,7 +163,7 @@ def test_mcp_server_git(tmp_path):
 
 def test_mcp_server_everything(tmp_path):
     with App(real(tmp_path, "all", "mcp-server-everything", "stdio")) as app:
-        assert [info.problems for info in app.plugins() if info.name == "all"] == [()]
+        assert [info.problems for info in app.catalog.plugins() if info.name == "all"] == [()]
         assert app.call("all_get-sum", {"a": "1", "b": 2}) == "The sum of 1 and 2 is 3."
         assert "temperature" in app.call("all_get-structured-content", {"location": "Chicago"})
         assert "image" in [block["type"] for block in app.call("all_get-tiny-image")]

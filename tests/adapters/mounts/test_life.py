@@ -144,7 +144,7 @@ def test_too_long_a_message_costs_one_call(tmp_path):
 def test_a_hang_at_start_spares_the_rest_and_is_waited_for_once(tmp_path):
     (tmp_path / "mute").touch()
     with App(project(tmp_path, mount() + mount("slow", "mutable") + "start_seconds = 2")) as app:
-        infos = {info.name: info for info in app.plugins()}
+        infos = {info.name: info for info in app.catalog.plugins()}
         assert infos["up"].specs
         assert "no answer in 2 s" in infos["slow"].problems[0]
         (tmp_path / "mute").unlink()

@@ -24,7 +24,7 @@ def app(tmp_path_factory):
 
 
 def test_odd_entries_on_any_page_cost_no_other(app):
-    (info,) = (one for one in app.plugins() if one.name == "up")
+    (info,) = (one for one in app.catalog.plugins() if one.name == "up")
     assert sum(spec.kind == "tool" for spec in info.specs) == 28
     assert all(spec.untrusted for spec in info.specs)
     assert ["up_odd" in problem for problem in info.problems] == [True]

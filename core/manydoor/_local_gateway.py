@@ -1,0 +1,110 @@
+"""The `Gateway` to the plugins of this process."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from manydoor._channel import LOCAL, SILENT, Caller, Channel
+from manydoor._config import DoorConfig
+from manydoor._errors import Failure
+from manydoor._host import Host
+from manydoor._plugin import Plugin
+from manydoor._policy import Exposure
+from manydoor._services import Services
+from manydoor._spec import Kind, Spec
+from manydoor._view import DoorView
+
+if TYPE_CHECKING:
+    from manydoor._call import RunningCall
+    from manydoor._capability import Capability
+    from manydoor._reply import Reply
+    from manydoor.skills import Library
+
+
+class LocalGateway(DoorView):
+    """A door's view of the catalog, with the call path and the skills. `Gateway` documents its methods."""
+
+    def __init__(self, app: Host, services: Services, door: str, rules: DoorConfig) -> None:
+        super().__init__(services, door, rules)
+        self.app = app
+
+    @cached_property
+    def skills(self) -> "Library":
+        """The skills that this door may serve."""
+        from manydoor.skills import Library
+
+        return Library(self)
+
+    async def request(
+        self, kind: Kind, name: str, arguments: Mapping[str, Any], channel: Channel = SILENT
+    ) -> "Reply":
+        """Make a call. Raises `Failure`, or a `Deferred` from `channel.ask`."""
+        return await self._call_class(self, kind, name, arguments, channel).run()
+
+    def record_refusal(self, kind: Kind, name: str, failure: Failure, channel: Channel = SILENT) -> None:
+        """Audit and trace a call that failed before its arguments could be read."""
+        from manydoor._record import CallRecord
+
+        CallRecord(self, kind, name, channel).finish(failure.code)
+
+    def spec(self, kind: Kind, name: str, caller: Caller = LOCAL) -> Spec:
+        """The spec that `request` would use for `name`. Fails as that request would."""
+        if kind == "resource":
+            capability, _ = self.find_resource(name, caller)
+        else:
+            capability = self.find(kind, name, caller)
+        self.authorise(capability.spec, caller)
+        return capability.spec
+
+    def ready_spec(self, kind: Kind, name: str, caller: Caller = LOCAL) -> Spec | None:
+        """The spec, if it is loaded and allowed."""
+        capability = self.services.catalog.ready(kind, name, caller)
+        if capability is None or self.policy.refusal_of(capability.spec, caller):
+            return None
+        return capability.spec
+
+    def listed_spec(self, kind: Kind, name: str, caller: Caller = LOCAL) -> Spec | None:
+        """The spec, if it is cached and allowed."""
+        for spec in self.services.catalog.cached_specs():
+            if (spec.kind, spec.name) == (kind, name) and not self.policy.refusal_of(spec, caller):
+                return spec
+        return None
+
+    def served(self, caller: Caller) -> list[Spec]:
+        """Every spec on offer. The plugins' problems are logged."""
+        plugins = self.plugins(caller)
+        self.report(*(problem for info in plugins for problem in info.problems))
+        return [spec for info in plugins for spec in info.specs]
+
+    def instructions(self, caller: Caller = LOCAL) -> str:
+        """When to use each trusted plugin."""
+        plugins = [info for info in self.plugins(caller) if info.instructions and not info.untrusted]
+        return "\n".join(f"{info.name}: {info.instructions}" for info in plugins)
+
+    def expose(self, exposure: Exposure) -> None:
+        """Say who can reach the door."""
+        self.policy.exposure = exposure
+
+    def _capability(self, kind: Kind, name: str, caller: Caller) -> "Capability | None":
+        if kind == "tool" and name.startswith("skills_"):  # No plugin may be called `skills`.
+            return self._skill_tools.get(name)
+        return super()._capability(kind, name, caller)
+
+    @cached_property
+    def _skill_tools(self) -> dict[str, "Capability"]:
+        from manydoor._capability import Capability
+        from manydoor.skills._tools import declare_tools
+
+        app = self.app
+        stateless = Plugin("skill-tools")
+        return {
+            declaration.spec.name: Capability(stateless, declaration, app.config.limits, app.redactor)
+            for declaration in declare_tools(self.skills, app.in_thread)
+        }
+
+    @cached_property
+    def _call_class(self) -> type["RunningCall"]:
+        """Imported on the first call, since a listing needs neither asyncio nor pydantic."""
+        from manydoor._call import RunningCall
+
+        return RunningCall

@@ -1,0 +1,1 @@
+from manydoor._local_gateway import LocalGateway as LocalGateway
