@@ -5,7 +5,10 @@ import json
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-from manydoor import STATUS, Channel, Failure, Limits, parse_json, run, suggest, too_large
+from manydoor import Channel, Failure, parse_json, too_large
+from manydoor.doors import STATUS, Limits
+from manydoor.hosting import run
+from manydoor.toolkit import suggest
 from manydoor_cli.replies import reply_json
 from manydoor_cli.session import Session, error_json, trace_context
 

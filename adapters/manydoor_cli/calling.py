@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import manydoor
-from manydoor import Failure, Kind, Spec
+from manydoor import Failure, Spec, hosting
+from manydoor.doors import Kind
 from manydoor_cli.flags import flags_of, merge_flags, split_flags
 from manydoor_cli.session import Command, Session, trace_context
 from manydoor_cli.text import details, summary
@@ -59,7 +60,7 @@ def request(
             terminal.end_progress()
 
     try:
-        manydoor.run(session.app, call)
+        hosting.run(session.app, call)
     except Failure:
         session.exit_wait = 1
         raise

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from manydoor import STATUS, Failure, Kind
+from manydoor import Failure
+from manydoor.doors import STATUS, Kind
 from manydoor.testing import Answer, Stage
 
 _VERBS = {"tool": "call", "resource": "read", "prompt": "get"}

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from manydoor import Failure, Schema
+from manydoor import Failure
+from manydoor.schemas import Schema
 
 Path = tuple[str, ...]
 

@@ -6,7 +6,8 @@ from base64 import b64decode
 from pathlib import Path
 from typing import Any
 
-from manydoor import Failure, Reply, printable
+from manydoor import Failure, Reply
+from manydoor.doors import printable
 from manydoor_cli.session import Session
 from manydoor_cli.values import render
 
@@ -142,7 +143,7 @@ def _save_temporary(data: bytes, mime_type: str) -> str:
     from mimetypes import guess_extension
     from tempfile import mkstemp
 
-    from manydoor import replace_file
+    from manydoor.toolkit import replace_file
 
     descriptor, path = mkstemp(prefix="manydoor-", suffix=guess_extension(mime_type) or ".bin")
     os.close(descriptor)
@@ -159,7 +160,7 @@ def _save(session: Session, reply: Reply, output: str) -> None:
     if output == STDOUT:
         session.write_bytes(data)
     else:
-        from manydoor import replace_file
+        from manydoor.toolkit import replace_file
 
         replace_file(output, data)
     if session.json:

@@ -6,7 +6,9 @@ from itertools import pairwise
 
 import click
 
-from manydoor import Failure, printable, suggest
+from manydoor import Failure
+from manydoor.doors import printable
+from manydoor.toolkit import suggest
 from manydoor_cli.session import Group, Session
 
 COMMANDS = {

@@ -12,7 +12,8 @@ from string import Template
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from manydoor import DefinitionError, Failure, Plugin, replace_file
+from manydoor import DefinitionError, Failure, Plugin
+from manydoor.toolkit import replace_file
 
 
 def write_package(name: str, folder: Path) -> tuple[list[str], list[str]]:

@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import manydoor
-from manydoor import STATUS, Failure
+from manydoor import Failure, hosting
+from manydoor.doors import STATUS, PluginInfo, printable
 
 if TYPE_CHECKING:
-    from manydoor import App, Stdio
+    from manydoor import App
+    from manydoor.doors import Stdio
     from manydoor.hosting import LocalGateway
 
 _STDERR = 2
@@ -39,7 +41,7 @@ class Session:
     def stdio(self) -> "Stdio":
         """The real standard input and output. From its first use, what plugins print goes to stderr."""
         if self._stdio is None:
-            self._stdio = manydoor.claim_stdio()
+            self._stdio = hosting.claim_stdio()
         return self._stdio
 
     @property
@@ -48,8 +50,8 @@ class Session:
         if self._app is None:
             _ = self.stdio  # Claimed before a hook or plugin can print.
             self._app = manydoor.App(self.project, load=self.load, cache=True)
-            manydoor.redact_stderr(self._app.redactor)
-            manydoor.configure_logging(as_json=self.json_logs)
+            hosting.redact_stderr(self._app.redactor)
+            hosting.configure_logging(as_json=self.json_logs)
         return self._app
 
     def close_app(self) -> None:
@@ -73,7 +75,7 @@ class Session:
     def write(self, text: str) -> None:
         """Print text, with control characters spelled out, and end its last line."""
         if text:
-            self.write_bytes(manydoor.printable(text).removesuffix("\n").encode() + b"\n")
+            self.write_bytes(printable(text).removesuffix("\n").encode() + b"\n")
 
     def write_bytes(self, data: bytes) -> None:
         """Write to stdout exactly these bytes."""
@@ -92,13 +94,13 @@ class Session:
 
     def note(self, message: str) -> None:
         """Print a line on stderr, with control characters spelled out."""
-        print(manydoor.printable(message), file=sys.stderr)
+        print(printable(message), file=sys.stderr)
 
     def warn(self, message: str) -> None:
         """Print a warning on stderr."""
         self.note(f"warning: {message}")
 
-    def warn_of_problems(self, plugins: Iterable["manydoor.PluginInfo"]) -> None:
+    def warn_of_problems(self, plugins: Iterable[PluginInfo]) -> None:
         """Warn of each plugin or capability that did not load."""
         for problem in (problem for info in plugins for problem in info.problems):
             self.warn(problem)
@@ -123,7 +125,7 @@ class Session:
             with contextlib.suppress(OSError):  # The reader, such as `head`, may have left.
                 self.stdio.output.close()
         if self.exit_wait is not None:
-            manydoor.exit_within(self.exit_wait, status)
+            hosting.exit_within(self.exit_wait, status)
         return status
 
 

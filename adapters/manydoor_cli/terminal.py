@@ -8,7 +8,9 @@ from typing import Any
 
 import click
 
-from manydoor import APPROVE, Channel, Failure, Question, printable, type_name
+from manydoor import Channel, Failure
+from manydoor.doors import APPROVE, Question, printable
+from manydoor.schemas import type_name
 from manydoor_cli.session import Session, trace_context
 
 _STOPS = (signal.SIGINT, signal.SIGTERM)

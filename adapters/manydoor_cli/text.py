@@ -3,7 +3,9 @@
 import json
 from collections.abc import Iterator
 
-from manydoor import Spec, signature, type_name
+from manydoor import Spec
+from manydoor.doors import signature
+from manydoor.schemas import type_name
 from manydoor_cli.flags import flags_of
 
 _MARKS = ("read_only", "destructive", "untrusted", "reveals_secrets")

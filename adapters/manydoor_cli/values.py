@@ -9,7 +9,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from manydoor import printable
+from manydoor.doors import printable
 
 _INDENT = "  "
 _MOST_INLINE_ITEMS = 12

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 from google.protobuf import message_factory
 from google.protobuf.message import DecodeError, Message
 
-from manydoor import Caller, Channel, Failure, Gateway, Kind, Level, Limits, Reply, parse_json
-from manydoor.doors import page_of
+from manydoor import Caller, Channel, Failure, Gateway, Reply, parse_json
+from manydoor.doors import Kind, Level, Limits, page_of
 from manydoor_grpc import manydoor_v1_pb2 as v1
 from manydoor_grpc._calls import Context, Route
 

@@ -8,7 +8,9 @@ from typing import Any
 from google.protobuf.descriptor_pb2 import DescriptorProto, FileDescriptorProto
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto as Field
 
-from manydoor import Failure, Limits, Schema, Spec, printable
+from manydoor import Failure, Spec
+from manydoor.doors import Limits, printable
+from manydoor.schemas import Schema
 from manydoor_grpc import _shapes
 from manydoor_grpc._names import field_names, method_of, number_of, package_of, pascal, value_names
 from manydoor_grpc._shapes import Member, Record, Shape

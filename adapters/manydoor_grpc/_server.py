@@ -8,8 +8,9 @@ from functools import lru_cache, partial
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
-from manydoor import Gateway, Launch
+from manydoor import Gateway
 from manydoor.access import Endpoint, endpoint
+from manydoor.doors import Launch
 from manydoor_grpc._calls import Entrance, Handler, Route
 from manydoor_grpc._generic import SERVICE, Generic
 from manydoor_grpc._names import PACKAGE

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
-from manydoor import Failure, Limits, parse_json
+from manydoor import Failure, parse_json
+from manydoor.doors import Limits
 
 Convert = Callable[[Any], Any]
 

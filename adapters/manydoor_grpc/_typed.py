@@ -4,7 +4,8 @@ from typing import Any
 
 from google.protobuf import descriptor_pool, message_factory
 
-from manydoor import Channel, Failure, Gateway, Limits, Reply, Spec, Unknown
+from manydoor import Channel, Failure, Gateway, Reply, Spec
+from manydoor.doors import Limits, Unknown
 from manydoor_grpc._calls import Context
 from manydoor_grpc._generic import about_result, parse
 from manydoor_grpc._layout import Layout

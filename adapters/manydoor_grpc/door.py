@@ -2,7 +2,8 @@
 
 import os
 
-from manydoor import Gateway, Launch
+from manydoor import Gateway
+from manydoor.doors import Launch
 
 _FORKS = "GRPC_ENABLE_FORK_SUPPORT"
 

@@ -9,7 +9,8 @@ import grpc
 from google.protobuf import json_format, message_factory
 from google.rpc import error_details_pb2, status_pb2
 
-from manydoor import STATUS, Failure, Kind
+from manydoor import Failure
+from manydoor.doors import STATUS, Kind
 from manydoor.testing import Answer, Stage
 from manydoor_grpc import manydoor_v1_pb2 as v1
 

@@ -11,7 +11,9 @@ from mcp_types import ElicitResult, InputResponses
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
-from manydoor import APPROVE, Deferred, Question, Schema, type_name
+from manydoor import Deferred
+from manydoor.doors import APPROVE, Question
+from manydoor.schemas import Schema, type_name
 from manydoor_mcp._results import Json
 
 _FIELD_KEYS = {

@@ -23,8 +23,8 @@ from mcp_types.methods import INPUT_REQUIRED_METHODS as CALLS
 from pydantic import ValidationError
 from pydantic_core import to_json
 
-from manydoor import Failure, Limits
-from manydoor.doors import Overlong
+from manydoor import Failure
+from manydoor.doors import Limits, Overlong
 from manydoor_mcp._pipes import Output
 from manydoor_mcp._results import rpc_error
 from manydoor_mcp._unreadable import Unreadable, read_message

@@ -4,9 +4,9 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from manydoor import Schema, Spec
-from manydoor.doors import page_of
-from manydoor_mcp._notice import schema_with_notice
+from manydoor import Spec
+from manydoor.doors import page_of, schema_with_notice
+from manydoor.schemas import Schema
 from manydoor_mcp._results import UNCACHED, Json, returns_object, trust_mark
 
 T = TypeVar("T")

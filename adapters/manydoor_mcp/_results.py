@@ -10,8 +10,7 @@ from urllib.parse import quote
 from mcp.shared.exceptions import MCPError
 
 from manydoor import Failure, Reply, Spec
-from manydoor.doors import status_of
-from manydoor_mcp._notice import can_declare_notice, with_notice
+from manydoor.doors import can_declare_notice, status_of, with_notice
 
 Json = dict[str, Any]
 

@@ -17,7 +17,8 @@ from mcp.server.request_state import RequestStateBoundary, RequestStateSecurity
 from mcp.shared.inbound import X_MCP_HEADER_KEY
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
-from manydoor import Caller, Channel, Deferred, Failure, Gateway, Kind, Level, Reply, Spec, Unknown
+from manydoor import Caller, Channel, Deferred, Failure, Gateway, Reply, Spec
+from manydoor.doors import Kind, Level, Unknown
 from manydoor_mcp import _listing, _skills
 from manydoor_mcp._asking import asker
 from manydoor_mcp._changes import Changes, check_room

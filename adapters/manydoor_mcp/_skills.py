@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 from mcp_types import PaginatedRequestParams
 
-from manydoor import Caller, Gateway, Unknown
+from manydoor import Caller, Gateway
+from manydoor.doors import Unknown
 from manydoor_mcp._listing import page
 from manydoor_mcp._results import UNCACHED, Json, trust_mark
 

@@ -7,8 +7,8 @@ from typing import Any
 from mcp.shared.dispatcher import as_request_id
 from mcp_types import PARSE_ERROR
 
-from manydoor import Failure, Limits, parse_json, too_large
-from manydoor.doors import Overlong
+from manydoor import Failure, parse_json, too_large
+from manydoor.doors import Limits, Overlong
 from manydoor_mcp._results import Json, failed_call, rpc_error
 
 _MEMBER = re.compile(rb'\s*"(\w+)"\s*:\s*(-?\d+|"(?:[^"\\]|\\.)*")\s*')

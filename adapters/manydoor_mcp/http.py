@@ -5,8 +5,9 @@ site = Starlette(routes=[Mount("/agents", asgi(App()))])  # MCP at /agents/mcp
 
 from starlette.types import ASGIApp
 
-from manydoor import App, Gateway, Launch
+from manydoor import App, Gateway
 from manydoor.access import Guard, endpoint
+from manydoor.doors import Launch
 from manydoor.http import serve_http
 from manydoor_mcp._web import Routes
 

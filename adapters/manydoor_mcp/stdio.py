@@ -12,7 +12,8 @@ from mcp.shared.exceptions import MCPError
 from mcp.shared.inbound import InboundLadderRejection, InboundModernRoute, classify_inbound_request
 from mcp_types import PROTOCOL_VERSION_META_KEY
 
-from manydoor import Failure, Gateway, Launch
+from manydoor import Failure, Gateway
+from manydoor.doors import Launch
 from manydoor_mcp._dispatcher import Dispatcher, Params
 from manydoor_mcp._pipes import Output, read_lines
 from manydoor_mcp._server import Server

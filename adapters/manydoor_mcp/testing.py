@@ -12,9 +12,9 @@ from anyio.from_thread import BlockingPortal, start_blocking_portal
 from mcp import Client, MCPError, StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
-from manydoor import Failure, Kind
+from manydoor import Failure
+from manydoor.doors import Kind, without_notice
 from manydoor.testing import Answer, Stage
-from manydoor_mcp._notice import without_notice
 
 Json = dict[str, Any]
 

@@ -4,15 +4,15 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from manydoor._cache import Cache
-from manydoor._catalog import Catalog
-from manydoor._config import Config, DoorConfig, load_config
-from manydoor._extensions import Extensions
+from manydoor._calls.services import Services
+from manydoor._catalog.cache import Cache
+from manydoor._catalog.catalog import Catalog
+from manydoor._catalog.extensions import Extensions
 from manydoor._local_gateway import LocalGateway
-from manydoor._plugin import Plugin
-from manydoor._redactions import Redactions
-from manydoor._running import Runtime
-from manydoor._services import Services
+from manydoor._model.config import Config, DoorConfig, load_config
+from manydoor._model.plugin import Plugin
+from manydoor._model.redactions import Redactions
+from manydoor._runtime.runtime import Runtime
 
 T = TypeVar("T")
 

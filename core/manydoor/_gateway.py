@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Protocol
 
-from manydoor._channel import LOCAL, SILENT, Caller, Channel
-from manydoor._errors import Failure
-from manydoor._host import Host
-from manydoor._policy import Exposure
-from manydoor._reply import Reply
-from manydoor._spec import Kind, PluginInfo, Spec
+from manydoor._calls.policy import Exposure
+from manydoor._model.channel import LOCAL, SILENT, Caller, Channel
+from manydoor._model.errors import Failure
+from manydoor._model.host import Host
+from manydoor._model.reply import Reply
+from manydoor._model.spec import Kind, PluginInfo, Spec
 
 if TYPE_CHECKING:
     from manydoor.skills import Library

@@ -4,20 +4,20 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from manydoor._channel import LOCAL, SILENT, Caller, Channel
-from manydoor._config import DoorConfig
-from manydoor._errors import Failure
-from manydoor._host import Host
-from manydoor._plugin import Plugin
-from manydoor._policy import Exposure
-from manydoor._services import Services
-from manydoor._spec import Kind, Spec
-from manydoor._view import DoorView
+from manydoor._calls.policy import Exposure
+from manydoor._calls.services import Services
+from manydoor._calls.view import DoorView
+from manydoor._model.channel import LOCAL, SILENT, Caller, Channel
+from manydoor._model.config import DoorConfig
+from manydoor._model.errors import Failure
+from manydoor._model.host import Host
+from manydoor._model.plugin import Plugin
+from manydoor._model.spec import Kind, Spec
 
 if TYPE_CHECKING:
-    from manydoor._call import RunningCall
-    from manydoor._capability import Capability
-    from manydoor._reply import Reply
+    from manydoor._calls.call import RunningCall
+    from manydoor._catalog.capability import Capability
+    from manydoor._model.reply import Reply
     from manydoor.skills import Library
 
 
@@ -43,7 +43,7 @@ class LocalGateway(DoorView):
 
     def record_refusal(self, kind: Kind, name: str, failure: Failure, channel: Channel = SILENT) -> None:
         """Audit and trace a call that failed before its arguments could be read."""
-        from manydoor._record import CallRecord
+        from manydoor._calls.record import CallRecord
 
         CallRecord(self, kind, name, channel).finish(failure.code)
 
@@ -92,7 +92,7 @@ class LocalGateway(DoorView):
 
     @cached_property
     def _skill_tools(self) -> dict[str, "Capability"]:
-        from manydoor._capability import Capability
+        from manydoor._catalog.capability import Capability
         from manydoor.skills._tools import declare_tools
 
         app = self.app
@@ -105,6 +105,6 @@ class LocalGateway(DoorView):
     @cached_property
     def _call_class(self) -> type["RunningCall"]:
         """Imported on the first call, since a listing needs neither asyncio nor pydantic."""
-        from manydoor._call import RunningCall
+        from manydoor._calls.call import RunningCall
 
         return RunningCall

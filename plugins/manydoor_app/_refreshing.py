@@ -11,7 +11,8 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from typing import Any
 
-from manydoor import Failure, project_python
+from manydoor import Failure
+from manydoor.toolkit import project_python
 from manydoor_app._settings import Settings
 from manydoor_app._snapshots import REFRESHING
 

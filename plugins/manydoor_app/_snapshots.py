@@ -7,7 +7,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from manydoor import Config, Failure, Redactor, data_dir
+from manydoor import Config, Failure, Redactor
+from manydoor.toolkit import data_dir
 from manydoor_app._secrets import without_secrets
 
 VERSION = 1

@@ -10,7 +10,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from manydoor import PAGE_BYTES, Context, Failure, Plugin, fit_page, suggest
+from manydoor import Context, Failure, Plugin
+from manydoor.toolkit import PAGE_BYTES, fit_page, suggest
 from manydoor_app._reports import About, Detail, Match, Matches, Refresh
 from manydoor_app._searching import Entry, best_matches, similar_ids
 from manydoor_app._settings import Settings

@@ -7,7 +7,8 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from manydoor import Failure, project_python
+from manydoor import Failure
+from manydoor.toolkit import project_python
 
 _TIMEOUT_SECONDS = 20
 

@@ -5,7 +5,8 @@ import re
 from datetime import tzinfo
 from unicodedata import normalize
 
-from manydoor import REDACTED, Failure, parse_time
+from manydoor import REDACTED, Failure
+from manydoor.toolkit import parse_time
 from manydoor_logs import needles, patterns
 from manydoor_logs.levels import ALIASES, RANKS
 from manydoor_logs.records import Record

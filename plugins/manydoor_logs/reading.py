@@ -8,7 +8,8 @@ from functools import partial
 from itertools import islice
 from typing import TypeVar
 
-from manydoor import PAGE_BYTES, REDACTED, Context, Failure, fit_page, json_size
+from manydoor import REDACTED, Context, Failure
+from manydoor.toolkit import PAGE_BYTES, fit_page, json_size
 from manydoor_logs import blocks, replies
 from manydoor_logs.discovery import DEFAULT_PATHS, find_logs
 from manydoor_logs.files import LogFile

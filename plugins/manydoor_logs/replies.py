@@ -4,7 +4,7 @@ from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
-from manydoor import json_size
+from manydoor.toolkit import json_size
 
 # Characters of a long message that are kept: at its start, on each side of the match, and at its end.
 _HEAD = 500

@@ -8,7 +8,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from manydoor import Failure, data_dir
+from manydoor import Failure
+from manydoor.toolkit import data_dir
 
 VERSION = 1
 FILE = Path(".manydoor", "profiler", "profiles.db")

@@ -8,7 +8,8 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from manydoor import REDACTED, Context, Failure, Plugin, fit_page, parse_time
+from manydoor import REDACTED, Context, Failure, Plugin
+from manydoor.toolkit import fit_page, parse_time
 
 from . import _findings, _queries
 from ._changes import changes

@@ -29,8 +29,9 @@ from pydantic.alias_generators import to_camel
 from pydantic.json_schema import SkipJsonSchema
 from typing_extensions import TypedDict
 
-from manydoor import Failure, Limits, Plugin, Redactor, Spec, parse_json
-from manydoor._capability import Capability
+from manydoor import Failure, Plugin, Redactor, Spec, parse_json
+from manydoor._catalog.capability import Capability
+from manydoor.doors import Limits
 from manydoor.testing import Harness
 from tests.doors.projects import refusal
 

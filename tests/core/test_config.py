@@ -7,7 +7,8 @@ import tomlkit
 from hypothesis import given
 from hypothesis import strategies as st
 
-from manydoor import App, Failure, data_dir, load_config
+from manydoor import App, Failure, load_config
+from manydoor.toolkit import data_dir
 
 CLEAN = 'load = ["a.py"]\n\n[doors.grpc]\nread_only = true\n'
 

@@ -9,11 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from manydoor import Failure, Limits, parse_json, parse_time, printable
-from manydoor._arguments import Conformer, Mismatch
-from manydoor._limits import check_depth
-from manydoor._schemas import for_input
-from manydoor._templates import Template
+from manydoor import Failure, parse_json
+from manydoor._model.limits import check_depth
+from manydoor._schema.arguments import Conformer, Mismatch
+from manydoor._schema.plain_form import for_input
+from manydoor._schema.templates import Template
+from manydoor.doors import Limits, printable
+from manydoor.toolkit import parse_time
 
 scalars = st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.booleans()
 documents = st.recursive(

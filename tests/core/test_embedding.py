@@ -10,21 +10,9 @@ from typing import Annotated
 import pytest
 from pydantic import BaseModel, Field
 
-import manydoor
-from manydoor import (
-    App,
-    Ask,
-    Caller,
-    Channel,
-    Config,
-    Context,
-    DoorConfig,
-    Failure,
-    Limits,
-    Plugin,
-    Rules,
-    hookimpl,
-)
+from manydoor import App, Ask, Caller, Channel, Config, Context, Failure, Plugin, Rules, hookimpl
+from manydoor._model.config import DoorConfig
+from manydoor.doors import Limits
 from manydoor.testing import Harness
 from tests.doors.project import faults, guarded, kinds
 from tests.doors.projects import refusal
@@ -45,11 +33,6 @@ class Client(list):
 
 def embed(root, *plugins, hooks=(), **config):
     return App(Config(root, **config), plugins=plugins, hooks=hooks, installed=False)
-
-
-def test_every_public_name_resolves():
-    assert sorted(" ".join(manydoor._HOMES.values()).split()) == sorted(manydoor.__all__)
-    assert all(getattr(manydoor, name) for name in manydoor.__all__)
 
 
 def test_state_opens_once_and_closes_in_reverse():

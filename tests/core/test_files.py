@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from manydoor import replace_file
+from manydoor.toolkit import replace_file
 
-WRITE = "import sys, manydoor; manydoor.replace_file(sys.argv[1], b'x' * int(sys.argv[2]))"
+WRITE = "import sys, manydoor.toolkit; manydoor.toolkit.replace_file(sys.argv[1], b'x' * int(sys.argv[2]))"
 needs_permissions = pytest.mark.skipif(os.getuid() == 0, reason="Root may write anywhere.")
 
 

@@ -15,7 +15,8 @@ import pytest
 from pydantic import BaseModel, Field, SecretStr, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from manydoor import App, Ask, Channel, Config, Context, Image, Limits, Plugin, hookimpl
+from manydoor import App, Ask, Channel, Config, Context, Image, Plugin, hookimpl
+from manydoor.doors import Limits
 from manydoor.testing import Harness
 from tests.doors.projects import refusal
 

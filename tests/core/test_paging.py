@@ -3,7 +3,7 @@ from itertools import count
 
 import pytest
 
-from manydoor import PAGE_BYTES, fit_page
+from manydoor.toolkit import PAGE_BYTES, fit_page
 
 
 @pytest.mark.parametrize("item", [1, "語" * 30, {"text": "\x01" * 50}])

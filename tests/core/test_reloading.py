@@ -5,7 +5,7 @@ from itertools import count
 
 import pytest
 
-from manydoor._watched import is_installed
+from manydoor._catalog.watched import is_installed
 from manydoor.testing import Stage
 from tests.core.installing import install, plugin_source
 from tests.waiting import eventually

@@ -35,8 +35,9 @@ from pydantic import (
 )
 from pydantic_core import core_schema
 
-from manydoor import Failure, Image, Limits, Plugin, Redactor, Spec, WithContent
-from manydoor._capability import Capability
+from manydoor import Failure, Image, Plugin, Redactor, Spec, WithContent
+from manydoor._catalog.capability import Capability
+from manydoor.doors import Limits
 
 DATA, TEXT = b"\xfb\xff\xfe", "+//+"
 NOT_UTF8 = ["\udc80", "\udc81"]

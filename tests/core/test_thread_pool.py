@@ -4,7 +4,7 @@ import asyncio
 import random
 import threading
 
-from manydoor._threads import Threads
+from manydoor._runtime.threads import Threads
 
 
 def test_short_jobs_get_past_hung_ones_on_no_more_threads_than_allowed():

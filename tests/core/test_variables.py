@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BaseModel, field_validator
 
-from manydoor import App, Failure, Plugin, Rules, expand_variables, secrets_in
+from manydoor import App, Failure, Plugin, Rules
+from manydoor.toolkit import expand_variables, secrets_in
 
 
 class Settings(BaseModel):

@@ -9,8 +9,9 @@ from typing import get_args, get_origin, get_type_hints
 
 import click
 
-from manydoor import STATUS, Config
-from manydoor._config import Switches
+from manydoor import Config
+from manydoor._model.config import Switches
+from manydoor.doors import STATUS
 from manydoor_cli.root import root
 from tests.docs.pages import ROOT
 

@@ -9,7 +9,8 @@ from collections.abc import AsyncIterator, Iterator
 
 import pytest
 
-from manydoor import App, Config, Failure, Limits, Plugin
+from manydoor import App, Config, Failure, Plugin
+from manydoor.doors import Limits
 from manydoor.testing import Stage
 from tests.waiting import eventually
 

@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from manydoor import STATUS, App, Failure
+from manydoor import App, Failure
+from manydoor.doors import STATUS
 from tests.doors.projects import copy_project, refusal
 
 PNG = base64.b64encode(b"\x89PNG\r\n\x1a\n\xff\xfe").decode()

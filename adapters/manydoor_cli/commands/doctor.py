@@ -2,9 +2,10 @@
 
 import click
 
-from manydoor import Failure, context_cost, lint
-from manydoor.agents import drift
+from manydoor import Failure
 from manydoor.skills import findings, omissions
+from manydoor_cli.agents import drift
+from manydoor_cli.linting import context_cost, lint
 from manydoor_cli.session import Command, Session
 
 

@@ -5,7 +5,10 @@ from pathlib import Path
 
 import click
 
-from manydoor import Failure, Unknown, breaking_changes, catalog_json, replace_file, suggest
+from manydoor import Failure
+from manydoor.doors import Unknown
+from manydoor.toolkit import replace_file, suggest
+from manydoor_cli.compatibility import breaking_changes, catalog_json
 from manydoor_cli.session import Command, Session
 
 

@@ -2,7 +2,7 @@
 
 import click
 
-from manydoor import agents
+from manydoor_cli import agents
 from manydoor_cli.commands.sync import show_report
 from manydoor_cli.session import Command, Session
 

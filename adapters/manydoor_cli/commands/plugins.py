@@ -7,7 +7,9 @@ from typing import Any
 
 import click
 
-from manydoor import PluginInfo, Unknown, load_config, replace_file, suggest
+from manydoor import load_config
+from manydoor.doors import PluginInfo, Unknown
+from manydoor.toolkit import replace_file, suggest
 from manydoor_cli.session import Group, Session
 
 

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-import manydoor
-from manydoor import Failure
+from manydoor import Failure, hosting
 from manydoor_cli.session import Command, Session
 
 if TYPE_CHECKING:
@@ -33,6 +32,8 @@ def command(
     log_format: str,
 ) -> None:
     """Open any mix of doors over one catalog: mcp, mcp-http=HOST:PORT, grpc=HOST:PORT, grpc=unix:PATH."""
+    from manydoor.doors import Options  # It brings asyncio, which `--help` does without.
+
     addresses = {name: address or None for name, _, address in (door.partition("=") for door in doors)}
     if len(addresses) < len(doors):
         raise Failure("Name each door once.", "invalid_argument")
@@ -40,16 +41,16 @@ def command(
         raise Failure("--yes does not reach served doors. Use `approve` in [doors.NAME].", "invalid_argument")
     session.json_logs = log_format == "json"
     app = session.app
-    options = manydoor.Options(no_auth=no_auth, behind_proxy=behind_proxy, reload=reload)
+    options = Options(no_auth=no_auth, behind_proxy=behind_proxy, reload=reload)
 
     async def main(stopping: "Event") -> None:
         if workers > 1:
-            await manydoor.serve_workers(app, addresses, stopping, options, workers)
+            await hosting.serve_workers(app, addresses, stopping, options, workers)
         else:
-            await manydoor.serve(app, addresses, stopping, options, session.stdio)
+            await hosting.serve(app, addresses, stopping, options, session.stdio)
 
     try:
-        manydoor.run(app, main, server=True)
+        hosting.run(app, main, server=True)
     finally:
         # The SDK sends its last spans and metrics as the process exits.
         session.exit_wait = 10 if "opentelemetry.sdk" in sys.modules else 0.3

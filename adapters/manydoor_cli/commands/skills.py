@@ -6,7 +6,8 @@ from typing import Any
 
 import click
 
-from manydoor import STATUS, Failure, fence, printable
+from manydoor import Failure
+from manydoor.doors import STATUS, fence, printable
 from manydoor.skills import Library, Skill, findings, omissions
 from manydoor_cli.session import Group, Session, error_json
 
@@ -126,7 +127,7 @@ _add_change("reset", "Take an overridden or edited skill from its source again. 
 
 
 def _change(session: Session, verb: str, **options: Any) -> None:
-    from manydoor import agents
+    from manydoor_cli import agents
     from manydoor_cli.commands.sync import show_report
 
     show_report(session, getattr(agents, verb)(session.gateway, **options), options.get("dry_run", False))

@@ -2,7 +2,9 @@
 
 import click
 
-from manydoor import STATUS, Failure, agents
+from manydoor import Failure
+from manydoor.doors import STATUS
+from manydoor_cli import agents
 from manydoor_cli.session import Command, Session, error_json
 
 

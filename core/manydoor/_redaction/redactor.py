@@ -15,7 +15,7 @@ from manydoor._redaction.scanner import JSON_STRING, Scanner
 from manydoor._redaction.structure import Walk
 
 if TYPE_CHECKING:
-    from manydoor._config import Config
+    from manydoor._model.config import Config
 
 _LONGEST_NAME = 128
 _encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode

@@ -26,7 +26,7 @@ Leave health checks outside it. A door that is mounted in another program has no
 own `Guard(app)`.
 """
 
-from manydoor._errors import RateLimited, Unauthenticated
+from manydoor._model.errors import RateLimited, Unauthenticated
 from manydoor.access._endpoint import Endpoint, endpoint
 from manydoor.access._guard import Guard
 from manydoor.access._tls import Tls, certificate_name

@@ -4,7 +4,7 @@ import ipaddress
 import re
 from typing import NamedTuple
 
-from manydoor._errors import Failure
+from manydoor._model.errors import Failure
 
 _TCP = re.compile(r"(?:(?:\[(?P<ipv6>[^\]]+)\]|(?P<host>[A-Za-z0-9_.-]*)):)?(?P<port>[0-9]{1,5})")
 

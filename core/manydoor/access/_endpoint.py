@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from manydoor._errors import Failure
-from manydoor._launch import Launch
+from manydoor._model.errors import Failure
 from manydoor.access._address import Address, is_loopback, parse_address
 from manydoor.access._guard import Guard
 from manydoor.access._tls import Tls, load_tls, server_context
+from manydoor.doors._launch import Launch
 
 _BACKLOG = 4096
 

@@ -5,9 +5,9 @@ import math
 import time
 from typing import Any, Self
 
-from manydoor._channel import Caller
-from manydoor._errors import Failure, RateLimited, Unauthenticated
-from manydoor._host import Host
+from manydoor._model.channel import Caller
+from manydoor._model.errors import Failure, RateLimited, Unauthenticated
+from manydoor._model.host import Host
 from manydoor.access._rate import RateLimit
 from manydoor.access._tokens import SHARED, Tokens
 

@@ -5,10 +5,10 @@ import time
 
 import jwt
 
-from manydoor._channel import Caller
-from manydoor._config import Jwt
-from manydoor._errors import Failure
-from manydoor._host import Host
+from manydoor._model.channel import Caller
+from manydoor._model.config import Jwt
+from manydoor._model.errors import Failure
+from manydoor._model.host import Host
 from manydoor.access._keys import ALGORITHMS, Keys
 
 _LONGEST = 16_384

@@ -13,8 +13,8 @@ from urllib.parse import urlsplit
 
 import jwt
 
-from manydoor._errors import Failure
-from manydoor._host import Host
+from manydoor._model.errors import Failure
+from manydoor._model.host import Host
 from manydoor.access._address import is_loopback
 
 ALGORITHMS = (*(f"{family}{bits}" for family in ("RS", "PS", "ES") for bits in (256, 384, 512)), "EdDSA")

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from manydoor._config import Config
-from manydoor._errors import Failure
+from manydoor._model.config import Config
+from manydoor._model.errors import Failure
 
 
 class Tls(NamedTuple):

@@ -9,10 +9,10 @@ import secrets
 import tempfile
 from pathlib import Path
 
-from manydoor._channel import Caller
-from manydoor._config import Token
-from manydoor._errors import Failure
-from manydoor._host import Host
+from manydoor._model.channel import Caller
+from manydoor._model.config import Token
+from manydoor._model.errors import Failure
+from manydoor._model.host import Host
 
 SHARED = Caller("token")
 _SHORTEST = 8  # A token is redacted wherever it turns up, so a shorter one would spoil results.

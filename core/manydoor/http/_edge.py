@@ -7,7 +7,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from manydoor._config import Access
+from manydoor._model.config import Access
 from manydoor.http._origins import OriginCheck
 from manydoor.http._requests import route_of
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse, Response
 
-from manydoor._config import Access
+from manydoor._model.config import Access
 
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 _PORT = re.compile(r":[0-9]+\Z")

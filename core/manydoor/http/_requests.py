@@ -3,10 +3,10 @@
 from starlette.requests import Request
 from starlette.types import Scope
 
-from manydoor._channel import Caller
-from manydoor._config import Limits
-from manydoor._errors import Failure, RateLimited, Unauthenticated
-from manydoor._limits import too_large
+from manydoor._model.channel import Caller
+from manydoor._model.config import Limits
+from manydoor._model.errors import Failure, RateLimited, Unauthenticated
+from manydoor._model.limits import too_large
 from manydoor.access import Guard
 
 CERTIFICATE = "manydoor.certificate"

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from manydoor._launch import Launch
 from manydoor.access import Endpoint, certificate_name
+from manydoor.doors._launch import Launch
 from manydoor.http._edge import Edge
 from manydoor.http._requests import CERTIFICATE
 

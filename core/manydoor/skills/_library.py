@@ -8,10 +8,10 @@ from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
-from manydoor._channel import Caller, Channel
-from manydoor._errors import Failure, Unknown, suggest
-from manydoor._limits import too_large
-from manydoor._record import CallRecord
+from manydoor._calls.record import CallRecord
+from manydoor._model.channel import Caller, Channel
+from manydoor._model.errors import Failure, Unknown, suggest
+from manydoor._model.limits import too_large
 from manydoor.skills import _files
 from manydoor.skills._files import MAIN, SCHEME, Child, Document, SkillFile, uri_of
 from manydoor.skills._registry import RegistryCache
@@ -21,7 +21,7 @@ from manydoor.skills._sources import Entry
 from manydoor.skills._view import View
 
 if TYPE_CHECKING:
-    from manydoor._view import DoorView
+    from manydoor._calls.view import DoorView
 
 _LOCAL = Caller()
 _LEAST_PAGE = 200

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from manydoor._errors import Failure
+from manydoor._model.errors import Failure
 from manydoor.skills._files import may_hold_skills
 
 LOCK = "manydoor.lock"

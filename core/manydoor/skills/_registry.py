@@ -12,8 +12,8 @@ import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from manydoor._config import Config
-from manydoor._spec import PluginInfo
+from manydoor._model.config import Config
+from manydoor._model.spec import PluginInfo
 from manydoor.skills._files import stamp
 from manydoor.skills._lock import INSTALLED, LOCK, MIRRORED, PROJECT, Lock, read_lock
 from manydoor.skills._sources import Entry, Scan, Source, path_in_uri, sources_of

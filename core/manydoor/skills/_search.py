@@ -9,9 +9,9 @@ import threading
 from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 
-from manydoor._errors import Failure
-from manydoor._folders import cache_dir
-from manydoor._spec import Spec
+from manydoor._model.errors import Failure
+from manydoor._model.folders import cache_dir
+from manydoor._model.spec import Spec
 
 Texts = tuple[str, str, str]
 """A name, a description and the rest, which count for less in that order."""

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Protocol
 
-from manydoor._rendering import signature
-from manydoor._spec import PluginInfo
+from manydoor._model.rendering import signature
+from manydoor._model.spec import PluginInfo
 from manydoor.skills._files import MAIN, SkillFile, uri_of
 from manydoor.skills._markdown import without_inline_commands
 

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from manydoor._config import Config
-from manydoor._spec import PluginInfo
+from manydoor._model.config import Config
+from manydoor._model.spec import PluginInfo
 from manydoor.skills._files import MAIN, is_portable, may_hold_skills, stamp
 from manydoor.skills._lock import PROJECT
 from manydoor.skills._remote import RemoteListing, RemoteSkill, RemoteSkills

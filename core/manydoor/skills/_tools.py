@@ -3,11 +3,11 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from manydoor._content import Content, File, Text
-from manydoor._context import Context
-from manydoor._errors import Failure, Unknown
-from manydoor._plugin import Declaration
-from manydoor._spec import Spec
+from manydoor._model.content import Content, File, Text
+from manydoor._model.context import Context
+from manydoor._model.errors import Failure, Unknown
+from manydoor._model.plugin import Declaration
+from manydoor._model.spec import Spec
 from manydoor.skills._library import Library
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
-from manydoor._channel import Caller
-from manydoor._errors import suggest
-from manydoor._spec import PluginInfo, Schema
+from manydoor._model.channel import Caller
+from manydoor._model.errors import suggest
+from manydoor._model.spec import PluginInfo, Schema
 from manydoor.skills._files import MAIN
 from manydoor.skills._markdown import without_code
 from manydoor.skills._registry import RegistryCache
@@ -18,7 +18,7 @@ from manydoor.skills._skill import Skill
 from manydoor.skills._view import View
 
 if TYPE_CHECKING:
-    from manydoor._view import DoorView
+    from manydoor._calls.view import DoorView
 
 _OWN_FLAGS = ("json", "format", "yes", "output", "timeout", "help", "project", "load")
 _WHEN = re.compile(

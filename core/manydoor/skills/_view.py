@@ -6,8 +6,8 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
-from manydoor._channel import Caller
-from manydoor._errors import Failure, Unknown, suggest
+from manydoor._model.channel import Caller
+from manydoor._model.errors import Failure, Unknown, suggest
 from manydoor.skills._files import MAIN, SCHEME, split_uri, uri_of
 from manydoor.skills._folder import FolderFiles, locate
 from manydoor.skills._lock import Lock
@@ -17,7 +17,7 @@ from manydoor.skills._skill import Files, Skill, broken_rules, generate
 from manydoor.skills._sources import path_in_uri, sources_of
 
 if TYPE_CHECKING:
-    from manydoor._view import DoorView
+    from manydoor._calls.view import DoorView
 
 _MOST_BYTES = 16 * 1024 * 1024
 

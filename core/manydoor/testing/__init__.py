@@ -1,7 +1,17 @@
 """Test a plugin in process with `Harness`, or through every installed door with the `door` fixture."""
 
-from manydoor.testing._clients import Answer, Connection, DoorClient, connect
-from manydoor.testing._harness import Harness
-from manydoor.testing._stage import Server, Stage
+from typing import TYPE_CHECKING
 
-__all__ = ["Answer", "Connection", "DoorClient", "Harness", "Server", "Stage", "connect"]
+from manydoor._exports import export_lazily
+
+if TYPE_CHECKING:
+    # isort: off
+    from manydoor.testing._harness import Harness as Harness
+    from manydoor.testing._clients import DoorClient as DoorClient
+    from manydoor.testing._clients import Answer as Answer
+    from manydoor.testing._clients import Connection as Connection
+    from manydoor.testing._clients import connect as connect
+    from manydoor.testing._stage import Stage as Stage
+    from manydoor.testing._stage import Server as Server
+
+export_lazily(__name__)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from importlib.metadata import entry_points
 from typing import Any, NamedTuple, Protocol
 
-from manydoor._spec import Kind
+from manydoor._model.spec import Kind
 from manydoor.testing._stage import Stage
 
 

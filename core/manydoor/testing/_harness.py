@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any, Self
 
 from manydoor._app import App
-from manydoor._channel import APPROVE, Channel, Question
-from manydoor._config import Config
-from manydoor._plugin import Plugin
-from manydoor._spec import Kind
+from manydoor._model.channel import APPROVE, Channel, Question
+from manydoor._model.config import Config
+from manydoor._model.plugin import Plugin
+from manydoor._model.spec import Kind
 from manydoor.testing._clients import Answer, DoorClient
 
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from manydoor import printable
+from manydoor.doors import printable
 from manydoor_cli.values import render
 
 PIECES = ["a", "-", " ", ":", ": ", "- ", "\n", "\r\n", '"', "[", "]", "{", "}", "|", "5", ".", "e", "null"]

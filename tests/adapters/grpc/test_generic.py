@@ -15,7 +15,8 @@ from grpc_status import rpc_status
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from manydoor import STATUS, Failure
+from manydoor import Failure
+from manydoor.doors import STATUS
 from manydoor_grpc import manydoor_v1_pb2 as v1
 from tests.adapters.grpc.serving import call, call_tool, request, stream_tool
 from tests.waiting import eventually

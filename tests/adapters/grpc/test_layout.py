@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 from pydantic import BaseModel, Field, field_serializer
 from typing_extensions import TypeAliasType
 
-from manydoor import App, Config, Failure, Limits, Plugin, Reply, Spec
-from manydoor._schemas import for_input
+from manydoor import App, Config, Failure, Plugin, Reply, Spec
+from manydoor._schema.plain_form import for_input
+from manydoor.doors import Limits
 from manydoor_grpc._layout import files
 from manydoor_grpc._names import method_of, number_of, tool_of
 from manydoor_grpc._typed import Codec

@@ -36,7 +36,7 @@ def test_a_list_starts_no_mount_that_the_door_cannot_use(tmp_path, rule):
 def test_the_hook_imports_nothing_heavy(tmp_path):
     code = "import sys, manydoor; manydoor.App().close(); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], cwd=project(tmp_path, mount()), text=True)
-    assert "manydoor_mcp.mounts" in modules.split()
+    assert "manydoor_mounts" in modules.split()
     assert {"mcp", "mcp_types", "asyncio", "pydantic"}.isdisjoint(modules.split())
 
 

@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from manydoor import App, fence
+from manydoor import App
+from manydoor.doors import fence
 from tests.adapters.mounts.projects import mount, project, refusal
 
 IMAGE = {"type": "image", "data": "AAE=", "mimeType": "image/gif"}

@@ -10,9 +10,10 @@ import pytest
 from mcp import Client, StdioServerParameters
 from mcp.extensions.skills.client import SkillsClientExtension
 
-from manydoor import App, agents
+from manydoor import App
 from manydoor.skills import Library, findings
 from manydoor.testing import Stage
+from manydoor_cli import agents
 from manydoor_grpc.testing import connect as grpc_client
 from tests.adapters.mounts.projects import events, mount, project, refusal
 

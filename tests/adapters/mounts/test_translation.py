@@ -8,9 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from manydoor import App, Channel, Plugin, Spec, signature
-from manydoor_mcp.mounts._listing import names
-from manydoor_mcp.mounts._schemas import plain
+from manydoor import App, Channel, Plugin, Spec
+from manydoor.doors import signature
+from manydoor_mounts._listing import names
+from manydoor_mounts._schemas import plain
 from tests.adapters.mounts.projects import events, mount, project, refusal
 from tests.waiting import eventually
 

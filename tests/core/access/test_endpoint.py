@@ -9,9 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from manydoor import Caller, Failure, Launch, Options
+from manydoor import Caller, Failure
 from manydoor.access import Unauthenticated, endpoint
 from manydoor.access._address import Address, parse_address
+from manydoor.doors import Launch, Options
 from tests.core.access.credentials import certify
 
 TLS = '[access]\ntls_cert = "server.pem"\ntls_key = "server.key"\n'

@@ -93,5 +93,5 @@ def test_a_tool_call_imports_nothing_for_skills(stage):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "click" in imported
     assert not {
-        name for name in imported if name.startswith(("manydoor.skills", "manydoor.agents", "sqlite3"))
+        name for name in imported if name.startswith(("manydoor.skills", "manydoor_cli.agents", "sqlite3"))
     }

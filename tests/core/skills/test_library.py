@@ -7,7 +7,8 @@ import pytest
 from mcp.extensions.skills import types
 from mcp.extensions.skills.client import verify_file
 
-from manydoor import App, Caller, Failure, Plugin, Unknown
+from manydoor import App, Caller, Failure, Plugin
+from manydoor.doors import Unknown
 from manydoor.skills import Library
 from tests.core.skills.projects import Project, skill_text
 

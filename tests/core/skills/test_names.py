@@ -4,8 +4,9 @@ import shutil
 
 import pytest
 
-from manydoor import App, Failure, Plugin, agents
+from manydoor import App, Failure, Plugin
 from manydoor.skills import Library
+from manydoor_cli import agents
 from tests.core.skills.test_library import assert_verifies, names
 
 

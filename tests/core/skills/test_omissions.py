@@ -4,9 +4,10 @@ import os
 
 import pytest
 
-from manydoor import Unknown, agents
+from manydoor.doors import Unknown
 from manydoor.skills import findings, omissions
 from manydoor.testing import Stage
+from manydoor_cli import agents
 from tests.core.skills.test_library import assert_verifies
 
 SHIPPED = [".gitignore", "templates/.editorconfig", "templates/.env.example", "templates/.github/ci.yml"]

@@ -3,8 +3,9 @@ import shutil
 
 import pytest
 
-from manydoor import Failure, Spec, cache_dir
+from manydoor import Failure, Spec
 from manydoor.skills import search_tools
+from manydoor.toolkit import cache_dir
 
 
 def found(project, words):

@@ -1,0 +1,345 @@
+"""Copies skills to `.agents/skills`, and keeps `lock.skills` in line with the folders there.
+
+A folder is ours to replace only while each file in it has a digest that we recorded. Digests go to the
+journal before a folder is put in place and to the lock after.
+"""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Sequence
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from manydoor import Caller, Failure
+from manydoor.doors import PluginInfo
+from manydoor.skills._files import MAIN
+from manydoor.skills._lock import INSTALLED, LOCK, PROJECT, Lock, Record
+from manydoor.skills._skill import Skill
+from manydoor.skills._view import View
+from manydoor_cli.agents._copies import Copy, copy_of, guarded_copy_of
+from manydoor_cli.agents._folders import digests, modes_differ, write
+from manydoor_cli.agents._journal import Journal
+from manydoor_cli.agents._mirrors import Mirrors
+from manydoor_cli.agents._workspace import Workspace
+
+if TYPE_CHECKING:
+    from manydoor.hosting import LocalGateway
+
+# Recorded for a folder whose true digests were lost with the lock. It matches no file.
+_UNKNOWN_FILES = {MAIN: "unknown"}
+
+
+class Approval(NamedTuple):
+    """A person's consent to install an untrusted skill."""
+
+    granted: tuple[str, ...] = ()
+    revision: str | None = None
+    """The start of the revision that the person read, if they gave it."""
+
+    def covers(self, revision: str) -> bool:
+        """Whether the person meant this revision. One who named none means whichever is current."""
+        if self.revision is None:
+            return True
+        digits = self.revision.removeprefix("sha256:")
+        return bool(digits) and revision.startswith(f"sha256:{digits}")
+
+
+class Installer:
+    """Brings the installed folders in line with their sources. It changes `lock`, but does not write it."""
+
+    def __init__(self, gateway: "LocalGateway", space: Workspace, lock: Lock, journal: Journal) -> None:
+        self._gateway = gateway
+        self._space = space
+        self._report = space.report
+        self._lock = lock
+        self._journal = journal
+        self._folder = space.real(INSTALLED)
+        self._mirrors = Mirrors(space)
+        for name, records in journal.records.items():
+            if (self._folder / name).is_dir():
+                lock.skills.setdefault(name, records[-1])
+
+    @cached_property
+    def view(self) -> View:
+        """The skills as they will be once the lock is written. Call `lock_changed` to renew it."""
+        view = View(self._gateway, Caller(), self._lock, refresh=True)
+        # A server need not list all its skills, so absence from its list does not prove that one left.
+        unlisted = [
+            record
+            for name, record in self._lock.skills.items()
+            if record.origin and name not in view.registry.entries
+        ]
+        unreachable = set(view.registry.unlisted)
+        for record in unlisted:
+            try:
+                if record.source not in unreachable:
+                    view.look_up(record.source, record.origin)
+            except Failure:
+                unreachable.add(record.source)
+        if unlisted:
+            view = View(self._gateway, Caller(), self._lock)
+            view.registry.unlisted |= unreachable
+        return view
+
+    def lock_changed(self) -> None:
+        """Call this after a skill is disabled, enabled, overridden or reset."""
+        vars(self).pop("view", None)
+
+    def adopt_orphans(self, lock_was_lost: bool) -> bool:
+        """Take back the folders that Manydoor installed but the lock does not record. Say if there were any.
+
+        A folder counts as such if it has the name of a skill, and a mirror as Manydoor makes them. Where
+        there are no mirrors to go by, its name is enough if the lock is known to have been lost.
+        """
+        names = sorted(os.listdir(self._folder)) if self._folder.is_dir() else []
+        by_name_alone = lock_was_lost and not self._mirrors.in_use
+        unrecorded = [
+            name
+            for name in names
+            if name not in self._lock.skills
+            and (self._folder / name).is_dir()
+            and (by_name_alone or self._mirrors.has(name))
+        ]
+        adopted = False
+        for name in unrecorded:
+            if name in self.view.registry.entries:
+                adopted |= self._adopt(name)
+            elif lock_was_lost:
+                self._report.notes.append(
+                    f"{INSTALLED}/{name} is left alone: no source has a skill of that name. "
+                    "If Manydoor installed it, delete it."
+                )
+        return adopted
+
+    def _adopt(self, name: str) -> bool:
+        entry = self.view.registry.entries[name]
+        if self._is_its_own_source(name):
+            return False
+        skill = self.view.load(name)
+        files = _UNKNOWN_FILES
+        if isinstance(skill, Skill) and not self._needs_approval(skill):
+            wanted = copy_of(skill).digests()
+            if digests(self._folder / name).items() <= wanted.items():
+                files = wanted
+        self._lock.skills[name] = Record(entry.source.name, files, origin=self._origin(name))
+        return True
+
+    def settle_all(self) -> None:
+        """Install or update every skill on offer, and remove those that left."""
+        view = self.view
+        self._report.notes.extend([*view.registry.problems, *view.registry.omissions])
+        self._report.notes.extend(problem for info in view.plugins.values() for problem in info.problems)
+        for name in sorted({*view.offered(), *self._lock.skills}):
+            self.settle(name)
+
+    def settle(self, name: str, *, approval: Approval | None = None, discard_edits: bool = False) -> None:
+        """Install, update or remove one skill. With `discard_edits`, an edited copy is set aside first."""
+        record = self._lock.skills.get(name)
+        skill = self._load(name)
+        if record and record.overridden:
+            self._settle_overridden(name)
+        elif self._is_its_own_source(name):
+            # With no digests, it is never ours to remove.
+            self._lock.skills[name] = Record(self.view.registry.entries[name].source.name, {})
+            if name in self.view.registry.disabled:
+                self._mirrors.remove(name)
+            else:
+                self._mirrors.update(name)
+        elif record and self._is_out_of_reach(name, record, skill):
+            if discard_edits or approval:
+                message = f"The source of {name}, {record.source}, does not load. Mend that first."
+                raise Failure(message, "unavailable")
+            self._report.notes.append(
+                f"{INSTALLED}/{name} is kept as it is until its source, {record.source}, loads again."
+            )
+        elif os.path.lexists(self._folder / name) and not (record and record.files) and not discard_edits:
+            self._leave_foreign_folder(name, skill)
+        elif skill is None:
+            self._remove(name, discard_edits)
+        elif self._needs_approval(skill):
+            self._settle_untrusted(skill, approval, discard_edits)
+        elif approval and approval.granted:
+            raise Failure(f"{name} is trusted, so it needs no grant.", "invalid_argument")
+        else:
+            copy = copy_of(skill)
+            self._install(skill, copy, Record(skill.source, copy.digests()), discard_edits)
+
+    def _load(self, name: str) -> Skill | None:
+        """The skill if it is on offer and loads. Its flaws and omissions go into the report."""
+        if name not in self.view.registry.entries:
+            return None
+        for skill in self.view.usable([name]):
+            self._report.notes.extend([*skill.warnings, *skill.omissions()])
+            return skill
+        if name in self.view.skipped:
+            self._report.notes.append(self.view.skipped[name])
+        return None
+
+    def _settle_overridden(self, name: str) -> None:
+        shown = f"{INSTALLED}/{name}"
+        if not (self._folder / name).is_dir():
+            self._report.conflicts.append(
+                f"{shown} is overridden but gone. Run `manydoor skills reset {name}`."
+            )
+            self._mirrors.remove(name)
+        elif name in self.view.registry.disabled:
+            self._report.notes.append(
+                f"{shown} is the project's own, so it stays. Move it to hide it from agents."
+            )
+            self._mirrors.remove(name)
+        else:
+            self._mirrors.update(name)
+
+    def _leave_foreign_folder(self, name: str, skill: Skill | None) -> None:
+        record = self._lock.skills.pop(name, None)
+        if skill:
+            self._report.notes.append(
+                f"{INSTALLED}/{name} was not installed by manydoor, so it is left alone. Keep it with "
+                f"`manydoor skills override {name}`, or move it away."
+            )
+        elif record and not (self._folder / name / MAIN).exists():
+            self._mirrors.remove(name)
+
+    def _settle_untrusted(self, skill: Skill, approval: Approval | None, discard_edits: bool) -> None:
+        """Install only the revision that a person approved, and fetch nothing for a copy that is whole."""
+        name, revision = skill.name, skill.files.revision()
+        record = self._lock.skills.get(name)
+        present = self._present(name)
+        if approval:
+            if not approval.covers(revision):
+                raise Failure(
+                    f"{name} has changed since you read it. Run `manydoor skills show {name}` again."
+                )
+            granted = approval.granted
+        elif record and record.approved == revision and record.source == skill.source:
+            if present == record.files and skill.folder is None:
+                self._mirrors.update(name)
+                return
+            granted = record.granted
+        else:
+            self._await_approval(skill, record, discard_edits)
+            return
+        try:
+            copy = guarded_copy_of(skill, granted)
+        except Failure as failure:
+            if approval or discard_edits:
+                raise
+            self._report.conflicts.append(f"{INSTALLED}/{name} cannot be restored. {failure.message}")
+            return
+        record = Record(skill.source, copy.digests(), approved=revision, granted=granted)
+        if self._install(skill, copy, record, discard_edits) and approval:
+            self._report.notes.append(
+                f"{name} comes from {skill.source}, which is untrusted, and is marked so."
+            )
+            self._report.notes.extend(copy.notes)
+
+    def _await_approval(self, skill: Skill, record: Record | None, discard_edits: bool) -> None:
+        name = skill.name
+        if record and discard_edits:
+            self._remove(name, discard_edits)
+        elif record:
+            self._protect_edits(name, {}, discard_edits)
+        if record is None or discard_edits:
+            state = "is not installed"
+        elif record.approved:
+            state = "has changed since it was approved"
+        else:
+            state = "was installed with no mark of its origin, and with any permissions that it asks for"
+        self._report.notes.append(
+            f"{name} of {skill.source} is untrusted, and {state}. "
+            f"Read it with `manydoor skills show {name}`, "
+            f"then install it with `manydoor skills enable {name}`."
+        )
+
+    def _install(self, skill: Skill, copy: Copy, record: Record, discard_edits: bool) -> bool:
+        """Return False if edits stand in the way."""
+        name, target = skill.name, self._folder / skill.name
+        present = self._present(name)
+        if present != record.files and not self._protect_edits(name, record.files, discard_edits):
+            return False
+        self._lock.skills[name] = record = record._replace(origin=self._origin(name))
+        changed = present != record.files or modes_differ(copy, target)
+        if changed:
+            self._journal.add(name, record)
+            self._space.swap("install" if present is None else "update", target, partial(write, copy))
+        self._mirrors.update(name, skill.folder, changed)
+        return True
+
+    def _remove(self, name: str, discard_edits: bool) -> None:
+        if not self._protect_edits(name, {}, discard_edits):
+            if name in self.view.registry.disabled:
+                self._mirrors.remove(name)
+            return
+        self._mirrors.remove(name)
+        if os.path.lexists(self._folder / name):
+            self._space.swap("remove", self._folder / name, None)
+        self._lock.skills.pop(name, None)
+
+    def _protect_edits(self, name: str, wanted: dict[str, str], discard_edits: bool) -> bool:
+        """Return whether the folder may be replaced. If it has edits, set them aside or report a conflict."""
+        present = self._present(name) or {}
+        recorded = self._lock.skills[name].files if name in self._lock.skills else {}
+        versions = [wanted, recorded, *(record.files for record in self._journal.records.get(name, ()))]
+        if any(present.items() <= version.items() for version in versions):
+            return True
+        if discard_edits:
+            self._set_aside(self._folder / name)
+            return True
+        if recorded == _UNKNOWN_FILES:
+            cause = f"may have been edited, since {LOCK} lost its record"
+        else:
+            edited = sorted(path for path, _ in present.items() - recorded.items())
+            cause = f"was edited ({', '.join(edited[:5])})"
+        self._report.conflicts.append(
+            f"{INSTALLED}/{name} {cause}, so it is left alone. "
+            f"Keep it with `manydoor skills override {name}`, "
+            f"or set the edits aside with `manydoor skills reset {name}`."
+        )
+        return False
+
+    def _set_aside(self, target: Path) -> None:
+        replaced = self._space.root / ".manydoor" / "replaced"
+        replaced.mkdir(exist_ok=True)
+        kept = Path(tempfile.mkdtemp(dir=replaced, prefix=""), target.name)
+        shutil.copytree(target, kept, symlinks=True)
+        self._report.notes.append(f"The edited copy is kept in {kept.relative_to(self._space.root)}.")
+
+    def _present(self, name: str) -> dict[str, str] | None:
+        """The digests of what is in the skill's place, or None if nothing is."""
+        return digests(self._folder / name) if os.path.lexists(self._folder / name) else None
+
+    def _origin(self, name: str) -> str:
+        registry = self.view.registry
+        return registry.entries[name].origin if name in registry.addresses else ""
+
+    def _needs_approval(self, skill: Skill) -> bool:
+        """A generated skill does not: Manydoor wrote it, and it marks what it quotes from outside."""
+        return skill.untrusted and not self.view.registry.entries[skill.name].is_generated
+
+    def _is_its_own_source(self, name: str) -> bool:
+        entry = self.view.registry.entries.get(name)
+        if entry is None or entry.folder is None:
+            return False
+        return os.path.realpath(entry.folder) == os.path.realpath(self._folder / name)
+
+    def _is_out_of_reach(self, name: str, record: Record, skill: Skill | None) -> bool:
+        """Whether the skill seems to have left or changed only because something is broken for now."""
+        view = self.view
+        if name in view.registry.disabled:
+            return False
+        if skill and skill.source == record.source and not view.registry.entries[name].is_generated:
+            return False
+        if name in view.skipped or record.source in view.registry.unlisted:
+            return True
+        return record.source != PROJECT and is_broken(record.source, list(view.plugins.values()))
+
+
+def is_broken(plugin: str, plugins: Sequence[PluginInfo]) -> bool:
+    """Whether a plugin has a fault that may pass, as opposed to being sound, disabled or uninstalled."""
+    for info in plugins:
+        if info.name == plugin and info.enabled:
+            return bool(info.problems)
+    # A file that failed to load is listed under its path, and may be the one that holds the plugin.
+    return any(info.problems and info.name == info.origin for info in plugins)

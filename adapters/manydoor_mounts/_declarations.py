@@ -1,0 +1,59 @@
+"""Keeps a plugin's declarations in step with a server's lists."""
+
+from collections.abc import Callable
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from manydoor import App, Caller, Plugin, Spec
+from manydoor.doors import Kind
+from manydoor_mounts._connection import Connection
+from manydoor_mounts._forwarding import Forwarder, Handler
+from manydoor_mounts._listing import Lists, names
+from manydoor_mounts._session_resources import SessionResources
+
+
+class Declarations:
+    """Adds and removes the tools, prompts and resources of `plugin`, whose calls go through `connection`."""
+
+    def __init__(self, plugin: Plugin, app: App, connection: Connection) -> None:
+        self._plugin = plugin
+        self._app = app
+        self._connection = connection
+        self._forwarder = Forwarder(plugin.name, connection)
+        self._session_resources = SessionResources(plugin, app, self._forwarder)
+        self._own_plugins: WeakKeyDictionary[Lists, Plugin] = WeakKeyDictionary()
+        self._entries: dict[Kind, dict[str, Any]] = {"tool": {}, "prompt": {}, "resource": {}}
+
+    def update(self, lists: Lists) -> None:
+        """Declare what `lists` holds, and withdraw the rest. An entry that has not changed is left alone."""
+        self._update("tool", lists.tools, self._forwarder.tool)
+        self._update("prompt", lists.prompts, self._forwarder.prompt)
+        self._update("resource", lists.resources, self._forwarder.resource)
+        if lists.offers_resources and self._connection.keeps_callers_apart:
+            self._session_resources.declare_last()
+
+    def seen_by(self, caller: Caller) -> Plugin:
+        """The plugin, or one of the same name if the caller's session has lists of its own."""
+        lists = self._connection.own_lists(caller.name)
+        if lists is None:
+            return self._plugin
+        if lists not in self._own_plugins:
+            own = Plugin(self._plugin.name, untrusted=True)
+            Declarations(own, self._app, self._connection).update(lists)
+            self._own_plugins[lists] = own
+        return self._own_plugins[lists]
+
+    def _update(
+        self, kind: Kind, entries: dict[str, Any], translate: Callable[[Spec, Any], tuple[Spec, Handler]]
+    ) -> None:
+        named = names({key: entry.name for key, entry in entries.items()}, room=63 - len(self._plugin.name))
+        wanted = {named[key]: entry for key, entry in entries.items()}
+        declared = self._entries[kind]
+        for name, entry in list(declared.items()):
+            if wanted.get(name) != entry:
+                del declared[name]
+                self._plugin.remove(kind, name)
+        for name, entry in wanted.items():
+            if name not in declared:
+                declared[name] = entry
+                self._plugin.add(*translate(Spec(kind, name, entry.description or "", entry.title), entry))

@@ -1,0 +1,131 @@
+"""Makes a spec of each entry in a server's lists, and forwards the calls of it."""
+
+import re
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any
+from urllib.parse import quote, urlencode
+
+import mcp_types as mcp
+from mcp import Client, MCPError
+
+from manydoor import Context, Failure, Spec
+from manydoor.doors import Kind
+from manydoor_mounts import _errors, _results
+from manydoor_mounts._connection import Connection, Work
+from manydoor_mounts._output import output_of
+from manydoor_mounts._schemas import checker, plain
+
+Handler = Callable[[dict[str, Any], Context], Awaitable[Any]]
+
+
+class Forwarder:
+    """Translates the tools, prompts and resources of one mount."""
+
+    def __init__(self, name: str, connection: Connection) -> None:
+        self._name = name
+        self._connection = connection
+
+    async def send(self, kind: Kind, work: Work[Any], context: Context, *, writes: bool = False) -> Any:
+        """Run `work` in the caller's session. Raises `Failure` for an error, or an unusable answer."""
+        try:
+            return await self._connection.use(work, context, writes=writes)
+        except MCPError as error:
+            raise _errors.request_failure(self._name, error, kind, context.redactor) from None
+        except (ValueError, RuntimeError) as error:
+            message = f"The mount {self._name} gave an answer that cannot be used ({type(error).__name__})."
+            raise Failure(f"{message} The call may have run.") from None
+
+    def tool(self, spec: Spec, tool: mcp.Tool) -> tuple[Spec, Handler]:
+        """Complete the spec of a tool, and make its handler."""
+        original = tool.meta or {}  # See `mend`.
+        hints = tool.annotations or mcp.ToolAnnotations()
+        input_schema = original["input"] if isinstance(original["input"], dict) else {}
+        check = checker(input_schema)
+        output = output_of(original["output"], original["untrusted"])
+
+        async def call(arguments: dict[str, Any], context: Context, client: Client) -> Any:
+            async def progress(progress: float, total: float | None, message: str | None) -> None:
+                context.progress(progress, total, message)
+
+            result = await client.call_tool(tool.name, arguments, progress_callback=progress)
+            if result.is_error:
+                raise _errors.tool_failure(self._name, result, context.redactor)
+            if output.schema and not _results.has_structure(result, output):
+                raise _errors.missing_structure(self._name, result, context.redactor)
+            return _results.tool_value(self._name, result, output)
+
+        async def handle(arguments: dict[str, Any], context: Context) -> Any:
+            check(arguments)
+            work = partial(call, arguments, context)
+            return await self.send("tool", work, context, writes=not hints.read_only_hint)
+
+        return spec._replace(
+            title=spec.title or hints.title,
+            input_schema=plain(input_schema | {"type": "object"}),
+            output_schema=output.schema,
+            read_only=bool(hints.read_only_hint),
+            destructive=not hints.read_only_hint and hints.destructive_hint is not False,
+            idempotent=bool(hints.idempotent_hint),
+        ), handle
+
+    def prompt(self, spec: Spec, prompt: mcp.Prompt) -> tuple[Spec, Handler]:
+        """Complete the spec of a prompt, and make its handler."""
+
+        async def get(arguments: dict[str, Any], client: Client) -> Any:
+            return _results.prompt_value(self._name, await client.get_prompt(prompt.name, arguments))
+
+        async def handle(arguments: dict[str, Any], context: Context) -> Any:
+            given = {name: value for name, value in arguments.items() if value is not None}
+            return await self.send("prompt", partial(get, given), context)
+
+        parameters = prompt.arguments or []
+        schema = {
+            "type": "object",
+            "properties": {
+                parameter.name: plain({"type": "string", "description": parameter.description})
+                for parameter in parameters
+            },
+            "required": [parameter.name for parameter in parameters if parameter.required],
+        }
+        return spec._replace(input_schema=schema), handle
+
+    def resource(self, spec: Spec, entry: mcp.Resource | mcp.ResourceTemplate) -> tuple[Spec, Handler]:
+        """Complete the spec of a resource or a template, and make its handler."""
+        if isinstance(entry, mcp.Resource):
+            uri = entry.uri.replace("{", "%7B").replace("}", "%7D")
+        else:
+            uri = _in_core_syntax(entry.uri_template)
+
+        async def read(target: str, client: Client) -> Any:
+            return _results.resource_value(self._name, await client.read_resource(target), entry.mime_type)
+
+        async def handle(values: dict[str, Any], context: Context) -> Any:
+            target = entry.uri if isinstance(entry, mcp.Resource) else expand(uri, values)
+            return await self.send("resource", partial(read, target), context)
+
+        # With the mount's name as its scheme, a URI is unique, and leads to this plugin alone.
+        return spec._replace(uri=f"{self._name}:{uri}", mime_type=entry.mime_type), handle
+
+
+def _in_core_syntax(template: str) -> str:
+    """Respell `{/x}` as `/{x}`, `{/x*}` as `/{+x}` and `{x*}` as `{+x}`."""
+
+    def respell(match: re.Match[str]) -> str:
+        slash, name, star = match.groups()
+        operator = "+" if star else ""
+        return slash + "{" + operator + name + "}"
+
+    return re.sub(r"\{(/?)(\w+)(\*?)\}", respell, template)
+
+
+def expand(template: str, values: dict[str, str]) -> str:
+    """Unlike RFC 6570's `{+x}`, this escapes `%`, so the server gets the value that the core checked."""
+
+    def fill(found: re.Match[str]) -> str:
+        if found[1] != "?":
+            return quote(values[found[2]], safe="/:@" if found[1] else "")
+        query = urlencode({key: values[key] for key in found[2].split(",") if key in values}, quote_via=quote)
+        return query and f"?{query}"
+
+    return re.sub(r"\{([+?]?)([\w,]+)\}", fill, template)

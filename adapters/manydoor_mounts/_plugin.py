@@ -1,0 +1,56 @@
+"""A server's tools, resources and prompts, declared as those of a plugin."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from mcp import Client
+
+from manydoor import App, Caller, Failure, Plugin
+from manydoor_mounts._connection import Connection
+from manydoor_mounts._declarations import Declarations
+from manydoor_mounts._listing import Lists, has_skills
+from manydoor_mounts._session import Tasks
+
+if TYPE_CHECKING:
+    from manydoor_mounts._skills import MountedSkills
+
+
+class Mounted(Plugin):
+    """The plugin of one `[mounts.NAME]`. Raises `Failure` if that table mixes a command and a URL."""
+
+    def __init__(self, name: str, app: App, tasks: Tasks) -> None:
+        super().__init__(name, untrusted=True)
+        mount = app.config.mounts[name]
+        if bool(mount.command) == bool(mount.url) or (mount.env if mount.url else mount.headers):
+            raise Failure(f"Give [mounts.{name}] either `command` and any `env`, or `url` and any `headers`.")
+        self._app = app
+        self._connection = Connection(name, app, tasks, self._publish)
+        self._declarations = Declarations(self, app, self._connection)
+
+    def seen_by(self, caller: Caller) -> Plugin:
+        """What the caller's own session offers."""
+        return self._declarations.seen_by(caller)
+
+    def started(self) -> Plugin:
+        """Start the server and read its lists. Raises `Failure` if it does not start."""
+        self._app.wait(self._connection.start())
+        return self
+
+    @cached_property
+    def skills(self) -> "MountedSkills | None":  # type: ignore[override]
+        """Only a listing reads this, so a call imports nothing for skills."""
+        if not self._has_skills:
+            return None
+        from manydoor_mounts._skills import MountedSkills
+
+        return MountedSkills(self.name, self._app, self._connection.use)
+
+    def _publish(self, lists: Lists, client: Client) -> None:
+        """Declare what the server offers to every caller."""
+        self.instructions = client.instructions or ""
+        self._has_skills = has_skills(client)
+        vars(self).pop("skills", None)
+        self._declarations.update(lists)
+        if self._has_skills:  # No list shows that a skill changed.
+            for watcher in self.watchers:
+                watcher()

@@ -1,0 +1,26 @@
+"""The secrets that a mount's table holds. Every command imports this module, so it imports little."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from manydoor import Rules
+from manydoor.toolkit import Mount, secrets_in
+
+
+def secrets_of(mount: Mount, rules: Rules) -> list[str]:
+    """The secret values in a mount's variables, headers, URL and command."""
+    return secrets_in([mount.env, mount.headers, mount.url, mount.command, *_options(mount.command)], rules)
+
+
+def _options(command: Sequence[str]) -> Iterator[dict[str, str]]:
+    """Yield each value that the command gives a name: `--name value`, `name=value` and `Name: value`."""
+    for flag, value in pairwise(command):
+        if flag.startswith("-") and "=" not in flag and not value.startswith("--"):
+            yield {flag.lstrip("-"): value}
+    for word in command:
+        # In `--env=API_KEY=value` and `--header=Authorization: value`, the second name is the one that tells.
+        for text in (word, word.partition("=")[2]):
+            for separator in "=:":
+                name, _, value = text.partition(separator)
+                if value and not value.startswith("//"):
+                    yield {name.lstrip("-"): value.strip()}

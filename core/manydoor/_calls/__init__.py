@@ -1,0 +1,1 @@
+"""The call path, and the policy, approval and records along it. Start at `call.py`."""

@@ -1,0 +1,94 @@
+"""The audit log: JSON lines that say who called what, and how it ended."""
+
+import contextlib
+import json
+import os
+import sys
+from typing import Any
+
+from manydoor._model.config import Config
+from manydoor._model.errors import Failure
+from manydoor._model.folders import data_dir
+from manydoor._redaction import Redactor
+
+_VERSION = 1
+_ROOM_FOR_ARGUMENTS = 8000
+_ROOM_FOR_NAME = 1000
+
+
+class Audit:
+    """Appends to the file that the config's `audit` names.
+
+    Raises:
+        Failure: The file cannot be opened.
+    """
+
+    def __init__(self, config: Config, redactor: Redactor) -> None:
+        self._file = config.root / (config.audit or "")
+        self._redactor = redactor
+        try:
+            if config.root / ".manydoor" in self._file.parents:
+                data_dir(config.root)
+            self._file.parent.mkdir(parents=True, exist_ok=True)
+            os.close(self._open())
+        except OSError as error:
+            raise Failure(f"The audit log cannot be written: {error}.", "unavailable") from None
+
+    def require(self, **fields: Any) -> None:
+        """Append an entry that must exist before a call runs.
+
+        Raises:
+            Failure: The entry could not be written, so the call must not run.
+        """
+        try:
+            self._append(self._line(fields))
+        except OSError as error:
+            message = f"The call did not run, because the audit log cannot be written: {error.strerror}."
+            raise Failure(message, "unavailable") from None
+
+    def record(self, **fields: Any) -> None:
+        """Append an entry about something that is over. A failure to do so is logged, and never raised."""
+        try:
+            self._append(self._line(fields))
+        except Exception as error:
+            import logging
+
+            logging.getLogger("manydoor").error(
+                "The audit log lacks an entry with the outcome %s: %r", fields["outcome"], error
+            )
+
+    def _line(self, fields: dict[str, Any]) -> bytes:
+        # Imported here, since every command opens the log but only a call writes to it.
+        from datetime import UTC, datetime
+
+        from manydoor._schema.disclosure import shown
+
+        entry = {"version": _VERSION, "time": datetime.now(UTC).isoformat(timespec="milliseconds"), **fields}
+        entry["capability"] = shown(fields["capability"], self._redactor, _ROOM_FOR_NAME)
+        for key in ("arguments", "ran_with"):
+            if key in fields:
+                entry[key] = shown(fields[key], self._redactor, _ROOM_FOR_ARGUMENTS)
+        return json.dumps(entry).encode() + b"\n"
+
+    def _open(self) -> int:
+        return os.open(self._file, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
+
+    def _append(self, line: bytes) -> None:
+        """Add the whole line, or nothing. The file is opened each time, so that it can be rotated."""
+        with open(self._open(), "r+b", buffering=0) as log:
+            if sys.platform != "win32":
+                import fcntl
+
+                fcntl.flock(log, fcntl.LOCK_EX)
+            size = os.fstat(log.fileno()).st_size
+            if size:
+                log.seek(size - 1)
+                if log.read(1) != b"\n":  # A writer was killed in mid-line.
+                    line = b"\n" + line
+            try:
+                while line:
+                    line = line[log.write(line) :]
+            except OSError:
+                with contextlib.suppress(OSError):  # A device or a pipe cannot take anything back.
+                    log.truncate(size)
+                raise

@@ -1,0 +1,54 @@
+"""The last step of a call: its encoded result becomes a redacted reply."""
+
+from base64 import b64decode, b64encode
+from typing import Any
+
+from manydoor._model.reply import Reply
+from manydoor._model.spec import Spec
+from manydoor._redaction import Redactor
+from manydoor._schema.results import Encoded
+
+
+def make_reply(spec: Spec, encoded: Encoded, choices: frozenset[str], redactor: Redactor) -> Reply:
+    """Redact a result. Bytes and the schema's `choices` stay as they are."""
+    if spec.reveals_secrets:
+        return Reply(spec, encoded.value, encoded.json, encoded.is_content, 0, encoded.content)
+    value, count = encoded.value, 0
+    if encoded.is_content:
+        value, count = _redact_content(value, redactor)
+    elif isinstance(value, (str, dict, list)):
+        value, count = redactor.data(value, keep=choices | encoded.binary, encoded=encoded.json)
+    text = None if count else encoded.json
+    if not encoded.content:
+        return Reply(spec, value, text, encoded.is_content, count)
+    beside, count_beside = _redact_content(list(encoded.content), redactor)
+    return Reply(spec, value, text, encoded.is_content, count + count_beside, tuple(beside))
+
+
+def _redact_content(value: Any, redactor: Redactor) -> tuple[Any, int]:
+    """Redact a content block, a prompt's message, or a list of either."""
+    if isinstance(value, list):
+        done = [_redact_content(item, redactor) for item in value]
+        return [item for item, _ in done], sum(count for _, count in done)
+    block, total = dict(value), 0
+    if "content" in block:
+        block["content"], total = _redact_content(block["content"], redactor)
+    if "data" in block and block["type"] == "file":
+        block["data"], total = _redact_file(block["data"], redactor)
+    for key in ("text", "uri"):
+        if key in block:
+            block[key], count = redactor.text(block[key])
+            total += count
+    return block, total
+
+
+def _redact_file(data: str, redactor: Redactor) -> tuple[str, int]:
+    """A document that is UTF-8 text is text, even if it was read as bytes. Binary data is left alone."""
+    try:
+        text = b64decode(data).decode()
+    except ValueError:
+        return data, 0
+    if "\0" in text:
+        return data, 0
+    text, count = redactor.text(text)
+    return (b64encode(text.encode()).decode() if count else data), count

@@ -1,0 +1,24 @@
+"""`Services`: the parts of an app that a call goes through."""
+
+from pluggy import PluginManager
+
+from manydoor._calls.audit import Audit
+from manydoor._catalog.catalog import Catalog
+from manydoor._model.config import Config
+from manydoor._model.redactions import Redactions
+from manydoor._runtime.runtime import Runtime
+
+
+class Services:
+    """One app's parts, shared by all its doors. Raises `Failure` if the audit log cannot be opened."""
+
+    def __init__(
+        self, config: Config, hooks: PluginManager, redactions: Redactions, catalog: Catalog, runtime: Runtime
+    ) -> None:
+        self.config = config
+        self.hooks = hooks
+        self.redactions = redactions
+        self.catalog = catalog
+        """A reload puts a new one here."""
+        self.runtime = runtime
+        self.audit = Audit(config, redactions.redactor) if config.audit else None

@@ -1,0 +1,1 @@
+"""Which plugins there are: finding, importing, describing and caching them."""

@@ -1,0 +1,124 @@
+"""Remembers the catalog's listing, so that listing imports no plugin.
+
+An entry is found by the interpreter, environment, config and plugin sources, and is believed only while
+everything that went into it is unchanged. A missing, corrupt or read-only cache only costs time.
+"""
+
+import contextlib
+import hashlib
+import json
+import os
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from manydoor._catalog.reads import Dependency, Reads
+from manydoor._catalog.stamps import STAMPERS, names_in
+from manydoor._catalog.watched import is_editable, is_installed, module_files
+from manydoor._model.config import Config
+from manydoor._model.folders import cache_dir
+from manydoor._model.spec import PluginInfo, Spec
+
+_VERSION = 3
+_MOST_ENTRIES = 32
+# Shells and tracers change these between one command and the next.
+_VOLATILE_VARIABLES = frozenset(
+    {"_", "OLDPWD", "PWD", "SHLVL", "COLUMNS", "LINES"}
+    | {"COMP_WORDS", "COMP_CWORD", "_MANYDOOR_COMPLETE"}
+    | {"TRACEPARENT", "TRACESTATE", "BAGGAGE"}
+)
+# What these hold describes the machine or the process, and their times mean nothing.
+_KERNEL_FOLDERS = ("/proc/", "/sys/", "/dev/")
+_SHARED_MEMORY = "/dev/shm/"
+
+
+class Cache:
+    """Make it before any plugin is imported: it notes the time, the environment and the import path."""
+
+    def __init__(self, config: Config, origins: Iterable[str]) -> None:
+        environment = sorted(item for item in os.environ.items() if item[0] not in _VOLATILE_VARIABLES)
+        # Reading the clock cannot be watched, but a default such as `date.today()` is common.
+        today = (time.localtime()[:3], time.gmtime()[:3])
+        self._key = repr((_VERSION, sys.executable, sys.path, environment, today, config, list(origins)))
+        self._config = config
+        self._imported_earlier = set(sys.modules)
+        # File times come from a clock that may lag by a tick.
+        self._started = time.time_ns() - 20_000_000
+        self._stamps: dict[Dependency, str | None] = {}
+        self._entries: dict[str, list[PluginInfo]] | None = None
+
+    def read(self) -> dict[str, list[PluginInfo]]:
+        """Return the remembered plugins by origin, or none if anything has changed."""
+        try:
+            if self._entries is None:
+                self._entries = {}
+                stored = json.loads(self._file().read_bytes())
+                self._stamps = {(aspect, path): stamp for aspect, path, stamp in stored["stamps"]}
+                self._entries = {origin: list(map(_info, rows)) for origin, rows in stored["plugins"].items()}
+            if all(self._stamp(dependency) == known for dependency, known in self._stamps.items()):
+                return self._entries
+        except (OSError, ValueError, LookupError, TypeError, AttributeError):
+            pass
+        self._entries, self._stamps = {}, {}
+        return {}
+
+    def write(self, plugins: dict[str, list[PluginInfo]], reads: Reads) -> None:
+        """Remember `plugins` by origin, unless they depend on something that cannot be watched."""
+        watched = {origin: infos for origin, infos in plugins.items() if not self._ran_unwatched(origin)}
+        if not reads.complete or watched.keys() <= (self._entries or {}).keys():
+            return
+        stamps = {("content", path): self._stamp(("content", path)) for path in self._code_and_settings()}
+        for dependency, seen in reads.dependencies.copy().items():
+            if _may_change(dependency[1]):
+                stamps[dependency] = seen or self._stamp(dependency)
+        if None in stamps.values():
+            return  # A file changed after the start, perhaps after it was imported.
+        rows = [(*dependency, stamp) for dependency, stamp in (stamps | self._stamps).items()]
+        file = self._file()
+        draft = file.with_suffix(f".{os.urandom(4).hex()}")
+        with contextlib.suppress(OSError):
+            file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            draft.write_text(json.dumps({"stamps": rows, "plugins": watched}, separators=(",", ":")))
+            draft.replace(file)
+            for old in sorted(file.parent.iterdir(), key=os.path.getmtime)[:-_MOST_ENTRIES]:
+                old.unlink()
+
+    def _ran_unwatched(self, origin: str) -> bool:
+        """Whether a hook had imported some of a plugin's package, or its file, before any watching."""
+        if os.path.isabs(origin):
+            return any(file == origin and name in self._imported_earlier for name, file in module_files())
+        module = origin.partition(":")[0].strip()
+        return module.partition(".")[0] in self._imported_earlier
+
+    def _code_and_settings(self) -> Iterator[str]:
+        """Yield modules, the folders of those that can be edited, `.env` files and the import path."""
+        for name, file in module_files():
+            if not is_installed(file):
+                yield file
+                yield os.path.dirname(file)
+            elif name not in self._imported_earlier:  # An upgrade of the rest shows in the import path.
+                yield file
+        root = self._config.root
+        for name in {".env", *names_in(root)}:
+            if name.startswith(".env"):
+                yield str(root / name)
+        yield from filter(None, sys.path)
+
+    def _stamp(self, dependency: Dependency) -> str | None:
+        aspect, path = dependency
+        return STAMPERS[aspect](path, self._started)
+
+    def _file(self) -> Path:
+        return cache_dir() / "catalog" / hashlib.sha256(ascii(self._key).encode()).hexdigest()[:32]
+
+
+def _may_change(path: str) -> bool:
+    if path.startswith(_KERNEL_FOLDERS) and not path.startswith(_SHARED_MEMORY):
+        return False
+    return "__pycache__" not in path and is_editable(path)
+
+
+def _info(row: list[object]) -> PluginInfo:
+    info = PluginInfo._make(row)
+    return info._replace(specs=tuple(map(Spec._make, info.specs)), problems=())

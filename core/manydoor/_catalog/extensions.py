@@ -1,0 +1,106 @@
+"""What installed packages add through the `manydoor.*` entry points: plugins, hooks, doors and exports."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pluggy
+
+from manydoor._catalog.discovery import Source, entry_points, from_entry_point, from_factory, from_file
+from manydoor._model.config import Config
+from manydoor._model.errors import Failure, Unknown, suggest
+from manydoor._model.hooks import Hooks
+from manydoor._model.host import Host
+from manydoor._model.plugin import Plugin
+
+
+class Extensions:
+    """Loads the hooks at once, and everything else when it is asked for.
+
+    Args:
+        config: Says which hooks are turned off.
+        hooks: Objects or modules with hook implementations, beside the installed ones.
+        installed: Whether to include the plugins and hooks of installed packages. Doors always count.
+
+    Raises:
+        Failure: A hook cannot be loaded, or the config has a table for a door that does not exist.
+    """
+
+    def __init__(self, config: Config, hooks: Iterable[object], installed: bool) -> None:
+        self._config = config
+        self._entry_points = entry_points()
+        self._installed = self._entry_points if installed else {}
+        self._check_door_names()
+        self.hooks = pluggy.PluginManager("manydoor")
+        self.hooks.add_hookspecs(Hooks)
+        self._register_installed_hooks()
+        for hook in hooks:
+            self.hooks.register(hook)
+        self.hooks.check_pending()
+
+    def names(self, group: str) -> list[str]:
+        """The names in the entry-point group `manydoor.GROUP`."""
+        return sorted({point.name for point in self._entry_points.get(group, ())})
+
+    def packages(self, group: str) -> set[str]:
+        """The top-level packages that a group's entry points lead into."""
+        return {point.module.partition(".")[0] for point in self._entry_points.get(group, ())}
+
+    def load(self, group: str, name: str) -> Any:
+        """Import one entry point of `manydoor.GROUP`, such as a door.
+
+        Raises:
+            Unknown: There is none of that name.
+            Failure: Several have that name, or the import failed.
+        """
+        points = [point for point in self._entry_points.get(group, ()) if point.name == name]
+        if not points:
+            known = self.names(group)
+            raise Unknown(f"{name} is not one of the {group}: {', '.join(known)}.{suggest(name, known)}")
+        if len(points) > 1:
+            rivals = " and ".join(point.value for point in points)
+            raise Failure(f"{rivals} share the name {name}.", "unavailable")
+        try:
+            loaded = points[0].load()
+        except Exception as error:
+            raise Failure(f"{points[0].value} did not load: {error!r}.", "unavailable") from error
+        if not self.hooks.is_registered(loaded):
+            self.hooks.register(loaded, f"{group}:{name}")
+        return loaded
+
+    def plugin_sources(self, host: Host, given: Sequence[Plugin], files: Sequence[Path]) -> list[Source]:
+        """Every place that plugins come from. A given plugin replaces an installed one of its name."""
+        by_name = {plugin.name: plugin for plugin in given}
+        sources = [
+            from_factory(name, "the embedding program", partial(by_name.get, name)) for name in by_name
+        ]
+        for point in self._installed.get("plugins", ()):
+            if point.name not in by_name:
+                sources.append(from_entry_point(point))
+        for factories in self.hooks.hook.manydoor_plugins(app=host):
+            sources += [from_factory(name, f"a hook's {name}", make) for name, make in factories.items()]
+        return sources + [from_file(file, self._config.root) for file in files]
+
+    def _check_door_names(self) -> None:
+        """Refuse a misspelt `[doors.NAME]`, which would leave the real door without its rules."""
+        known = ["cli", "python", *self.names("doors")]
+        unknown = [door for door in self._config.doors if door not in known]
+        if unknown:
+            hint = suggest(unknown[0], known) or f" Installed doors: {', '.join(known)}."
+            raise Failure(f"{self._config.file}: unknown key doors.{unknown[0]}.{hint}", "invalid_argument")
+
+    def _register_installed_hooks(self) -> None:
+        for point in self._installed.get("hooks", ()):
+            if not self._config.enables(point.name):
+                continue
+            try:
+                self.hooks.register(point.load(), f"hooks:{point.name}:{point.value}")
+                self.hooks.check_pending()
+            except Exception as error:
+                # A hook may be what guards or redacts, so nothing runs without it.
+                raise Failure(
+                    f"The hook {point.name} ({point.value}) did not load: {error!r}. Mend or uninstall it, "
+                    f"or run `manydoor plugins disable {point.name}`.",
+                    "unavailable",
+                ) from error

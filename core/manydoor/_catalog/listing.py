@@ -1,0 +1,116 @@
+"""Describes every plugin: from the cache where that is still right, and otherwise by importing it."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from manydoor._catalog.cache import Cache
+from manydoor._catalog.discovery import Source
+from manydoor._catalog.loader import Loader, LoadError
+from manydoor._catalog.reads import Reads
+from manydoor._model.config import Config
+from manydoor._model.plugin import Plugin
+from manydoor._model.spec import PluginInfo
+
+MayStart = Callable[[str], bool]
+"""Says whether a plugin that is made at run time, such as a mount, may be started in order to list it."""
+
+Described = dict[Source, list[PluginInfo]]
+
+
+class Listing:
+    """Safe to use from several threads.
+
+    Args:
+        loader: Imports the plugins.
+        config: Says which plugins are turned off.
+        describe: Makes the description of a loaded plugin, given its origin.
+    """
+
+    def __init__(self, loader: Loader, config: Config, describe: Callable[[Plugin, str], PluginInfo]) -> None:
+        self._loader = loader
+        self._config = config
+        self._describe_plugin = describe
+        self._described: Described = {}
+        self._has_written_cache = False
+
+    def plugins(self, cache: Cache | None, may_start: MayStart | None) -> list[PluginInfo]:
+        """Every plugin, by name. What is wrong with one is among its `problems`, and is never raised."""
+        sources = self._loader.sources
+        cached = cache.read() if cache else {}
+        uncached = [source for source in sources if source.cacheable and source.origin not in cached]
+        if cache and uncached and self._may_write_cache():
+            self._loader.reads = self._loader.reads or Reads()
+        for source in uncached:
+            if source.name is None:  # Files all run first, since one may add to another's plugin.
+                with suppress(LoadError):
+                    self._loader.load(source)
+        started = self._start(may_start)
+        found = {
+            source: cached.get(source.origin) or started.get(source) or self._describe(source)
+            for source in sources
+        }
+        if cache:
+            self._write_cache(cache, found, cached)
+        return _by_name(found)
+
+    def forget(self) -> None:
+        """Describe the loaded plugins anew next time."""
+        self._described = {}
+
+    def _start(self, may_start: MayStart | None) -> Described:
+        """Describe the plugins made at run time that are not up yet. One that may not start is left empty."""
+        described: Described = {}
+        to_start = []
+        for source in self._loader.sources:
+            if source.cacheable or self._loader.is_loaded(source):
+                continue
+            if may_start is None or may_start(source.name or ""):
+                to_start.append(source)
+            else:
+                described[source] = [PluginInfo(source.name or "", source.origin)]
+        if len(to_start) > 1:  # Each may wait for a server, so they start side by side.
+            from concurrent.futures import ThreadPoolExecutor
+
+            with ThreadPoolExecutor(len(to_start)) as pool:
+                described.update(zip(to_start, pool.map(self._describe, to_start), strict=True))
+        return described
+
+    def _describe(self, source: Source) -> list[PluginInfo]:
+        if source.name and not self._config.enables(source.name):
+            return [PluginInfo(source.name, source.origin, enabled=False)]
+        with self._loader.lock(source):
+            described = self._described  # If `forget` runs meanwhile, what is made here is forgotten too.
+            if source not in described:
+                try:
+                    plugins = self._loader.load(source)
+                except LoadError as error:
+                    return [PluginInfo(source.name or source.origin, source.origin, problems=(str(error),))]
+                with self._loader.watching(source):  # Hints that are strings are evaluated only now.
+                    described[source] = [self._describe_plugin(plugin, source.origin) for plugin in plugins]
+            return described[source]
+
+    def _may_write_cache(self) -> bool:
+        return not (self._has_written_cache or self._loader.has_unwatched_loads)
+
+    def _write_cache(self, cache: Cache, found: Described, cached: dict[str, list[PluginInfo]]) -> None:
+        sound = {
+            source.origin: infos
+            for source, infos in found.items()
+            if source.cacheable and all(info.enabled and not info.problems for info in infos)
+        }
+        has_news = sound.keys() - cached.keys()
+        if has_news and self._loader.reads and self._may_write_cache():
+            self._has_written_cache = True
+            cache.write(sound, self._loader.reads)
+
+
+def _by_name(found: Described) -> list[PluginInfo]:
+    """Sort the plugins. Of two that differ and share a name, the first stays and reports the clash."""
+    by_name: dict[str, PluginInfo] = {}
+    for infos in found.values():
+        for info in infos:
+            first = by_name.setdefault(info.name, info)
+            if first._replace(origin=info.origin) != info:  # Two files may hold the very same plugin.
+                clash = f"Plugin {info.name} of {info.origin} is left out: {first.origin} has that name."
+                by_name[info.name] = first._replace(problems=(*first.problems, clash))
+    return sorted(by_name.values(), key=lambda info: info.name)

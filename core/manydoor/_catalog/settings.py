@@ -1,0 +1,59 @@
+"""Fills a settings model, a plugin's or a door's, from its table in the config."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pydantic import ValidationError
+
+from manydoor._catalog.capability import describe
+from manydoor._model.config import Config, Switches
+from manydoor._model.errors import Failure
+from manydoor._model.plugin import Plugin
+from manydoor._model.spec import Schema
+from manydoor._model.variables import conceal_variables, expand_variables
+from manydoor._schema.arguments import Conformer, Mismatch
+from manydoor._schema.hints import adapter_for, schema_of
+from manydoor._schema.plain_form import for_input
+
+
+def read_settings(
+    model: type | None,
+    table: Mapping[str, Any],
+    config: Config,
+    table_name: str,
+    other_keys: Sequence[str] = (),
+) -> Any:
+    """Return `model` filled from `table`, with each `${VAR}` expanded. No model means no keys.
+
+    Raises:
+        Failure: `unavailable`, naming the file and the key or the variable, when the table does not fit.
+    """
+    where = f"{config.file or 'manydoor.toml'}, [{table_name}]"
+    try:
+        return _validate(model, expand_variables(table), other_keys)
+    except Failure as failure:
+        problem = f"{where}: {conceal_variables(failure.message, table)}"
+    except (Mismatch, ValidationError) as error:
+        problem = f"{where}: {conceal_variables(describe(error), table)}"
+    except Exception as error:  # The author's own validator, or a class that pydantic cannot fill.
+        cause = conceal_variables(f"{type(error).__name__}: {error}", table)
+        first_line = cause.partition("\n")[0].partition(". Set ")[0]
+        problem = f"The settings of {table_name.split('.')[1]} cannot be made: {first_line}."
+    raise Failure(problem, "unavailable")
+
+
+def read_plugin_settings(plugin: Plugin, config: Config) -> Any:
+    """Return a plugin's settings, or None if it has no model for them. Fails as `read_settings` does."""
+    table = config.plugins.get(plugin.name, {})
+    own = {key: value for key, value in table.items() if key not in Switches._fields}
+    return read_settings(plugin.settings, own, config, f"plugins.{plugin.name}", Switches._fields)
+
+
+def _validate(model: type | None, table: dict[str, Any], other_keys: Sequence[str]) -> Any:
+    adapter = adapter_for(model) if model else None
+    if table:
+        schema: Schema = for_input(schema_of(adapter, "validation")) if adapter else {"type": "object"}
+        # The other keys are not in `table`. They are listed so that a misspelling of one gets its hint.
+        schema["properties"] = schema.get("properties", {}) | {key: {} for key in other_keys}
+        table = Conformer(schema)(table)
+    return adapter.validate_python(table) if adapter else None

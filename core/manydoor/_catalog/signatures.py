@@ -1,0 +1,165 @@
+"""Reads a typed function's parameters, result type and description from its hints and docstring."""
+
+import collections.abc
+import inspect
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Any, ForwardRef, NamedTuple, Optional, TypeVar, get_args, get_origin
+
+from pydantic import Field
+from pydantic.fields import FieldInfo
+
+from manydoor._catalog.needs import Needs, need_of, provided_by
+from manydoor._model.plugin import Ask, DefinitionError, Plugin
+from manydoor._model.spec import Schema, Spec
+from manydoor._schema.hints import adapter_for, hints_of, parts, stands_for, typed_dict_of
+from manydoor._schema.parameters import Parameters
+
+_STREAMS = (collections.abc.Iterator, collections.abc.Generator, collections.abc.Iterable)
+
+
+class Signature(NamedTuple):
+    """What a function's definition says."""
+
+    spec: Spec
+    """The declared spec, with its description, input schema and questions filled in."""
+    parameters: Parameters
+    needs: Needs
+    """The type of each parameter that the function is given, and that callers never see."""
+    positional: list[str]
+    """The parameters that cannot be passed by name."""
+    returns: Any
+    """The hint of the result."""
+
+
+def read_signature(function: Callable[..., Any], spec: Spec, plugin: Plugin) -> Signature:
+    """Raises `DefinitionError`, or an error of typing's or pydantic's that `explain` words."""
+    if inspect.isasyncgenfunction(function):
+        raise DefinitionError("return a list instead of yielding, and report with ctx.progress")
+    written = _written(function)
+    hints = hints_of(written)
+    provided = provided_by(plugin)
+    declared = _parameters_of(function, hints, spec)
+    needs = {name: need for name in declared if (need := need_of(hints[name], provided))}
+    fields = {
+        name: _with_default(hints[name], parameter.default)
+        for name, parameter in declared.items()
+        if name not in needs
+    }
+    parameters = _build(fields)
+    description, notes = _read_docstring(written)
+
+    schema = parameters.schema
+    asks: dict[str, str] = {}
+    for name, shown_name in _shown_names(fields, schema["properties"]).items():
+        if note := notes.get(name):
+            schema["properties"][shown_name]["description"] = note
+        if ask := next((part for part in parts(hints[name]) if isinstance(part, Ask)), None):
+            asks[shown_name] = ask.question
+    if required := [name for name in schema.pop("required", ()) if name not in asks]:
+        schema["required"] = required
+
+    return Signature(
+        spec._replace(description=spec.description or description, input_schema=schema, asks=asks),
+        parameters,
+        needs,
+        [name for name, parameter in declared.items() if parameter.kind is parameter.POSITIONAL_ONLY],
+        Any if spec.kind == "prompt" else _returned(hints.get("return", Any)),
+    )
+
+
+def explain(error: Exception) -> str:
+    """Word what is wrong with a definition, and the mend, as a clause with no full stop."""
+    if isinstance(error, NameError):
+        cause = str(error).splitlines()[0]
+        return f"a type hint cannot resolve ({cause}). Import or define it at module level"
+    if getattr(error, "code", None) in ("schema-for-unknown-type", "invalid-for-json-schema"):
+        cause = str(error).splitlines()[0].partition(". Set ")[0]
+        return f"{cause}. Use a type that JSON can hold, or provide it with @plugin.state"
+    return str(error).partition("\n")[0].rstrip(".")
+
+
+def _written(function: Callable[..., Any]) -> Any:
+    """The `def` that holds the hints and docstring of a partial or a callable object."""
+    function = function.func if isinstance(function, partial) else function
+    plain = inspect.isroutine(function) or isinstance(function, type) or hasattr(function, "__wrapped__")
+    return function if plain else type(function).__call__
+
+
+def _parameters_of(
+    function: Callable[..., Any], hints: dict[str, Any], spec: Spec
+) -> dict[str, inspect.Parameter]:
+    bound = function.keywords if isinstance(function, partial) else {}
+    parameters = {}
+    for name, parameter in inspect.signature(function).parameters.items():
+        if name in bound:
+            continue
+        if name in ("self", "cls") and name not in hints:
+            raise DefinitionError(f"declare the bound method, as in plugin.{spec.kind}(instance.method)")
+        if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+            raise DefinitionError(f"replace {parameter} with named parameters, or one list or dict")
+        if name not in hints:
+            raise DefinitionError(f"give the parameter {name} a type hint, such as `{name}: str`")
+        if isinstance(parameter.default, Ask):
+            raise DefinitionError(f"put the question into the hint, as in `{name}: Annotated[str, Ask(…)]`")
+        parameters[name] = parameter
+    return parameters
+
+
+def _build(fields: dict[str, Any]) -> Parameters:
+    try:
+        return Parameters(adapter_for(typed_dict_of("Arguments", fields)))
+    except Exception:
+        for name, hint in fields.items():  # Find the parameter to blame.
+            try:
+                Parameters(adapter_for(typed_dict_of("Arguments", {name: hint})))
+            except Exception as error:
+                raise DefinitionError(f"parameter {name}: {explain(error)}") from error
+        raise
+
+
+def _shown_names(fields: dict[str, Any], shown: Schema) -> dict[str, str]:
+    """Each parameter's name for callers: an alias renames one, and `SkipJsonSchema` hides one."""
+    aliases = (name for name in shown if name not in fields)
+    return {
+        name: name if name in shown else next(aliases)
+        for name, hint in fields.items()
+        if name in shown or FieldInfo.from_annotation(hint).validation_alias
+    }
+
+
+def _with_default(hint: Any, default: Any) -> Any:
+    if isinstance(hint, TypeVar) and isinstance(hint.__bound__, ForwardRef):
+        hint = stands_for(hint)  # Pydantic would look for the name in this module.
+    if default is inspect.Parameter.empty:
+        return hint
+    if default is None and get_origin(hint) is not Annotated:
+        hint = Optional[hint]  # noqa: UP045
+    return Annotated[hint, default if isinstance(default, FieldInfo) else Field(default=default)]
+
+
+def _returned(hint: Any) -> Any:
+    """The hint of what callers get, who see a generator's items as a list."""
+    meaning = stands_for(hint) or hint
+    if get_origin(meaning) in _STREAMS:
+        return list[get_args(meaning)[0]]  # type: ignore[misc]
+    return Any if getattr(hint, "_name", None) in ("NoReturn", "Never") else hint
+
+
+def _read_docstring(function: Callable[..., Any]) -> tuple[str, dict[str, str]]:
+    """Return the description, and the note on each parameter."""
+    text = inspect.getdoc(function) or ""
+    if "\n" not in text:
+        return text, {}
+    from docstring_parser import parse
+
+    parsed = parse(text)
+    notes = {note.arg_name: " ".join((note.description or "").split()) for note in parsed.params}
+    paragraphs = [(parsed.description or "").strip()]
+    # Other sections, such as Returns or Examples, help a caller too.
+    paragraphs += [
+        f"{section.args[0].title()}: {section.description}"
+        for section in parsed.meta
+        if section not in parsed.params and section.description
+    ]
+    return "\n\n".join(filter(None, paragraphs)), notes

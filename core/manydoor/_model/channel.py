@@ -1,0 +1,64 @@
+"""What a door offers one call: who is calling, and the ways to reach them before the reply."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+from manydoor._model.spec import Schema
+
+Level = Literal["debug", "info", "warning", "error"]
+"""How much a log line matters."""
+
+
+class Caller(NamedTuple):
+    """Who is calling."""
+
+    name: str = "local"
+    """A named token's own name, a JWT's `sub:SUBJECT`, `cert:NAME`, `token` or `local`."""
+    allow: tuple[str, ...] | None = None
+    """Name patterns that narrow the door's own rules; None narrows nothing."""
+
+
+LOCAL = Caller()
+"""The caller of a door that asks for no credentials."""
+
+APPROVE = "manydoor.approve"
+"""The key of the question that asks for approval."""
+
+
+class Question(NamedTuple):
+    """Something to ask the person before a function runs: a parameter's value, or approval."""
+
+    key: str
+    """The parameter's name, or `APPROVE`."""
+    message: str
+    schema: Schema
+    """The JSON Schema of the answer. Text answers are converted by it."""
+
+
+class Deferred(Exception):
+    """Raised by a door's `ask` when the answers will come with a retry. It passes back to the door."""
+
+
+class Channel(NamedTuple):
+    """What a door offers one call.
+
+    `progress` and `log` are called on the event loop, in order, and never after the reply. They may be
+    async functions; the reply then waits for them. If a caller falls 10,000 events behind, further progress
+    is dropped and log lines go to the `manydoor` logger.
+    """
+
+    caller: Caller = LOCAL
+    progress: Callable[[float, float | None, str | None], Awaitable[None] | None] | None = None
+    """Takes (done, total, message). `done` strictly increases."""
+    log: Callable[[Level, str], Awaitable[None] | None] | None = None
+    """Takes (level, message)."""
+    ask: Callable[[Sequence[Question]], Awaitable[Mapping[str, Any]]] | None = None
+    """Returns the answers by key, leaving out what the person declined. None: nobody can be asked."""
+    timeout: float | None = None
+    """Seconds until the caller gives up."""
+    trace: Mapping[str, Any] | None = None
+    """The request's headers or metadata, in lower case. Only those of W3C trace context are read."""
+
+
+SILENT = Channel()
+"""The channel of a local caller who wants no events and cannot be asked."""

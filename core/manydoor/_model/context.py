@@ -1,0 +1,73 @@
+"""`Context`: a running call, as its function sees it."""
+
+import math
+import time
+from pathlib import Path
+from typing import get_args
+
+from manydoor._model.channel import Level
+from manydoor._model.events import Events
+from manydoor._model.rendering import encodable
+from manydoor._redaction import Redactor
+
+_LEVELS: tuple[Level, ...] = get_args(Level)
+# After this many reports, progress is passed on only every so many seconds.
+_PROGRESS_BURST = 100
+_PROGRESS_GAP_SECONDS = 0.02
+
+
+class Context:
+    """Passed to any parameter of this type. Its methods work alike in sync and async code."""
+
+    def __init__(self, root: Path, redactor: Redactor, events: Events) -> None:
+        self.root = root
+        """The project's folder."""
+        self.redactor = redactor
+        """The project's redactor, for plugins that store or search data."""
+        self.caller = events.channel.caller
+        """Who is calling."""
+        self.cancelled = False
+        """Turns true when the call is cancelled or times out. Long sync loops should check it."""
+        self.untrusted = False
+        """Set it if this one result holds text from outside, though the function's others may not."""
+        self._events = events
+        self._done = -math.inf
+        self._reports = 0
+        self._next_report = 0.0
+
+    def progress(self, done: float, total: float | None = None, message: str | None = None) -> None:
+        """Report progress. Reports that do not advance are dropped, and a flood is thinned."""
+        callback = self._events.channel.progress
+        if callback is None or not self._done < done < math.inf:
+            return
+        now = time.monotonic()
+        self._reports += 1
+        is_flood = self._reports > _PROGRESS_BURST and now < self._next_report
+        if is_flood and done != total:
+            return
+        self._done = done
+        self._next_report = now + _PROGRESS_GAP_SECONDS
+        if total is not None and not math.isfinite(total):
+            total = None
+        self._events.send(callback, done, total, message and self._redacted(message))
+
+    def log(self, message: str, level: Level = "info") -> None:
+        """Send a line to the caller, or to the `manydoor` logger where the door cannot carry it.
+
+        Raises `KeyError` for a level that Python's `logging` does not know.
+        """
+        import logging
+
+        number = logging.getLevelNamesMapping()[level.upper()]
+        text = self._redacted(message)
+        if not self._events.send(self._events.channel.log, _nearest_level(number), text):
+            logging.getLogger("manydoor").log(number, "%s", text)
+
+    def _redacted(self, message: str) -> str:
+        return self.redactor.text(encodable(str(message)))[0]
+
+
+def _nearest_level(number: int) -> Level:
+    """Doors know four levels, which Python numbers 10, 20, 30 and 40. "critical" counts as "error"."""
+    position = min(max(number // 10, 1), len(_LEVELS))
+    return _LEVELS[position - 1]

@@ -1,0 +1,109 @@
+"""The size and nesting limits, applied to requests and results alike."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+from manydoor._model.config import Limits
+from manydoor._model.errors import Failure
+
+_DIGITS_AS_ZERO = bytes.maketrans(b"123456789.E", b"0000000000e")
+# A float keeps any 15 digits. It may round 16 digits and a point, or a number with a tiny exponent.
+_LONG_NUMBER, _TINY_NUMBER = b"0" * 17, b"0e-000"
+
+
+def too_large(what: str, limits: Limits) -> Failure:
+    """The refusal of a "request" or "result" past the size limit, worded alike on every door."""
+    return Failure(
+        f"The {what} is over the limit of {limits.message_bytes} bytes. "
+        "Work in smaller parts, or raise limits.message_bytes.",
+        "too_large",
+    )
+
+
+def too_deep(what: str, limits: Limits) -> Failure:
+    """The refusal of a "request" or "result" past the nesting limit."""
+    return Failure(
+        f"The {what} nests deeper than {limits.depth} levels. Flatten it, or raise limits.depth.", "too_large"
+    )
+
+
+def check_depth(value: Any, what: str, limits: Limits) -> None:
+    """Raises `too_large` if dicts and lists nest deeper than the limit."""
+    level = [value] if isinstance(value, (dict, list)) else []
+    for _ in range(limits.depth):
+        if not level:
+            return
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+            if isinstance(child, (dict, list))
+        ]
+    if level:
+        raise too_deep(what, limits)
+
+
+def check_json_depth(value: Any, what: str, limits: Limits) -> None:
+    """As `check_depth`, and many times faster, for a value that is known to hold only JSON's types."""
+    level = [value]
+    for _ in range(limits.depth):
+        level = gc.get_referents(*level)  # The items of every dict and list, in one call.
+        if not level:
+            return
+    if any(isinstance(item, (dict, list)) for item in level):
+        raise too_deep(what, limits)
+
+
+def gather(items: Iterator[Any], limits: Limits) -> list[Any]:
+    """List a result that may have no end. As JSON, an item takes at least two bytes."""
+    most = limits.message_bytes // 2
+    if len(gathered := list(islice(items, most + 1))) > most:
+        raise too_large("result", limits)
+    return gathered
+
+
+class Rounded(float):
+    """A number that was written with more digits than a float keeps, so that an exact type can refuse it."""
+
+    @classmethod
+    def if_rounded(cls, literal: str) -> float:
+        """Read a number's text as a plain float, or as one of these if that lost digits."""
+        number = float(literal)
+        if repr(number) == literal:
+            return number
+        from decimal import Decimal, InvalidOperation
+
+        with suppress(InvalidOperation):
+            if Decimal(literal) == Decimal(repr(number)):
+                return number
+        return cls(number)
+
+
+def load_json(raw: bytes) -> Any:
+    """Parse JSON, and mark the numbers that lose digits as `Rounded`. Raises `ValueError`."""
+    from pydantic_core import from_json
+
+    value = from_json(raw, allow_inf_nan=False)
+    # Only the slower parser shows each number's text, so it runs only where one may be rounded.
+    masked = raw.translate(_DIGITS_AS_ZERO)
+    if _LONG_NUMBER in masked or _TINY_NUMBER in masked:
+        import json
+
+        return json.loads(raw, parse_float=Rounded.if_rounded)
+    return value
+
+
+def parse_json(text: str | bytes, limits: Limits) -> Any:
+    """Parse a request's JSON text. Raises `Failure` if it is malformed, too large or far too deep."""
+    raw = text if isinstance(text, bytes) else text.encode(errors="surrogatepass")
+    if len(raw) > limits.message_bytes:
+        raise too_large("request", limits)
+    try:
+        return load_json(raw.removeprefix(b"\xef\xbb\xbf"))
+    except ValueError as error:
+        if "recursion limit" in str(error):
+            raise too_deep("request", limits) from None
+        raise Failure(f"The request is not valid JSON: {error}.", "invalid_argument") from None

@@ -1,0 +1,1 @@
+"""Where functions run: threads, tasks, worker processes, and the state that they share."""

@@ -1,0 +1,26 @@
+"""Ends the processes that a plugin has started."""
+
+import contextlib
+import os
+import signal
+import sys
+
+
+def end_children(pid: int) -> None:
+    """Terminate every descendant of a process, and kill those that linger. Never raises."""
+    import psutil
+
+    with contextlib.suppress(psutil.Error):
+        children = psutil.Process(pid).children(recursive=True)
+        for end in (psutil.Process.terminate, psutil.Process.kill):
+            for child in children:
+                with contextlib.suppress(psutil.Error):
+                    end(child)
+            _, children = psutil.wait_procs(children, timeout=0.2)
+
+
+def end_group(leader: int) -> None:
+    """Kill the orphans of a process that led its own session, which no search for children finds."""
+    if sys.platform != "win32":
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(leader, signal.SIGKILL)

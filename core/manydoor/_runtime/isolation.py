@@ -1,0 +1,209 @@
+"""`isolate = true`: runs a plugin's functions in worker processes, one call at a time in each.
+
+The two sides exchange pickled tuples over the worker's standard streams; `_worker.py` is the other side.
+For each call the worker sends `started`, any `progress` and `log`, and then `result` or `failure`. When its
+input ends, it sends `closing`, closes its state, and sends `closed` with what it lost.
+"""
+
+import asyncio
+import contextlib
+import logging
+import pickle
+import signal
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from manydoor._model.config import Config
+from manydoor._model.context import Context
+from manydoor._model.errors import Failure
+from manydoor._model.spec import Spec
+from manydoor._runtime.children import end_children, end_group
+from manydoor._runtime.closing import Closing
+
+HEADER_BYTES = 8
+# How long a worker has to leave a cancelled call. One with state gets longer, since killing it loses that.
+_CANCEL_SECONDS = 0.3
+_CANCEL_SECONDS_WITH_STATE = 2
+
+
+def frame(*message: Any) -> bytes:
+    """Encode one message: its length, then its pickle."""
+    body = pickle.dumps(message)
+    return len(body).to_bytes(HEADER_BYTES) + body
+
+
+class _Worker:
+    """The parent's end of one worker process."""
+
+    def __init__(self, process: asyncio.subprocess.Process) -> None:
+        assert process.stdin
+        assert process.stdout
+        self.process = process
+        self.input = process.stdin
+        self.open_states = 0
+        self._output = process.stdout
+        self._next_size: int | None = None
+
+    async def receive(self) -> Any:
+        """Return the next message. It is safe to cancel. Raises `IncompleteReadError` at the end."""
+        if self._next_size is None:
+            self._next_size = int.from_bytes(await self._output.readexactly(HEADER_BYTES))
+        body = await self._output.readexactly(self._next_size)
+        self._next_size = None
+        return pickle.loads(body)
+
+    async def expect(self, kind: str, seconds: float) -> Any:
+        """Skip to a message of `kind` and return its value, or None if none comes in time."""
+        with contextlib.suppress(TimeoutError, asyncio.IncompleteReadError):
+            async with asyncio.timeout(seconds):
+                while True:
+                    message = await self.receive()
+                    if message[0] == kind:
+                        return message[1]
+        return None
+
+    async def end(self, seconds: float) -> None:
+        """Wait that long for the process to exit. Then kill it, and whatever it started."""
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self.process.wait(), seconds)
+        if self.process.returncode is None:
+            await asyncio.to_thread(end_children, self.process.pid)
+            with contextlib.suppress(ProcessLookupError):
+                self.process.kill()
+            await self.process.wait()
+        end_group(self.process.pid)
+
+
+class Workers:
+    """The worker processes of one plugin."""
+
+    def __init__(self, plugin: str, config: Config, files: list[Path], closing: Closing) -> None:
+        self._plugin = plugin
+        self._limits = config.limits
+        self._closing = closing
+        self._setup = frame(config, files, sys.path)
+        self._slots = asyncio.Semaphore(config.limits.processes)
+        self._idle: list[_Worker] = []
+        self._busy: set[_Worker] = set()
+        self._outdated: set[_Worker] = set()
+        self._stopping: set[asyncio.Task[None]] = set()
+
+    async def run(
+        self, spec: Spec, arguments: Mapping[str, Any], context: Context, started: Callable[[], None]
+    ) -> Any:
+        """Make one call. `started` is called once a worker has imported the plugin and opened its state.
+
+        Raises:
+            Failure: The function failed, its worker died, or no worker came free in time.
+        """
+        try:
+            async with asyncio.timeout(self._limits.queue_seconds):
+                await self._slots.acquire()
+        except TimeoutError:
+            message = f"All workers of {spec.plugin} stayed busy. Try again later, or raise limits.processes."
+            raise Failure(message, "unavailable") from None
+        try:
+            worker = await self._take()
+            kind, *details = await self._call(worker, spec, arguments, context, started)
+        finally:
+            self._slots.release()
+        if kind == "failure":
+            raise Failure(*details)
+        result, marked_untrusted = details
+        context.untrusted |= marked_untrusted
+        return result
+
+    async def close(self) -> None:
+        """Stop the workers. One that is in a call, as at a reload, stops when that call ends."""
+        self._outdated |= self._busy
+        while self._idle:
+            self._stop_soon(self._idle.pop(), in_call=False)
+        if self._stopping:
+            await asyncio.wait(self._stopping)
+
+    async def _take(self) -> _Worker:
+        while self._idle:
+            worker = self._idle.pop()
+            if worker.process.returncode is None:
+                return worker
+            self._stop_soon(worker, in_call=False)
+        pipe = asyncio.subprocess.PIPE
+        process = await asyncio.create_subprocess_exec(
+            sys.executable, "-Pm", "manydoor.hosting._worker", stdin=pipe, stdout=pipe, start_new_session=True
+        )
+        worker = _Worker(process)
+        worker.input.write(self._setup)
+        return worker
+
+    async def _call(
+        self,
+        worker: _Worker,
+        spec: Spec,
+        arguments: Mapping[str, Any],
+        context: Context,
+        started: Callable[[], None],
+    ) -> list[Any]:
+        """Return the worker's `result` or `failure` message, and put the worker back or stop it."""
+        answered = False
+        self._busy.add(worker)
+        try:
+            worker.input.write(frame(spec.kind, spec.name, arguments, context.caller))
+            while not answered:
+                kind, *details = await worker.receive()
+                if kind == "started":
+                    worker.open_states = details[0]
+                    started()
+                elif kind == "progress":
+                    context.progress(*details)
+                elif kind == "log":
+                    context.log(*details)
+                else:
+                    answered = True
+            return [kind, *details]
+        except asyncio.IncompleteReadError:
+            status = await worker.process.wait()
+            cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+            message = f"The worker process of {spec.name} died ({cause})."
+            if worker.open_states:
+                message += " Its state did not close."
+                worker.open_states = 0  # The caller is told, so it is not reported again at the end.
+            raise Failure(message, "internal") from None
+        finally:
+            if answered and worker not in self._outdated:
+                self._idle.append(worker)
+            else:
+                self._stop_soon(worker, in_call=not answered)
+            self._busy.discard(worker)
+            self._outdated.discard(worker)
+
+    def _stop_soon(self, worker: _Worker, *, in_call: bool) -> None:
+        task = asyncio.create_task(self._stop(worker, in_call))
+        self._stopping.add(task)
+        task.add_done_callback(self._stopping.discard)
+
+    async def _stop(self, worker: _Worker, in_call: bool) -> None:
+        """Closing its input cancels the worker's call and closes its state. What ignores that is killed."""
+        limits = self._limits
+        if not in_call:
+            seconds_to_answer = max(limits.grace_seconds, _CANCEL_SECONDS_WITH_STATE)
+        elif worker.open_states:
+            seconds_to_answer = _CANCEL_SECONDS_WITH_STATE
+        else:
+            seconds_to_answer = _CANCEL_SECONDS
+        worker.input.close()
+        reported = await worker.expect("closing", seconds_to_answer)
+        open_states = worker.open_states if reported is None else reported
+        losses = None
+        if reported:
+            losses = await worker.expect("closed", open_states * limits.close_seconds + seconds_to_answer)
+        if open_states and losses is None:
+            losses = [f"A worker of plugin {self._plugin} ended before its state closed."]
+            logging.getLogger("manydoor").error("%s", losses[0])
+        for loss in losses or ():
+            self._closing.lose(loss)
+        if reported is None:
+            await worker.end(0)
+        else:
+            await worker.end(_CANCEL_SECONDS if in_call else limits.grace_seconds)

@@ -1,0 +1,120 @@
+"""Runs functions so that none can take the process with it, and knows which calls are in flight."""
+
+import asyncio
+import inspect
+from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
+from itertools import takewhile
+from typing import Any
+
+from manydoor._catalog.capability import Capability
+from manydoor._model.config import Limits
+from manydoor._model.context import Context
+from manydoor._model.errors import Failure
+from manydoor._model.limits import gather
+from manydoor._runtime.django import await_as_request
+from manydoor._runtime.state import States
+from manydoor._runtime.threads import Outcome, Threads, result_of, settle
+
+
+class Runner:
+    """Runs sync functions on threads and async ones in tasks, and gives them their state."""
+
+    def __init__(self, limits: Limits, states: States) -> None:
+        self._limits = limits
+        self.states = states
+        self._threads = Threads(limits.threads, limits.queue_seconds)
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._deadlines: set[asyncio.Timeout] = set()
+        self._finished = 0
+        self.aborted = False
+        """Whether the calls in flight were ended for a shutdown. No more are admitted."""
+        self.abandoned = False
+        """Whether any call ended before its function did."""
+
+    def admit(self, deadline: asyncio.Timeout) -> None:
+        """Count a call as in flight. Raises `unavailable` past `limits.calls`, or in a shutdown."""
+        if self.aborted:
+            raise Failure("The server is shutting down. Try again.", "unavailable")
+        if len(self._deadlines) >= self._limits.calls:
+            message = f"{self._limits.calls} calls are in flight. Try again later, or raise limits.calls."
+            raise Failure(message, "unavailable")
+        self._deadlines.add(deadline)
+
+    def release(self, deadline: asyncio.Timeout) -> None:
+        """Count an admitted call as ended."""
+        self._deadlines.remove(deadline)
+        self._finished += 1
+        self.abandoned |= deadline.expired()
+
+    async def supply(self, capability: Capability, context: Context) -> dict[str, Any]:
+        """Return the context, settings and state that the function takes, opening state as needed."""
+        return await self.states.supply(capability.plugin, capability.needs, context)
+
+    async def run(
+        self, capability: Capability, values: dict[str, Any], context: Context, encode: bool
+    ) -> Any:
+        """With `encode`, a sync function's result is encoded on its thread: a lazy one may query or block."""
+        if capability.needs:
+            values = values | await self.supply(capability, context)
+        if not capability.declaration.typed:
+            return await self._in_task(partial(capability.function, values, context))
+        named = dict(values)
+        call = partial(capability.function, *map(named.pop, capability.positional))
+        call.keywords.update(named)
+        if capability.is_async:
+            return await self._in_task(call)
+        result = await self._threads.run(self._finish, call, capability if encode else None, context)
+        # A sync decorator round an async function hands back its coroutine.
+        return await self._in_task(lambda: result) if inspect.iscoroutine(result) else result
+
+    async def drain(self) -> None:
+        """Wait while calls keep finishing; after a grace period in which none does, end the rest."""
+        loop = asyncio.get_running_loop()
+        finished, since = self._finished, loop.time()
+        while self._deadlines and loop.time() - since < self._limits.grace_seconds and not self.aborted:
+            await asyncio.sleep(0.01)
+            if finished != self._finished:
+                finished, since = self._finished, loop.time()
+        if self._deadlines:
+            self.abort()
+            await asyncio.sleep(0.05)  # For their doors to send the replies.
+
+    def abort(self) -> None:
+        """End every call in flight as `cancelled`."""
+        self.aborted = True
+        for deadline in self._deadlines:
+            if not deadline.expired():
+                deadline.reschedule(0)
+
+    async def close(self) -> None:
+        """Give cancelled functions half a second to notice, before their state closes under them."""
+        for _ in range(50):
+            if not (self._tasks or self._threads.busy):
+                break
+            await asyncio.sleep(0.01)
+        self._threads.close()
+
+    async def _in_task(self, call: Callable[[], Awaitable[Any]]) -> Any:
+        """A task of its own, so that a function that ignores cancellation cannot hold up the reply."""
+        outcome: Outcome = asyncio.get_running_loop().create_future()
+
+        async def perform() -> None:
+            try:
+                settle(outcome, await await_as_request(call), None)
+            except BaseException as error:
+                settle(outcome, None, error)
+
+        task = asyncio.create_task(perform())
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        try:
+            return await result_of(outcome)
+        finally:
+            task.cancel()
+
+    def _finish(self, call: Callable[[], Any], encoding: Capability | None, context: Context) -> Any:
+        result = call()
+        if isinstance(result, Iterator):
+            result = gather(takewhile(lambda _: not context.cancelled, result), self._limits)
+        return encoding.encode(result) if encoding and not inspect.iscoroutine(result) else result

@@ -1,0 +1,315 @@
+"""Fits incoming values to a JSON Schema before pydantic sees them.
+
+Text converts by the declared type and never by its look, unknown keys are refused at any depth, and a
+value of the wrong JSON type is refused rather than coerced.
+"""
+
+import json
+import math
+import re
+from base64 import b64decode
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from manydoor._model.errors import dotted, suggest
+from manydoor._model.limits import Rounded, load_json
+from manydoor._model.rendering import type_name
+from manydoor._model.spec import Schema
+from manydoor._schema.lossless import float_holds
+from manydoor._schema.reshaping import Watched
+from manydoor._schema.walk import alternatives
+
+Path = tuple[str | int, ...]
+
+# Keywords for what JSON Schema cannot say of a pydantic type. Only `_parameters` writes them.
+DECIMAL = "x-decimal"
+"""On a number that becomes a Decimal."""
+RESHAPED = "x-reshaped"
+"""On a value that a validator sees first, and may take in another shape."""
+SPELLINGS = "x-spellings"
+"""On an object: for each field that has aliases, the keys that name it."""
+HIDDEN = "x-hidden"
+"""On an object: the keys of the fields that its schema leaves out on purpose."""
+
+_KINDS = {
+    str: "string",
+    int: "integer",
+    float: "number",
+    Rounded: "number",
+    bool: "boolean",
+    list: "array",
+    dict: "object",
+}
+_TRUTH = {
+    **dict.fromkeys(("true", "yes", "y", "on", "1"), True),
+    **dict.fromkeys(("false", "no", "n", "off", "0"), False),
+}
+_NUMBER = r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?"
+_ANYTHING: Schema = {}
+_EXACT_WHOLES = 2**53
+_EXACT_DIGITS = 15
+_NEEDS_A_LOOK = frozenset({float, Rounded, list, dict})
+
+
+class Mismatch(ValueError):
+    """A value that does not fit its schema; the message names the place."""
+
+
+class _Branches(NamedTuple):
+    """What some schemas allow, taken together."""
+
+    schemas: Sequence[Any]
+    by_kind: dict[str, list[Schema]]
+    """The shapes for each JSON type. The key "any" stands for a shape that names no type."""
+    is_reshaped: bool
+    fields: dict[str, "_Branches"]
+    """The branches of each declared field that has been met, where there is only one shape of object."""
+
+
+class Conformer:
+    """Conforms values to one schema. With `decode`, base64 text becomes bytes."""
+
+    def __init__(self, schema: Schema, *, decode: bool = False, ignore_unknown: bool = False) -> None:
+        self._root = schema
+        self._decode = decode
+        self._ignore_unknown = ignore_unknown
+        self._known: dict[tuple[int, ...], _Branches] = {}
+        self._top = self._branches([schema])
+
+    def __call__(self, value: Any) -> Any:
+        """Return a converted copy of `value`. Raises `Mismatch` if it does not fit."""
+        return self._fit(value, self._top, (), False)
+
+    def _fit(self, value: Any, branches: _Branches, path: Path, reshaped: bool) -> Any:
+        """Where a validator may have `reshaped` the value, what does not fit is left for it to judge."""
+        by_kind = branches.by_kind
+        kind = _KINDS.get(type(value))
+        if kind is None:
+            return value
+        if "any" in by_kind:
+            return _untyped(value, path)
+        reshaped = reshaped or branches.is_reshaped
+        if kind == "string":
+            if fits := [shape for shape in by_kind.get(kind, ()) if _admits_text(shape, value)]:
+                return _bytes(value, path) if self._decode and all(map(_is_bytes, fits)) else value
+            value = _from_text(value, by_kind)
+            if value is None:
+                return value  # Pydantic decides on null.
+            kind = _KINDS[type(value)]
+            if kind == "string" and any("enum" in shape for shape in by_kind.get(kind, ())):
+                return value  # Pydantic words a wrong choice best.
+        if kind == "string" or kind not in by_kind:
+            if reshaped:
+                return _untyped(value, path, watch=True)
+            expected = type_name({"anyOf": list(branches.schemas)})
+            raise Mismatch(f"{dotted(path) or 'the arguments'} must be {expected}, not this {kind}.")
+        if kind == "integer":
+            if self._decode and abs(value) > _EXACT_WHOLES:
+                _check_large_integer(value, by_kind[kind], path)
+            return value
+        if kind == "number":
+            return _fit_float(value, by_kind[kind], path)
+        if kind == "object":
+            return self._fit_object(value, branches, path, reshaped)
+        if kind == "array":
+            return self._fit_array(value, by_kind[kind], path, reshaped)
+        return value
+
+    def _fit_array(self, value: list[Any], shapes: list[Schema], path: Path, reshaped: bool) -> list[Any]:
+        fixed = max(len(_fixed_items(shape)) for shape in shapes)
+        leading = [self._branches([_item(shape, index) for shape in shapes]) for index in range(fixed)]
+        rest = self._branches([_item(shape, fixed) for shape in shapes])
+        return [
+            self._fit(item, leading[index] if index < fixed else rest, (*path, index), reshaped)
+            for index, item in enumerate(value)
+        ]
+
+    def _fit_object(self, value: dict[str, Any], branches: _Branches, path: Path, reshaped: bool) -> Any:
+        shapes = branches.by_kind["object"]
+        is_union = len(shapes) > 1
+        if is_union:
+            shapes = [shape for shape in shapes if _tags_match(shape, value)] or shapes
+        fitted: dict[Any, Any] = Watched() if reshaped else {}
+        for key, item in value.items():
+            if field := branches.fields.get(key):
+                fitted[key] = self._fit(item, field, (*path, key), reshaped)
+            elif members := [member for shape in shapes if (member := _member(shape, key)) is not None]:
+                field = self._branches(members)
+                if not is_union and key in shapes[0].get("properties", ()):
+                    branches.fields[key] = field
+                fitted[key] = self._fit(item, field, (*path, key), reshaped)
+            elif reshaped and not any(key in shape.get(HIDDEN, ()) for shape in shapes):
+                fitted[key] = _untyped(item, (*path, key), watch=True)
+            elif not self._ignore_unknown:
+                known = [name for shape in shapes for name in shape.get("properties", ())]
+                raise Mismatch(unknown_key(path, key, known))
+        if SPELLINGS in shapes[0]:
+            _refuse_two_spellings(value, shapes, path)
+        if "propertyNames" in shapes[0] and self._decode and all(map(_has_bytes_keys, shapes)):
+            return _with_bytes_keys(fitted, path)
+        return fitted
+
+    def _branches(self, schemas: list[Any]) -> _Branches:
+        key = tuple(map(id, schemas))
+        if (known := self._known.get(key)) is not None:
+            return known
+        shapes = [shape for schema in schemas for shape in alternatives(schema, self._root)]
+        by_kind: dict[str, list[Schema]] = {}
+        for shape in shapes:
+            for kind in _kinds(shape):
+                by_kind.setdefault(kind, []).append(shape)
+        self._known[key] = _Branches(schemas, by_kind, any(RESHAPED in shape for shape in shapes), {})
+        return self._known[key]
+
+
+def unknown_key(path: Iterable[object], key: str, known: Iterable[str]) -> str:
+    """Word the refusal of a key that no field has."""
+    return f"{dotted((*path, key))[:200]} is unknown.{suggest(str(key), known)}"
+
+
+def _kinds(shape: Schema) -> set[str]:
+    if declared := shape.get("type"):
+        kinds = {declared} if isinstance(declared, str) else set(declared)
+    elif shape.get("enum"):
+        kinds = {_KINDS.get(type(choice), "null") for choice in shape["enum"]}
+    elif "properties" in shape:  # Hand-written schemas often leave the type to be understood.
+        kinds = {"object"}
+    else:
+        kinds = {"any"}
+    return kinds | {"integer", "number"} if kinds & {"integer", "number"} else kinds
+
+
+def _untyped(value: Any, path: Path, *, watch: bool = False) -> Any:
+    """Check a value that no schema describes. With `watch`, note which of its keys a validator reads."""
+    kind = type(value)
+    if kind in (float, Rounded):
+        return _finite(value, path)
+    if kind is list and not _NEEDS_A_LOOK.isdisjoint(map(type, value)):
+        return [_untyped(item, (*path, index), watch=watch) for index, item in enumerate(value)]
+    if kind is dict and not _NEEDS_A_LOOK.isdisjoint(map(type, value.values())):
+        value = {key: _untyped(item, (*path, key), watch=watch) for key, item in value.items()}
+    return Watched(value) if watch and kind is dict else value
+
+
+def _finite(number: float, path: Path) -> float:
+    if not math.isfinite(number):
+        raise Mismatch(f"{dotted(path)} must be a finite number. Send one that is too large as text.")
+    return float(number)
+
+
+def _fit_float(number: float, shapes: list[Schema], path: Path) -> float:
+    """Refuse a float for an exact type, unless its digits are surely those that were sent."""
+    finite = _finite(number, path)
+    takes_decimal = False
+    for shape in shapes:
+        if DECIMAL in shape:
+            takes_decimal = True
+        elif shape.get("type") != "integer":
+            return finite
+    is_exact = type(number) is not Rounded and abs(number) < _EXACT_WHOLES
+    # The caller's own JSON library may have rounded a longer one already.
+    if takes_decimal and not (is_exact and float(f"{number:.{_EXACT_DIGITS}g}") == number):
+        raise Mismatch(f"{dotted(path)} would lose digits as a JSON number. Send it as text, in quotes.")
+    if not is_exact:
+        raise Mismatch(f"{dotted(path)} would lose digits. Write it with no point or exponent.")
+    return finite
+
+
+def _check_large_integer(number: int, shapes: list[Schema], path: Path) -> None:
+    only_floats = all(shape.get("type") == "number" and DECIMAL not in shape for shape in shapes)
+    if only_floats and not float_holds(number):
+        raise Mismatch(f"{dotted(path)} would lose digits as a float. Round it, or write it with a point.")
+
+
+def _admits_text(schema: Schema, text: str) -> bool:
+    if schema.get("format") in ("date", "date-time"):
+        return not re.fullmatch(_NUMBER, text)  # Pydantic would take "2024" for seconds since 1970.
+    return text in schema.get("enum", (text,))
+
+
+def _from_text(text: str, by_kind: dict[str, list[Schema]]) -> Any:
+    """Read text as one of the declared types, or return it as it is."""
+    word = text.strip()
+    is_json = word == "null" or (word[:1] in ("[", "{") and by_kind.keys() & {"array", "object"})
+    try:
+        if "number" in by_kind and (number := re.fullmatch(_NUMBER, word)):
+            is_whole = number[1].isdigit() and not number[3]
+            return int(word) if is_whole else Rounded.if_rounded(word)
+        if "boolean" in by_kind and word.lower() in _TRUTH:
+            return _TRUTH[word.lower()]
+        if is_json:
+            return load_json(word.encode())
+    except ValueError:
+        pass
+    return text
+
+
+def _is_bytes(schema: Schema) -> bool:
+    # With a format, as on pydantic's Base64Bytes, the type decodes for itself. SecretBytes does not.
+    return schema.get("contentEncoding") == "base64" and schema.get("format") in (None, "password")
+
+
+def _bytes(text: str, path: Path) -> bytes:
+    bare = "".join(text.split()).rstrip("=")
+    try:
+        return b64decode(bare.replace("-", "+").replace("_", "/") + "=" * (-len(bare) % 4), validate=True)
+    except ValueError:
+        raise Mismatch(f"{dotted(path)} must be base64.") from None
+
+
+def _has_bytes_keys(shape: Schema) -> bool:
+    return _is_bytes(shape.get("propertyNames", {}))
+
+
+def _with_bytes_keys(value: dict[Any, Any], path: Path) -> dict[Any, Any]:
+    decoded = {
+        _bytes(key, (*path, key)) if isinstance(key, str) else key: item for key, item in value.items()
+    }
+    if len(decoded) < len(value):
+        raise Mismatch(f"{dotted(path)} has two keys that stand for the same bytes.")
+    return decoded
+
+
+def _refuse_two_spellings(value: dict[str, Any], shapes: list[Schema], path: Path) -> None:
+    """Given a field under two of its names, pydantic would drop one of the values."""
+    clashes = [_two_spellings(value, shape) for shape in shapes]
+    if all(clashes):
+        first, second = (dotted((*path, key)) for key in clashes[0][:2])
+        raise Mismatch(f"{first} and {second} name the same field. Give one.")
+
+
+def _two_spellings(value: dict[str, Any], shape: Schema) -> list[str]:
+    for keys in shape.get(SPELLINGS, ()):
+        if len(given := [key for key in keys if key in value]) > 1:
+            return given
+    return []
+
+
+def _fixed_items(shape: Schema) -> Sequence[Any]:
+    """The schemas of a tuple's members, which older drafts list under `items`."""
+    items = shape.get("items")
+    return items if isinstance(items, list) else shape.get("prefixItems", ())
+
+
+def _item(shape: Schema, index: int) -> Any:
+    fixed = _fixed_items(shape)
+    return fixed[index] if index < len(fixed) else shape.get("items", _ANYTHING)
+
+
+def _member(shape: Schema, key: str) -> Any:
+    """The schema of a key's value, or None if the object takes no such key."""
+    if key in shape.get("properties", ()):
+        return shape["properties"][key]
+    others = shape.get("additionalProperties", "properties" not in shape)
+    if isinstance(others, dict):
+        return others
+    return _ANYTHING if others or "patternProperties" in shape else None
+
+
+def _tags_match(shape: Schema, value: dict[str, Any]) -> bool:
+    """Whether `value` agrees with each field of `shape` that has only one allowed value."""
+    return all(
+        value[key] in (member["enum"][0], json.dumps(member["enum"][0]))
+        for key, member in shape.get("properties", {}).items()
+        if key in value and isinstance(member, dict) and len(member.get("enum", ())) == 1
+    )

@@ -1,0 +1,236 @@
+"""Finds what in a result is not plain Python data, and makes it so before it is validated.
+
+`survey` looks at a whole level of the result at a time, at the speed of C. Only if it finds something
+does `Simplifier` visit the items one by one.
+"""
+
+import dataclasses
+import math
+from base64 import b64encode
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from enum import Enum
+from itertools import chain, compress, repeat
+from operator import attrgetter, is_
+from typing import Any, NamedTuple
+
+from pydantic_core import to_jsonable_python
+
+from manydoor._model.config import Limits
+from manydoor._model.errors import dotted
+from manydoor._model.limits import gather, too_deep
+from manydoor._model.rendering import encodable
+from manydoor._schema.frames import Labelled, NoPlainForm, from_array_type, is_array_type
+
+Path = tuple[Any, ...]
+
+SCALARS = frozenset({str, int, float, bool, type(None), date, datetime, time, timedelta, Decimal})
+"""The types that pydantic writes as JSON with no help."""
+COLLECTIONS = (list, tuple, set, frozenset, deque)
+# A value that holds itself has no last level, and its levels may grow without bound.
+_MOST_LEVELS = 32
+_WIDEST_LEVEL = 2_000_000
+_FEW_ITEMS = 100
+_TEXT = frozenset({str})
+
+
+class Misfit(Exception):
+    """A result that breaks its type, or has no JSON form. The message starts with the path."""
+
+
+class Survey(NamedTuple):
+    """What a value holds, leaving out the insides of pydantic models."""
+
+    is_simple: bool
+    """Whether `Simplifier` would find nothing to do, lone surrogates aside."""
+    other_types: Collection[type]
+    """The types that are neither containers nor in `SCALARS`."""
+
+
+_PLAIN = Survey(True, ())
+
+
+def survey(value: Any) -> Survey:
+    """Look through dicts, collections and dataclasses for what needs care."""
+    if _is_small_and_plain(value):
+        return _PLAIN
+    other_types: set[type] = set()
+    level = [value]
+    for _ in range(_MOST_LEVELS):
+        types = list(map(type, level))
+        kinds = set(types)
+        holders: list[Any] = []
+        for kind in kinds:
+            if kind in SCALARS and kind is not float:
+                continue
+            members = level if len(kinds) == 1 else compress(level, map(is_, types, repeat(kind)))
+            if not _look_at(kind, members, holders, other_types):
+                return Survey(False, other_types)
+        if not holders:
+            return Survey(True, other_types)
+        if sum(map(len, holders)) > _WIDEST_LEVEL:
+            break
+        level = list(chain.from_iterable(holders))
+    return Survey(False, other_types)
+
+
+def _is_small_and_plain(value: Any) -> bool:
+    """Most results are a few plain items, and for those a loop is quicker than a pass for each level."""
+    pending = [value]
+    for item in pending:
+        kind = type(item)
+        if kind in SCALARS:
+            if kind is float and item != item:
+                return False
+        elif kind not in (list, dict) or len(item) + len(pending) > _FEW_ITEMS:
+            return False
+        elif kind is list:
+            pending += item
+        elif _TEXT.issuperset(map(type, item)):
+            pending += item.values()
+        else:
+            return False
+    return True
+
+
+def _look_at(kind: Any, members: Iterable[Any], holders: list[Any], other_types: set[type]) -> bool:
+    """Whether values of one type are simple. Adds to `holders` the collections of what they hold."""
+    if kind is float:
+        return not math.isnan(sum(members))
+    if issubclass(kind, dict):
+        dicts = list(members)
+        holders.extend(map(dict.values, dicts))
+        return _keys_stay_apart(dicts)
+    if issubclass(kind, COLLECTIONS):
+        holders.extend(members)
+    elif is_array_type(kind) or issubclass(kind, Iterator):
+        return False
+    elif is_plain_dataclass(kind):
+        instances = list(members)
+        for field in dataclasses.fields(kind):
+            try:
+                holders.append(list(map(attrgetter(field.name), instances)))
+            except AttributeError:  # A field with init=False that was never set.
+                return False
+    else:
+        other_types.add(kind)
+    return True
+
+
+def _keys_stay_apart(dicts: list[dict[Any, Any]]) -> bool:
+    if _TEXT.issuperset(map(type, set().union(*dicts))):
+        return True
+    return set(map(type, chain.from_iterable(dicts))) in ({int}, {date})
+
+
+def is_plain_dataclass(kind: type) -> bool:
+    """Whether `kind` is a dataclass that pydantic has not taken over."""
+    return hasattr(kind, "__dataclass_fields__") and not hasattr(kind, "__pydantic_serializer__")
+
+
+def is_cell(path: Path) -> bool:
+    """Whether a path ends at a field of a row: an object in a list."""
+    return len(path) > 2 and isinstance(path[-2], int) and isinstance(path[-1], str)
+
+
+def base64_of(data: bytes | bytearray | memoryview) -> str:
+    """Spell bytes as every door does: in the standard alphabet, with padding."""
+    return b64encode(data).decode()
+
+
+def json_keys(keys: Iterable[Any]) -> list[str]:
+    """Spell a dict's keys as JSON does. Raises `NoPlainForm` if one has no spelling, or two share one."""
+    spelt: dict[str, Any] = {}
+    for key in keys:
+        text = encodable(key) if type(key) is str else _json_key(key)
+        if text in spelt:
+            kinds = f"{type(spelt[text]).__name__} and {type(key).__name__}"
+            raise NoPlainForm(f"has two keys ({kinds}) that are both {text[:80]!r} in JSON")
+        spelt[text] = key
+    return list(spelt)
+
+
+def check_texts_stay_apart(items: Iterable[Any], path: Path) -> None:
+    """Raises `Misfit` if two strings, such as file names, differ only in their lone surrogates."""
+    texts = {item for item in items if isinstance(item, str)}
+    if len(set(map(encodable, texts))) < len(texts):
+        raise Misfit(f"{dotted(path)} has two members that differ only where they are not Unicode")
+
+
+def _json_key(key: Any) -> str:
+    try:
+        (text,) = to_jsonable_python({_plain_key(key, spell_bytes=True): None})
+    except (TypeError, ValueError):
+        raise NoPlainForm(f"has a {type(key).__name__} as a key, which has no JSON form") from None
+    return str(text)
+
+
+def _plain_key(key: Any, *, spell_bytes: bool = False) -> Any:
+    if type(key) is tuple:
+        return tuple(_plain_key(part, spell_bytes=spell_bytes) for part in key)
+    if is_array_type(type(key)):  # type: ignore[arg-type]
+        key = from_array_type(key)
+    if spell_bytes and isinstance(key, bytes):
+        return base64_of(key)
+    return encodable(key) if isinstance(key, str) and not isinstance(key, Enum) else key
+
+
+class Simplifier:
+    """Converts the numpy and pandas values, iterators and lone surrogates in one result.
+
+    It leaves alone models, dataclasses, instances of the `declared` classes, and what needs no change.
+    """
+
+    def __init__(self, limits: Limits, declared: tuple[type, ...]) -> None:
+        self._limits = limits
+        self._declared = declared
+        self.found_series = False
+
+    def visit(self, value: Any, path: Path) -> Any:
+        """Raises `Misfit` for what cannot be converted whole, and `Failure` for what breaks a limit."""
+        kind: type = type(value)
+        if kind is str:
+            return encodable(value)
+        if kind is float:
+            # `to_dict("records")` gives a plain NaN for an empty cell, so in a row that is what it means.
+            return None if value != value and is_cell(path) else value
+        if kind in SCALARS or isinstance(value, self._declared):
+            return value
+        if len(path) > self._limits.depth + 1:
+            raise too_deep("result", self._limits)
+        try:
+            return self._convert(from_array_type(value) if is_array_type(kind) else value, path)
+        except NoPlainForm as problem:
+            raise Misfit(f"{dotted(path)} {problem}") from None
+
+    def _convert(self, value: Any, path: Path) -> Any:
+        if isinstance(value, dict):
+            return self._convert_dict(value, path)
+        if isinstance(value, Labelled):
+            self.found_series = True
+            return Labelled(value.labels, self._items(value, path), value.is_numbered)
+        if isinstance(value, Iterator):
+            return self._items(gather(value, self._limits), path)
+        if not isinstance(value, COLLECTIONS):
+            return value
+        items = self._items(value, path)
+        if all(map(is_, items, value)):
+            return value
+        check_texts_stay_apart(value, path)
+        return tuple(items) if isinstance(value, tuple) else items
+
+    def _items(self, items: Iterable[Any], path: Path) -> list[Any]:
+        return [self.visit(item, (*path, index)) for index, item in enumerate(items)]
+
+    def _convert_dict(self, value: dict[Any, Any], path: Path) -> dict[Any, Any]:
+        names = json_keys(value)
+        keys = [_plain_key(key) for key in value]
+        items = [self.visit(item, (*path, name)) for name, item in zip(names, value.values(), strict=True)]
+        if all(map(is_, keys, value)) and all(map(is_, items, value.values())):
+            return value
+        converted = dict(zip(keys, items, strict=True))
+        if len(converted) < len(value):
+            raise NoPlainForm("has two keys that are the same once converted")
+        return converted

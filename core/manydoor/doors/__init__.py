@@ -1,0 +1,43 @@
+"""What the author of a door needs, beside `Gateway`, `Channel` and `Reply` in `manydoor`."""
+
+from typing import TYPE_CHECKING
+
+from manydoor._exports import export_lazily
+
+if TYPE_CHECKING:
+    # isort: off
+    # Being launched
+    from manydoor.doors._launch import Door as Door
+    from manydoor.doors._launch import Launch as Launch
+    from manydoor.doors._launch import Options as Options
+    from manydoor.doors._stdio import Stdio as Stdio
+    from manydoor._model.host import Host as Host
+    from manydoor._model.config import Limits as Limits
+
+    # Listing
+    from manydoor._model.spec import Kind as Kind
+    from manydoor._model.spec import PluginInfo as PluginInfo
+    from manydoor._model.cursors import page_of as page_of
+    from manydoor._model.rendering import signature as signature
+
+    # Reading requests, and asking the person
+    from manydoor.doors._lines import LineSplitter as LineSplitter
+    from manydoor.doors._lines import Overlong as Overlong
+    from manydoor._model.channel import Question as Question
+    from manydoor._model.channel import APPROVE as APPROVE
+    from manydoor._model.channel import Level as Level
+
+    # Replying
+    from manydoor._model.errors import Unknown as Unknown
+    from manydoor.doors._status import STATUS as STATUS
+    from manydoor.doors._status import status_of as status_of
+    from manydoor._model.rendering import fence as fence
+    from manydoor._model.rendering import printable as printable
+    from manydoor.doors._notice import NOTICE_KEY as NOTICE_KEY
+    from manydoor.doors._notice import with_notice as with_notice
+    from manydoor.doors._notice import without_notice as without_notice
+    from manydoor.doors._notice import can_declare_notice as can_declare_notice
+    from manydoor.doors._notice import schema_with_notice as schema_with_notice
+    from manydoor.doors._notice import schema_without_notice as schema_without_notice
+
+export_lazily(__name__)

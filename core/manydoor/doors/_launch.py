@@ -1,0 +1,95 @@
+"""The `Door` protocol, and the `Launch` that a door is given."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+from manydoor._gateway import Gateway
+from manydoor._model.config import DoorConfig
+from manydoor._model.errors import Failure
+from manydoor.doors._stdio import Stdio
+
+Settings = TypeVar("Settings")
+
+
+class Options(NamedTuple):
+    """How the operator asked for the doors to be served."""
+
+    no_auth: bool = False
+    behind_proxy: bool = False
+    reload: bool = False
+    worker: int | None = None
+    """Set under `--workers`. Worker 0 claims the ports, and later ones join it there."""
+    token: str | None = None
+    """The token that the workers' supervisor made."""
+
+
+class Launch:
+    """One door's side of `serve`, which makes it."""
+
+    def __init__(
+        self,
+        gateway: Gateway,
+        address: str | None,
+        options: Options,
+        stdio: Stdio | None,
+        stopping: asyncio.Event,
+        shared: dict[str, Any],
+        drain: Callable[[], Awaitable[None]],
+    ) -> None:
+        self.gateway = gateway
+        """The gateway that the door was given."""
+        self.address = address
+        """What followed `DOOR=` on the command line."""
+        self.options = options
+        """The other options of the command line."""
+        self.stdio = stdio
+        """The real standard input and output, if the process has claimed them."""
+        self.stopping = stopping
+        """Set when the door should stop accepting, answer what it has accepted, and return."""
+        self.shared = shared
+        """What the doors of one `serve` have in common."""
+        self.started: asyncio.Future[str | None] = asyncio.get_running_loop().create_future()
+        """Done once the door has called `ready`."""
+        self._drain = drain
+        self._has_read_settings = False
+
+    def settings(self, model: type[Settings]) -> Settings:
+        """Fill a pydantic model or a dataclass from `[doors.NAME.settings]`, with each `${VAR}` expanded.
+
+        Raises `Failure`, naming the file and the key, if the table does not fit.
+        """
+        from manydoor._catalog.settings import read_settings
+
+        self._has_read_settings = True
+        door, config = self.gateway.door, self.gateway.app.config
+        settings: Settings = read_settings(model, self._rules().settings, config, f"doors.{door}.settings")
+        return settings
+
+    def ready(self, address: str | None = None) -> None:
+        """Say that the door is open, with its real address if it has one.
+
+        Raises `Failure` if the config has settings for this door, and the door has not read them.
+        """
+        if self._rules().settings and not self._has_read_settings:
+            raise Failure(
+                f"it takes no settings. Remove [doors.{self.gateway.door}.settings].", "invalid_argument"
+            )
+        self.started.set_result(address)
+
+    async def drain(self) -> None:
+        """Wait for the calls in flight. After a grace period in which none ends, the rest get `cancelled`."""
+        await self._drain()
+
+    def _rules(self) -> DoorConfig:
+        return self.gateway.app.config.doors.get(self.gateway.door, DoorConfig())
+
+
+class Door(Protocol):
+    """An async function, named by a `manydoor.doors` entry point."""
+
+    async def __call__(self, gateway: Gateway, launch: Launch, /) -> None:
+        """Open a transport, call `launch.ready`, and translate requests until `launch.stopping` is set.
+
+        Raise `Failure` if the door cannot start. When one door returns, all stop.
+        """

@@ -1,1 +1,0 @@
-from manydoor._local_gateway import LocalGateway as LocalGateway

@@ -1,0 +1,18 @@
+"""For a program that owns its process, as the `manydoor` command does: signals, streams and serving."""
+
+from typing import TYPE_CHECKING
+
+from manydoor._exports import export_lazily
+
+if TYPE_CHECKING:
+    # isort: off
+    from manydoor.hosting._process import run as run
+    from manydoor.hosting._process import exit_within as exit_within
+    from manydoor.hosting._serving import serve as serve
+    from manydoor.hosting._supervisor import serve_workers as serve_workers
+    from manydoor.doors._stdio import claim_stdio as claim_stdio
+    from manydoor.doors._stdio import redact_stderr as redact_stderr
+    from manydoor.hosting._logging import configure_logging as configure_logging
+    from manydoor._local_gateway import LocalGateway as LocalGateway
+
+export_lazily(__name__)

@@ -1,0 +1,116 @@
+"""The worker process of an isolated plugin. Policy, hooks and redaction stay with its parent."""
+
+import asyncio
+import contextlib
+import os
+import pickle
+import sys
+import threading
+from functools import partial
+from typing import Any
+
+from manydoor._app import App
+from manydoor._calls.failures import as_failure
+from manydoor._model.channel import Caller, Channel
+from manydoor._model.context import Context
+from manydoor._model.errors import Unknown
+from manydoor._model.events import Events
+from manydoor._model.spec import Kind
+from manydoor._runtime.background import keep_running
+from manydoor._runtime.children import end_children
+from manydoor._runtime.closing import Unclosed
+from manydoor._runtime.isolation import HEADER_BYTES, frame
+from manydoor.doors._stdio import claim_stdio, redact_stderr
+from manydoor.hosting._logging import configure_logging
+from manydoor.hosting._process import Watchdog, exit_within
+
+
+class Worker:
+    """Answers the calls that arrive on standard input, one at a time."""
+
+    def __init__(self) -> None:
+        self._stdio = claim_stdio()
+        config, files, sys.path[:] = self._receive()
+        self._app = App(config._replace(audit=None), load=files)
+        self._sending = threading.Lock()
+        redact_stderr(self._app.redactor)
+        configure_logging()
+
+    async def serve(self) -> None:
+        """Serve until the input ends, then close the plugin's state."""
+        calls: asyncio.Queue[Any] = asyncio.Queue()
+        answering = asyncio.create_task(self._answer_all(calls))
+        loop = asyncio.get_running_loop()
+        grace_seconds = self._app.config.limits.grace_seconds
+        watchdog = Watchdog(self._app, loop)
+
+        def listen() -> None:
+            while call := self._receive():
+                loop.call_soon_threadsafe(calls.put_nowait, call)
+            loop.call_soon_threadsafe(answering.cancel)
+            watchdog.start(grace_seconds + 2)  # The parent may be gone, and unable to kill us.
+
+        threading.Thread(target=listen, daemon=True).start()
+        await asyncio.wait([answering])
+        await self._close()
+        end_children(os.getpid())
+        watchdog.stop()
+        exit_within(grace_seconds, 1)
+
+    async def _close(self) -> None:
+        losses = []
+        self._send("closing", self._app.runtime.runner.states.count())
+        try:
+            await self._app.aclose()
+        except Unclosed as error:
+            losses = error.losses
+        self._send("closed", losses)
+
+    async def _answer_all(self, calls: "asyncio.Queue[Any]") -> None:
+        while True:
+            kind, name, arguments, caller = await calls.get()
+            try:
+                self._send("result", *await self._answer(kind, name, arguments, caller))
+            except Exception as error:
+                failure = as_failure(error, name, self._app.redactor)
+                self._send("failure", failure.message, failure.code)
+
+    async def _answer(
+        self, kind: Kind, name: str, arguments: dict[str, Any], caller: Caller
+    ) -> tuple[Any, bool]:
+        """Return the encoded result, and whether the function marked it as untrusted."""
+        app = self._app
+        capability = app.catalog.ready(kind, name) or await app.in_thread(app.catalog.capability, kind, name)
+        if capability is None:
+            raise Unknown(f"{name} is gone from its plugin. Restart the server.")
+        channel = Channel(
+            caller, partial(self._send, "progress"), lambda level, text: self._send("log", text, level)
+        )
+        events = Events(channel, asyncio.get_running_loop())
+        context = Context(app.config.root, app.redactions.redactor_for(capability.spec), events)
+        try:
+            values = capability.validate(arguments, True)
+            await app.runtime.runner.supply(capability, context)
+            self._send("started", app.runtime.runner.states.count())
+            result = await app.runtime.runner.run(capability, values, context, True)
+            return capability.encode(result), context.untrusted
+        except asyncio.CancelledError:
+            context.cancelled = True
+            raise
+        finally:
+            events.close()
+
+    def _receive(self) -> Any:
+        size = int.from_bytes(self._stdio.input.read(HEADER_BYTES))
+        return pickle.loads(self._stdio.input.read(size)) if size else None
+
+    def _send(self, *message: Any) -> None:
+        data = frame(*message)
+        # State must close even if the parent is gone.
+        with self._sending, contextlib.suppress(BrokenPipeError):
+            self._stdio.output.write(data)
+            self._stdio.output.flush()
+
+
+if __name__ == "__main__":
+    keep_running(asyncio.new_event_loop().create_task(Worker().serve()))
