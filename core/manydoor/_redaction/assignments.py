@@ -1,316 +1,301 @@
-"""Finds the value that a secret name is given in text, and tells it from code and prose.
+"""Finds the value that a secret name is given in text.
 
-The forms: `name=value`, `name: value`, JSON and reprs at any depth of escaping, headers, flags, XML,
-and pairs such as `("name", "value")`.
+The forms are `name=value`, `name: value`, JSON and reprs, headers, flags, XML, and pairs such as
+`("name", "value")`. Escapes and colour codes are not handled here: see `escapes`.
 """
 
-from re import Match, escape
+from re import Match
 
-from manydoor._redaction.literals import (
-    ALWAYS,
-    REDACTED,
-    UNLESS_PLAIN,
-    WINDOW,
-    Span,
-    compiled,
-    is_name,
-    is_path,
-    is_secret,
-    looks_random,
-)
-from manydoor._redaction.names import LETTERS, is_caption, is_password, words
+from manydoor._redaction.literals import Setting, is_literal, is_quoted_code, is_word_about_header
+from manydoor._redaction.mentions import Mention
+from manydoor._redaction.names import is_name, is_password
+from manydoor._redaction.spans import REDACTED, Span, compiled
+from manydoor._redaction.values import ALWAYS, IF_GENERATED, SCHEME, UNLESS_PLAIN, WINDOW, is_path, is_secret
 
-_NAME_CHARACTERS = LETTERS + LETTERS.upper() + "0123456789_-."
-_NAME = r"[\w.-]{1,96}+(?i:(?<=session) id\b|(?:(?<=api)|(?<=unseal)) key\b)?"
-_COLOUR = r"(?:(?:\x1b|\\{1,4}(?:u001b|x1b|033))\[[\d;]{0,20}m){0,4}+"
-_QUOTE = r"""(?:\\{0,7}["'`]|&quot;|&\#x27;|&\#39;|%22)"""
-_SEPARATOR = rf"""(?x) {_COLOUR} (?P<closed>{_QUOTE})? (?:\]|%5D)? {_COLOUR} (?:
-    (?P<field> (?:,\s{{0,40}}"[tT]ype":[ ]?"\w{{1,20}}")?
-               (?:,?\s{{1,40}}|,|\\n[ ]{{0,40}}) {_QUOTE}?(?:[vV]alue|content|default){_QUOTE}?[ ]?[:=]
-             | \n[ ][ ].{{1,200}}?input_value= )
-  | (?P<typed> :[ ][A-Za-z][\w.\[\]| ]{{1,40}}[ ]=(?=[ ]?["']) )
-  | (?P<sign> [ \t]{{0,40}}+ (?:=>|(?<=[ ])->|:=|={{1,3}}|:(?!:)|%3[DA]|\)=\() )
-  | (?P<tag> (?: </(?:name|key)>\s{{0,40}}<(?:value|string) | (?:[ ]\w{{1,20}}="[^"]{{0,160}}"){{0,3}} )
-             >(?:<!\[CDATA\[)? )
-  | (?P<part> (?:\r?\n|(?:\\r)?\\n){{2}} )
-  | (?P<comma> , )
-  | (?P<space> [ ](?:is[ ])? )
-) {_COLOUR} (?P<gap>[ \t]{{0,40}}+) {_COLOUR}
-(?: (?P<list>\[\s{{0,40}}|Secret(?:Str)?\()? (?P<prefix>[brufN]?)(?P<quote>"{{3}}|{_QUOTE}) )?
-"""
-_BARE = r"""(?x)(?:
-    [^\s"'`&;,\\\x1b<] | [&;,](?![\w.%\[\] -]{1,40}=|\\?["'\s]|$)
-  | ["'`](?=\w) | \\(?![nrt"'\\]|u001b|x1b) | <(?!/)
+# What can stand between a name and its value. The group's name is the form of the assignment.
+_SEPARATOR = r"""(?x) (?P<closed>["'`])? \]? (?:
+    # name="password" value="x", and the same in JSON, in YAML and in pydantic's errors
+    (?P<field> (?:,\s{0,40}"[tT]ype":[ ]?"\w{1,20}")? (?:,?\s{1,40}|,)
+               ["']?(?:[vV]alue|content|default)["']?[ ]?[:=]
+             | \n[ ][ ].{1,200}?input_value= )
+    # password: str = "x"
+  | (?P<typed> (?::[ ][&A-Za-z][\w.\[\]|'? ]{1,40}|[ ](?:As[ ]S|s)tring|\[\d*)\]?[ ]=(?=[ ]?b?["']) )
+  | (?P<comparison> [ ]?(?:[=!]==?|\|\||\?\?)(?=[ ]?["']) )
+  | (?P<sign> [ \t]{0,40}+ (?:=>|:=|(?:\|\||\?)?=(?!=)|:-(?=\w)|:(?!:)|\uff1a|\)=\(|<-(?=[ ]")) )
+    # <password>x</password>, and <key>password</key><string>x</string>
+  | (?P<element> (?: </[a-z-]{0,8}(?:name|key)>\s{0,40}<[a-z-]{0,8}(?:value|string)
+                   | (?:[ ]\w{1,20}="[^"]{0,160}"){0,3} )
+                 >(?:\s{0,40}<value>)?(?:<!\[CDATA\[)? )
+    # The body of a part of a form
+  | (?P<part> (?<=")(?:\r?\n){2} )
+  | (?P<comma> (?<=["']), )
+  | (?P<space> [ ] )
 )"""
-_SCHEME = (
-    r"(?i)(?:bearer|basic|token|digest|negotiate|ntlm|api-?key|bot|jwt|oauth|dpop|sso?ws|key)(?: +|%20|$)"
-)
-_PARAMETERS = r'(?:[\w-]{1,20} )?\w{1,20}=(?:"\w|[^\s=]{1,200},)'
-_COOKIE = r""" ?([\w.%\[\]-]{1,96})=(\\?"[^"\s;]+"|[^\s;"'\\\x1b]*)(;?)"""
-_COOKIE_ATTRIBUTES = ("path", "domain", "expires", "max-age", "samesite", "priority")
-# What follows a quote that ends a string, as in input("Password: "), rather than begins one.
-_AFTER_STRING = (
-    r"""[)\]},;]+(?:\s|$|[.:]|\\?["']\w*\\?["']?[:,])|\s*(?:[+%.|]\s|%\}|\+\w+\+|\.format\(|&&|\|\||$)"""
-)
-_WORDS = r"""(?ix)
-    an?|the|this|that|it|its|is|was|are|has|if|in|for|to|of|or|and|not|no|yes|on|off|ok|n/a|see|use|your
-  | must|should|can|cannot|could|may|will|please|too|at|as|from|with|when|new|await|lambda|function|yield
-  | required|optional|missing|invalid|valid|incorrect|wrong|unknown|present|absent|set|error|failure|success
-  | str|string|bytes|int|bool|boolean|number|text|any|object|dict|list|varchar|secretstr|secretbytes
-  | include|omit|same-origin|read|write|inherit|via|[a-z]{2,}(?:ed|ing)
+# These match from a name's second character.
+_NO_VALUE = r"""(?x)
+    (?<=[ ][a-z]) [a-z]++ [ ] (?!string|id\b|key\b) [a-z]  # a small word, and the sentence goes on
+  | [\w.-]{1,96}+=[ ] [\w.-]{1,96}+=[ ]                    # an empty field, and then another
 """
-# A template, a placeholder, or the start of a nested value.
-_NO_LITERAL = r"""\$?\{\{|\$\(|<%|\{%|<[A-Za-z][\w.| -]{0,60}[> ]|&lt;|&#x3C;|[\[{(](?:[\s"'\\\]})]|$)"""
-_DOTTED = r"[A-Za-z_]++(?:\d{1,5}+(?:[A-Z_][A-Za-z_]*+)?){0,2}(?:(?:\??\.|::|->)[A-Za-z_]\w*+){0,8}"
-_CALL = rf"""[$@&*!]?{_DOTTED}[(\[<](?:[)\]"'\\{{:]|[\w.*-]*(?:$|[,:)\]>(\[="']))"""
-_TYPE = r"(?:\w+\.|_)+[A-Z]\w+|(?:[A-Z]\w*)?(?:PrivateKey|Token|Types?|Jar|Credentials?|Id|Auth|Session)"
+# What leads from the separator to the first character of the value.
+_OPENING = r"""(?x)
+    (?P<gap> (?<==)[ ][ │]{0,200}+\r?\n[ │]{1,200}+(?=b?["'])  # to the next line, even in a drawn box
+           | [ \t]{0,40}+ )
+    (?: (?: (?P<list>\[\s{0,40})
+          | (?:\[\]byte|Secret\w{0,6}|Some|String::from|Buffer\.from)\(  # a wrapper
+          | \{(?="[^"\n]{1,400}"\}) )?                                   # an attribute in JSX
+        (?P<prefix>[brufNL@]?) (?P<quote>"{3}|["'`]) )?
+"""
+_QUOTED = {
+    '"""': r'(?s).*?(?="""|\Z)',
+    '"': r'(?:[^"\\\n│]+|\\.|""(?=\w))*',
+    "'": r"(?:[^'\\\n│]+|\\.|''(?=\w))*",
+    "`": r"[^`\n]*",
+}
+# One character of an unquoted value. A delimiter is part of it unless another field or the end follows.
+_BARE = r"""(?x)(?:
+    [^\s"'`&;,\\\x1b<] | [&;,](?![\w.%\[\] -]{1,40}=|\\?["'\s]|$|(?:\#\w{2,3}|quot|apos|amp|lt|gt);)
+  | ["'`](?=\w) | \\(?![nrtux"'\\/]|0) | <(?!/|br)
+)"""
+_BARE_IN_URL = r"""[^\s&"'`<>()#\\\x1b]"""
+_LAST_WORD_OF_HEADER = r"""[a-z][a-z.-]{0,64}(?=["'\r\n]|$)"""
+_SIGNED_PARAMETERS = r"""(?:[\w-]{1,20} )?\w{1,20}=(?:"\w|[^\s=]{1,200},)"""
+_REST_OF_HEADER = r"""(?:[^\r\n'"\\]|(?<==)"[^"\n]*")*"""
+_COOKIE = r""" ?(?P<name>[\w.%\[\]-]{1,96})=(?P<value>"[^"\s;]+"|[^\s;"'\\\x1b]*)(?P<more>;?)"""
+_SESSION_COOKIE = r"(?i)sess|sid|token|auth"
+_COOKIE_ATTRIBUTES = ("path", "domain", "expires", "max-age", "samesite", "priority")
+_YAML_BLOCK = r"[|>][+-]?\r?\n( +)"
+_ELEMENT_TEXT = r"[^<\]\n]{0,4096}+(?=</|\]\]>)"
+# What follows a quote that ends a string, as in input("Password: "), and does not begin one.
+_AFTER_A_STRING = r"""(?x)
+    [)\]},;]+ (?:\s|$|[.:]|["']\w*["']?[:,])                  # the end of a call, a list or an argument
+  | \s* (?:[+%.|]\s|%\}|\+\w+\+|\.format\(|&&|\|\||$)         # an operator, or the end of the text
+"""
+_ONE_OF_SEVERAL_TARGETS = r"\s*(?:\w+, )+"  # user, password = ...
+_END_OF_A_PHRASE = r"[A-Za-z] [a-z]+ $"  # "Enter your password": ...
+_SETTER_OR_GETTER = r"(?i)\b(?:put|set|add|append|get|fill)(?:Property|String|default)?\($"
+_ONLY_WORD = r"[a-z][\w-]{3,64};?\r?(?:\n|$)"
+_MORE_WORDS_OF_STRING = r"""(?: \w+){1,8}(?=["'])"""
+_MORE_WORDS_OF_FIELD = r"(?: [^\s=;]+)+(?=;)"
+_MORE_WORDS_OF_LINE = r"(?: \w[^\s=:]*)+(?=$| +#)"
 
 
-def name_at(text: str, position: int) -> tuple[str, str, int]:
-    """What leads up to the name around `position`, the name, and its end."""
-    before = text[max(0, position - 64) : position]
-    lead = before.rstrip(_NAME_CHARACTERS)
-    start = position - len(before) + len(lead)
-    if not (match := compiled(_NAME).match(text, start)):
-        return lead, "", position
-    name, end = match[0], match.end()
-    if lead.endswith(("\\", "[", "%")):
-        name, lead = _without_escape(name, lead)
-    if lead.endswith(" ") and (lower := name.lower()) in ("key", "phrase", "token"):
-        # A name of two words, as in "API key". Most words before "token" are only part of a sentence.
-        earlier = lead[:-1].rstrip(_NAME_CHARACTERS)
-        kind = lead[len(earlier) : -1]
-        if kind.isalpha() and (
-            lower != "token" or kind.lower() in ("page", "continuation", "per", "unexpected")
-        ):
-            name, lead = f"{kind} {name}", earlier
-    return lead, name, end
+def may_be_assigned(text: str, position: int) -> bool:
+    """Whether the name at `position` can have a value or head a column. A cheap test that prose fails."""
+    return not compiled(_NO_VALUE).match(text, position)
 
 
-def assigned(text: str, lead: str, name: str, end: int, certainty: int) -> tuple[list[Span], int]:
+def assigned(text: str, mention: Mention, certainty: int) -> tuple[list[Span], int]:
     """The secrets given to a name, and how far the text has been dealt with."""
-    if not (separator := compiled(_SEPARATOR).match(text, end)):
-        return [], end
-    assignment = _Assignment(text, lead, name, certainty, separator)
+    separator = compiled(_SEPARATOR).match(text, mention.end)
+    if not separator:
+        return [], mention.end
+    if separator.lastgroup == "space" and not _takes_value_after_space(text, mention, separator):
+        return [], mention.end
+    assignment = _Assignment(text, mention, certainty, separator)
     spans = assignment.secrets()
-    return spans, max(spans[-1][1] if spans else end, assignment.cookies_end)
+    return spans, max(spans[-1][1] if spans else 0, assignment.read_until)
 
 
-def _without_escape(name: str, lead: str) -> tuple[str, str]:
-    """Drops the tail of an escape that precedes a name, such as the n of a line break written out."""
-    tail = {"\\": r"[nrt]", "[": r"\d*m", "%": r"[\dA-F]{2}"}[lead[-1]]
-    match = compiled(tail + r"(?=[A-Za-z_-]{3})").match(name)
-    return (name[match.end() :], "\n" if lead[-1] == "\\" else "&") if match else (name, lead)
+def _takes_value_after_space(text: str, mention: Mention, separator: Match[str]) -> bool:
+    """Whether it is a flag, `password 'x'` or `ENV DB_PASSWORD x`. Otherwise it is part of a sentence."""
+    name = mention.name
+    if separator["closed"] or name.startswith("-"):
+        return not separator["closed"]
+    if text.startswith(("'", '"'), separator.end()):
+        return is_password(name) and (name.isupper() or name.lower().endswith("password"))
+    is_variable = name.isupper() and "_" in name and is_password(name)
+    return is_variable and bool(compiled(_ONLY_WORD).match(text, separator.end()))
 
 
 class _Assignment:
-    """A secret name, what leads up to it and the separator after it."""
+    """A secret name and its separator. `start` moves on to where the value begins."""
 
-    def __init__(self, text: str, lead: str, name: str, certainty: int, separator: Match[str]) -> None:
-        self.text, self.lead, self.name, self.certainty = text, lead, name, certainty
-        self.separator, self.start = separator, separator.end()
-        self.lower = name.lower()
-        self.is_password = is_password(name)
-        self.is_flag = name.startswith("-")
-        self.cookies_end = 0
+    def __init__(self, text: str, mention: Mention, certainty: int, separator: Match[str]) -> None:
+        self.text, self.lead, self.name, self.certainty = text, mention.lead, mention.name, certainty
+        self.form, self.sign = separator.lastgroup, (separator["sign"] or "").strip()
+        if self.form == "field":  # as if the name stood where `value` does
+            self.sign = separator["field"][-1]
+        self.is_name_quoted = bool(separator["closed"])
+        self.start = separator.end()
+        self.read_until = mention.end
 
     def secrets(self) -> list[Span]:
-        found = self.separator
-        quote, sign = found["quote"], (found["sign"] or "").strip()
-        if found["tag"]:
-            is_element = self.lead.endswith(("<", ":", 'name="', 'key="', "<name>", "<key>"))
-            content = is_element and compiled(r"[^<\]\n]{0,4096}+(?=</|\]\]>)").match(self.text, self.start)
-            return [content.span()] if content and is_secret(content[0], self.certainty) else []
-        if found["part"]:
-            return self._until(r"[^\r\n\\]*") if found["closed"] and "name=" in self.lead[-8:] else []
-        if found["comma"]:
-            opens_pair = self.lead.rstrip("\\\"'b ").endswith(("(", "["))
-            if not (quote and found["closed"] and (opens_pair or self.is_flag)):
-                return []
-            is_item = self.is_password and compiled(r"[\[,] ?\(b?['\"]$").search(self.lead)
-            if not (self.is_flag or is_item or self.lower.endswith(("authorization", "cookie"))):
-                self.certainty = min(self.certainty, UNLESS_PLAIN)
-        elif found["space"] and not self.is_flag:
-            # "the password is X" and SQL's PASSWORD 'x'; a word in prose otherwise.
-            if (
-                found["closed"]
-                or not self.is_password
-                or (self.name.lower() == "pass" and found[0] != " is ")
-            ):
-                return []
-            if not (quote and self.name.isupper()):
-                self.certainty = min(self.certainty, UNLESS_PLAIN)
-        elif sign.startswith("=="):
-            if not quote:
-                return []
-            self.certainty = min(self.certainty, UNLESS_PLAIN)
-        elif sign == ":" and not (found["gap"] or found["closed"]) and self.lead.endswith((":", "/")):
-            return []  # a segment of an ARN, a path or a URL's login
-        if self.lower.endswith(("cookie", "cookies")) and (cookies := self._cookies()) is not None:
-            return cookies
-        if scheme := compiled(_SCHEME).match(self.text, self.start):
-            self.start = scheme.end()
-        if self.text.startswith(REDACTED, self.start):
+        if self.form == "element":
+            is_element = self.lead.endswith(("<", ":", 'name="', 'key="', "name>", "key>"))
+            return self._read(_ELEMENT_TEXT, reach=4200) if is_element and self._is_no_label() else []
+        if self.form == "part":
+            return self._read(r"[^\r\n]*") if self.lead.endswith('name="') else []
+        opening = compiled(_OPENING).match(self.text, self.start)
+        assert opening  # every part of the pattern is optional
+        self.start = opening.end()
+        if opening["quote"] and self._is_variable_for_password():
+            self.certainty = ALWAYS
+        self.certainty = min(self.certainty, self._ceiling(opening))
+        if not self.certainty:
             return []
-        if quote:
-            return self._quoted(quote)
-        if self.lower.endswith("authorization") and compiled(_PARAMETERS).match(self.text, self.start):
-            return self._until(r"""(?:[^\r\n'"\\]|(?<==)"[^"\n]*")*""")
-        return self._bare(sign, after_scheme=bool(scheme))
+        lower = self.name.lower()
+        if lower.endswith(("cookie", "cookies")) and compiled(_COOKIE).match(self.text, self.start):
+            return self._cookies()
+        if scheme := compiled(SCHEME).match(self.text, self.start):
+            self.start = scheme.end()
+            if self._is_word_after_scheme():
+                return self._read(r"[\w.-]+")
+        if self.text.startswith(REDACTED, self.start):
+            self.read_until = self.start
+            return []
+        if opening["quote"]:
+            return self._quoted(opening)
+        if lower.endswith("authorization") and compiled(_SIGNED_PARAMETERS).match(self.text, self.start):
+            self.certainty = ALWAYS
+            return self._read(_REST_OF_HEADER)
+        return self._unquoted(is_spaced=bool(opening["gap"]))
 
-    def _until(self, pattern: str) -> list[Span]:
+    def _is_variable_for_password(self) -> bool:
+        """`pwd` and `pass` have other meanings in data, but hardly as variables that are given a string."""
+        return self.name.lower() in ("pw", "pwd", "pass") and (self.sign == "=" or self.form == "typed")
+
+    def _is_word_after_scheme(self) -> bool:
+        """Whether a header ends in a plain word. After `Bearer`, even that is a credential."""
+        word = compiled(_LAST_WORD_OF_HEADER).match(self.text, self.start)
+        if not word or is_word_about_header(word[0]):
+            return False
+        self.certainty = ALWAYS
+        return True
+
+    def _is_no_label(self) -> bool:
+        """Rules out a translation, as in <string name="password">Your password</string>."""
+        content = compiled(_ELEMENT_TEXT).match(self.text, self.start)
+        return bool(content and not is_quoted_code(content[0], self.name, prefix=""))
+
+    def _ceiling(self, opening: Match[str]) -> int:
+        """How sure the form of the assignment lets us be, whatever the name."""
+        if self.form == "comma":
+            return self._ceiling_of_pair() if opening["quote"] else 0
+        if self.form == "comparison" or (self.form == "space" and "#define" in self.lead[-9:]):
+            return UNLESS_PLAIN
+        line = self.lead.rpartition("\n")[2]
+        if self.sign == "=" and opening["gap"] and compiled(_ONE_OF_SEVERAL_TARGETS).fullmatch(line):
+            return 0
+        if self.is_name_quoted and compiled(_END_OF_A_PHRASE).search(line):
+            return UNLESS_PLAIN
+        if self.sign == ":" and opening["quote"] == "`" and self.is_name_quoted:
+            return UNLESS_PLAIN  # Markdown
+        if self.sign == ":" and self.form == "sign":
+            is_segment = not (opening["gap"] or self.is_name_quoted) and self.lead.endswith((":", "/"))
+            is_branch = self.is_name_quoted and self.lead[:-1].endswith("? ")
+            if is_segment or is_branch:  # of an ARN or a URL; of a conditional expression
+                return 0
+        return ALWAYS
+
+    def _ceiling_of_pair(self) -> int:
+        """Two strings may be a name and its value, or only two names in a list."""
+        if self.name.startswith("-"):
+            return ALWAYS
+        before = self.lead.rstrip("\"'b ")
+        if not before.endswith(("(", "[")):
+            return IF_GENERATED
+        is_item = compiled(r"[\[,] ?\($").search(before)
+        if is_password(self.name) and (is_item or compiled(_SETTER_OR_GETTER).search(before)):
+            return ALWAYS
+        is_variable_with_default = self.name.isupper() and compiled(r"\w\($").search(before)
+        return ALWAYS if is_variable_with_default else UNLESS_PLAIN
+
+    def _read(self, pattern: str, reach: int = WINDOW) -> list[Span]:
+        """The value that `pattern` matches, if it is a secret."""
         # Only a secret is read to its end. Reading every value so would be quadratic when values nest.
-        head = compiled(pattern).match(self.text, self.start, self.start + WINDOW)
-        return self._whole(pattern) if head and is_secret(head[0], self.certainty) else []
+        head = compiled(pattern).match(self.text, self.start, self.start + reach)
+        if not head or not is_secret(head[0], self.certainty):
+            return []
+        return [(compiled(pattern).match(self.text, self.start) or head).span()]
 
-    def _whole(self, pattern: str) -> list[Span]:
-        match = compiled(pattern).match(self.text, self.start)
-        return [match.span()] if match else []
-
-    def _cookies(self) -> list[Span] | None:
+    def _cookies(self) -> list[Span]:
         spans, position = [], self.start
         while cookie := compiled(_COOKIE).match(self.text, position):
-            value = cookie[2].rstrip(",)}")
-            attribute = position > self.start and cookie[1].lower() in _COOKIE_ATTRIBUTES
-            if not attribute and (value == REDACTED or is_secret(value, ALWAYS)):
-                spans.append((cookie.start(2), cookie.start(2) + len(value)))
-            position = self.cookies_end = cookie.end()
-            if not cookie[3]:
+            value = cookie["value"].rstrip(",)}")
+            is_attribute = position > self.start and cookie["name"].lower() in _COOKIE_ATTRIBUTES
+            certainty = ALWAYS if compiled(_SESSION_COOKIE).search(cookie["name"]) else UNLESS_PLAIN
+            if not is_attribute and is_secret(value.strip('"'), certainty):
+                spans.append((cookie.start("value"), cookie.start("value") + len(value)))
+            position = self.read_until = cookie.end()
+            if not cookie["more"]:
                 break
-        return spans if position > self.start else None
-
-    def _quoted(self, quote: str) -> list[Span]:
-        if quote == '"""':
-            content = r'(?s).*?(?="""|\Z)'
-        elif len(quote) == 1:
-            content = rf"(?:[^{quote}\\\n]+|\\.|{quote}{quote}(?=\w))*"
-        else:
-            content = rf"(?:(?!(?<!\\){escape(quote)}).)*"
-        ends_string = self.lead.endswith(quote) and self.text.startswith(" ", self.start)
-        if not self.separator["closed"] and (
-            ends_string or compiled(_AFTER_STRING).match(self.text, self.start)
-        ):
-            return []
-        spans = self._until(content)
-        if spans and self._is_quoted_code(self.text[slice(*spans[0])]):
-            return []
-        while spans and self.separator["list"]:
-            following = compiled(rf"{escape(quote)},\s*[bu]?{escape(quote)}").match(self.text, spans[-1][1])
-            if not following:
-                break
-            self.start = following.end()
-            if not (more := self._until(content)):
-                break
-            spans += more
         return spans
 
-    def _is_quoted_code(self, value: str) -> bool:
-        if self.is_flag:
-            return value.startswith("--")
-        prefix = self.separator["prefix"]
-        is_template = (prefix == "f" and "{" in value) or (prefix == "r" and value[0] in "[(^")
-        return is_template or is_caption(value, self.name) or bool(self.separator["comma"] and is_name(value))
+    def _quoted(self, opening: Match[str]) -> list[Span]:
+        quote = opening["quote"]
+        if self._ends_a_string(quote):
+            return []
+        spans = self._read(_QUOTED[quote])
+        if not spans:
+            return []
+        value = self.text[slice(*spans[0])][:WINDOW]
+        if is_quoted_code(value, self.name, opening["prefix"]) or (self.form == "comma" and is_name(value)):
+            return []
+        while opening["list"] and (
+            comma := compiled(rf"{quote},\s*[bu]?{quote}").match(self.text, spans[-1][1])
+        ):
+            self.start = comma.end()
+            if not (item := self._read(_QUOTED[quote])):
+                break
+            spans += item
+        return spans
 
-    def _bare(self, sign: str, *, after_scheme: bool) -> list[Span]:
+    def _ends_a_string(self, quote: str) -> bool:
+        """Whether the name is inside a string that this quote ends, as in "password=" + password."""
+        if self.is_name_quoted:
+            return False
+        is_inside_string = self.lead.rpartition("\n")[2].count(quote) % 2 == 1
+        if is_inside_string and not self.text[self.start : self.start + 1].isalnum():
+            return True
+        return bool(compiled(_AFTER_A_STRING).match(self.text, self.start))
+
+    def _unquoted(self, *, is_spaced: bool) -> list[Span]:
         text, start = self.text, self.start
-        begins_line = self.lead.rpartition("\n")[2].strip(" \t-\ufeff") in ("", "export")
-        if block := compiled(r"[|>][+-]?\r?\n( +)").match(text, start):
+        if block := compiled(_YAML_BLOCK).match(text, start):
             self.start = block.end()
-            return self._until(rf"[^\r\n]*(?:\r?\n {{{min(len(block[1]), 40)}}}[^\r\n]*)*")
-        if compiled(_NO_LITERAL).match(text, start):
+            indent = min(len(block[1]), 40)
+            return self._read(rf"[^\r\n]*(?:\r?\n {{{indent}}}[^\r\n]*)*")
+        character = _BARE_IN_URL if self.lead.endswith(("?", "&")) else _BARE
+        match = compiled(f"{character}{{1,{WINDOW}}}").match(text, start)
+        if not match:
             return []
-        piece = _BARE
-        if self.lead.endswith(("?", "&")):
-            piece = r"(?:[\w.~+/-]|%(?!26))" if sign == "%3D" else r"[^\s&\"'<>#\\\x1b]"
-        if not (match := compiled(f"{piece}{{1,{WINDOW}}}").match(text, start)):
-            return []
-        value = _trimmed(match[0])
-        end = start + len(value)
-        rest = text[end : end + 120].partition("\n")[0].rstrip()
+        value = _without_punctuation(match[0])
         if not is_secret(value, self.certainty) or is_path(value) or value.startswith(REDACTED):
             return []
-        if after_scheme:
-            if compiled(_WORDS).fullmatch(value) or value.lower() in ("token", "scheme", "header"):
-                return []
-        elif not looks_random(value) and (
-            self._is_code(value, sign, rest) or self._is_prose(value, sign, rest, begins_line)
-        ):
+        end = start + len(value)
+        setting = Setting(
+            before="" if self.form == "field" else self.lead.rpartition("\n")[2],
+            name=self.name,
+            is_name_quoted=self.is_name_quoted,
+            sign=self.sign,
+            is_spaced=is_spaced,
+            value=value,
+            after=text[end : end + 120].partition("\n")[0].rstrip(),
+        )
+        if not is_literal(setting):
             return []
         if len(match[0]) == WINDOW:
-            return self._whole(f"{piece}+")
-        if self.is_password and rest.startswith(" ") and not self.is_flag:
-            # A passphrase runs to the end of its line, or of its field in a connection string.
-            if self.lead.endswith(";"):
-                more = compiled(r"(?: [^\s=;]+)+(?=;)").match(rest)
-            else:
-                more = (
-                    compiled(r"(?: \w[^\s=:]*)+(?=$| +#)").match(rest)
-                    if begins_line and sign != "="
-                    else None
-                )
-            end += more.end() if more else 0
-        return [(start, end)]
-
-    def _is_code(self, value: str, sign: str, rest: str) -> bool:
-        if self.is_flag:
-            return bool(
-                compiled(r"-.*|[A-Z_]+|[a-z]+=\w.*|flags?|options?|argument|instead").fullmatch(value)
-            )
-        if compiled(r"[:@$][a-z_]+|@@\w+|[{\[(]\w*[:,]?|![A-Z]\w+|!vault|-1|\*\(\w+\)\*").fullmatch(value):
-            return True
-        spaced = sign in ("=", ":=") and bool(self.separator["gap"])
-        if (spaced or self.separator["closed"]) and value.startswith(("(", "[", "{")):
-            return True
-        annotation = r"[A-Z][\w.\[\]]*|\w+\.[A-Z]\w+" if rest.startswith((" | ", " = ")) else _TYPE
-        if sign == ":" and compiled(annotation).fullmatch(value):
-            return True
-        value = value.partition(").")[0]
-        if compiled(_CALL).match(value):
-            return True
-        in_call = self.lead.rstrip().endswith(("(", ",", "{")) or rest.startswith((",", ")"))
-        last = self.lower.rpartition(".")[2]
-        if compiled(rf"(?=.*[.:>]){_DOTTED}[!?]?").fullmatch(value):
-            is_attribute = value.lower().endswith(last) or value.startswith(("self.", "settings."))
-            return spaced or in_call or is_attribute or bool(self.separator["closed"])
-        if not compiled(r"[A-Za-z_]+(?:(?<=_v)\d)?").fullmatch(value):
-            return False
-        # Beside a quoted key, a literal would be quoted too.
-        if self.separator["closed"] or (value.lower() == last and not self.name.isupper()):
-            return True
-        named = "_" in value or bool(
-            compiled(r"[a-z]+(?:[A-Z][a-z]+)+|pwd?|key|value|\w*token").fullmatch(value)
-        )
-        if spaced:
-            return named or self.lead[-1:] not in ("", "\n") or rest.startswith((" if ", " or ", ";"))
-        return in_call and (named or value in ("secret", "password") or (sign == ":" and value[0].isupper()))
-
-    def _is_prose(self, value: str, sign: str, rest: str, begins_line: bool) -> bool:
-        if value.replace(".", "").isdigit():
-            if len(value) < 3 and rest.startswith(" "):
-                return True
-            is_numeric = self.is_password or self.lower.endswith(("cvv", "cvc", "otp"))
-            return not is_numeric and (len(value) < 6 or bool(self.separator["closed"]))
-        if sign == "->":
-            return True
-        if sign == "=" and (not self.separator["gap"] or (self.is_password and value.endswith("ing"))):
-            return value == "await"
-        if compiled(_WORDS).fullmatch(value.strip("()")):
-            return True
-        # A description, as in a docstring, says again what it describes.
-        is_sentence = sign == ":" and compiled(r"[A-Z][A-Za-z]*\d? \w").match(value + rest)
-        if is_sentence and (not self.is_password or words(self.name)[-1] in words(rest)):
-            return True
-        if self.is_flag or not compiled(r"[A-Za-z][a-z]*(?:'[a-z]+)?:?").fullmatch(value):
-            return False
-        if begins_line and (not rest or rest.lstrip().startswith("#")):
-            return False
-        if begins_line and self.is_password:
-            return any(compiled(_WORDS).fullmatch(word) for word in rest.split())
-        return sign == ":" and (not self.is_password or rest[:1] == " ")
+            return self._read(f"{character}+")
+        return [(start, end + _rest_of_passphrase(setting))]
 
 
-def _trimmed(value: str) -> str:
-    """Without the punctuation that belongs to the sentence or the brackets around it."""
+def _rest_of_passphrase(setting: Setting) -> int:
+    """A passphrase runs to the end of its line, or of its field in a connection string. How much is left?"""
+    more = None
+    if is_password(setting.name) and not setting.name.startswith("-"):
+        if setting.before.endswith(";"):
+            more = compiled(_MORE_WORDS_OF_FIELD).match(setting.after)
+        elif setting.name.isupper() and setting.before.endswith(("'", '"')):
+            more = compiled(_MORE_WORDS_OF_STRING).match(setting.after)
+        elif setting.begins_line and (
+            not setting.is_compact or setting.name.endswith(("MNEMONIC", "PHRASE"))
+        ):
+            more = compiled(_MORE_WORDS_OF_LINE).match(setting.after)
+    return more.end() if more else 0
+
+
+def _without_punctuation(value: str) -> str:
+    """Without what belongs to the sentence or to the brackets around it."""
     core = value.rstrip(".:)]}>")
     for closer in value[len(core) :]:
         opener = {")": "(", "]": "[", "}": "{", ">": "<"}.get(closer)

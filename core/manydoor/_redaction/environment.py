@@ -4,14 +4,18 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from manydoor._redaction.literals import is_path, is_secret, looks_random
 from manydoor._redaction.names import Names
-from manydoor._redaction.shapes import url_passwords
+from manydoor._redaction.unnamed import url_passwords
+from manydoor._redaction.values import ALWAYS, IF_UNGUESSABLE, is_path, is_secret, looks_generated
 
 _TEMPLATES = {"example", "sample", "template", "dist", "tpl", "tmpl"}
+# In data these names may hold a plain word. In the environment, what they hold is a credential.
+_OFTEN_WORDS = ("TOKEN", "KEY", "CREDENTIAL", "CREDENTIALS", "CREDS", "COOKIE", "AUTHORIZATION", "JWT")
 
 
 class Environment:
+    """The variables of this process and of the `.env` files in a folder. Not safe between threads."""
+
     def __init__(self, root: Path, names: Names) -> None:
         self._root, self._names = root, names
         self._seen: dict[str, tuple[int, int, int]] = {}
@@ -55,6 +59,8 @@ class Environment:
 
             yield from filter(_is_distinctive, (value[start:end], unquote(value[start:end])))
         certainty = self._names.certainty(name)
+        if certainty >= IF_UNGUESSABLE and name.upper().endswith(_OFTEN_WORDS):
+            certainty = ALWAYS
         if certainty and _is_distinctive(value) and is_secret(value, certainty):
             yield value.strip()
 
@@ -63,7 +69,7 @@ def _is_distinctive(value: str) -> bool:
     """Whether ordinary text is unlikely to hold it by chance, as it would `postgres` or `changeme`."""
     if len(value.strip()) < 8 or is_path(value):
         return False
-    return len(value) >= 14 or not (value.isalpha() or value.isdigit()) or looks_random(value)
+    return len(value) >= 14 or not (value.isalpha() or value.isdigit()) or looks_generated(value)
 
 
 def _variables(path: str) -> list[tuple[str, str]]:

@@ -1,5 +1,6 @@
 """The secret values that a project is known to have, shared by a redactor and its variants."""
 
+import json
 from collections.abc import Iterable
 from threading import RLock
 from time import monotonic
@@ -39,3 +40,16 @@ class KnownValues:
         if not learnt <= self._values:
             self._values |= learnt
         self._fresh_until = monotonic() + _REFRESH_SECONDS
+
+
+def spellings(value: str) -> set[str]:
+    """A value as it is, and as JSON (also within JSON), a repr, HTML and a URL write it."""
+    if value.isascii() and value.replace("-", "").replace("_", "").isalnum():
+        return {value}
+    from html import escape
+    from urllib.parse import quote, quote_plus
+
+    raw = value.encode(errors="replace")
+    once = {json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1], repr(value)[1:-1]}
+    twice = {json.dumps(text, ensure_ascii=False)[1:-1] for text in once}
+    return {value, *once, *twice, repr(raw)[2:-1], escape(value), quote(raw), quote(raw, ""), quote_plus(raw)}

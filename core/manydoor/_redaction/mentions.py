@@ -1,51 +1,44 @@
-"""Finds a secret that follows its name in no known syntax: in a sentence, a command or a call.
+"""Reads the name that a trigger is part of."""
 
-With so little to go on, the value itself must look like a credential.
-"""
+from typing import NamedTuple
 
-from manydoor._redaction.literals import IF_RANDOM, Span, compiled, is_secret, is_wordy
-from manydoor._redaction.names import describes, is_password
+from manydoor._redaction.spans import compiled
 
 _REACH = 64
-_WORD = r"""[^\s"'`,;()\[\]{}<>|\\]+"""
-_GENERATED = r"(?:\w\.)?[\w+/-]{15,}=*"
-_CHOSEN = r"(?=.*[a-z])(?=.*\d)(?=.*[A-Z!#$%@*^])[A-Za-z\d][A-Za-z\d!#$%@*^&?+-]{7,}"
-_NEAR = r"""[ \t"'|,\\]+(?:(?:is|was|to)[ "']+)?|[a-z ]+: +["']?"""
-# The value belongs to something else: the name has one already, or another name has begun.
-_ELSEWHERE = r"""^[\\"'\]]* ?[:=]|["']:|[,;] ?\w+:|\\$| (?:for|by|in|from|on|at) $"""
-_BELOW = rf"""(?m)(?:[ ][^\n]{{0,64}}:|:)?\r?\n *+["']?((?=.*[a-z])(?=.*[A-Z]){_GENERATED})["']?\r?$"""
-_ITEM = r"""(?::(?=\r?\n))?\s{1,80}- ["']?([^\s"']{1,4096})["']?"""
+_NAME_CHARACTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
+_NAME = r"""(?ix) [\w.-]{1,96}+
+    # A few names have two words.
+    (?: (?<=session)[ ]id\b | (?<=key)[ ]content\b
+      | (?:(?<=api)|(?<=access)|(?<=license)|(?<=unseal))[ ]key\b )?"""
+# The rest of an escape or a colour code that stands right before a name, by the character that begins it.
+_ESCAPE_TAILS = {"\\": r"[nrt]|u[\da-fA-F]{4}", "[": r"\d+m", "%": r"[\dA-F]{2}"}
+# Most words before "token" are only part of a sentence. These change what it means.
+_KINDS_OF_TOKEN = ("page", "continuation", "per", "unexpected")
 
 
-def mentioned(text: str, name: str, start: int) -> list[Span]:
-    """The secret among the next few words of the line, alone on the next, or each in a YAML list."""
-    below = compiled(_BELOW).match(text, start, start + 8192)
-    if below and is_secret(below[1], IF_RANDOM) and not is_wordy(below[1]):
-        return [below.span(1)]
-    spans, end = [], start
-    while text.startswith(":", start) and (item := compiled(_ITEM).match(text, end)):
-        if not is_secret(item[1], IF_RANDOM):
-            break
-        spans.append(item.span(1))
-        end = item.end()
-    line = text[start : start + _REACH].partition("\n")[0]
-    if spans or not compiled(r"\d|[a-z][A-Z]").search(line):
-        return spans
-    for word in compiled(_WORD).finditer(line):
-        between = line[: word.start()]
-        whole = compiled(_WORD).match(text, start + word.start(), start + 8192) or word
-        value = whole[0].rstrip(".:")
-        if between and _is_credential(value, name, between):
-            return [(whole.start(), whole.start() + len(value))]
-    return []
+class Mention(NamedTuple):
+    """A name in a text."""
+
+    lead: str
+    """What stands just before it."""
+    name: str
+    end: int
 
 
-def _is_credential(value: str, name: str, between: str) -> bool:
-    if len(value) < 8 or is_wordy(value):
-        return False
-    if compiled(_GENERATED).fullmatch(value) and is_secret(value, IF_RANDOM):
-        # Further off, what has one letter case is a hash or an id.
-        found = (not value.islower() and not value.isupper()) or bool(compiled(_NEAR).fullmatch(between))
-    else:
-        found = is_password(name) and bool(compiled(_CHOSEN).fullmatch(value))
-    return found and not describes(between) and not compiled(_ELSEWHERE).search(between)
+def mention_at(text: str, position: int) -> Mention:
+    """The name around `position`. It is empty if there is none."""
+    before = text[position - _REACH : position] if position > _REACH else text[:position]
+    lead = before.rstrip(_NAME_CHARACTERS)
+    match = compiled(_NAME).match(text, position - len(before) + len(lead))
+    if not match:
+        return Mention(lead, "", position)
+    name, last = match[0], lead[-1:]
+    if last in _ESCAPE_TAILS:
+        tail = compiled(_ESCAPE_TAILS[last]).match(name)
+        name = name[tail.end() :] if tail else name
+    elif last == " " and name.lower() in ("key", "phrase", "token"):
+        earlier = lead[:-1].rstrip(_NAME_CHARACTERS)
+        kind = lead[len(earlier) : -1]
+        if kind.isalpha() and (name.lower() != "token" or kind.lower() in _KINDS_OF_TOKEN):
+            lead, name = earlier, f"{kind} {name}"
+    return Mention(lead, name, match.end())

@@ -3,53 +3,79 @@
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from manydoor._redaction.literals import (
+from manydoor._redaction.spans import REDACTED, compiled
+from manydoor._redaction.values import (
     ALWAYS,
+    IF_GENERATED,
     IF_KEYLIKE,
-    IF_RANDOM,
+    IF_UNGUESSABLE,
     NEVER,
-    REDACTED,
     UNLESS_PLAIN,
-    compiled,
+    WINDOW,
+    is_secret,
 )
 
 
 def vocabulary(text: str) -> tuple[str, ...]:
+    """The words of a text."""
     return tuple(text.split())
 
 
 LETTERS = "abcdefghijklmnopqrstuvwxyz"
-PASSWORDS = ("password", "passwd", "passphrase", "passcode")
-_KEY_KINDS = """api secret private priv access signing encryption encrypt crypto master license licence app
-    application client auth account subscription shared session service ssh deploy hmac jwt aes fernet
-    consumer admin developer unseal webhook recovery tls ssl security role"""
-# These count at the end of a name even when it is written as one word, as in PGPASSWORD.
-_ENDINGS = (
-    *PASSWORDS,
-    *vocabulary("secret token credential authorization cookie sessionid sessid mnemonic seedphrase"),
-    *vocabulary("recoverycode backupcode masterauth keymaterial cardnumber codeverifier securityanswer"),
-    *(kind + "key" for kind in _KEY_KINDS.split()),
+LETTERS_AND_DIGITS = LETTERS + "0123456789"
+_PASSWORDS = vocabulary(
+    "password passwd passphrase passcode passwort kennwort wachtwoord contraseña contrasena senha motdepasse"
 )
+_SURE_KEYS = "api secret private priv signing encryption encrypt crypto master hmac jwt aes fernet preshared"
+_LIKELY_KEYS = """access license licence app application client auth account subscription shared session
+    service ssh deploy consumer admin developer unseal webhook recovery tls ssl security role write
+    decryption validation"""
+_SURE_TOKENS = "access refresh auth api bearer secret private security"
+# These count at the end of a name even when it is written as one word, as in PGPASSWORD.
+_ENDINGS = {
+    ALWAYS: (
+        *_PASSWORDS,
+        *vocabulary("secret mnemonic seedphrase recoveryphrase recoverycode backupcode masterauth authtok"),
+        *vocabulary("secretaccesskey keymaterial cardnumber codeverifier securityanswer"),
+        *(kind + "key" for kind in _SURE_KEYS.split()),
+        *(kind + "token" for kind in _SURE_TOKENS.split()),
+    ),
+    UNLESS_PLAIN: (
+        *vocabulary("token credential authorization cookie authident authcode accesscode devicecode"),
+        *(kind + "key" for kind in _LIKELY_KEYS.split()),
+    ),
+    IF_UNGUESSABLE: ("sessionid", "sessid"),
+}
 # These count only as a whole word: `bypass` and `design` are innocent.
 _LAST_WORDS = {
-    **dict.fromkeys(("creds", "jwt", "otp", "totp", "cvv", "cvc", "psk"), ALWAYS),
+    **dict.fromkeys(vocabulary("otp totp cvv cvc psk"), ALWAYS),
+    **dict.fromkeys(vocabulary("pass passe pwd pw psw auth csrf xsrf bearer cred creds jwt"), UNLESS_PLAIN),
     **dict.fromkeys(
-        vocabulary("dbpass dbpwd userpass sshpass storepass keypass requirepass rootpw bindpw"), ALWAYS
+        vocabulary("session sid sig signature salt pepper encrypt community tokens sessions pat"),
+        IF_GENERATED,
     ),
-    **dict.fromkeys(("pass", "pwd", "pw", "auth", "csrf", "xsrf", "bearer"), UNLESS_PLAIN),
-    **dict.fromkeys(("session", "sid", "sig", "signature", "salt", "tokens", "sessions", "pat"), IF_RANDOM),
 }
-_PASS_OWNERS = vocabulary(
-    "db database user admin root smtp mail email ftp ssh proxy auth mysql pg postgres redis mongo default key"
+# Before `pass`, `pwd` or `pw`, these leave no doubt that it is a password.
+_PASSWORD_OWNERS = vocabulary(
+    """db database user admin root smtp mail email ftp proxy auth mysql pg postgres redis mongo default
+    key store ssh require bind wifi mqtt ldap become sudo login"""
 )
+_SHORT_PASSWORDS = ("pass", "pwd", "pw", "psw")
+_PROGRAMS = ("htpasswd", "chpasswd", "nopasswd", "pgpass")
 _NOT_IN_NAMES = frozenset("=;,(){}<>")
+# A name that begins so asks about a secret, or counts them.
 _QUESTIONS = vocabulary(
-    "has is existing use uses require requires need needs show hide allow num max min no total"
+    "has have is existing use uses require requires need needs show hide allow num max min no total xdg"
+)
+# A name with one of these is that of a function, a message or a constant.
+_ACTIONS_AND_FAULTS = vocabulary(
+    """get set check change forgot validate verify make ask prompt send no not bad invalid wrong missing
+    incorrect err error reason msg label param attr field type method opt option mode flag oid nid sn ln"""
 )
 _OTHER_TOKENS = vocabulary(
     """page paging pagination next prev previous continuation cursor sync resume delta change idempotency
     cancel cancellation progress eos bos pad unk sep cls mask stop start end first last per design
-    unexpected skip sequence forward backward from to"""
+    unexpected skip sequence forward backward from to key"""
 )
 _HANDLE_KINDS = vocabulary(
     """upload download job task run lock lease confirm confirmation transaction search query scroll batch
@@ -57,12 +83,12 @@ _HANDLE_KINDS = vocabulary(
 )
 _OTHER_KEYS = vocabulary(
     """public pub publishable site primary foreign sort partition cache idempotency object row hash range
-    routing unique lookup dedup group index storage s gpg file"""
+    unique lookup dedup group index storage s gpg file host"""
 )
 # After a secret's name, these mean the secret still: `password_confirmation`, `SECRET_KEY_BASE`.
 _SAME_THING = vocabulary(
     """value values confirmation confirm again repeat hash digest plain plaintext raw b base hex pem json
-    string str data header old new prod production staging dev test live fallbacks v"""
+    string str data header old new prod production staging dev test live fallbacks v content bytes"""
 )
 # These mean a fact about the secret: `token_type`, `password_file`, or `user` beside a password.
 _FACTS = vocabulary(
@@ -70,42 +96,70 @@ _FACTS = vocabulary(
     at expires expiry expiration timeout policy hashers validators field label hint prompt title description
     format algorithm method scheme scope scopes version prefix fingerprint status state error message usage
     domain samesite user username login email host port provider backend region source sock address sha
-    encryption required enabled mode owner issuer audience pattern database"""
+    encryption required enabled mode owner issuer audience pattern database class hasher encoder accessor"""
 )
 
-# Every built-in secret name has one of these in it.
-_LONG_STEMS = ("password", "secret", "token", "apikey", "api_key", "privatekey", "accesskey", "secretkey")
-STEMS = (
-    *_LONG_STEMS,
-    *PASSWORDS[1:],
-    *vocabulary("recovery_code recoverycode backup_code backupcode keymaterial card_number cardnumber"),
-    *vocabulary("key credential authorization cookie sessionid sessid mnemonic phrase"),
-    *vocabulary("creds jwt otp totp cvv cvc psk pass pwd pw auth csrf xsrf bearer"),
-    *vocabulary("session sid sig signature salt _pat"),
-    *vocabulary("code_verifier codeverifier security_answer securityanswer"),
+# Every built-in secret name has one of these in it. The long ones are rare inside other words.
+_LONG_STEMS = vocabulary("password secret token apikey api_key privatekey accesskey secretkey")
+_SHORT_STEMS = vocabulary(
+    """passwd passphrase passcode passwort kennwort wachtwoord contrase contrasena senha passe
+    recovery_code recoverycode backup_code backupcode keymaterial card_number cardnumber
+    key credential authorization cookie sessionid sessid mnemonic phrase authtok authident
+    authcode auth_code accesscode access_code cred jwt otp cvv cvc psk pass pwd pw psw auth csrf xsrf bearer
+    encrypt community device_code devicecode session sid sig signature salt pepper _pat
+    code_verifier codeverifier security_answer securityanswer"""
 )
+# What follows a name that has a value. As in every trigger, `:` stands for any delimiter.
+_AFTER_ANY_STEM = (":", "_", "-", "1", "2", " :", "  ", " ->")
+_AFTER_LONG_STEM = (*LETTERS_AND_DIGITS, *" ,;|)<.(/*")
+_OTHER_TRIGGERS = (
+    *("session id", "session.id", "api key ", "_key ", "-key ", "access key ", "license key ", "unseal key "),
+    *("key)", "key<", "keydata", "keystring", "keyhex", "keybytes", "bearer,", "keys_", " key :"),
+    *("pass ", "pass,", "pass<", "pwd ", "pwd,", "pwd<", "pw ", "psk ", "creds ", "credentials "),
+    *("otpse", "key content"),
+)
+# How a weak secret that names itself tends to begin.
+CHOSEN_START = r"(?i)my|super|top|very|dev|test|change"
+_NAME = r"""(?x) [A-Z][A-Z\d_]* | [A-Za-z][A-Za-z\d]*(?:_[A-Za-z\d]+)+ | password\d
+  | (?:[A-Z][a-z]*-)+[A-Za-z_]+ | --[a-z-]+"""
 
 
 def words(name: str) -> list[str]:
+    """The words of a name in any case style, in small letters and without digits."""
     spaced = compiled(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})").sub(" ", name)
     return compiled(r"[^\W\d_]+").findall(spaced.lower())
 
 
+@lru_cache(1024)
 def is_password(name: str) -> bool:
     """Whether it names a secret that a person chooses, which may be any word."""
-    return bool(compiled(r"(?i)pass(?:wd|word|phrase|code)|(?:pass|pwd?)$").search(name))
+    lower = name.lower()
+    return lower.endswith((*_SHORT_PASSWORDS, "passe", "psk", "phrase", "mnemonic")) or any(
+        word in lower for word in _PASSWORDS
+    )
 
 
 def is_caption(value: str, name: str) -> bool:
     """Whether a value only spells its name, as a form's label or a constant does."""
-    if len(value) > len(name) or not value.replace("_", "").replace(" ", "").isalpha():
+    if len(value) > len(name) + 32 or not compiled(r"[^\W\d]+(?:\d?[ .:/-][^\W\d]+)*:?").fullmatch(value):
         return False
-    parts = words(value)
-    return parts == words(name) and (len(parts) > 1 or value.istitle())
+    said, named = words(value), words(name)
+    if len(said) == 1:
+        return value.istitle() and (said == named or said[0] in _PASSWORDS)
+    if said == named:
+        return True
+    # People do choose `my-secret-key` for a secret, but not `auth.secret_key` or `X-Secret-Key`.
+    is_chosen = compiled(r"[a-z -]+").fullmatch(value) or compiled(CHOSEN_START).match(value)
+    return not is_chosen and len(named) > 1 and named[-1] in said and len(set(named) & set(said)) > 1
+
+
+def is_name(value: str) -> bool:
+    """Whether it reads as the name of a variable, a field or an option, as the second of two strings may."""
+    return bool(compiled(_NAME).fullmatch(value[:WINDOW])) and not is_secret(value, IF_GENERATED)
 
 
 def describes(name: str) -> bool:
-    """Whether a field inside a secret container only tells about the secret."""
+    """Whether a name is that of a fact about a secret, such as its owner or its expiry."""
     parts = words(name)
     return bool(parts) and parts[-1] in _FACTS
 
@@ -117,23 +171,22 @@ class Names:
         self._given = extra, keep
         self._extra = {"".join(words(name)) for name in extra} - {""}
         self._keep = {"".join(words(name)) for name in keep}
-        self._stems = (*STEMS, *(word for name in extra for word in words(name)[-1:]))
+        self._stems = (*_LONG_STEMS, *_SHORT_STEMS, *(word for name in extra for word in words(name)[-1:]))
         self.certainty = lru_cache(4096)(self._certainty)
 
     def triggers(self) -> list[str]:
-        """Literals of which one occurs wherever a secret name has a value; `:` stands for any delimiter.
+        """Literals of which one occurs wherever a secret name has a value.
 
         Most include what follows the name, so that the same words in prose cost nothing.
         """
-        ends = (":", "_", "-", "0", " :", "  ", " ->")
+        short_stems = self._stems[len(_LONG_STEMS) :]
         return [
-            *(stem + after for stem in self._stems for after in ends),
-            *(stem + "s" + after for stem in self._stems if stem not in _LONG_STEMS for after in (":", " :")),
-            *(stem + letter for stem in _LONG_STEMS for letter in LETTERS),
-            *(stem + after for stem in _LONG_STEMS for after in (" ", ",", ";", "|", ")", "<", ".")),
-            *(f"-{stem} " for stem in self._stems),
-            *("session id", "session.id", "password*", "api key ", "_key ", "unseal key ", "key)", "key<"),
-            *("bearer,", "requirepass ", "storepass ", "passwd ", "rootpw ", "bindpw "),
+            *(stem + after for stem in self._stems for after in _AFTER_ANY_STEM),
+            *(stem + plural for stem in short_stems for plural in ("s:", "s :")),
+            *(stem + after for stem in _LONG_STEMS for after in _AFTER_LONG_STEM),
+            *(f"-{stem} " for stem in short_stems),
+            *(password + " " for password in _PASSWORDS[1:] if password.isascii()),
+            *_OTHER_TRIGGERS,
         ]
 
     def without(self, names: Iterable[str]) -> "Names":
@@ -144,56 +197,77 @@ class Names:
     def may_be_handle(self, name: str) -> bool:
         """Whether a name is as likely to hold something that a caller sends back as a credential."""
         parts = words(name)
-        if not parts or any("".join(parts[start:]) in self._extra for start in range(len(parts))):
+        if not parts or self._is_added(parts):
             return False
         if "".join(parts).endswith(("sessionid", "session")) or parts[-1] in ("sid", "sig", "signature"):
             return True
         return parts[-1] in ("token", "key", "code") and (len(parts) == 1 or parts[-2] in _HANDLE_KINDS)
 
     def is_kept(self, name: str) -> bool:
+        """Whether the project says that this name holds no secret."""
         return bool(self._keep) and "".join(words(name)) in self._keep
+
+    def _is_added(self, parts: list[str]) -> bool:
+        return any("".join(parts[start:]) in self._extra for start in range(len(parts)))
 
     def _certainty(self, name: str) -> int:
         lower = name.lower()
         if not any(stem in lower for stem in self._stems) or self.is_kept(name):
             return NEVER
         parts = words(name)
-        if any("".join(parts[start:]) in self._extra for start in range(len(parts))):
+        if self._is_added(parts):
             return ALWAYS
-        if REDACTED in name:
+        is_phrase = " " in name and len(parts) > 4
+        if is_phrase or parts[0] in _QUESTIONS or REDACTED in name or not _NOT_IN_NAMES.isdisjoint(name):
             return NEVER
-        if (
-            parts[0] in (*_QUESTIONS, "xdg")
-            or not _NOT_IN_NAMES.isdisjoint(name)
-            or (" " in name and len(parts) > 4)
-        ):
+        return min(_by_words(name, parts), _ceiling(name, parts))
+
+
+def _ceiling(name: str, parts: list[str]) -> int:
+    """A route, a scope, a title, a function or a message can end in a secret's name too."""
+    is_route_or_title = "/" in name or ":" in name or name.count(" ") > 1
+    if is_route_or_title or any(part in _ACTIONS_AND_FAULTS for part in parts[:-1]):
+        return UNLESS_PLAIN
+    return ALWAYS
+
+
+def _by_words(name: str, parts: list[str]) -> int:
+    is_header_name = parts[-1] == "header"
+    if parts == ["key", "content"]:  # as Windows prints a network's password
+        return ALWAYS
+    while len(parts) > 1 and parts[-1] in _SAME_THING:
+        parts = parts[:-1]
+    if certainty := _by_ending(parts):
+        return min(certainty, UNLESS_PLAIN) if is_header_name else certainty
+    if parts[-1] == "key" or (parts[-1] == "keys" and len(parts) > 1):
+        if len(parts) > 1 and parts[-2] in _OTHER_KEYS:
             return NEVER
-        # A route, a scope, a title or HTML's `accesskey` can end in such a word too.
-        is_doubtful = "/" in name or ":" in name or name.count(" ") > 1 or name == "accesskey"
-        ceiling = UNLESS_PLAIN if is_doubtful else ALWAYS
-        while len(parts) > 1 and parts[-1] in _SAME_THING:
-            parts.pop()
-        if certainty := _by_ending(parts):
-            return min(certainty, ceiling)
-        if parts[-1] == "key" and len(parts) > 1 and parts[-2] not in _OTHER_KEYS:
-            # STRIPE_KEY is a credential far more often than `stripe_key` in a row of data is.
-            return IF_RANDOM if name.isupper() else IF_KEYLIKE
-        if parts[-1] in _FACTS or " " in name:
-            return NEVER
-        # A secret's name, then a word that may say whose it is: API_KEY_OPENAI, DB_PASSWORD_REPLICA.
-        if len(parts) > 1 and _by_ending(parts[:-1]) == ALWAYS:
-            return UNLESS_PLAIN if parts[-2].endswith(PASSWORDS) else IF_RANDOM
+        # STRIPE_KEY and X-Stripe-Key are credentials far more often than `stripe_key` in a row of data is.
+        is_setting = name.isupper() or parts[0] == "x"
+        return IF_GENERATED if is_setting or parts[0] in ("routing", "integration") else IF_KEYLIKE
+    if parts[-1] in _FACTS or " " in name or len(parts) == 1:
         return NEVER
+    # A secret's name, then a word that may say whose it is: API_KEY_OPENAI, DB_PASSWORD_REPLICA.
+    if parts[-2].endswith(_PASSWORDS):
+        return UNLESS_PLAIN
+    return IF_GENERATED if _by_ending(parts[:-1]) == ALWAYS or parts[-2] == "token" else NEVER
 
 
 def _by_ending(parts: list[str]) -> int:
     last, joined = parts[-1], "".join(parts)
-    if last in ("htpasswd", "chpasswd", "nopasswd"):  # programs and a sudo tag, all followed by a colon
+    if last in _PROGRAMS:
         return NEVER
+    for short in _SHORT_PASSWORDS:
+        owner = last.removesuffix(short) or "".join(parts[-2:-1])
+        if last.endswith(short) and owner in _PASSWORD_OWNERS:
+            return ALWAYS
     if last in _LAST_WORDS:
-        owned = last in ("pass", "pwd", "pw") and len(parts) > 1 and parts[-2] in _PASS_OWNERS
-        return ALWAYS if owned else _LAST_WORDS[last]
+        return _LAST_WORDS[last]
     if last.endswith("token"):
         kind = last.removesuffix("token") or "".join(parts[-2:-1])
-        return NEVER if kind in _OTHER_TOKENS or kind.endswith("page") else ALWAYS
-    return ALWAYS if joined.removesuffix("s").endswith(_ENDINGS) and not last.endswith("tokens") else NEVER
+        if kind in _OTHER_TOKENS or kind.endswith("page"):
+            return NEVER
+    if last.endswith("tokens"):
+        return NEVER
+    singular = joined.removesuffix("s")
+    return next((certainty for certainty, endings in _ENDINGS.items() if singular.endswith(endings)), NEVER)

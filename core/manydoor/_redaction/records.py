@@ -4,40 +4,34 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from manydoor._redaction.literals import ALWAYS, IF_RANDOM, NEVER, UNLESS_PLAIN
 from manydoor._redaction.names import describes, words
+from manydoor._redaction.values import ALWAYS, IF_GENERATED, NEVER, UNLESS_PLAIN
 
 # Strings by which a record says that it holds a secret, though they name none themselves.
-MARKERS = ("sensitive", "masked", "SecureString", "kty", "keyName")
+MARKERS = ("sensitive", "masked", "SecureString", "kty", "keyName", "CONCEALED")
 _FLAGS = ("sensitive", "masked", "secret", "is_secret", "isSecret")
-_LABELS = {"name", "key", "header", "field", "variable", "setting", "loc"}
+_SECRET_TYPES = ("SecureString", "CONCEALED", "secret", "password")
+# Fields whose text names what the record's value is.
+_LABELS = {"name", "key", "header", "field", "variable", "setting", "loc", "id", "label", "path", "selector"}
 _VALUES = {"value", "values", "val"}
-_FIELDS = {*_VALUES, "input", "data", "old", "new", "default"}
+_CONTENTS = {*_VALUES, "input", "data", "old", "new", "default", "text", "payload", "from", "to"}
 _PRIVATE_JWK = ("k", "d", "p", "q", "dp", "dq", "qi")
-# Beside one of these, a `token` is a piece of text or a coin.
-_TOKEN_FACTS = {"logprob", "lemma", "pos", "position", "offset", "score", "symbol", "amount", "price"}
+_BESIDE_ACCOUNT = {"key": IF_GENERATED, "pass": ALWAYS, "pw": ALWAYS, "pwd": ALWAYS}
+_ACCOUNTS = {"user", "username", "login", "account", "email"}
 
 
 def declared(record: dict[Any, Any], named: Mapping[str, int]) -> dict[Any, int]:
     """The certainty of each field that its neighbours tell more about than its own name does."""
-    fields = [key for key in record if _last_word(key) in _FIELDS]
     found: dict[Any, int] = {}
-    if fields:
+    if contents := [key for key in record if _last_word(key) in _CONTENTS]:
         labels = (_label(item) for key, item in record.items() if _last_word(key) in _LABELS)
-        label = max((named.get(label, NEVER) for label in labels), default=NEVER)
-        marked = any(record.get(flag) is True for flag in _FLAGS) or record.get("Type") == "SecureString"
-        for key in fields:
-            if _last_word(key) in _VALUES:
-                certainty = ALWAYS if marked else max(label, IF_RANDOM if "keyName" in record else NEVER)
-            elif _last_word(key) == "data" and record.get("kind") == "Secret":
-                certainty = ALWAYS
-            else:
-                certainty = label if isinstance(record[key], str) else NEVER
-            found[key] = max(certainty, named.get(key, NEVER))
+        by_label = max((named.get(label, NEVER) for label in labels), default=NEVER)
+        for key in contents:
+            found[key] = max(_certainty_of_content(record, key, by_label), named.get(key, NEVER))
     if "kty" in record:
         found |= dict.fromkeys(_PRIVATE_JWK, ALWAYS)
-    if "token" in record and not _TOKEN_FACTS.isdisjoint(map(_last_word, record)):
-        found["token"] = UNLESS_PLAIN
+    if not _ACCOUNTS.isdisjoint(record):
+        found |= {key: certainty for key, certainty in _BESIDE_ACCOUNT.items() if key in named}
     return found
 
 
@@ -46,9 +40,22 @@ def inherited_by(record: dict[Any, Any], certainty: int) -> dict[Any, int]:
 
     If some fields are facts, such as `name`, it describes one secret. Otherwise all that it holds is secret.
     """
-    facts = dict.fromkeys((key for key in record if describes(str(key))), IF_RANDOM)
+    facts = dict.fromkeys((key for key in record if describes(str(key))), IF_GENERATED)
     other = min(certainty, UNLESS_PLAIN) if facts else certainty
     return {key: certainty if _last_word(key) in (*_VALUES, "key") else other for key in record} | facts
+
+
+def _certainty_of_content(record: dict[Any, Any], key: object, by_label: int) -> int:
+    if _last_word(key) in _VALUES:
+        is_flagged = any(record.get(flag) is True for flag in _FLAGS)
+        if is_flagged or record.get("Type", record.get("type")) in _SECRET_TYPES:
+            return ALWAYS
+        return max(by_label, IF_GENERATED if "keyName" in record else NEVER)
+    if _last_word(key) == "data" and record.get("kind") == "Secret":
+        return ALWAYS
+    if isinstance(record[key], str) and _last_word(key) not in ("text", "from", "to"):
+        return by_label
+    return min(by_label, UNLESS_PLAIN)
 
 
 def _label(item: object) -> str:

@@ -3,20 +3,22 @@
 import json
 import os
 import re
-from collections.abc import Container, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from collections.abc import Container, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, Self
 
 from manydoor._redaction.environment import Environment
 from manydoor._redaction.known import KnownValues
-from manydoor._redaction.literals import NEVER, REDACTED, UNLESS_PLAIN, compiled
 from manydoor._redaction.names import Names
 from manydoor._redaction.records import MARKERS
 from manydoor._redaction.scanner import JSON_STRING, Scanner
+from manydoor._redaction.shapes import PROGRAMS
+from manydoor._redaction.spans import REDACTED, compiled
 from manydoor._redaction.structure import Walk
+from manydoor._redaction.values import IF_KEYLIKE, IF_UNGUESSABLE, NEVER, UNLESS_PLAIN
 
-if TYPE_CHECKING:
-    from manydoor._model.config import Config
-
+_LONG_VALUE_OF_KEY = r'"(?:key|Key|KEY)": ?"[\w+/=-]{28,}"'
+_PATH_OF_SECRET = r"(?i)/secrets?/\w"
 _LONGEST_NAME = 128
 _encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 
@@ -40,6 +42,32 @@ class Rules(NamedTuple):
     """Name patterns of writing tools that may be given the marker `[redacted]`."""
 
 
+class _Token(Protocol):
+    @property
+    def env(self) -> str | None: ...
+
+
+class _Access(Protocol):
+    @property
+    def tokens(self) -> Mapping[str, _Token]: ...
+
+
+class Project(Protocol):
+    """What a redactor needs to know of a project. A `Config` has it."""
+
+    @property
+    def root(self) -> Path:
+        """The folder that holds the `.env` files."""
+
+    @property
+    def redaction(self) -> Rules:
+        """The project's own rules."""
+
+    @property
+    def access(self) -> _Access:
+        """The callers' tokens, each with the variable that holds it."""
+
+
 class Redactor:
     """Replaces secrets in text and in JSON values by `[redacted]`. Safe to share between threads.
 
@@ -59,7 +87,7 @@ class Redactor:
         self._with_handles: dict[frozenset[str], Redactor] = {}
 
     @classmethod
-    def for_project(cls, config: "Config", *more: Rules) -> Self:
+    def for_project(cls, config: Project, *more: Rules) -> Self:
         """A redactor with a project's rules and the secret values of its environment and `.env` files."""
         tokens = [os.environ.get(token.env or "", "").strip() for token in config.access.tokens.values()]
         redactor = cls(config.redaction, Rules(values=tokens), *more)
@@ -100,7 +128,7 @@ class Redactor:
 
     def is_secret_key(self, name: str) -> bool:
         """Whether a key of this name announces a secret."""
-        return self._certainty(name) >= UNLESS_PLAIN
+        return self._certainty(name) >= IF_UNGUESSABLE
 
     def text(self, text: str) -> tuple[str, int]:
         """The text without its secrets, and how many were replaced."""
@@ -126,22 +154,24 @@ class Redactor:
         if isinstance(value, str):
             return (value, 0) if value in keep else self.text(value)
         # Visiting every item in Python is slow, so the JSON text first tells which strings matter.
-        if not (suspects := self._current().suspects(encoded or _encode(value))):
+        scanner, encoded = self._current(), encoded or _encode(value)
+        if not (suspects := scanner.suspects(encoded)):
             return value, 0
-        named = self._named(suspects)
+        named = self._named(suspects, encoded)
         changed = {text: change for text in suspects if text not in keep and (change := self.text(text))[1]}
         if not named and not changed:
             return value, 0
-        walk = Walk(self._names, named, changed, keep, by_name=not self._is_known_only)
+        walk = Walk(None if self._is_known_only else self._names, named, changed, keep, scanner.spans)
         return walk.visit(value), walk.count
 
     def _json_text(self, text: str) -> tuple[str, int]:
         """Applies the rules for structure to a JSON document, keeping its layout."""
+        scanner = self._current()
         try:
             value = json.loads(text)
-            if not (named := self._named(self._current().suspects(text))):
+            if not (named := self._named(scanner.suspects(text), text)):
                 return text, 0
-            clean = _encode(Walk(self._names, named, {}, ()).visit(value))
+            clean = _encode(Walk(self._names, named, {}, (), scanner.spans).visit(value))
         except (ValueError, RecursionError):
             return text, 0  # only the rules for text apply
         pieces, strings = compiled(JSON_STRING).split(text), compiled(JSON_STRING).findall(clean)
@@ -152,10 +182,22 @@ class Redactor:
             pieces[place] = REDACTED
         return '"'.join(pieces), len(places)
 
-    def _named(self, strings: set[str]) -> dict[str, int]:
+    def _named(self, strings: set[str], encoded: str) -> dict[str, int]:
+        """The strings that call for a walk of the value, each with its certainty as a name."""
         if self._is_known_only:
             return {}
-        return {text: level for text in strings if (level := self._certainty(text)) or text in MARKERS}
+        named = {}
+        for text in strings:
+            certainty = self._certainty(text)
+            if certainty == IF_KEYLIKE and text.lower() == "key":
+                # Countless records have a `key`, and walking them all would be slow.
+                if compiled(_LONG_VALUE_OF_KEY).search(encoded):
+                    named[text] = certainty
+            elif certainty or text in MARKERS or text in PROGRAMS:
+                named[text] = certainty
+            elif "/" in text and len(text) <= _LONGEST_NAME and compiled(_PATH_OF_SECRET).search(text):
+                named[text] = UNLESS_PLAIN
+        return named
 
     def _certainty(self, name: str) -> int:
         return self._names.certainty(name) if len(name) <= _LONGEST_NAME else NEVER
@@ -164,7 +206,10 @@ class Redactor:
         values, scanner = self._known.current(), self._scanner
         if scanner is None or scanner.known is not values:
             # Two threads may each build one. Either serves, since a scanner holds no state.
-            scanner = Scanner(self._names, self._patterns, values, known_only=self._is_known_only)
+            if self._is_known_only:
+                scanner = Scanner(None, (), values)
+            else:
+                scanner = Scanner(self._names, self._patterns, values)
             self._scanner = scanner
         return scanner
 

@@ -2,120 +2,166 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
-from manydoor._redaction.assignments import assigned, name_at
-from manydoor._redaction.literals import IF_KEYLIKE, REDACTED, Span, compiled
-from manydoor._redaction.mentions import mentioned
+from manydoor._redaction.escapes import Decoded, escaped_lines, hiding_escapes
+from manydoor._redaction.known import spellings
 from manydoor._redaction.names import Names
 from manydoor._redaction.records import MARKERS
-from manydoor._redaction.shapes import PREFIXES, SHAPES, shape_at, url_passwords
-from manydoor._redaction.tables import table_at
-from manydoor._redaction.triggers import Triggers
+from manydoor._redaction.shapes import CUES, PARAMETERS, PREFIXES, SHAPES, shape_at
+from manydoor._redaction.spans import REDACTED, Span, compiled, occurrences, replaced
+from manydoor._redaction.triggers import Hit, Triggers
+from manydoor._redaction.unnamed import symbols_near_digits, unmistakable_passwords, url_passwords
 
-_MAX_PASSES = 16
+_MOST_PASSES = 16
+_MOST_LAYERS = 4
 JSON_STRING = r'"([^"\\]*(?:\\.[^"\\]*)*)"'
 _JSON_LOGIN = r'://[^/:@" \\]*+(?:[@\\]|:(?!\d{1,5}["/]))'
 
 
 class Scanner:
-    """Holds no state between calls, and so is safe to share between threads."""
+    """Holds no state between calls, and so is safe to share between threads.
+
+    Args:
+        names: The secret names, or None to look only for known values.
+        patterns: A project's own regular expressions.
+        known: The known secret values.
+    """
 
     def __init__(
-        self, names: Names, patterns: Sequence[re.Pattern[str]], values: frozenset[str], *, known_only: bool
+        self, names: Names | None, patterns: Sequence[re.Pattern[str]], known: frozenset[str]
     ) -> None:
-        self.known, self._known_only = values, known_only
-        self._names, self._patterns, self._shapes = names, patterns, list(SHAPES.values())
-        parts = {spelling: _plain_part(spelling) for value in values for spelling in _spellings(value)}
+        self.known = known
+        self._names, self._patterns = names, patterns
+        shapes = _shapes_for(names) if names else {}
+        self._shapes = list(shapes.values())
+        self._prefix_count = len(PREFIXES) if names else 0  # the shapes begin with the prefixes
+        parts = {spelling: _plain_part(spelling) for value in known for spelling in spellings(value)}
         self._values = [value for value, part in parts.items() if len(part) > 1]
         self._untriggered_values = parts.keys() - self._values
-        literals = [*SHAPES, *(parts[value][:32] for value in self._values), *names.triggers(), *MARKERS]
+        # A hit's index tells its kind: shapes come first, then values, then names.
+        literals = [*shapes, *(parts[value][:32] for value in self._values)]
+        self._first_name = len(literals)
+        literals += [*names.triggers(), *CUES, *MARKERS] if names else [REDACTED]
         self._hits = Triggers(literals).find
-        self._all_triggered = not patterns and not self._untriggered_values and "".join(literals).isascii()
+        self._needs_no_trigger = bool(patterns or self._untriggered_values)
+        self._all_triggered = not self._needs_no_trigger and "".join(literals).isascii()
 
     def redact(self, text: str) -> tuple[str, int]:
+        """The text without its secrets, and how many were replaced.
+
+        Raises:
+            ValueError: A configured pattern or value matches part of the marker, again and again.
+        """
         # A replacement changes what its neighbours look like; repeating makes the result final.
-        total = 0
-        for _ in range(_MAX_PASSES):
-            spans = self._spans(text)
-            text, count = _replaced(text, spans) if spans else (text, 0)
+        total, passes = 0, 0
+        while spans := self.spans(text):
+            text, count = replaced(text, spans)
             if not count:
-                return text, total
-            total += count
-        raise ValueError(f"Redaction does not settle: a configured pattern or value overlaps {REDACTED}.")
+                break
+            total, passes = total + count, passes + 1
+            if passes == _MOST_PASSES:
+                raise ValueError(
+                    f"Redaction does not settle: a configured pattern or value overlaps {REDACTED}."
+                )
+        return text, total
+
+    def spans(self, text: str, layers: int = _MOST_LAYERS) -> list[Span]:
+        """Where the secrets are, in the text as it stands and under up to `layers` layers of escaping."""
+        hits = self._hits(text)
+        spans = self._triggered_spans(text, hits) if hits or self._needs_no_trigger else []
+        if "@" in text and self._names:
+            spans += url_passwords(text)
+        if ("!" in text or "#" in text) and self._names:
+            spans += unmistakable_passwords(text)
+        if layers and ("%" in text or "\\" in text or "&" in text or (hits and "\x1b" in text)):
+            lines = escaped_lines(text, [start for _, start, _ in hits])
+            if lines and (decoded := Decoded(text, lines)).has_escapes:
+                spans += decoded.in_source(self.spans(decoded.text, layers - 1))
+        return spans
 
     def suspects(self, encoded: str) -> set[str]:
         """The strings of a JSON text, keys included, that may hold or name a secret."""
-        found = self._strings_hit(encoded) if self._all_triggered else compiled(JSON_STRING).findall(encoded)
-        return {json.loads(f'"{raw}"') if "\\" in raw else raw for raw in found}
+        if not self._all_triggered:
+            return _parsed(compiled(JSON_STRING).findall(encoded))
+        hits = self._hits(encoded)
+        found = self._triggered_strings(encoded, hits) if hits or "@" in encoded else set()
+        if "!" in encoded or "#" in encoded:
+            found |= _strings_at(encoded, list(symbols_near_digits(encoded)))
+        if "%" in encoded or "&" in encoded or "\\" in encoded:
+            escaped = _strings_at(encoded, list(hiding_escapes(encoded)))
+            # Escapes are common and secrets are rare, so one look at all of them comes first.
+            if escaped and self._has_trigger_under_escapes("\n".join(escaped)):
+                found |= escaped
+        return found
 
-    def _strings_hit(self, encoded: str) -> set[str]:
+    def _has_trigger_under_escapes(self, text: str) -> bool:
+        for _ in range(_MOST_LAYERS):
+            decoded = Decoded(text, [(0, len(text))])
+            if not decoded.has_escapes:
+                break
+            text = decoded.text
+            if self._hits(text) or any(url_passwords(text)) or any(symbols_near_digits(text)):
+                return True
+        return False
+
+    def _triggered_strings(self, encoded: str, hits: list[Hit]) -> set[str]:
         positions = [
             start + 1
-            for index, start, _ in self._hits(encoded)
-            if index >= len(PREFIXES) or not _ends_a_word(encoded, start)  # SHAPES begins with PREFIXES
+            for index, start, _ in hits
+            if index >= self._prefix_count or not _ends_a_word(encoded, start)
         ]
         if "@" in encoded and "://" in encoded:
             positions += [login.start() for login in compiled(_JSON_LOGIN).finditer(encoded)]
-        if not positions:
-            return set()
-        quotes = encoded.replace("\\\\", "..").replace('\\"', "..") if "\\" in encoded else encoded
-        found, end = set(), 0
-        for position in sorted(positions):
-            if position >= end:
-                end = quotes.find('"', position)
-                found.add(encoded[quotes.rfind('"', 0, position) + 1 : end])
-        return found
+        return _strings_at(encoded, positions)
 
-    def _spans(self, text: str) -> list[Span]:
-        if self._known_only:
-            return [
-                span
-                for value in (*self._values, *self._untriggered_values)
-                for span in _occurrences(text, value)
-            ]
-        spans = list(url_passwords(text)) if "@" in text else []
-        shapes, first_name = self._shapes, len(self._shapes) + len(self._values)
-        values, names_done, tables_done = set(self._untriggered_values), 0, 0
-        shapes_done: dict[int, int] = {}
-        for index, start, _ in self._hits(text):
-            if index >= first_name:
-                if start < names_done:
-                    continue
-                lead, name, end = name_at(text, start)
-                names_done = end
-                if certainty := self._names.certainty(name):
-                    found, names_done = assigned(text, lead, name, end, certainty)
-                    if not found and start >= tables_done:
-                        found, tables_done = table_at(text, start, self._names)
-                    if not found and certainty > IF_KEYLIKE:
-                        found = mentioned(text, name, end)
-                    spans += found
-            elif index >= len(shapes):
-                values.add(self._values[index - len(shapes)])
-            elif start >= shapes_done.get(index, 0):
-                found, shapes_done[index] = shape_at(text, start, shapes[index])
-                is_handle = text[start] in "?&" and self._names.is_kept(text[start : start + 6].split("=")[0])
-                spans += [] if is_handle else found
+    def _triggered_spans(self, text: str, hits: list[Hit]) -> list[Span]:
+        spans: list[Span] = []
+        values, name_positions = set(self._untriggered_values), []
+        shapes_read_until: dict[int, int] = {}
+        for index, start, _ in hits:
+            if index >= self._first_name:
+                # Some triggers begin with a delimiter, and the name is what follows it.
+                name_positions.append(start + 1)
+            elif index >= len(self._shapes):
+                values.add(self._values[index - len(self._shapes)])
+            elif start >= shapes_read_until.get(index, 0):
+                found, shapes_read_until[index] = shape_at(text, start, self._shapes[index])
+                spans += found
         for value in values:
-            spans += _occurrences(text, value)
+            spans += occurrences(text, value)
         for pattern in self._patterns:
             group = "secret" if "secret" in pattern.groupindex else 0
             spans += [match.span(group) for match in pattern.finditer(text) if match[group]]
+        if self._names and name_positions:
+            # Most calls meet no secret name, and need not load the rules for them.
+            from manydoor._redaction.search import named_secrets
+
+            spans += named_secrets(text, name_positions, self._names)
         return spans
 
 
-def _spellings(value: str) -> set[str]:
-    """A value as it is, and as JSON (also within JSON), a repr, HTML and a URL write it."""
-    if value.isascii() and value.replace("-", "").replace("_", "").isalnum():
-        return {value}
-    from html import escape
-    from urllib.parse import quote, quote_plus
+def _shapes_for(names: Names) -> dict[str, str]:
+    """Every shape, except URL parameters whose name the project keeps."""
+    kept = {name for name in set(PARAMETERS.values()) if names.is_kept(name)}
+    return {literal: shape for literal, shape in SHAPES.items() if PARAMETERS.get(literal) not in kept}
 
-    raw = value.encode(errors="replace")
-    once = {json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1], repr(value)[1:-1]}
-    twice = {json.dumps(text, ensure_ascii=False)[1:-1] for text in once}
-    return {value, *once, *twice, repr(raw)[2:-1], escape(value), quote(raw), quote(raw, ""), quote_plus(raw)}
+
+def _strings_at(encoded: str, positions: list[int]) -> set[str]:
+    """The strings of a JSON text that these positions are in."""
+    if not positions:
+        return set()
+    quotes = encoded.replace("\\\\", "..").replace('\\"', "..") if "\\" in encoded else encoded
+    found, end = set(), 0
+    for position in sorted(positions):
+        if position >= end:
+            end = quotes.find('"', position)
+            found.add(encoded[quotes.rfind('"', 0, position) + 1 : end])
+    return _parsed(found)
+
+
+def _parsed(raw_strings: Iterable[str]) -> set[str]:
+    return {json.loads(f'"{raw}"') if "\\" in raw else raw for raw in raw_strings}
 
 
 def _plain_part(value: str) -> str:
@@ -125,29 +171,6 @@ def _plain_part(value: str) -> str:
 
 def _ends_a_word(encoded: str, start: int) -> bool:
     """Cheaply rules out the `sk-` of `task-1`."""
-    # After an escape, letters may stand for something else.
+    # After an escape or a colour code, letters may stand for something else.
     before = encoded[max(0, start - 6) : start]
-    return before[-2:].isalpha() and before[-2:].islower() and "\\" not in before
-
-
-def _occurrences(text: str, literal: str) -> Iterator[Span]:
-    end = 0
-    while (start := text.find(literal, end)) >= 0:
-        end = start + len(literal)
-        yield start, end
-
-
-def _replaced(text: str, spans: list[Span]) -> tuple[str, int]:
-    # Markers already there join in, so that a span which touches one takes it whole or changes nothing.
-    merged: list[list[int]] = []
-    for start, end in sorted([*spans, *_occurrences(text, REDACTED)]):
-        if merged and start < merged[-1][1]:
-            merged[-1][1] = max(end, merged[-1][1])
-        else:
-            merged.append([start, end])
-    kept, position = [], 0
-    for start, end in merged:
-        if text[start:end] != REDACTED:
-            kept.append(text[position:start])
-            position = end
-    return REDACTED.join([*kept, text[position:]]), len(kept)
+    return before[-2:].isalpha() and before[-2:].islower() and "\\" not in before and "%" not in before

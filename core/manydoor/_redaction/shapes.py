@@ -1,12 +1,20 @@
-"""Secrets that their own form gives away, whatever they are called."""
+"""Secrets that their own form or place gives away, whatever they are called."""
 
-from collections.abc import Iterator
+import re
 
-from manydoor._redaction.literals import ALWAYS, IF_RANDOM, UNLESS_PLAIN, Span, compiled, is_secret
-from manydoor._redaction.names import LETTERS
+from manydoor._redaction.names import LETTERS_AND_DIGITS, vocabulary
+from manydoor._redaction.spans import Span, compiled, line_start
+from manydoor._redaction.unnamed import is_form
+from manydoor._redaction.values import (
+    ALWAYS,
+    FAIR,
+    IF_GENERATED,
+    UNLESS_PLAIN,
+    is_secret,
+    password_likeness,
+)
 
-# A token starts a word, or follows an escaped line break, a percent escape or a colour code.
-_START = r"(?a)(?:(?<![\w-])|(?<=\\[nrt])|(?<=%[\dA-F]{2})|(?<=[\[;]\dm)|(?<=[\[;]\d\dm)|(?<=\[m))"
+_WORD_START = r"(?a)(?<![\w-])"
 
 # Prefixes, and what follows them. A tail that can fail after a long scan is bounded, to keep time linear.
 _TOKENS = {
@@ -18,94 +26,164 @@ _TOKENS = {
     "AKIA ASIA": r"[A-Z\d]{16}\b",
     "AIza": r"[\w-]{30,}",
     "npm_ hf_ gsk_ xai- pplx- shpat_ shpss_ shpca_ dop_v1_ doo_v1_ lin_api_ sbp_ dapi": r"[^\W_]{30,}",
-    "glsa_ sntrys_ sntryu_ sq0atp- sq0csp- PMAK- ATATT3 sb_secret_ tskey-": r"[\w+/=-]{20,}",
+    "sqp_ squ_ sqa_ nfp_ rubygems_ r8_ ntn_ pul- bkua_ dp.st. dp.pt. NRAK- AKCp": r"[^\W_]{27,}",
+    "glsa_ glc_ sntrys_ sntryu_ sq0atp- sq0csp- PMAK- ATATT3 sb_secret_ tskey- figd_": r"[\w+/=-]{20,}",
+    "xkeysib- pscale_pw_ pscale_tkn_ lsv2_ tvly- CFPAT- fo1_": r"[\w-]{24,}",
     "AGE-SECRET-KEY-1": r"[A-Z\d]{40,}",
     "SG.": r"[\w-]{16,32}\.[\w-]{16,}",
     "eyJ": r"[\w-]{8,8192}+\.[\w-]*+\.[\w-]*+(?:\.[\w-]{8,}+){0,2}",
+    # The first line of a private key, in base64.
+    "LS0tLS1CRUdJTiB": r"(?:QUklWQVRF|SU0EgUFJJ|FQyBQUklW|PUEVOU1NI)[\w+/=]+",
 }
-_PEM = (
-    r"-----BEGIN [A-Z\d ]{0,30}PRIVATE KEY(?: BLOCK)?-----(?:\s|\\{1,8}[nr]){0,64}+"
-    # Without its last line, a key runs for as long as the text looks like its body.
-    r"(?P<secret>(?:[^-]|-(?!----)){16,16384}?(?=(?:\s|\\{1,8}[nr]){0,64}+-----END)"
-    r"|[\w+/=]{16,}(?:(?:[ \t]*[\r\n]\s*|(?:\\{1,8}[nr])+)[\w+/=]{16,})*)"
-)
-# The modular crypt format, and Django's and Werkzeug's forms of it.
-_HASHES = (
-    "$2a$ $2b$ $2y$ $argon2 $6$ $y$ $apr1$ $pbkdf2 $scrypt$ pbkdf2_sha pbkdf2:sha scrypt: SCRAM-SHA-256$"
-)
-_HASH = r"(?P<secret>[\w$:-]{2,32}\$(?:[\w./+=,:-]{1,64}\$){1,3}[\w./+=-]{22,}(?:(?<==):[\w+/=]{44})?)"
-# A command is a line for a shell, or the repr of a list of arguments.
-_GAP = r"""(?:["'],)? ["']?"""
-_OTHER_ARGUMENTS = rf"[^\n|;&]{{0,200}}?{_GAP}"
-_WORD = r"""(?:\\?["'](?=[^\s,]))?(?P<secret>(?<=["'])(?![-,])[^"'\n]*[^"'\n\\]|[^\s"'-][^\s"']*)"""
-_READS_SECRET = "(?:--password-stdin|--with-token|chpasswd)"
-# Programs that take a password after a flag that does not say so.
-_PASSWORD_FLAGS = {
-    "mysql mariadb": r"-p(?!\d+:\d)",
-    "sshpass": f"-p(?:{_GAP})?",
-    "redis-cli valkey-cli": f"-a{_GAP}",
-    "mongosh mongodump mongorestore login twine": f"-p{_GAP}",
-    "sqlcmd mosquitto_": f"-P{_GAP}",
-    "ldapsearch ldapadd ldapmodify": f"-w{_GAP}",
-    "curl": rf"(?:-u|--user)(?:{_GAP}|=)?[^\s:\"']{{0,64}}:",
-}
-
 PREFIXES = {
-    prefix: f"{_START}(?P<secret>{prefix.replace('.', '[.]')}{tail})"
+    prefix: f"{_WORD_START}(?P<secret>{prefix.replace('.', '[.]')}{tail})"
     for prefixes, tail in _TOKENS.items()
     for prefix in prefixes.split()
 }
-_PARAMETER = r"[?&]\w+=(?P<random>[\w%./+~-]{16,})"
+
+_PEM_GAP = r"(?:\s|\\{1,8}[nr]){0,64}+"
+_PEM = rf"""(?x) -----BEGIN[ ][A-Z\d ]{{0,30}}PRIVATE[ ]KEY(?:[ ]BLOCK)?----- {_PEM_GAP} (?P<key>
+    (?:[^-]|-(?!----)){{16,16384}}? (?={_PEM_GAP}-----END)
+    # Without its last line, a key runs for as long as the text looks like its body.
+  | [\w+/=]{{16,}} (?:(?:[ \t]*[\r\n]\s*|(?:\\{{1,8}}[nr])+)[\w+/=]{{16,}})* )"""
+# The modular crypt format, and Django's and Werkzeug's forms of it.
+_HASH_STARTS = vocabulary(
+    """$2a$ $2b$ $2y$ $argon2 $1$ $5$ $6$ $y$ $apr1$ $pbkdf2 $scrypt$
+    pbkdf2_sha pbkdf2:sha scrypt: SCRAM-SHA-256$"""
+)
+_HASH = r"(?P<secret>[\w$:-]{2,32}\$(?:[\w./+=,:-]{1,64}\$){1,3}[\w./+=-]{22,}(?:(?<==):[\w+/=]{44})?)"
+
+# A command is a line for a shell, or the repr of a list of arguments.
+_GAP = r"""(?:["'],)? ["']?"""
+_OTHER_ARGUMENTS = rf"[^\n|;&]{{0,200}}?{_GAP}"
+_SHELL_WORD = (
+    r"""(?:["'](?=[^\s,]))?(?P<secret>(?<=["'])(?![-,])[^"'\n]*[^"'\n\\]|[^\s"'`\\<\[-][^\s"'`\\]*)"""
+)
+_READS_SECRET = "(?:--password-stdin|--with-token|chpasswd|sudo -S|passwd --stdin|secrets? (?:create|set))"
+_ECHO = rf"echo (?=[^\n|]{{1,256}}\|[^\n|]{{1,200}}{_READS_SECRET})(?:-n )?(?:[\"']?\w+:)?+{_SHELL_WORD}"
+# Programs that take a password after a flag that does not say so.
+_PASSWORD_FLAGS = {
+    "mysql mariadb": r"-p(?!\d+:\d|assword|ort)",
+    "sshpass": f"-p(?:{_GAP})?",
+    "redis-cli valkey-cli": f"-a{_GAP}",
+    "mongosh mongodump mongorestore login twine": f"-p{_GAP}",
+    "sqlcmd mosquitto_ ipmitool": f"-P{_GAP}",
+    "ldapsearch ldapadd ldapmodify": f"-w{_GAP}",
+    "curl": rf"(?:-u|--user|-U|--proxy-user)(?:{_GAP}|=)?[^\s:\"']{{0,64}}:",
+}
+PROGRAMS = tuple(program for programs in _PASSWORD_FLAGS for program in programs.split())
+_COMMANDS = {
+    program: rf"{program}\w{{0,8}}(?=['\" ]){_OTHER_ARGUMENTS}{flag}{_SHELL_WORD}"
+    for programs, flag in _PASSWORD_FLAGS.items()
+    for program in programs.split()
+}
+# With any other program, what follows such a flag must look like a password.
+_SHORT_FLAGS = (" -p", " -pw ", " /p ", " /p:", " -w ", " -a ", " -k ", " -x ", " -n ", " -u ")
+_AFTER_SHORT_FLAG = (
+    r""" (?:-[ua] [\w.@-]+[:%]|-[pP](?=[A-Z\d])|[-/](?:[pPwaAkxXN]|pw)[ :])["']?(?P<chosen>[^\s"']{7,64})"""
+)
+
+_STRING_ARGUMENT = r"""["'](?P<secret>[^"'\n]{0,256}[^"'\n\\])["']"""
+_OTHER_ARGUMENT = r"[^,()\n]{1,128}, ?"
+# Functions, by how many arguments come before the secret.
+_CALLS = {
+    0: "set_password( withPassword( setPassword( check_password( make_password( Fernet( SafeSerializer(",
+    1: "auth=( BasicAuth( DigestAuth( NetworkCredential( PasswordCredentials(",
+    2: "create_user( create_superuser(",
+}
+_CALL_SHAPES = {
+    call: rf"\w+=?\((?!\d)(?:{_OTHER_ARGUMENT}){{{before}}}b?{_STRING_ARGUMENT}"
+    for before, calls in _CALLS.items()
+    for call in calls.split()
+}
+
+_URL_PARAMETER = r"[?&]\w+=(?P<generated>[\w%./+~-]{16,})"
+# With the value's first character, so that a JSON key of the same name costs nothing.
+PARAMETERS = {f"&{name}={first}": name for name in ("key", "code") for first in LETTERS_AND_DIGITS}
+# Links that are themselves the credential, by what stands before their generated part.
+_SECRET_LINKS = vocabulary(
+    """/reset/ reset-password/ password-reset/ reset_password/ /invite/ /activate/ /confirm/ /verify/
+    /magic-link/ /IncomingWebhook/ infura.io/v3/ alchemy.com/v2/"""
+)
+_REST_OF_LINK = r"(?:\w{1,8}/)?(?P<generated>[\w-]{20,})"
 # Its data stands before its kind when kubectl prints it, and after when people write it.
 _KUBERNETES_SECRET = r"""(?x) apiVersion:[ ]v1\r?\n
     (?: [ ]{0,8}kind:[ ]Secret\r?\n (?:(?!.*apiVersion).{0,400}\n){0,30}?
       | (?=([ ]{0,8})data:\r?\n (?:\1[ ].*\n){1,200}+ \1kind:[ ]Secret\b) )
     ([ ]{0,8})(?:data|stringData):\r?\n (?P<block>(?:\2[ ].*\n?)+)
 """
-_ARGUMENT = r"""\\?["'](?P<secret>[^"'\n]{0,256}[^"'\n\\])"""
-_TAKE_A_SECRET = ("set_password(", "setPassword(", "check_password(", "Fernet(", "SafeSerializer(")
+_YAML_VALUE = r"(?m)^ +(?:[\w.-]+: )?+(?![|>])(\S[^\r\n]*)"
+_DIRECTIVES = ("requirepass ", "masterauth ", "rootpw ", "bindpw ")
+
 # Each literal, and the pattern to try where it occurs. The group's name tells `shape_at` how to judge it.
 SHAPES = {
     **PREFIXES,
-    **dict.fromkeys(("with password ", "using password "), r"\w+ \w+ (?P<odd>[^\s\"']*[^\s\"'.,)])"),
-    # With the value's first character, so that a JSON key of the same name costs nothing.
-    **{f"&{name}={first}": _PARAMETER for name in ("key", "code") for first in "0" + LETTERS},
-    "&appid=": _PARAMETER,
-    **{
-        program: rf"{program}\w{{0,8}}(?=['\" ]){_OTHER_ARGUMENTS}{flag}{_WORD}"
-        for programs, flag in _PASSWORD_FLAGS.items()
-        for program in programs.split()
-    },
-    " -u ": r""" -u [a-z][\w.@-]{0,64} -p ["']?(?P<odd>(?=\S*[A-Z!@#])[^\s"']+)""",
-    "echo ": rf"echo (?=[^\n|]{{1,256}}\|[^\n|]{{1,200}}{_READS_SECRET})(?:-n )?{_WORD}",
-    "AUTH PLAIN ": r"AUTH PLAIN (?P<random>[\w+/=]{12,})",
-    **dict.fromkeys(
-        ("auth=(", "auth = (", "BasicAuth(", "DigestAuth("),
-        r"\w+ ?=? ?\((?!\d)[^,()\n]{1,128}, ?" + _ARGUMENT,
-    ),
-    "login(": r"""login\([^,()\n]{1,128}, ?["'](?P<odd>[^"'\n]{1,256})""",
-    **dict.fromkeys(("create_user(", "create_superuser("), r"\w+\((?:[^,()\n]{1,128}, ?){2}" + _ARGUMENT),
+    **_COMMANDS,
+    **_CALL_SHAPES,
+    **dict.fromkeys(_SHORT_FLAGS, _AFTER_SHORT_FLAG),
+    **dict.fromkeys((*PARAMETERS, "&appid="), _URL_PARAMETER),
+    **dict.fromkeys(_DIRECTIVES, r"""\S+ +["']?(?P<unusual>[^\s"']{1,256})"""),
+    **{segment: re.escape(segment) + _REST_OF_LINK for segment in _SECRET_LINKS},
+    **dict.fromkeys(_HASH_STARTS, _HASH),
+    "echo ": _ECHO,
+    "AUTH PLAIN ": r"AUTH PLAIN (?P<generated>[\w+/=]{12,})",
     "apiVersion: v1": _KUBERNETES_SECRET,
-    **dict.fromkeys(_TAKE_A_SECRET, r"\w+\(b?" + _ARGUMENT),
-    **dict.fromkeys(("requirepass ", "rootpw ", "bindpw "), r"""\S+ ["']?(?P<odd>[^\s"']{1,256})"""),
-    **dict.fromkeys(_HASHES.split(), _HASH),
     "Debugger PIN: ": r"Debugger PIN: (?P<secret>[\d-]{9,})",
     "-----BEGIN ": _PEM,
-    "bearer ": _START + r"(?i:bearer) {1,8}(?P<bearer>[\w.~+/|:-]*[\w~+/-]=*)",
-    "basic ": _START + r"(?i:basic) {1,8}(?P<basic>[A-Za-z\d+/]{6,}=*)",
+    "Private-Lines: ": r"Private-Lines: \d+\r?\n(?P<key>[\w+/=]{16,}(?:\r?\n[\w+/=]++(?![-:]))*)",
+    "bearer ": _WORD_START + r"(?i:bearer) {1,8}(?P<unusual>[\w.~+/|:-]*[\w~+/-](?:=+(?![\w\"']))?)",
+    "basic ": _WORD_START + r"(?i:basic) {1,8}(?P<basic>[A-Za-z\d+/]{6,}=*)",
     "hooks.slack.com/": r"hooks\.slack\.com/\w{1,20}/\w{1,20}/\w{1,20}/(?P<secret>\w{16,})",
     "/api/webhooks/": r"/api/webhooks/\d{16,20}/(?P<secret>[\w-]{30,})",
     ".org/bot": r"\.org/bot\d{6,12}:(?P<secret>[\w-]{30,})",
+    ".password(": rf"\.password\({_STRING_ARGUMENT}\)",
+    " pass:": r" pass:(?<=(?:sin|out|ass|ord) pass:)(?P<secret>[^\s\"']+)",  # OpenSSL's -passin
+    "::add-mask::": r"::add-mask::(?P<secret>[^\s\"']+)",
+    ":AA": r"(?<=\d{8}):(?P<secret>AA[\w-]{32,})",  # a Telegram bot's token
+    ".login(": r"""\.login\([^,()\n]{1,128}, ?["'](?P<secret>[^"'\n]{1,256})["']\)""",
     "machine ": r"machine \S{1,128}\s{1,9}login \S{1,128}\s{1,9}password (?P<secret>\S+)",
-    "identified by ": r"(?i)identified by \\?'(?P<secret>[^'\n]*[^'\n\\])",
+    "identified ": r"(?i)identified (?:with \w+ )?by ['\"](?P<secret>[^'\"\n]*[^'\"\n\\])",
+    ":5432:": r":5432:[\w*-]+:[\w*.@-]+:(?P<secret>[^\s\"'\\]+)",  # a line of .pgpass
     "@tcp(": r"(?P<dsn>@tcp\()",
 }
+# Words that name no secret, but near which one may stand. `nearby` judges what they mean.
+CUES = (
+    *("login(", "login ", "login:", "logon(", "signin(", "sign_in(", "connect(", "connection(", "bind("),
+    *("auth(", "auth ", "authenticate(", "credential(", "credentials(", "add_user", "adduser", "useradd"),
+    *("createuser", "usermod", "wifi", "securestring", "community ", "identified ", "sqlplus", ":thin:"),
+    *(
+        "smbclient",
+        "htpasswd",
+        "/user:",
+        "--user ",
+        "alias set",
+        ".sign(",
+        "jwt.",
+        "hmac(",
+        "hmac.",
+        "crypt(",
+    ),
+    *(
+        "cipher(",
+        "client(",
+        "aes.new(",
+        "mysqli(",
+        "sequelize(",
+        "net user ",
+        "setuser ",
+        "userlist",
+        "jdbc:",
+        "dbname:",
+        "lftp ",
+        " key ",
+        "ftp(",
+        "smtp(",
+        "createhmac",
+        "cipheriv(",
+    ),
+)
 
-_URL_PASSWORD = r"""(?x)://(?:
-    [^\s/:?\#"\[\\]{0,128}+ : (?!\d{1,5}[/?\#,)'"\s])
-        (?P<secret> [^\s/"]{1,2048}(?=@[\w\[$%{/-]) | [^\s@":]{1,128}+(?=@[\w\[]) )
-  | (?P<user>[A-Za-z\d]{20,256}+):?@
-)"""
+_CERTAINTIES = {"secret": ALWAYS, "unusual": UNLESS_PLAIN, "generated": IF_GENERATED}
 
 
 def shape_at(text: str, start: int, pattern: str) -> tuple[list[Span], int]:
@@ -115,30 +193,27 @@ def shape_at(text: str, start: int, pattern: str) -> tuple[list[Span], int]:
         return [], start
     span, value = match.span(kind), match[kind]
     if kind == "block":
-        lines = compiled(r"(?m)^ +(?:[\w.-]+: )?+(?![|>])(\S[^\r\n]*)").finditer(text, *span)
+        lines = compiled(_YAML_VALUE).finditer(text, *span)
         return [line.span(1) for line in lines if is_secret(line[1].strip("\"'"), ALWAYS)], span[1]
     if kind == "dsn":
-        offset = max(0, start - 200)
-        login = compiled(r"""(?<![^\s="'])[\w.-]+:(\S+)$""").search(text[offset:start])
-        return [(offset + login.start(1), start)] if login else [], start
-    if kind == "bearer":
-        word = value.rstrip("=")  # a challenge goes on with realm="..."
-        found = is_secret(word, UNLESS_PLAIN) or (len(word) > 15 and is_secret(word, ALWAYS))
+        return _password_before(text, start), start
+    if kind == "key":
+        found = bool(compiled(r"[A-Za-z\d+/]{16}").search(value))
     elif kind == "basic":
         found = _is_user_and_password(value)
+    elif kind == "chosen":
+        found = password_likeness(value) >= FAIR
     else:
-        found = is_secret(value, {"secret": ALWAYS, "odd": UNLESS_PLAIN, "random": IF_RANDOM}[kind])
+        found = is_secret(value, _CERTAINTIES[kind])
     return [span] if found else [], span[1]
 
 
-def url_passwords(text: str) -> Iterator[Span]:
-    # URLs are too common to visit one by one, so this is a single pass in C.
-    if "@" in text and "://" in text:
-        for match in compiled(_URL_PASSWORD).finditer(text):
-            if match["user"] and is_secret(match["user"], IF_RANDOM):
-                yield match.span("user")
-            elif match["secret"] and is_secret(match["secret"], ALWAYS):
-                yield match.span("secret")
+def _password_before(text: str, end: int) -> list[Span]:
+    """The password of Go's `user:password@tcp(host)`."""
+    login = compiled(r"""(?<![^\s="'])([\w.-]+):(\S+)$""").search(text, line_start(text, end, 200), end)
+    if login and is_secret(login[2], ALWAYS) and not is_form(login[1], login[2]):
+        return [login.span(2)]
+    return []
 
 
 def _is_user_and_password(value: str) -> bool:

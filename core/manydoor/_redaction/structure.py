@@ -1,43 +1,53 @@
 """Redacts a JSON value by its keys, leaving its types and shape as they are."""
 
-from collections.abc import Container
+from collections.abc import Callable, Container, Sequence
 from typing import Any
 
-from manydoor._redaction.literals import (
+from manydoor._redaction.names import Names, is_caption, is_name
+from manydoor._redaction.records import declared, inherited_by
+from manydoor._redaction.spans import REDACTED, Span, compiled, replaced
+from manydoor._redaction.values import (
     ALWAYS,
-    IF_RANDOM,
+    IF_GENERATED,
+    IF_UNGUESSABLE,
     NEVER,
-    REDACTED,
+    SCHEME,
     UNLESS_PLAIN,
-    compiled,
-    is_name,
     is_secret,
 )
-from manydoor._redaction.names import Names, is_caption
-from manydoor._redaction.records import declared, inherited_by
 
 _ENVIRONMENTS = {"env", "Env", "environ", "environment"}
 _CONTAINERS = (dict, list, tuple)
+_COLUMN_KEYS = ("columns", "header", "headers", "fields", "cols")
+_ROW_KEYS = ("rows", "data", "values", "records")
+_MOST_ARGUMENTS = 100
+_VARIABLE_NAME = r"[A-Z]+(?:_[A-Z]+)+"
 
 
 class Walk:
-    """One pass over one value. A container is copied only if something in it changes."""
+    """One pass over one value. A container is copied only if something in it changes.
+
+    Args:
+        names: The secret names, or None if only `changed` applies.
+        named: The strings of the value that name secrets, each with its certainty.
+        changed: The strings that hold secrets, each with its clean form and their number.
+        keep: Strings that must pass unchanged.
+        find: Locates the secrets in a text.
+    """
 
     def __init__(
         self,
-        names: Names,
+        names: Names | None,
         named: dict[str, int],
         changed: dict[str, tuple[str, int]],
         keep: Container[str],
-        *,
-        by_name: bool = True,
+        find: Callable[[str], list[Span]],
     ) -> None:
-        """`named` has the strings that name secrets; `changed` redacts those that hold some."""
-        self._names, self._named, self._changed, self._keep = names, named, changed, keep
-        self._by_name = by_name
+        self._names, self._named, self._changed, self._keep, self._find = names, named, changed, keep, find
         self.count = 0
 
     def visit(self, value: Any, certainty: int = NEVER) -> Any:
+        """The value without its secrets. `certainty` is that of the name above it."""
         if isinstance(value, str):
             return self._string(value, certainty)
         if isinstance(value, dict):
@@ -47,62 +57,73 @@ class Walk:
         return value
 
     def _string(self, value: str, certainty: int) -> str:
-        if certainty and self._by_name and value not in self._keep and is_secret(value, certainty):
+        if certainty and value not in self._keep and _is_secret_field(value, certainty):
             clean, count = REDACTED, 1
         else:
             clean, count = self._changed.get(value, (value, 0))
         self.count += count
         return clean
 
-    def _mapping(self, value: dict[Any, Any], inherited: int) -> dict[Any, Any]:
-        named, changed, count, changes = self._named, self._changed, self.count, {}
-        own = declared(value, named)
-        handed_down = inherited_by(value, inherited) if inherited > IF_RANDOM else None
-        for key, item in value.items():
-            certainty = own[key] if key in own else named.get(key, NEVER)
-            if handed_down and not self._names.is_kept(str(key)):
+    def _mapping(self, record: dict[Any, Any], inherited: int) -> dict[Any, Any]:
+        named, changed, count_before, changes = self._named, self._changed, self.count, {}
+        by_neighbours = declared(record, named) if named else {}
+        handed_down = inherited_by(record, inherited) if inherited >= UNLESS_PLAIN else None
+        for key, item in record.items():
+            certainty = by_neighbours[key] if key in by_neighbours else named.get(key, NEVER)
+            if handed_down and self._names and not self._names.is_kept(str(key)):
                 certainty = max(certainty, handed_down[key])
             if certainty and isinstance(item, str) and is_caption(item, str(key)):
-                continue
+                certainty = NEVER
             if key in _ENVIRONMENTS and isinstance(item, list) and not certainty:
                 changes[key] = [self._variable(entry) for entry in item]
             elif certainty or isinstance(item, _CONTAINERS) or item in changed:
                 changes[key] = self.visit(item, certainty)
-        if "columns" in value and isinstance(value.get("rows"), list):
-            changes["rows"] = self._table(value["columns"], changes["rows"])
-        if inherited or (changed and not changed.keys().isdisjoint(value.keys())):
-            # Tokens can be the keys of a mapping, too.
-            keys = {
-                key: self._string(key, min(inherited, IF_RANDOM)) for key in value if isinstance(key, str)
-            }
-            if renamed := {key: clean for key, clean in keys.items() if clean != key}:
-                return _with_keys(value | changes, renamed)
-        return value if self.count == count else value | changes
+        if len(changes) > 1:
+            changes |= self._query_result(changes)
+        may_have_secret_key = inherited or (changed and not changed.keys().isdisjoint(record.keys()))
+        if may_have_secret_key and (renamed := self._secret_keys(record, inherited)):
+            return _with_keys(record | changes, renamed)
+        return record if self.count == count_before else record | changes
+
+    def _secret_keys(self, record: dict[Any, Any], inherited: int) -> dict[str, str]:
+        """Tokens can be the keys of a mapping, too. Gives the clean form of each."""
+        certainty = min(inherited, IF_GENERATED)
+        keys = {key: self._string(key, certainty) for key in record if isinstance(key, str)}
+        return {key: clean for key, clean in keys.items() if clean != key}
+
+    def _query_result(self, fields: dict[Any, Any]) -> dict[str, list[Any]]:
+        """The clean rows of a record that has columns and rows, under their key."""
+        for columns_key in _COLUMN_KEYS:
+            if isinstance(columns := fields.get(columns_key), _CONTAINERS):
+                tables = [key for key in _ROW_KEYS if isinstance(fields.get(key), (list, tuple))]
+                return {key: self._table(columns, fields[key]) for key in tables}
+        return {}
 
     def _variable(self, entry: Any) -> Any:
         """An environment's `NAME=value`, whose value runs to the end even if it has spaces."""
-        if self._by_name and isinstance(entry, str) and entry in self._changed:
+        if self._names and isinstance(entry, str) and entry in self._changed:
             name, _, value = entry.partition("=")
             if self._changed[entry][0].startswith(f"{name}={REDACTED}") and value != REDACTED:
                 self.count += 1
                 return f"{name}={REDACTED}"
         return self.visit(entry)
 
-    def _table(self, columns: object, rows: list[Any]) -> list[Any]:
-        """A query's result, whose cells are named by their position."""
-        if not isinstance(columns, list):
-            return rows
+    def _table(self, columns: Any, rows: Any) -> Any:
+        """Rows whose cells are named by their position."""
         names = [str(column.get("name") if isinstance(column, dict) else column) for column in columns]
-        secret = {i: self._named[name] for i, name in enumerate(names) if name in self._named}
+        secret = {index: self._named[name] for index, name in enumerate(names) if name in self._named}
+        if not secret:
+            return rows
+        return [self._row(row, secret) if isinstance(row, (list, tuple)) else row for row in rows]
+
+    def _row(self, row: Sequence[Any], secret: dict[int, int]) -> list[Any]:
         return [
-            [self.visit(cell, secret[i]) if i in secret else cell for i, cell in enumerate(row)]
-            if secret and isinstance(row, (list, tuple))
-            else row
-            for row in rows
+            self.visit(cell, secret[index]) if index in secret else cell for index, cell in enumerate(row)
         ]
 
     def _sequence(self, value: Any, inherited: int, *, in_list: bool = False) -> Any:
-        count, items, announced = self.count, list(value), NEVER
+        count_before, items, announced = self.count, list(value), NEVER
+        has_word_of_command = False
         for index, item in enumerate(value):
             certainty, announced = announced if announced > inherited else inherited, NEVER
             if isinstance(item, dict):
@@ -110,32 +131,76 @@ class Walk:
             elif isinstance(item, _CONTAINERS):
                 items[index] = self._sequence(item, certainty, in_list=True)
             elif isinstance(item, str) and (certainty or item in self._changed or item in self._named):
-                is_label = index == 0 and len(value) == 2
-                if is_label and in_list:
-                    certainty = min(certainty, IF_RANDOM)
-                is_listed_name = inherited and compiled(r"[A-Z]+(?:_[A-Z]+)+").fullmatch(item)
-                if is_listed_name or (
-                    index == 1 and isinstance(value[0], str) and is_caption(item, value[0])
-                ):
-                    certainty = NEVER
-                items[index] = self._string(item, inherited if item.startswith("--") else certainty)
-                announced = self._named.get(item, NEVER)
-                if not item.startswith("-"):
-                    announced = min(announced, _as_pair(item, value[1], in_list)) if is_label else NEVER
-        # A first row of more than two names is a header; two may be a name and its value.
-        header = value[0] if value and isinstance(value[0], list) and len(value[0]) > 2 else ()
-        if header and all(isinstance(name, str) and name.isidentifier() for name in header):
-            items[1:] = self._table(header, items[1:])
-        return value if self.count == count else items
+                if item.startswith("--"):
+                    certainty = inherited
+                items[index] = self._string(item, min(certainty, _ceiling(value, index, inherited, in_list)))
+                if item in self._named:
+                    announced = min(self._named[item], _ceiling_of_next(value, index, in_list))
+                    has_word_of_command = True
+        if has_word_of_command and _is_command(items):
+            items = self._command(items)
+        if _is_header(value[0] if value else None):
+            items[1:] = self._table(value[0], items[1:])
+        return value if self.count == count_before else items
+
+    def _command(self, arguments: list[str]) -> list[str]:
+        """A list of arguments loses what the same command would lose as one line."""
+        spans, start, clean = self._find(" ".join(arguments)), 0, []
+        for argument in arguments:
+            end = start + len(argument)
+            inside = [
+                (first - start, last - start) for first, last in spans if start <= first and last <= end
+            ]
+            text, count = (argument, 0) if argument in self._keep else replaced(argument, inside)
+            clean.append(text)
+            self.count += count
+            start = end + 1
+        return clean
 
 
-def _as_pair(first: str, second: object, in_list: bool) -> int:
-    """How surely two items are a name and its value. On its own, ["password", "email"] is two names."""
+def _is_secret_field(value: str, certainty: int) -> bool:
+    """As `is_secret`, but a header's value has spaces that do not make it a sentence."""
+    if certainty == UNLESS_PLAIN and " " in value:
+        if scheme := compiled(SCHEME).match(value):
+            value = value[scheme.end() :]
+            certainty = UNLESS_PLAIN if " " in value or not value.islower() or value == "token" else ALWAYS
+        if compiled(r"[\w.-]+=").match(value):  # cookies, or the parameters of a signature
+            certainty = ALWAYS
+    return is_secret(value, certainty)
+
+
+def _ceiling(items: Sequence[Any], index: int, inherited: int, in_list: bool) -> int:
+    """How sure we can be of a string in a list, which may be a label and not a value."""
+    if inherited and compiled(_VARIABLE_NAME).fullmatch(items[index]):
+        return NEVER
+    if index == 1 and isinstance(items[0], str) and is_caption(items[1], items[0]):
+        return NEVER
+    is_name_of_pair = in_list and index == 0 and len(items) == 2
+    return IF_GENERATED if is_name_of_pair else ALWAYS
+
+
+def _ceiling_of_next(items: Sequence[Any], index: int, in_list: bool) -> int:
+    """How surely a name in a list is followed by its value. Alone, ["password", "email"] is two names."""
+    if items[index].startswith("-"):
+        return ALWAYS
+    if index > 0 or len(items) != 2:
+        return IF_UNGUESSABLE
     if in_list:
         return ALWAYS
-    if not isinstance(second, str) or is_name(second):
-        return NEVER
-    return ALWAYS if first.lower().endswith(("cookie", "authorization")) else UNLESS_PLAIN
+    return UNLESS_PLAIN if isinstance(items[1], str) and not is_name(items[1]) else NEVER
+
+
+def _is_command(items: list[Any]) -> bool:
+    if len(items) > _MOST_ARGUMENTS or not all(isinstance(item, str) for item in items):
+        return False
+    return any(item.startswith("-") for item in items)
+
+
+def _is_header(row: object) -> bool:
+    """Whether a first row names columns. A row of two may be a name and its value."""
+    if not isinstance(row, (list, tuple)) or len(row) <= 2:
+        return False
+    return all(isinstance(name, str) and name.replace(" ", "_").isidentifier() for name in row)
 
 
 def _with_keys(value: dict[Any, Any], renamed: dict[str, str]) -> dict[Any, Any]:

@@ -1,59 +1,106 @@
-"""Finds the cells under a secret column's name: in CSV, in a drawn table and in an SQL INSERT."""
+"""Finds the cells under a secret column's name: in CSV, in a printed table, and in SQL's INSERT and COPY."""
 
-from manydoor._redaction.literals import UNLESS_PLAIN, Span, compiled, is_secret
-from manydoor._redaction.names import Names
+from re import Match
+from typing import NamedTuple
+
+from manydoor._redaction.names import Names, is_password
+from manydoor._redaction.spans import Span, compiled, line_start
+from manydoor._redaction.values import ALWAYS, UNLESS_PLAIN, is_secret
+
+
+class _Layout(NamedTuple):
+    header: str
+    """Matches from the start of the line to the first cell. The group `names` has the columns."""
+    cell: str
+    """Matches one cell. The group `more` matches if the row goes on."""
+    next_row: str
+    ceiling: int = ALWAYS
+    """How sure we can be that it is a table at all."""
+
 
 _REACH = 400
 _NAME = r"""[\w."`-]{1,64}+"""
-# Each form: its header, up to the first cell; a cell and what ends it; and what leads to the next row.
-_SQL = (
-    rf"(?i).*?INSERT INTO \S+ ?\((?P<names>(?:{_NAME}(?:, ?)?+)+)\)\s+VALUES ?\(",
-    r" ?(?:'(?P<quoted>(?:[^'\n]|'')*+)'|(?:[^,()\n]|\([^()\n]*+\))*+)(?P<more>,)?",
-    r"\)(?:,\s*+\(|.{0,80}\n\[parameters: \[?\(|; args=[(\[])",
+_HEADING = r"\w++(?:[ -]\w++)?"
+_LINE_END = r" *\r?\n"
+_LAYOUTS = (
+    _Layout(
+        header=rf"(?i).*?INSERT INTO \S+ ?\((?P<names>(?:{_NAME}(?:, ?)?+)+)\)\s+VALUES\s*\(",
+        cell=r" ?(?:N?'(?P<quoted>(?:[^'\n]|'')*+)'|(?:[^,()\n]|\([^()\n]*+\))*+)(?P<more>,)?",
+        next_row=r"\)(?:,\s*+\(|.{0,80}\n\[parameters: \[?\(|; args=[(\[])",
+    ),
+    _Layout(
+        header=rf"COPY \S+ \((?P<names>(?:{_NAME}(?:, )?+)+)\) FROM stdin;\r?\n",
+        cell=r"(?:\\N|(?P<bare>[^\t\r\n]*+))(?P<more>\t)?",
+        next_row=_LINE_END,
+    ),
+    _Layout(  # CSV, with any usual delimiter
+        header=rf"\ufeff?(?P<names>(?:\w+ )?{_NAME}(?:[,;\t](?:\w+ ){{0,2}}{_NAME})++)\r?\n",
+        cell=r'(?:"(?P<quoted>(?:[^"\n]|"")*+)"|(?P<bare>[^,;\t\r\n]*+))(?P<more>[,;\t])?',
+        next_row=_LINE_END,
+    ),
+    _Layout(  # drawn with bars, as by a database's shell or in Markdown
+        header=r"(?P<names>[\w .-]*+(?:[|│┃][\w .-]*+)++)\r?\n[ :+|=\u2500-\u257f-]{5,}+\r?\n",
+        cell=r" *+`?(?P<bare>(?: *+[^ `|│\r\n])*+)`? *+(?P<more>[|│])?",
+        next_row=_LINE_END,
+    ),
+    _Layout(  # aligned with spaces, as by kubectl, or divided by bars with no rule under the header
+        header=rf" *+(?P<names>{_HEADING}(?:(?:  ++|\|){_HEADING})++) *\r?\n(?:[ =-]{{5,}}+\r?\n)?",
+        cell=r" *+(?P<bare>[^\s|]++(?: [^\s|]++)*+)(?P<more>  ++(?=\S)|\|)?",
+        next_row=_LINE_END,
+        ceiling=UNLESS_PLAIN,
+    ),
 )
-_CSV = (
-    rf"\ufeff?(?P<names>{_NAME}(?:[,;\t](?:\w+ )?{_NAME})++)\r?\n",
-    r'(?:"(?P<quoted>(?:[^"\n]|"")*+)"|(?P<bare>[^,;\t\r\n]*+))(?P<more>[,;\t])?',
-    r"\r?\n",
-)
-_DRAWN = (
-    r"(?P<names>[\w .-]*+(?:[|│┃][\w .-]*+)++)\r?\n[ :+|=\u2500-\u257f-]{5,}+\r?\n",
-    r" *+(?P<bare>(?: *+[^ |│\r\n])*+) *+(?P<more>[|│])?",
-    r"\r?\n",
-)
+_AFTER_A_COLUMN = r"""["`]?(?:[,;\t|)\r\n]| [ |│┃])"""
+_BETWEEN_COLUMNS = r"[,;\t|│┃]|(?<=\w)  +(?=\w)"
+
+
+def may_be_column(text: str, end: int) -> bool:
+    """A cheap test of whether the name that ends here can be in a header."""
+    return bool(compiled(_AFTER_A_COLUMN).match(text, end))
 
 
 def table_at(text: str, position: int, names: Names) -> tuple[list[Span], int]:
     """The secrets of a table whose header is the line at `position`, and how far the text has been read."""
-    start = text.rfind("\n", max(0, position - _REACH), position) + 1 or max(0, position - _REACH)
-    for header, cell, next_row in (_SQL, _CSV, _DRAWN):
-        if match := compiled(header).match(text, start, position + _REACH):
-            columns = [name.strip(' "`') for name in compiled(r"[,;\t|│┃]").split(match["names"])]
-            # A table of tokens is more often about a grammar or a model.
-            certainties = [
-                UNLESS_PLAIN if name.lower() == "token" else names.certainty(name) for name in columns
-            ]
-            spans, end = _rows(text, match.end(), certainties, cell, next_row)
+    start = line_start(text, position, _REACH)
+    for layout in _LAYOUTS:
+        if header := compiled(layout.header).match(text, start, position + _REACH):
+            columns = [name.strip(' "`') for name in compiled(_BETWEEN_COLUMNS).split(header["names"])]
+            certainties = [min(_certainty(name, names), layout.ceiling) for name in columns]
+            spans, end = _rows(text, header.end(), certainties, layout)
             return spans, max(end, position + 1)
     end = text.find("\n", position, position + _REACH)
     return [], end if end > 0 else position + _REACH // 2
 
 
-def _rows(text: str, end: int, certainties: list[int], cell: str, next_row: str) -> tuple[list[Span], int]:
+def _certainty(column: str, names: Names) -> int:
+    """A column of plain words is secret only if they are passwords: documents have tables about secrets."""
+    certainty = names.certainty(column)
+    is_heading = column.istitle() and not is_password(column)
+    return min(certainty, UNLESS_PLAIN) if is_heading else certainty
+
+
+def _rows(text: str, position: int, certainties: list[int], layout: _Layout) -> tuple[list[Span], int]:
     spans: list[Span] = []
     while True:
-        row = []
-        while match := compiled(cell).match(text, end):
-            row.append(match)
-            end = match.end()
-            if not match["more"]:
-                break
+        row = _row(text, position, layout, len(certainties))
         if len(row) != len(certainties):
-            return spans, end
-        for match, certainty in zip(row, certainties, strict=True):
-            for group, value in match.groupdict().items():
-                if certainty and value and group != "more" and is_secret(value, certainty):
-                    spans.append(match.span(group))
-        if not (gap := compiled(next_row).match(text, end)):
-            return spans, end
-        end = gap.end()
+            return spans, position
+        for cell, certainty in zip(row, certainties, strict=True):
+            for group, value in cell.groupdict().items():
+                if value and group != "more" and is_secret(value, certainty):
+                    spans.append(cell.span(group))
+        gap = compiled(layout.next_row).match(text, row[-1].end())
+        if not gap:
+            return spans, row[-1].end()
+        position = gap.end()
+
+
+def _row(text: str, position: int, layout: _Layout, width: int) -> list[Match[str]]:
+    """The cells from `position` on. It stops at one more than `width`."""
+    row: list[Match[str]] = []
+    while len(row) <= width and (cell := compiled(layout.cell).match(text, position)):
+        row.append(cell)
+        position = cell.end()
+        if not cell["more"]:
+            break
+    return row

@@ -8,13 +8,17 @@ Hit = tuple[int, int, int]  # the literal's index, its start and its end
 
 # What can end a name. With the backslash among them, JSON's escaping hides no trigger.
 _DELIMITERS = b"=\"'`\\[]>%&?@\t\r\n\x1b"
-_FOLD = bytes.maketrans(_DELIMITERS + b"123456789", b":" * len(_DELIMITERS) + b"0" * 9).lower()
+_FOLD = bytes.maketrans(_DELIMITERS, b":" * len(_DELIMITERS)).lower()
 _LONG_TEXT = 2048
+_CHUNK = 65536
 
 
 class Triggers:
+    """A set of literals. Safe to share between threads."""
+
     def __init__(self, literals: Sequence[str]) -> None:
         self._literals = _folded("\0".join(literals)).split(b"\0")
+        self._longest = max(map(len, self._literals))
         self._searches: dict[bool, Callable[[bytes], list[Hit]]] = {}
 
     def find(self, text: str) -> list[Hit]:
@@ -22,7 +26,18 @@ class Triggers:
         long = len(text) > _LONG_TEXT
         if not (search := self._searches.get(long)):
             search = self._searches[long] = _searcher(self._literals, long)
-        return search(_folded(text))
+        # The end of the text ends a name as a delimiter does.
+        if len(text) <= _CHUNK:
+            return search(_folded(text) + b":")
+        # In chunks, the copies stay in the processor's cache, which is faster than copying the whole text.
+        hits = []
+        for start in range(0, len(text), _CHUNK):
+            overlap = min(start, self._longest)
+            chunk = text[start - overlap : start + _CHUNK]
+            found = search(_folded(chunk if start + _CHUNK < len(text) else chunk + ":"))
+            shift = start - overlap
+            hits += [(index, first + shift, end + shift) for index, first, end in found if end > overlap]
+        return hits
 
 
 def _folded(text: str) -> bytes:
@@ -41,6 +56,7 @@ def _searcher(literals: list[bytes], long: bool) -> Callable[[bytes], list[Hit]]
 
 
 def portable_searcher(literals: list[bytes]) -> Callable[[bytes], list[Hit]]:
+    """A search in plain Python that finds what the automaton would."""
     by_head: dict[bytes, list[tuple[int, bytes]]] = {}
     for index, literal in enumerate(literals):
         by_head.setdefault(literal[:4], []).append((index, literal))

@@ -17,7 +17,8 @@ DEFAULT = Redactor()
 quick = settings(derandomize=True, max_examples=150, deadline=None)
 
 PIECES = """password token Cookie Authorization api_key --secret session = : " ' \\ \\" & ; , ( ) [ ]
-    { } < > @ :// Bearer hunter2 Zq8xK2mP9vL4nR7t [redacted] é sk- value | --- mysql -p name"""
+    { } < > @ :// Bearer hunter2 Zq8xK2mP9vL4nR7t [redacted] é sk- value | --- mysql -p name
+    %3D %22 %70assword &quot; \\u003d \\n Harb0ur!x login( └"""
 texts = st.lists(st.sampled_from([*PIECES.split(), " ", "\n", "\t", "\x1b[0m"]), max_size=14).map("".join)
 values = st.recursive(
     texts | st.none() | st.booleans() | st.integers(),
@@ -108,7 +109,7 @@ def test_a_known_value_never_survives(before, secret, after):
 def test_both_searches_find_the_same_triggers(text):
     literals = Names((), ()).triggers()
     portable = triggers.portable_searcher([triggers._folded(literal) for literal in literals])
-    assert sorted(portable(triggers._folded(text))) == sorted(triggers.Triggers(literals).find(text))
+    assert sorted(portable(triggers._folded(text + ":"))) == sorted(triggers.Triggers(literals).find(text))
 
 
 @pytest.mark.parametrize(
@@ -129,6 +130,13 @@ def test_both_searches_find_the_same_triggers(text):
             "mysql -p",
             "apiVersion: v1\ndata:\n ",
             "session: |\n ",
+            "%2525",
+            "password%3D",
+            "&amp;",
+            "token\n└ '",
+            "Aa1!",
+            "a@",
+            "login('Aa1xxxxx', ",
         ),
         "password: " + "a" * 250 + " ",
         "-----BEGIN PRIVATE" + " KEY-----",

@@ -1,0 +1,262 @@
+"""Finds a secret that stands near a credential word in no known syntax: in a sentence, a command or a call.
+
+With so little to go on, the value itself must look like a credential. The further off it is, and the
+vaguer the word, the more it must look like one.
+"""
+
+from functools import lru_cache
+from re import Match
+
+from manydoor._redaction.mentions import Mention
+from manydoor._redaction.names import LETTERS, describes, is_password, words
+from manydoor._redaction.spans import REDACTED, Span, compiled, line_start
+from manydoor._redaction.values import (
+    ALWAYS,
+    FAIR,
+    IF_GENERATED,
+    IF_UNGUESSABLE,
+    STRONG,
+    UNLESS_PLAIN,
+    WEAK,
+    is_placeholder,
+    is_public,
+    is_secret,
+    looks_generated,
+    password_likeness,
+)
+
+# What a name says of the values near it.
+_NOTHING = 0
+_HINT = 1  # `passwordField`, `authenticate`: the line has to do with credentials
+_KEY = 2  # `token`, `secret`: a generated value may follow
+_LOGIN = 3  # `login`, `sqlplus`: a user and a password may follow
+_PASSWORD = 4
+
+_REACH_AFTER = 120
+_REACH_BEFORE = 60
+_REACH_BEFORE_COMMENT = 120
+_LONGEST_NAME = 24
+_MOST_LINES = 3
+_SHORTEST_VALUE = 7
+_LONGEST_VALUE = 8192
+_HINT_WORD = r"""(?ix) pass(?![eiap]) | pwd | secret | cred(?!it) | (?<!pre)auth(?!or) | login | client$
+  | crypt | cipher | hmac | jwt | aes | sign\b | (?:^|[ ])key$"""
+_LOGIN_WORD = r"""(?ix) (?:
+    log_?[io]n | sign_?in | connect(?:ion)? | auth(?:enticate)? | credentials? | creds | bind
+  | identif(?:y|ied) | user(?:name|list\S*|add|mod)? | wifi(?:\.begin)? | ssid | community | securestring
+    # Programs, drivers and files that take a login.
+  | sqlplus | smbclient | htpasswd | chpasswd | sshpass | alias | pgpass | netrc
+  | mysqli? | sequelize | jdbc | thin | dbname | ftp | smtp | imap
+) $"""
+# The value that such a name is given is the account, and the password comes after it.
+_ACCOUNT_WORD = r"(?i)(?:user(?:name)?|ssid|login|dbname)$"
+_FLAG_FOR_USER = r"""(?:-[uU]|--user(?:name)?)(?=[ ="']+$)"""
+_ARN = r"arn:\S*$"
+_SIGN_ONLY = r"""[ ="':]+"""
+
+# A cheap test that most text fails. Every letter becomes `a`, a digit or symbol `0`, and a joint `-`.
+_CHARACTER_CLASSES = bytes.maketrans(
+    f"{LETTERS}{LETTERS.upper()}0123456789!#$@_.".encode(), b"a" * 52 + b"0" * 14 + b"--"
+)
+_SIGNS_OF_A_CREDENTIAL = (b"a0a", b"a00", b"0aa", b"aaaa0", b"aaa-0", b"a" * 15)
+# A word may have a semicolon or an ampersand inside it, and base64's padding at its end.
+_WORD = r"""(?x) (?: [^\s"'`,;&()\[\]{}<>|\\=\x1b]++ | ;(?=[^\s=]{2,16}(?:\s|$)) | &(?!\#?\w+[;=])
+    | =++(?=["']?(?:[\s,;)}\]]|$)) )++"""
+_GENERATED = r"(?:\w{1,4}\.|\d+:)?[\w+/~-]{15,}(?:\.[\w+/~-]{6,}){0,3}=*"
+# `ann:password`, `ann/password@host`, `ann%password` and the last field of `host:port:ann:password`.
+_AFTER_USER = r"""(?x) (?:[\w.@*-]*:){0,4}? (?:[\w.-]*(?:/|%(?![2-7][\dA-F]))|[\w.@*-]*:)
+    (?P<password>[^:/]+?) (?:@(?://)?[a-z\d][\w./:-]*)?"""
+# What may stand between a name and a value that is plainly its own.
+_DIRECTLY = r"""(?ix)
+    [\s"'`|│,*>:=(\\-]* (?:\d:[ ]|(?:is|was|to|now|set|reset|changed|be|as|of)[ :]+)* ["'`*]*
+  | [ ][\w@.'" -]+ (?::|[ ]is|[ ]to) [ ]+ ["'`]?  # "password for ann is"
+"""
+# The value belongs to another name, or to a preposition.
+_LABEL = r"""(?:(?P<name>[\w.-]+)["']? ?(?:=>?|:) ?|--?(?P<flag>[\w-]+) |(?P<word>\w+) )["']?$"""
+_NEUTRAL_LABELS = ("value", "default", "body", "text", "content", "data", "with", "string", "input", "new")
+_OWNING_WORDS = ("for", "by", "in", "from", "on", "at", "account", "client", "commit", "request", "extends")
+_ALONE_BELOW = rf"""(?m)(?:[ ][^\n]{{0,100}}:|:)?[ ]?\r?\n\s{{0,40}}["']?({_GENERATED})["']?\r?$"""
+_TRAILING_COMMENT = r"""["'][,;)\] ]*(?://|#) [\w' ]{0,40}"""
+_LIST_ITEM = r"""(?::(?=\r?\n))?\s{1,80}- ["']?([^\s"']{1,4096})["']?"""
+
+
+def may_be_near(text: str, position: int) -> bool:
+    """A cheap test of whether any word around `position` could be a credential."""
+    around = text[max(0, position - _REACH_BEFORE) : position + _LONGEST_NAME + _REACH_AFTER]
+    classes = around.encode("ascii", "replace").translate(_CHARACTER_CLASSES)
+    return any(map(classes.__contains__, _SIGNS_OF_A_CREDENTIAL))
+
+
+def nearby(text: str, mention: Mention, certainty: int) -> list[Span]:
+    """The secrets near a name: on its line or the next, or each in a YAML list under it."""
+    cue = _cue(mention.name, certainty)
+    start = mention.end - len(mention.name)
+    if not cue or not may_be_near(text, start):
+        return []
+    if text.startswith(":", mention.end) and compiled(_ARN).search(mention.lead):
+        return []
+    if certainty >= IF_GENERATED and (spans := _below(text, mention.end, certainty)):
+        return spans
+    if spans := _after(text, mention, cue, certainty):
+        return spans
+    if certainty == ALWAYS and ("// " in mention.lead or "# " in mention.lead):
+        return _before(text, line_start(text, start, _REACH_BEFORE_COMMENT), start)
+    return _before(text, line_start(text, start, _REACH_BEFORE), start) if cue == _PASSWORD else []
+
+
+@lru_cache(4096)
+def _cue(name: str, certainty: int) -> int:
+    if name.endswith("KEY-----"):  # the border of a PEM block
+        return _NOTHING
+    if certainty >= UNLESS_PLAIN and is_password(name) and name != "pass":  # mostly the verb
+        return _PASSWORD
+    if compiled(_LOGIN_WORD).search(name):
+        return _LOGIN
+    if certainty >= IF_GENERATED:
+        return _KEY
+    return _HINT if compiled(_HINT_WORD).search(name) and not describes(name) else _NOTHING
+
+
+def _below(text: str, end: int, certainty: int) -> list[Span]:
+    alone = compiled(_ALONE_BELOW).match(text, end, end + _LONGEST_VALUE)
+    if alone and is_secret(alone[1], IF_GENERATED):
+        is_plainly_its_value = certainty == ALWAYS and text.startswith(("\n", "\r", ":"), end)
+        if is_plainly_its_value or _has_both_cases(alone[1]):
+            return [alone.span(1)]
+    spans: list[Span] = []
+    if text.startswith(":", end):
+        while (item := compiled(_LIST_ITEM).match(text, end)) and is_secret(item[1], IF_GENERATED):
+            spans.append(item.span(1))
+            end = item.end()
+    return spans
+
+
+def _after(text: str, mention: Mention, cue: int, certainty: int) -> list[Span]:
+    """The first credential that follows the name, or each one among the arguments of a call."""
+    spans: list[Span] = []
+    limit = mention.end + _REACH_AFTER
+    for word in compiled(_WORD).finditer(text, mention.end, limit):
+        if word.end() < limit and _is_ordinary(word[0]):
+            continue
+        between = text[mention.end : word.start()]
+        if between.count("\n") >= _MOST_LINES:
+            break
+        if text.startswith(REDACTED, word.start() - 1) and not _is_argument(text, word.start() - 1):
+            break  # the name's own secret is hidden already
+        if word.end() == limit:
+            word = compiled(_WORD).match(text, word.start(), limit + _LONGEST_VALUE) or word
+        start, value = _candidate(word)
+        is_quoted = _is_quoted(text, word)
+        if _is_code(text, word) or not (between or start > word.start()):
+            continue
+        if start > word.start():  # the password of `ann:password` has a label of its own
+            between = compiled(_FLAG_FOR_USER).sub("", between)
+        elif compiled(_ACCOUNT_WORD).search(mention.name) and compiled(_SIGN_ONLY).fullmatch(between):
+            continue
+        if _is_credential(value, between, cue, certainty, is_quoted=is_quoted):
+            spans.append((start, start + len(value)))
+            if not (is_quoted and text.startswith(",", word.end() + 1) and "(" in between):
+                break
+    return spans
+
+
+def _before(text: str, first: int, name_start: int) -> list[Span]:
+    """A credential that comes first: in "use X as the password", or before a comment that names it."""
+    for word in compiled(_WORD).finditer(text, first, name_start):
+        is_whole = word.start() == 0 or text[word.start() - 1] in " \n\"'`"
+        if not is_whole or word.end() == name_start or len(word[0]) < _SHORTEST_VALUE:
+            continue
+        value = word[0].rstrip(".:")
+        if compiled(_TRAILING_COMMENT).fullmatch(text, word.end(), name_start):
+            is_found = is_secret(value, IF_GENERATED)
+        else:
+            is_found = bool(compiled(r"[!#$%&*@]").search(value)) and password_likeness(value) == STRONG
+        if is_found:
+            return [(word.start(), word.start() + len(value))]
+    return []
+
+
+def _is_ordinary(word: str) -> bool:
+    """Cheaply rules out most words: the short ones, numbers, and those of small letters alone."""
+    if len(word) < _SHORTEST_VALUE or word.upper() == word.lower():
+        return True
+    return word.islower() and word.replace("_", "").isalpha() and len(word) < 16
+
+
+def _candidate(word: Match[str]) -> tuple[int, str]:
+    """Where the part of a word that could be a secret begins, and that part."""
+    value = word[0].rstrip(".:")
+    is_generated = compiled(_GENERATED).fullmatch(value) and looks_generated(value)
+    if not is_generated and len(value) < _REACH_AFTER and not is_public(value) and not is_placeholder(value):
+        login = compiled(_AFTER_USER).fullmatch(value)
+        if login and not compiled(r"sha\d+:").search(value):
+            return word.start() + login.start("password"), login["password"]
+    return word.start(), value
+
+
+def _is_credential(value: str, between: str, cue: int, certainty: int, *, is_quoted: bool) -> bool:
+    is_generated = compiled(_GENERATED).fullmatch(value) and is_secret(value, IF_UNGUESSABLE)
+    likeness = 0 if is_generated else password_likeness(value)
+    if not (is_generated or likeness) or _belongs_elsewhere(between):
+        return False
+    if "\n" in between:
+        return likeness == STRONG and cue in (_LOGIN, _PASSWORD)
+    is_direct = certainty >= IF_GENERATED and compiled(_DIRECTLY).fullmatch(between)
+    is_argument = is_quoted and "(" in between
+    if is_generated:
+        if is_direct:
+            return is_secret(value, certainty)
+        # Further off, what has one letter case is a hash or an id, unless a call is given it.
+        is_announced = certainty >= UNLESS_PLAIN
+        if _has_both_cases(value):
+            return is_announced or is_argument
+        return is_argument and (is_announced or cue == _HINT) and is_secret(value, IF_GENERATED)
+    if cue == _PASSWORD:
+        return likeness >= (WEAK if is_direct or is_argument else FAIR)
+    if cue == _LOGIN:
+        is_later_argument = is_argument and "," in between
+        return likeness >= (WEAK if is_later_argument else FAIR)
+    if cue == _KEY and certainty < UNLESS_PLAIN:
+        return bool(is_direct) and likeness == STRONG
+    return likeness >= (FAIR if is_argument or is_direct else STRONG)
+
+
+def _belongs_elsewhere(between: str) -> bool:
+    label = compiled(_LABEL).search(between[-48:])
+    if not label:
+        return False
+    if label["word"]:
+        return label["word"].lower() in _OWNING_WORDS or describes(label["word"])
+    if label["flag"]:
+        return label["flag"] in ("u", "U", "h", "n") or describes(label["flag"])
+    is_end_of_sentence = compiled(_DIRECTLY).fullmatch(between) and not describes(label["name"])
+    is_neutral = "".join(words(label["name"])[-1:]) in _NEUTRAL_LABELS
+    return not (is_neutral or is_end_of_sentence or between.startswith(label[0]))
+
+
+def _is_argument(text: str, start: int) -> bool:
+    """Whether a marker at `start` is a string that another argument follows."""
+    return text.startswith(("',", '",'), start + len(REDACTED)) and "(" in text[max(0, start - 3) : start]
+
+
+def _is_quoted(text: str, word: Match[str]) -> bool:
+    quote = text[word.start() - 1]
+    return quote in "\"'`" and text.startswith(quote, word.end())
+
+
+def _is_code(text: str, word: Match[str]) -> bool:
+    """Whether an unquoted word is called, indexed, assigned to or passed as an argument."""
+    before, after = text[word.start() - 1], text[word.end() : word.end() + 2]
+    if before in "\"'":
+        return after[1:] == ":" and after[0] == before  # a key
+    is_argument = (
+        after.startswith((",", ")"))
+        and "(" in text[line_start(text, word.start(), _REACH_BEFORE) : word.start()]
+    )
+    if is_argument and word[0].isidentifier() and not looks_generated(word[0]):
+        return True
+    return before in "([{<" or after.startswith(("(", "[", "<", "{", "=", " =", " {", ";"))
+
+
+def _has_both_cases(value: str) -> bool:
+    return not value.islower() and not value.isupper()

@@ -1,0 +1,35 @@
+"""Applies the rules for names to the places in a text where a trigger was found."""
+
+from manydoor._redaction.assignments import assigned, may_be_assigned
+from manydoor._redaction.mentions import mention_at
+from manydoor._redaction.names import Names
+from manydoor._redaction.nearby import may_be_near, nearby
+from manydoor._redaction.spans import Span
+from manydoor._redaction.tables import may_be_column, table_at
+from manydoor._redaction.tracebacks import drawn_values, repetitions
+
+
+def named_secrets(text: str, positions: list[int], names: Names) -> list[Span]:
+    """The secrets announced by the names at `positions`, which are in the order of the text."""
+    spans: list[Span] = []
+    has_secret_name = False
+    read_until = tables_read_until = 0
+    for position in positions:
+        if position < read_until:
+            continue
+        if not may_be_assigned(text, position) and not may_be_near(text, position):
+            continue
+        mention = mention_at(text, position)
+        read_until = mention.end
+        found: list[Span] = []
+        if certainty := names.certainty(mention.name):
+            has_secret_name = True
+            found, read_until = assigned(text, mention, certainty)
+            if not found and position >= tables_read_until and may_be_column(text, mention.end):
+                found, tables_read_until = table_at(text, position, names)
+        if not found and read_until == mention.end and not names.is_kept(mention.name):
+            found = nearby(text, mention, certainty)
+        spans += found
+    if has_secret_name:
+        spans += drawn_values(text, names)
+    return spans + repetitions(text, spans) if spans else spans

@@ -1,0 +1,74 @@
+"""Finds passwords that no name and no trigger announces: in a URL, and by their looks alone.
+
+Each rule is one pass in C over a text that has its telling character.
+"""
+
+from collections.abc import Iterator
+from functools import cache
+
+from manydoor._redaction.names import LETTERS_AND_DIGITS
+from manydoor._redaction.spans import Span, compiled, matches_from
+from manydoor._redaction.values import ALWAYS, IF_GENERATED, STRONG, is_secret, password_likeness
+
+_URL_PASSWORD = r"""(?x)://(?:
+    (?P<user>[^\s/:?\#"\[\\]{0,128}+) : (?!\d{1,5}[/?\#,)'"\s])
+        (?P<secret> [^\s/"]{1,2048}(?=@[\w\[$%{/-]) | [^\s":]{1,128}(?=@[\w\[]) )
+  | (?P<token>[A-Za-z\d]{20,256}+):?(?:x-oauth-basic)?@
+)"""
+_WORD_FOR_PASSWORD = (
+    r"(?i)\[?(?:my|your|the|proxy)?[_-]?(?:pass(?:word|wd|phrase)?|pwd?|p|secret|token|bar)\]?"
+)
+_WORD_FOR_USER = r"(?i)(?:my|your|the|proxy)?[_-]?(?:user(?:[_-]?(?:name|id))?|u|login|name|foo)|"
+_STRETCH = 2048
+_LONGEST_PASSWORD = 32
+_PASSWORD_CHARACTERS = LETTERS_AND_DIGITS + LETTERS_AND_DIGITS.upper() + "!#$@_-"
+_UNMISTAKABLE = r"""(?x) (?<![^\s"'`:>=]) (?=[A-Z][\w!\#$@-]*[a-z]{2})
+    (?! \w+!\$?[A-Z]{1,3}\$?\d+\b )        # a spreadsheet's cell
+    (?! [\w-]+\#(?:[a-z_]|\d{1,5}\b(?<!123)) )  # a method, an anchor or an issue
+    [\w!\#$@-]{8,32} (?=[\s"'`<]|[,;.](?:\s|$)|\\[nr"]|$)"""
+
+
+def url_passwords(text: str) -> Iterator[Span]:
+    """The password in each URL, or the token that stands in place of its user."""
+    end = 0
+    while (at := text.find("@", end)) >= 0:
+        # Whole lines around each `@`, and enough of them at a time that Python's loop costs nothing.
+        start = max(end, text.rfind("\n", end, at))
+        end = text.find("\n", at + _STRETCH) + 1 or len(text)
+        if text.find("://", start, end) < 0:
+            continue
+        for url in compiled(_URL_PASSWORD).finditer(text, start, end):
+            if url["token"] and is_secret(url["token"], IF_GENERATED):
+                yield url.span("token")
+            elif (
+                url["secret"] and is_secret(url["secret"], ALWAYS) and not is_form(url["user"], url["secret"])
+            ):
+                yield url.span("secret")
+
+
+def unmistakable_passwords(text: str) -> Iterator[Span]:
+    """Each word that can hardly be anything but a password, such as `Harb0ur!x`, though nothing names it."""
+    for position in symbols_near_digits(text):
+        before = text[max(0, position - _LONGEST_PASSWORD) : position]
+        start = position - len(before) + len(before.rstrip(_PASSWORD_CHARACTERS))
+        word = compiled(_UNMISTAKABLE).match(text, start)
+        if word and password_likeness(word[0]) == STRONG:
+            yield word.span()
+
+
+def symbols_near_digits(text: str) -> Iterator[int]:
+    """The position of each `!` or `#` in a word that also has a digit."""
+    for symbol in "!#":
+        yield from matches_from(symbol, _symbol_near_digit(symbol), text)
+
+
+@cache
+def _symbol_near_digit(symbol: str) -> str:
+    # It begins with the symbol, which makes the search fast. A look behind must have a fixed width.
+    digit_before = "|".join(rf"(?<=\d\w{{{distance}}}.)" for distance in range(12))
+    return rf"{symbol}(?<=[A-Za-z\d].)(?:(?=[\w!#]{{0,10}}\d)|{digit_before})"
+
+
+def is_form(user: str, password: str) -> bool:
+    """Whether a login only shows where its parts go, as `user:password` does."""
+    return bool(compiled(_WORD_FOR_USER).fullmatch(user) and compiled(_WORD_FOR_PASSWORD).fullmatch(password))

@@ -1,0 +1,203 @@
+"""Judges a value by its looks, given how surely its name announces a secret."""
+
+from manydoor._redaction.spans import REDACTED, compiled
+
+# How surely a name announces a secret. Plain numbers, since an Enum class slows every start-up.
+NEVER = 0
+IF_KEYLIKE = 1  # `stripe_key`: only a long generated value that is no hash
+IF_GENERATED = 2  # `session`, `signature`: only a generated value, or an unmistakable password
+IF_UNGUESSABLE = 3  # `session_id`: a UUID too
+UNLESS_PLAIN = 4  # `token`, `auth`: anything but words, identifiers, numbers and paths
+ALWAYS = 5  # `password`, `api_key`
+
+# How much a value looks like a password that a person chose.
+WEAK = 1  # bluebicycle55
+FAIR = 2  # Harbour2024
+STRONG = 3  # H4rbour, Harbour#24
+
+# Beyond this length, a value's beginning settles what it is.
+WINDOW = 256
+
+# What comes before the credential in an Authorization header.
+SCHEME = r"""(?ix)
+    (?:bearer|basic|token|digest|negotiate|ntlm|api-?key|bot|jwt|oauth|dpop|sso?ws|key|aws4-[\w-]{1,20})
+    (?:[ ]+|$)"""
+
+_MASK = r"\s*|\W{1,2}|[*•.?#: _-]+|[xX.-]{3,}"
+_STATE = r"""(?ix) [\[<(]?
+    (?: true|false|null|none|nil|undefined|yes|no|on|off|ok|n/a|include|omit|same-origin
+      | redacted|filtered|hidden|masked|omitted|unset|empty|required|optional|missing|expired
+      | passed|failed|present|absent|unknown|(?:in)?valid|(?:en|dis)abled
+      | (?:not[ ])?(?:set|configured|provided) )
+    [\]>)]?"""
+_INSTRUCTION = r"""(?ix) replace[_ -]?me
+  | (?:[a-z]{2,4}-)? (?:your|insert|replace|some|example) [a-z\d_ -]* (?:key|token|secret|password|here)"""
+_ELISION = r"[\w-]{0,12}(?:\.\.\.|…|\*{4,}|x{6,}|X{6,})[\w-]{0,4}"
+_TEMPLATE = r"\$?\{\{.*\}\}|\{%.*%\}|<%.*%>|&lt;.*&gt;|\$\(.*\)|[$#]\{.*\}"
+_VARIABLE = r"%[A-Z_]+%|__[A-Z_]+__|\$(?:\d\d?|[A-Z_]+|[A-Za-z_]*(?i:pass|pw|token|key|secret)[A-Za-z_]*)"
+_REFERENCE = r"(?:op|vault|ref\+\w+|file|env)://.*|(?:arn|urn):[a-z]+:.*"
+_VERSION = r"[\^~<>=v ]{0,3}\d\d?\.\d\d?\.[\dx]{1,3}(?:-[a-z]+[.\d]*)?(?: .*)?"
+_DATE = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.,]*(?:Z|[+-][\d:]+)?)?"
+_WALLET_ADDRESS = r"0x[\da-fA-F]{40}"
+_TYPE = r"[A-Za-z.]+\[[A-Za-z\[\], .|]+\]|[A-Za-z]+(?: \| [A-Za-z]+)+"
+_VALIDATION_RULES = r"(?:required|nullable|sometimes)\|.*"
+_CLASS_PATH = r"(?:[a-z_]+\d?[.\\]){2,}[A-Z][A-Za-z\d]+"
+_PLACEHOLDERS = (_MASK, _ELISION, _TEMPLATE, _VARIABLE, _REFERENCE)
+_FACTS = (_VERSION, _DATE, _WALLET_ADDRESS, _TYPE, _CLASS_PATH, _VALIDATION_RULES)
+_PLACEHOLDER = "|".join((*_PLACEHOLDERS, *_FACTS))
+# The holes of a format string, in the usual languages.
+_FIELD = r"""(?x)
+    <[A-Za-z][A-Za-z_ .-]*> | %(?:\(\w+\))?[srdvqw](?![a-z]) | \$[A-Z][A-Z_]*(?:_[A-Z\d_]*)?(?![a-z\d])
+  | \$[a-z]+\[\w+\] | [$\#]?\{ (?:\$?[A-Za-z_][\w.>-]*(?:\[[^\]]*\]|\([^)]*\))?|\d?) (?:![rs]|:?[-?])? \}"""
+
+_MESSAGE = r"""(?ix)\b(?:
+    (?:is|are|was)[ ](?:required|invalid|incorrect|missing|not|too) | must[ ](?:be|not|contain|have|match)
+  | (?:may|do|does|did|could)[ ]not | cannot[ ] | has[ ]expired | (?:enter|confirm|forgot)[ ](?:your|an?|the)
+)\b"""
+_SENTENCE = r"[A-Z][A-Za-z]*(?:,? [A-Za-z'/()-]+){2,}[.?:] ?"
+_ABOUT_A_SECRET = (
+    r"(?=[A-Z])[A-Za-z' ,/()-]*\b(?i:pass(?:word|phrase)|token|secret|key)s?\b[A-Za-z' ,/().:?!-]*"
+)
+
+_PATH = r"""(?x) (?:~|\.\.?|[A-Za-z]:)? (?:[/\\]+[\w.@ -]+)+ [/\\]?
+  | [\w./-]+ \. (?:json|pem|key|txt|ya?ml|p12|pfx|jks|crt|html?|php|py|[jt]s|go|rb|java|conf) (?::\d+){0,2}"""
+_LOCATION = r"(?:https?:/|~|\.\.?)?(?:/[A-Za-z.][\w.-]*){2,}/?"
+_EMAIL = r"[\w.+-]+@[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}"
+_DIGEST = r"(?i:sha\d+|md5|h1)[:-][\w+/=]{20,}"
+_UUID = r"(?i)[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}"
+_NUMBER = (
+    r"0[xX][\da-fA-F]{1,16}[uUlL]*|[\d.,:%/_-]{1,20}(?:[a-z]{1,2}|[LU]{1,3})?|\d+\.[a-z]+|\d{4}_[a-z\d_]+"
+)
+# Digits that belong to a technical term, and so say nothing about a secret.
+_TERM = r"""(?x)
+    (?i: sha-?(?:224|256|384|512|[123]) | md[245] | base(?:16|32|58|64|85) | b64 | utf-?(?:8|16|32) | x\.?509
+       | o?auth[012]a? | saml2 | (?:ip|sig|tls|ssl)v\d+
+       | (?:tls|ssl|http|ssh|socks|krb|pop|fido|argon|jinja)\d+
+       | (?:pkcs|rfc|iso|cp|aes|rsa|des|crc|int|float|win|asn|latin|ripemd|blake|chacha|poly|secp)[\#_-]?\d+
+       | (?:ed|x|curve)(?:25519|448) | pbkdf2 | i18n | l10n | log4j | sqlite3 | psycopg2 | urllib3 | boto3
+       | aws4 | select2 | password[12](?!\d) )
+  | (?<![A-Za-z\d]) (?:k8s|[vV]\d+|[uif](?:8|16|32|64)|[sS]3|[eE][cC]2|2[fF][aA]|[HRE]S\d{3}) (?![a-z\d])
+  | (?<=[a-z]) (?:V\d|U8|S3|2FA) (?![a-z\d])
+    # As in the module `httpx2.Auth`, and in a name that a bundler made unique.
+  | (?<=[a-z]{3}) (?:_?\d(?=\.[A-Za-z]{3})|\$\d$)"""
+_CREDENTIAL_CHARACTERS = r"[\w.~+/=:|%!@#$^&*?-]+"
+# A constant, or a name with several dots, as Java prints an object.
+_NAME_IN_A_PROGRAM = r"[A-Z]+\d?(?:_[A-Z\d]+)+|(?:[a-z]{2,}\.){2,}[A-Za-z]+(?:[@/:][\da-f]+)?"
+_WORD_WITH_SYMBOL = r"[^\W\d]{3,}[!@][^\W\d]*|[\w.-]+=\S+"
+_KEYLIKE = r"(?=.*[g-z])(?=.*[G-Z])(?:[\w-]{28,}|[\w+/-]{27,}==?)"
+_CAPITALISED_WORD = r"Key|(?=.{0,2}[aeiouyAEIOU])[A-Z](?![a-z]*[^\Waeiouy\dA-Z]{4})[a-z]{3,}"
+_UNPRONOUNCEABLE = r"(?i)[^\Waeiouy\d]{7}|(?:[^\Waeiouy\d]{4}.*){3}"
+_PASSWORD_CHARACTERS = r"(?!.*%[2-7][\dA-F])[!#$@]?[^\W_][\w!#$%&*@^?~+.;-]{6,62}"
+_PASSWORD_SYMBOL = r"[!#$%&*@^?~]"
+_DIGIT_FOR_A_LETTER = r"[A-Za-z][013457]{1,2}[a-z]|[a-z][013457][A-Z_-]"
+
+
+def is_secret(value: str, certainty: int) -> bool:
+    """Whether to hide a value whose name has this certainty."""
+    value = value[:WINDOW]
+    if certainty == NEVER:
+        return False
+    if certainty == ALWAYS:
+        is_location = compiled(_LOCATION).fullmatch(value) and not looks_generated(value)
+        return not (is_location or is_placeholder(value) or _is_message(value))
+    if certainty == IF_KEYLIKE:
+        return bool(compiled(_KEYLIKE).fullmatch(value)) and looks_generated(value) and not is_public(value)
+    if value.isalpha() and len(value) < 10:
+        return False
+    if certainty == UNLESS_PLAIN:
+        found = _could_be_credential(value)
+    elif compiled(_UUID).fullmatch(value):
+        found = certainty == IF_UNGUESSABLE
+    else:
+        found = " " not in value and (looks_generated(value) or password_likeness(value) == STRONG)
+    return found and not is_public(value) and not is_placeholder(value)
+
+
+def is_placeholder(value: str) -> bool:
+    """Whether it stands in for a secret or tells of one: a mask, a state, a template, a date or a type."""
+    if value == REDACTED or compiled(_STATE).fullmatch(value) or compiled(_PLACEHOLDER).fullmatch(value):
+        return True
+    if compiled(_INSTRUCTION).fullmatch(value):
+        return True
+    around_fields, fields = compiled(_FIELD).subn("", value)
+    return fields > 0 and not has_odd_digit(around_fields)
+
+
+def looks_generated(value: str) -> bool:
+    """Whether some stretch of it changes between digits, small letters and capitals more than words do."""
+    return any(map(_is_generated_run, compiled(r"[A-Za-z\d+]{10,}").findall(value[:WINDOW])))
+
+
+def password_likeness(value: str) -> int:
+    """How much it looks like a password that a person chose: 0, WEAK, FAIR or STRONG."""
+    if value.isalpha() or value.upper() == value or not compiled(_PASSWORD_CHARACTERS).fullmatch(value):
+        return 0
+    if is_public(value) or compiled(_NAME_IN_A_PROGRAM).fullmatch(value):
+        return 0
+    has_capital = value.lower() != value
+    if not has_odd_digit(value):
+        return FAIR if has_capital and compiled(r"[a-z][!@][A-Za-z]").search(value) else 0
+    if compiled(_NUMBER).fullmatch(value) or compiled(_UUID).fullmatch(value) or is_placeholder(value):
+        return 0
+    if not has_capital:
+        return WEAK
+    rest = compiled(_TERM).sub(" ", value)
+    is_disguised = compiled(_PASSWORD_SYMBOL).search(rest) or compiled(_DIGIT_FOR_A_LETTER).search(rest)
+    return STRONG if is_disguised else FAIR
+
+
+def has_odd_digit(value: str) -> bool:
+    """Whether it has a digit that is no part of a term such as sha256 or OAuth2."""
+    digit = compiled(r"\d").search
+    return bool(digit(value) and digit(compiled(_TERM).sub("", value)))
+
+
+def is_path(value: str) -> bool:
+    """Whether it names a file or a folder. Base64 can begin with a slash too, and is no path."""
+    return bool(compiled(_PATH).fullmatch(value)) and not looks_generated(value)
+
+
+def _could_be_credential(value: str) -> bool:
+    if " " in value:
+        return False
+    if looks_generated(value):
+        return True
+    if not compiled(_CREDENTIAL_CHARACTERS).fullmatch(value) or compiled(_NUMBER).fullmatch(value):
+        return False
+    if compiled(_NAME_IN_A_PROGRAM).fullmatch(value):
+        return False
+    return has_odd_digit(value) or bool(compiled(_WORD_WITH_SYMBOL).fullmatch(value))
+
+
+def _is_generated_run(run: str) -> bool:
+    if run.isdigit():
+        return len(run) > 24
+    pieces = len(compiled(r"\d+|[A-Z]?[a-z]+|[A-Z]+").findall(run))
+    longest_average = 3.2 if run.isalpha() else 4.5
+    if pieces >= 4 and len(run) < pieces * longest_average:
+        return not _is_mostly_words(run)
+    return len(run) >= 16 and bool(compiled(_UNPRONOUNCEABLE).search(run)) and _is_one_case(run)
+
+
+def _is_one_case(run: str) -> bool:
+    return run.islower() or run.isupper()
+
+
+def _is_mostly_words(run: str) -> bool:
+    """Whether it is a name such as OAuth2Token."""
+    without_terms = compiled(_TERM).sub("", run)
+    return len(compiled(_CAPITALISED_WORD).sub("", without_terms)) * 2 < len(run)
+
+
+def _is_message(value: str) -> bool:
+    if " " not in value:
+        return False
+    is_sentence = compiled(_SENTENCE).fullmatch(value) or compiled(_ABOUT_A_SECRET).fullmatch(value)
+    return bool(is_sentence or compiled(_MESSAGE).search(value))
+
+
+def is_public(value: str) -> bool:
+    """Whether it is an address or a digest, which may look like anything."""
+    if "://" in value or is_path(value):
+        return True
+    return bool(compiled(_EMAIL).fullmatch(value) or compiled(_DIGEST).fullmatch(value))
