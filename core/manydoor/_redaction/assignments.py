@@ -72,6 +72,7 @@ _AFTER_A_STRING = r"""(?x)
 """
 _ONE_OF_SEVERAL_TARGETS = r"\s*(?:\w+, )+"  # user, password = ...
 _END_OF_A_PHRASE = r"[A-Za-z] [a-z]+ $"  # "Enter your password": ...
+_LABEL_OF_CHOICE = r"""["'], (?:_\()?["'][A-Z]"""  # ACCESS_TOKEN = "at", "Access token"
 _SETTER_OR_GETTER = r"(?i)\b(?:put|set|add|append|get|fill)(?:Property|String|default)?\($"
 _ONLY_WORD = r"[a-z][\w-]{3,64};?\r?(?:\n|$)"
 _MORE_WORDS_OF_STRING = r"""(?: \w+){1,8}(?=["'])"""
@@ -229,6 +230,9 @@ class _Assignment:
         if not spans:
             return []
         value = self.text[slice(*spans[0])][:WINDOW]
+        is_choice = self.sign == "=" and compiled(_LABEL_OF_CHOICE).match(self.text, spans[0][1])
+        if is_choice and opening["gap"] and value.isalpha():
+            return []
         if is_quoted_code(value, self.name, opening["prefix"]) or (self.form == "comma" and is_name(value)):
             return []
         while opening["list"] and (

@@ -6,7 +6,14 @@ from pathlib import Path
 
 from manydoor._redaction.names import Names
 from manydoor._redaction.unnamed import url_passwords
-from manydoor._redaction.values import ALWAYS, IF_UNGUESSABLE, is_path, is_secret, looks_generated
+from manydoor._redaction.values import (
+    ALWAYS,
+    IF_UNGUESSABLE,
+    is_class_path,
+    is_path,
+    is_secret,
+    looks_generated,
+)
 
 _TEMPLATES = {"example", "sample", "template", "dist", "tpl", "tmpl"}
 # In data these names may hold a plain word. In the environment, what they hold is a credential.
@@ -61,7 +68,10 @@ class Environment:
         certainty = self._names.certainty(name)
         if certainty >= IF_UNGUESSABLE and name.upper().endswith(_OFTEN_WORDS):
             certainty = ALWAYS
-        if certainty and _is_distinctive(value) and is_secret(value, certainty):
+        if not certainty or not _is_distinctive(value):
+            return
+        # In a text, a password that looks like a class's name is code. Here it can only be the password.
+        if is_secret(value, certainty) or (certainty == ALWAYS and is_class_path(value)):
             yield value.strip()
 
 

@@ -28,10 +28,11 @@ _NO_LITERAL_START = r"""(?x)
   | <[A-Za-z] | &(?:lt|\#x3C);                               # a placeholder or a repr
   | [&*]?[\[(]+ (?:$|[\]\[()^?"'.*$&!]|\d\w*(?:[;,<)]|$))    # a list, a tuple or a group
   | /[*/]                                                    # a comment
-  | /[\^\[(\\] | \\[wdsS] | \.[*+]                           # a regular expression
+  | /[\^\[(\\] | \\[wdsS] | \.[*+] | \)                      # a regular expression
   | \d?\*[(<a-z]                                             # a repetition in a grammar
   | [!%]\d\b | -\d+$                                         # a minified boolean, a group or a number
   | --?[a-z] | \?\w*$                                        # the next option, or a parameter of SQL
+  | \w{1,3}\}[),;]                                           # the end of a minified object
   | [:`]\w+:`                                                # a role in reStructuredText
 """
 _NUMBER = r"\d[\d._]*[LlUuf]*|0[xX][\da-fA-F]+[LlUu]*"
@@ -191,8 +192,8 @@ def _is_variable(setting: Setting) -> bool:
 def _is_plain_setting(setting: Setting) -> bool:
     """Whether it stands as in a URL, a log or a file of settings, where `secret` is a weak password."""
     if setting.is_compact:
-        is_indented = setting.before.isspace()
-        return not (setting.is_argument or is_indented)
+        is_last_argument = "_" in setting.value and setting.before.endswith((", ", "(", "    "))
+        return not (setting.is_argument or is_last_argument)
     if setting.is_statement:
         return not setting.before and setting.value.isalpha() and setting.value.islower()
     return setting.ends_line and setting.value.islower()

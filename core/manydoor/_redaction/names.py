@@ -96,7 +96,8 @@ _FACTS = vocabulary(
     at expires expiry expiration timeout policy hashers validators field label hint prompt title description
     format algorithm method scheme scope scopes version prefix fingerprint status state error message usage
     domain samesite user username login email host port provider backend region source sock address sha
-    encryption required enabled mode owner issuer audience pattern database class hasher encoder accessor"""
+    encryption required enabled mode owner issuer audience pattern database class hasher encoder accessor
+    charset chars alphabet"""
 )
 
 # Every built-in secret name has one of these in it. The long ones are rare inside other words.
@@ -145,6 +146,8 @@ def is_caption(value: str, name: str) -> bool:
         return False
     said, named = words(value), words(name)
     if len(said) == 1:
+        if value.isupper():
+            return said[0] in ("auth", "token", "key", *_PASSWORDS, *_SHORT_PASSWORDS)
         return value.istitle() and (said == named or said[0] in _PASSWORDS)
     if said == named:
         return True
@@ -186,6 +189,7 @@ class Names:
             *(stem + after for stem in _LONG_STEMS for after in _AFTER_LONG_STEM),
             *(f"-{stem} " for stem in short_stems),
             *(password + " " for password in _PASSWORDS[1:] if password.isascii()),
+            *(stem + digit for stem in ("pass", "pwd", "key") for digit in "03456789"),
             *_OTHER_TRIGGERS,
         ]
 

@@ -6,6 +6,7 @@ vaguer the word, the more it must look like one.
 
 from functools import lru_cache
 from re import Match
+from typing import NamedTuple
 
 from manydoor._redaction.mentions import Mention
 from manydoor._redaction.names import LETTERS, describes, is_password, words
@@ -38,6 +39,7 @@ _REACH_BEFORE_COMMENT = 120
 _LONGEST_NAME = 24
 _MOST_LINES = 3
 _SHORTEST_VALUE = 7
+_LONGEST_PASSWORD = 64
 _LONGEST_VALUE = 8192
 _HINT_WORD = r"""(?ix) pass(?![eiap]) | pwd | secret | cred(?!it) | (?<!pre)auth(?!or) | login | client$
   | crypt | cipher | hmac | jwt | aes | sign\b | (?:^|[ ])key$"""
@@ -62,6 +64,7 @@ _SIGNS_OF_A_CREDENTIAL = (b"a0a", b"a00", b"0aa", b"aaaa0", b"aaa-0", b"a" * 15)
 # A word may have a semicolon or an ampersand inside it, and base64's padding at its end.
 _WORD = r"""(?x) (?: [^\s"'`,;&()\[\]{}<>|\\=\x1b]++ | ;(?=[^\s=]{2,16}(?:\s|$)) | &(?!\#?\w+[;=])
     | =++(?=["']?(?:[\s,;)}\]]|$)) )++"""
+_NOT_ONLY_WORDS = r"[A-Za-z][_.-]?[\d!@]|\d[A-Za-z]|[A-Za-z]{12}"
 _GENERATED = r"(?:\w{1,4}\.|\d+:)?[\w+/~-]{15,}(?:\.[\w+/~-]{6,}){0,3}=*"
 # `ann:password`, `ann/password@host`, `ann%password` and the last field of `host:port:ann:password`.
 _AFTER_USER = r"""(?x) (?:[\w.@*-]*:){0,4}? (?:[\w.-]*(?:/|%(?![2-7][\dA-F]))|[\w.@*-]*:)
@@ -72,12 +75,22 @@ _DIRECTLY = r"""(?ix)
   | [ ][\w@.'" -]+ (?::|[ ]is|[ ]to) [ ]+ ["'`]?  # "password for ann is"
 """
 # The value belongs to another name, or to a preposition.
-_LABEL = r"""(?:(?P<name>[\w.-]+)["']? ?(?:=>?|:) ?|--?(?P<flag>[\w-]+) |(?P<word>\w+) )["']?$"""
+_LABEL = r"""(?x) (?<![\w.-])
+    (?: (?P<name>[\w.-]++)["']?[ ]?(?:=>?|:)[ ]? | --?(?P<flag>[\w-]++)[ ] | (?P<word>\w++)[ ] ) ["']?$"""
 _NEUTRAL_LABELS = ("value", "default", "body", "text", "content", "data", "with", "string", "input", "new")
 _OWNING_WORDS = ("for", "by", "in", "from", "on", "at", "account", "client", "commit", "request", "extends")
 _ALONE_BELOW = rf"""(?m)(?:[ ][^\n]{{0,100}}:|:)?[ ]?\r?\n\s{{0,40}}["']?({_GENERATED})["']?\r?$"""
 _TRAILING_COMMENT = r"""["'][,;)\] ]*(?://|#) [\w' ]{0,40}"""
 _LIST_ITEM = r"""(?::(?=\r?\n))?\s{1,80}- ["']?([^\s"']{1,4096})["']?"""
+
+
+class _Candidate(NamedTuple):
+    value: str
+    offset: int
+    """Where it begins in its word."""
+    is_generated: bool
+    likeness: int
+    """How much it looks like a chosen password, if it is not generated."""
 
 
 def may_be_near(text: str, position: int) -> bool:
@@ -135,69 +148,81 @@ def _after(text: str, mention: Mention, cue: int, certainty: int) -> list[Span]:
     """The first credential that follows the name, or each one among the arguments of a call."""
     spans: list[Span] = []
     limit = mention.end + _REACH_AFTER
-    for word in compiled(_WORD).finditer(text, mention.end, limit):
-        if word.end() < limit and _is_ordinary(word[0]):
+    # A marker is the name's own secret, hidden already. Looking past it would hide more at every pass.
+    marker = text.find(REDACTED, mention.end, limit + len(REDACTED))
+    for word in compiled(_WORD).finditer(text, mention.end, limit if marker < 0 else min(limit, marker)):
+        if word.end() == limit:
+            word = _whole(text, word)
+        candidate = _candidate(word[0])
+        if not candidate or _is_code(text, word):
             continue
         between = text[mention.end : word.start()]
         if between.count("\n") >= _MOST_LINES:
             break
-        if text.startswith(REDACTED, word.start() - 1) and not _is_argument(text, word.start() - 1):
-            break  # the name's own secret is hidden already
-        if word.end() == limit:
-            word = compiled(_WORD).match(text, word.start(), limit + _LONGEST_VALUE) or word
-        start, value = _candidate(word)
-        is_quoted = _is_quoted(text, word)
-        if _is_code(text, word) or not (between or start > word.start()):
-            continue
-        if start > word.start():  # the password of `ann:password` has a label of its own
+        if candidate.offset:  # the password of `ann:password` has a label of its own
             between = compiled(_FLAG_FOR_USER).sub("", between)
-        elif compiled(_ACCOUNT_WORD).search(mention.name) and compiled(_SIGN_ONLY).fullmatch(between):
+        elif not between or _is_account(mention.name, between):
             continue
-        if _is_credential(value, between, cue, certainty, is_quoted=is_quoted):
-            spans.append((start, start + len(value)))
+        is_quoted = _is_quoted(text, word)
+        if _is_credential(candidate, between, cue, certainty, is_quoted=is_quoted):
+            start = word.start() + candidate.offset
+            spans.append((start, start + len(candidate.value)))
             if not (is_quoted and text.startswith(",", word.end() + 1) and "(" in between):
                 break
     return spans
 
 
 def _before(text: str, first: int, name_start: int) -> list[Span]:
-    """A credential that comes first: in "use X as the password", or before a comment that names it."""
+    """Credentials that come first: in "use X as the password", or before a comment that names it."""
+    if REDACTED in text[max(0, first - len(REDACTED)) : name_start]:
+        return []
+    spans = []
     for word in compiled(_WORD).finditer(text, first, name_start):
         is_whole = word.start() == 0 or text[word.start() - 1] in " \n\"'`"
-        if not is_whole or word.end() == name_start or len(word[0]) < _SHORTEST_VALUE:
+        candidate = _candidate(word[0]) if is_whole and word.end() < name_start else None
+        if not candidate or candidate.offset:
             continue
-        value = word[0].rstrip(".:")
         if compiled(_TRAILING_COMMENT).fullmatch(text, word.end(), name_start):
-            is_found = is_secret(value, IF_GENERATED)
+            is_found = is_secret(candidate.value, IF_GENERATED)
         else:
-            is_found = bool(compiled(r"[!#$%&*@]").search(value)) and password_likeness(value) == STRONG
+            is_found = candidate.likeness == STRONG and bool(compiled(r"[!#$%&*@]").search(candidate.value))
         if is_found:
-            return [(word.start(), word.start() + len(value))]
-    return []
+            spans.append((word.start(), word.start() + len(candidate.value)))
+    return spans
 
 
-def _is_ordinary(word: str) -> bool:
-    """Cheaply rules out most words: the short ones, numbers, and those of small letters alone."""
-    if len(word) < _SHORTEST_VALUE or word.upper() == word.lower():
-        return True
-    return word.islower() and word.replace("_", "").isalpha() and len(word) < 16
+def _whole(text: str, word: Match[str]) -> Match[str]:
+    """All of a word that the end of the reach cuts. Only a generated one is read far."""
+    longer = compiled(_WORD).match(text, word.start(), word.end() + _LONGEST_PASSWORD) or word
+    if longer.end() == word.end() + _LONGEST_PASSWORD and compiled(_GENERATED).fullmatch(longer[0]):
+        return compiled(_WORD).match(text, word.start(), word.end() + _LONGEST_VALUE) or longer
+    return longer
 
 
-def _candidate(word: Match[str]) -> tuple[int, str]:
-    """Where the part of a word that could be a secret begins, and that part."""
-    value = word[0].rstrip(".:")
-    is_generated = compiled(_GENERATED).fullmatch(value) and looks_generated(value)
-    if not is_generated and len(value) < _REACH_AFTER and not is_public(value) and not is_placeholder(value):
-        login = compiled(_AFTER_USER).fullmatch(value)
-        if login and not compiled(r"sha\d+:").search(value):
-            return word.start() + login.start("password"), login["password"]
-    return word.start(), value
+@lru_cache(256)  # names that stand close together meet the same words
+def _candidate(word: str) -> _Candidate | None:
+    """The part of a word that could be a credential, if there is one."""
+    value, offset = word.rstrip(".:"), 0
+    if len(value) < _SHORTEST_VALUE or not compiled(_NOT_ONLY_WORDS).search(value):
+        return None
+    if compiled(_GENERATED).fullmatch(value) and is_secret(value, IF_UNGUESSABLE):
+        return _Candidate(value, offset, is_generated=True, likeness=0)
+    if len(value) > _REACH_AFTER:
+        return None
+    login = compiled(_AFTER_USER).fullmatch(value)
+    if login and not (is_public(value) or is_placeholder(value) or compiled(r"sha\d+:").search(value)):
+        value, offset = login["password"], login.start("password")
+    likeness = password_likeness(value)
+    return _Candidate(value, offset, is_generated=False, likeness=likeness) if likeness else None
 
 
-def _is_credential(value: str, between: str, cue: int, certainty: int, *, is_quoted: bool) -> bool:
-    is_generated = compiled(_GENERATED).fullmatch(value) and is_secret(value, IF_UNGUESSABLE)
-    likeness = 0 if is_generated else password_likeness(value)
-    if not (is_generated or likeness) or _belongs_elsewhere(between):
+def _is_account(name: str, between: str) -> bool:
+    return bool(compiled(_SIGN_ONLY).fullmatch(between) and compiled(_ACCOUNT_WORD).search(name))
+
+
+def _is_credential(candidate: _Candidate, between: str, cue: int, certainty: int, *, is_quoted: bool) -> bool:
+    value, _, is_generated, likeness = candidate
+    if _belongs_elsewhere(between):
         return False
     if "\n" in between:
         return likeness == STRONG and cue in (_LOGIN, _PASSWORD)
@@ -234,11 +259,6 @@ def _belongs_elsewhere(between: str) -> bool:
     return not (is_neutral or is_end_of_sentence or between.startswith(label[0]))
 
 
-def _is_argument(text: str, start: int) -> bool:
-    """Whether a marker at `start` is a string that another argument follows."""
-    return text.startswith(("',", '",'), start + len(REDACTED)) and "(" in text[max(0, start - 3) : start]
-
-
 def _is_quoted(text: str, word: Match[str]) -> bool:
     quote = text[word.start() - 1]
     return quote in "\"'`" and text.startswith(quote, word.end())
@@ -249,10 +269,8 @@ def _is_code(text: str, word: Match[str]) -> bool:
     before, after = text[word.start() - 1], text[word.end() : word.end() + 2]
     if before in "\"'":
         return after[1:] == ":" and after[0] == before  # a key
-    is_argument = (
-        after.startswith((",", ")"))
-        and "(" in text[line_start(text, word.start(), _REACH_BEFORE) : word.start()]
-    )
+    is_in_call = "(" in text[line_start(text, word.start(), _REACH_BEFORE) : word.start()]
+    is_argument = after in (",", ",\n", ",\r") or (is_in_call and after.startswith((",", ")")))
     if is_argument and word[0].isidentifier() and not looks_generated(word[0]):
         return True
     return before in "([{<" or after.startswith(("(", "[", "<", "{", "=", " =", " {", ";"))

@@ -1,6 +1,7 @@
 """Applies the rules for names to the places in a text where a trigger was found."""
 
 from manydoor._redaction.assignments import assigned, may_be_assigned
+from manydoor._redaction.examples import is_example
 from manydoor._redaction.mentions import mention_at
 from manydoor._redaction.names import Names
 from manydoor._redaction.nearby import may_be_near, nearby
@@ -29,7 +30,7 @@ def named_secrets(text: str, positions: list[int], names: Names) -> list[Span]:
                 found, tables_read_until = table_at(text, position, names)
         if not found and read_until == mention.end and not names.is_kept(mention.name):
             found = nearby(text, mention, certainty)
-        spans += found
+        spans += [span for span in found if not is_example(text, span)]
     if has_secret_name:
         spans += drawn_values(text, names)
-    return spans + repetitions(text, spans) if spans else spans
+    return spans + repetitions(text, spans, names) if spans else spans

@@ -2,9 +2,9 @@
 
 import re
 
+from manydoor._redaction.examples import is_example, is_form
 from manydoor._redaction.names import LETTERS_AND_DIGITS, vocabulary
 from manydoor._redaction.spans import Span, compiled, line_start
-from manydoor._redaction.unnamed import is_form
 from manydoor._redaction.values import (
     ALWAYS,
     FAIR,
@@ -56,9 +56,10 @@ _HASH = r"(?P<secret>[\w$:-]{2,32}\$(?:[\w./+=,:-]{1,64}\$){1,3}[\w./+=-]{22,}(?
 # A command is a line for a shell, or the repr of a list of arguments.
 _GAP = r"""(?:["'],)? ["']?"""
 _OTHER_ARGUMENTS = rf"[^\n|;&]{{0,200}}?{_GAP}"
-_SHELL_WORD = (
-    r"""(?:["'](?=[^\s,]))?(?P<secret>(?<=["'])(?![-,])[^"'\n]*[^"'\n\\]|[^\s"'`\\<\[-][^\s"'`\\]*)"""
-)
+_SHELL_WORD = r"""(?x: (?:["'](?=[^\s,]))? (?P<secret>
+    (?<=["']) (?![-,]) [^"'\n]*[^"'\n\\]   # quoted
+  | (?![<-]|\[(?!redacted)) [^\s"'`\\]+    # or bare, and neither an option nor a usage's <password>
+))"""
 _READS_SECRET = "(?:--password-stdin|--with-token|chpasswd|sudo -S|passwd --stdin|secrets? (?:create|set))"
 _ECHO = rf"echo (?=[^\n|]{{1,256}}\|[^\n|]{{1,200}}{_READS_SECRET})(?:-n )?(?:[\"']?\w+:)?+{_SHELL_WORD}"
 # Programs that take a password after a flag that does not say so.
@@ -113,6 +114,9 @@ _KUBERNETES_SECRET = r"""(?x) apiVersion:[ ]v1\r?\n
     ([ ]{0,8})(?:data|stringData):\r?\n (?P<block>(?:\2[ ].*\n?)+)
 """
 _YAML_VALUE = r"(?m)^ +(?:[\w.-]+: )?+(?![|>])(\S[^\r\n]*)"
+# In small letters it is SQL only after a quoted user. Otherwise it is English.
+_IDENTIFIED_BY = r"""(?x) (?:IDENTIFIED|(?<=['"`][ ])identified) (?i:[ ]with[ ]\w+)? (?i:[ ]by[ ])
+    ['"](?![ ])(?P<secret>[^'"\n]*[^'"\n\\])"""
 _DIRECTIVES = ("requirepass ", "masterauth ", "rootpw ", "bindpw ")
 
 # Each literal, and the pattern to try where it occurs. The group's name tells `shape_at` how to judge it.
@@ -142,7 +146,7 @@ SHAPES = {
     ":AA": r"(?<=\d{8}):(?P<secret>AA[\w-]{32,})",  # a Telegram bot's token
     ".login(": r"""\.login\([^,()\n]{1,128}, ?["'](?P<secret>[^"'\n]{1,256})["']\)""",
     "machine ": r"machine \S{1,128}\s{1,9}login \S{1,128}\s{1,9}password (?P<secret>\S+)",
-    "identified ": r"(?i)identified (?:with \w+ )?by ['\"](?P<secret>[^'\"\n]*[^'\"\n\\])",
+    "identified ": _IDENTIFIED_BY,
     ":5432:": r":5432:[\w*-]+:[\w*.@-]+:(?P<secret>[^\s\"'\\]+)",  # a line of .pgpass
     "@tcp(": r"(?P<dsn>@tcp\()",
 }
@@ -204,7 +208,7 @@ def shape_at(text: str, start: int, pattern: str) -> tuple[list[Span], int]:
     elif kind == "chosen":
         found = password_likeness(value) >= FAIR
     else:
-        found = is_secret(value, _CERTAINTIES[kind])
+        found = is_secret(value, _CERTAINTIES[kind]) and not is_example(text, span)
     return [span] if found else [], span[1]
 
 

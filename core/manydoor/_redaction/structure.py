@@ -21,6 +21,7 @@ _CONTAINERS = (dict, list, tuple)
 _COLUMN_KEYS = ("columns", "header", "headers", "fields", "cols")
 _ROW_KEYS = ("rows", "data", "values", "records")
 _MOST_ARGUMENTS = 100
+_ENDS_AN_ARGUMENT = r"""[\s"'`\\]"""
 _VARIABLE_NAME = r"[A-Z]+(?:_[A-Z]+)+"
 
 
@@ -145,13 +146,17 @@ class Walk:
 
     def _command(self, arguments: list[str]) -> list[str]:
         """A list of arguments loses what the same command would lose as one line."""
-        spans, start, clean = self._find(" ".join(arguments)), 0, []
+        # A space or a quote must not end an argument, so a character that no rule knows stands in for it.
+        line = " ".join(compiled(_ENDS_AN_ARGUMENT).sub("\ufffd", argument) for argument in arguments)
+        spans = self._find(line)
+        start, clean = 0, []
         for argument in arguments:
             end = start + len(argument)
             inside = [
                 (first - start, last - start) for first, last in spans if start <= first and last <= end
             ]
-            text, count = (argument, 0) if argument in self._keep else replaced(argument, inside)
+            is_settled = argument in self._keep or REDACTED in argument
+            text, count = (argument, 0) if is_settled else replaced(argument, inside)
             clean.append(text)
             self.count += count
             start = end + 1

@@ -34,11 +34,13 @@ def drawn_values(text: str, names: Names) -> list[Span]:
     return spans
 
 
-def repetitions(text: str, secrets: list[Span]) -> list[Span]:
+def repetitions(text: str, secrets: list[Span], names: Names) -> list[Span]:
     """Where a traceback shows the same secrets again, under another name or in a failed comparison."""
     if "Traceback" not in text and "\nE  " not in text:
         return []
     values = {text[start:end] for start, end in secrets if end - start >= _SHORTEST_REPEATED}
+    # A weak password such as `secret` is also a name.
+    values = {value for value in values if not (value.isalpha() and names.certainty(value))}
     shown = compiled(_SHOWN_VALUE).finditer(text)
     return [match.span(match.lastindex or 0) for match in shown if match[match.lastindex or 0] in values]
 

@@ -6,6 +6,7 @@ Each rule is one pass in C over a text that has its telling character.
 from collections.abc import Iterator
 from functools import cache
 
+from manydoor._redaction.examples import is_example, is_form
 from manydoor._redaction.names import LETTERS_AND_DIGITS
 from manydoor._redaction.spans import Span, compiled, matches_from
 from manydoor._redaction.values import ALWAYS, IF_GENERATED, STRONG, is_secret, password_likeness
@@ -15,10 +16,6 @@ _URL_PASSWORD = r"""(?x)://(?:
         (?P<secret> [^\s/"]{1,2048}(?=@[\w\[$%{/-]) | [^\s":]{1,128}(?=@[\w\[]) )
   | (?P<token>[A-Za-z\d]{20,256}+):?(?:x-oauth-basic)?@
 )"""
-_WORD_FOR_PASSWORD = (
-    r"(?i)\[?(?:my|your|the|proxy)?[_-]?(?:pass(?:word|wd|phrase)?|pwd?|p|secret|token|bar)\]?"
-)
-_WORD_FOR_USER = r"(?i)(?:my|your|the|proxy)?[_-]?(?:user(?:[_-]?(?:name|id))?|u|login|name|foo)|"
 _STRETCH = 2048
 _LONGEST_PASSWORD = 32
 _PASSWORD_CHARACTERS = LETTERS_AND_DIGITS + LETTERS_AND_DIGITS.upper() + "!#$@_-"
@@ -40,10 +37,10 @@ def url_passwords(text: str) -> Iterator[Span]:
         for url in compiled(_URL_PASSWORD).finditer(text, start, end):
             if url["token"] and is_secret(url["token"], IF_GENERATED):
                 yield url.span("token")
-            elif (
-                url["secret"] and is_secret(url["secret"], ALWAYS) and not is_form(url["user"], url["secret"])
-            ):
-                yield url.span("secret")
+            elif url["secret"] and is_secret(url["secret"], ALWAYS):
+                is_shown = is_form(url["user"], url["secret"]) or is_example(text, url.span("secret"))
+                if not is_shown:
+                    yield url.span("secret")
 
 
 def unmistakable_passwords(text: str) -> Iterator[Span]:
@@ -67,8 +64,3 @@ def _symbol_near_digit(symbol: str) -> str:
     # It begins with the symbol, which makes the search fast. A look behind must have a fixed width.
     digit_before = "|".join(rf"(?<=\d\w{{{distance}}}.)" for distance in range(12))
     return rf"{symbol}(?<=[A-Za-z\d].)(?:(?=[\w!#]{{0,10}}\d)|{digit_before})"
-
-
-def is_form(user: str, password: str) -> bool:
-    """Whether a login only shows where its parts go, as `user:password` does."""
-    return bool(compiled(_WORD_FOR_USER).fullmatch(user) and compiled(_WORD_FOR_PASSWORD).fullmatch(password))

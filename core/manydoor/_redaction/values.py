@@ -41,9 +41,11 @@ _DATE = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.,]*(?:Z|[+-][\d:]+)?)?"
 _WALLET_ADDRESS = r"0x[\da-fA-F]{40}"
 _TYPE = r"[A-Za-z.]+\[[A-Za-z\[\], .|]+\]|[A-Za-z]+(?: \| [A-Za-z]+)+"
 _VALIDATION_RULES = r"(?:required|nullable|sometimes)\|.*"
+_COLOUR = r"#(?:[\da-fA-F]{3}){1,2}"
+_RATE = r"\d+/(?:\d*[smhd]|sec\w*|min\w*|hour|day)(?:[/,].*)?"
 _CLASS_PATH = r"(?:[a-z_]+\d?[.\\]){2,}[A-Z][A-Za-z\d]+"
 _PLACEHOLDERS = (_MASK, _ELISION, _TEMPLATE, _VARIABLE, _REFERENCE)
-_FACTS = (_VERSION, _DATE, _WALLET_ADDRESS, _TYPE, _CLASS_PATH, _VALIDATION_RULES)
+_FACTS = (_COLOUR, _RATE, _VERSION, _DATE, _WALLET_ADDRESS, _TYPE, _CLASS_PATH, _VALIDATION_RULES)
 _PLACEHOLDER = "|".join((*_PLACEHOLDERS, *_FACTS))
 # The holes of a format string, in the usual languages.
 _FIELD = r"""(?x)
@@ -61,7 +63,7 @@ _ABOUT_A_SECRET = (
 
 _PATH = r"""(?x) (?:~|\.\.?|[A-Za-z]:)? (?:[/\\]+[\w.@ -]+)+ [/\\]?
   | [\w./-]+ \. (?:json|pem|key|txt|ya?ml|p12|pfx|jks|crt|html?|php|py|[jt]s|go|rb|java|conf) (?::\d+){0,2}"""
-_LOCATION = r"(?:https?:/|~|\.\.?)?(?:/[A-Za-z.][\w.-]*){2,}/?"
+_LOCATION = r"(?:https?:/|~|\.\.?)?(?:/[A-Za-z.][\w.-]*){2,}/?|[\w./-]+\.(?:pem|json|p12|pfx|jks)"
 _EMAIL = r"[\w.+-]+@[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}"
 _DIGEST = r"(?i:sha\d+|md5|h1)[:-][\w+/=]{20,}"
 _UUID = r"(?i)[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}"
@@ -69,25 +71,28 @@ _NUMBER = (
     r"0[xX][\da-fA-F]{1,16}[uUlL]*|[\d.,:%/_-]{1,20}(?:[a-z]{1,2}|[LU]{1,3})?|\d+\.[a-z]+|\d{4}_[a-z\d_]+"
 )
 # Digits that belong to a technical term, and so say nothing about a secret.
-_TERM = r"""(?x)
+_TERM = r"""(?x) (?=\D{0,8}\d) (?:
     (?i: sha-?(?:224|256|384|512|[123]) | md[245] | base(?:16|32|58|64|85) | b64 | utf-?(?:8|16|32) | x\.?509
-       | o?auth[012]a? | saml2 | (?:ip|sig|tls|ssl)v\d+
+       | o?auth[012](?:\.0)?a? | saml2 | (?:ip|sig|tls|ssl)v\d+
        | (?:tls|ssl|http|ssh|socks|krb|pop|fido|argon|jinja)\d+
        | (?:pkcs|rfc|iso|cp|aes|rsa|des|crc|int|float|win|asn|latin|ripemd|blake|chacha|poly|secp)[\#_-]?\d+
        | (?:ed|x|curve)(?:25519|448) | pbkdf2 | i18n | l10n | log4j | sqlite3 | psycopg2 | urllib3 | boto3
-       | aws4 | select2 | password[12](?!\d) )
+       | [234]x[234] | aws4 | select2 | password[12](?!\d) )
   | (?<![A-Za-z\d]) (?:k8s|[vV]\d+|[uif](?:8|16|32|64)|[sS]3|[eE][cC]2|2[fF][aA]|[HRE]S\d{3}) (?![a-z\d])
   | (?<=[a-z]) (?:V\d|U8|S3|2FA) (?![a-z\d])
     # As in the module `httpx2.Auth`, and in a name that a bundler made unique.
-  | (?<=[a-z]{3}) (?:_?\d(?=\.[A-Za-z]{3})|\$\d$)"""
+  | (?<=[a-z]{2}) (?:_?\d(?=\.[A-Za-z]{3})|\$\d(?!\w)) )"""
 _CREDENTIAL_CHARACTERS = r"[\w.~+/=:|%!@#$^&*?-]+"
 # A constant, or a name with several dots, as Java prints an object.
 _NAME_IN_A_PROGRAM = r"[A-Z]+\d?(?:_[A-Z\d]+)+|(?:[a-z]{2,}\.){2,}[A-Za-z]+(?:[@/:][\da-f]+)?"
 _WORD_WITH_SYMBOL = r"[^\W\d]{3,}[!@][^\W\d]*|[\w.-]+=\S+"
 _KEYLIKE = r"(?=.*[g-z])(?=.*[G-Z])(?:[\w-]{28,}|[\w+/-]{27,}==?)"
-_CAPITALISED_WORD = r"Key|(?=.{0,2}[aeiouyAEIOU])[A-Z](?![a-z]*[^\Waeiouy\dA-Z]{4})[a-z]{3,}"
+_WORD_OF_A_NAME = r"""(?x) Key
+  | ^ (?![a-z]*[^\Waeiouy\dA-Z]{3}) [a-z]{4,}                            # the first, in small letters
+  | (?=.{0,2}[aeiouyAEIOU]) [A-Z] (?![a-z]*[^\Waeiouy\dA-Z]{4}) [a-z]{3,}  # a capitalised one"""
 _UNPRONOUNCEABLE = r"(?i)[^\Waeiouy\d]{7}|(?:[^\Waeiouy\d]{4}.*){3}"
 _PASSWORD_CHARACTERS = r"(?!.*%[2-7][\dA-F])[!#$@]?[^\W_][\w!#$%&*@^?~+.;-]{6,62}"
+_NUMBERED_NAME = r"(?:[a-z]+-)+\d[a-z]?"  # eu-west-1
 _PASSWORD_SYMBOL = r"[!#$%&*@^?~]"
 _DIGIT_FOR_A_LETTER = r"[A-Za-z][013457]{1,2}[a-z]|[a-z][013457][A-Z_-]"
 
@@ -102,7 +107,7 @@ def is_secret(value: str, certainty: int) -> bool:
         return not (is_location or is_placeholder(value) or _is_message(value))
     if certainty == IF_KEYLIKE:
         return bool(compiled(_KEYLIKE).fullmatch(value)) and looks_generated(value) and not is_public(value)
-    if value.isalpha() and len(value) < 10:
+    if (value.isalpha() and len(value) < 10) or compiled(_NUMBER).fullmatch(value):
         return False
     if certainty == UNLESS_PLAIN:
         found = _could_be_credential(value)
@@ -140,7 +145,7 @@ def password_likeness(value: str) -> int:
     if compiled(_NUMBER).fullmatch(value) or compiled(_UUID).fullmatch(value) or is_placeholder(value):
         return 0
     if not has_capital:
-        return WEAK
+        return 0 if compiled(_NUMBERED_NAME).fullmatch(value) else WEAK
     rest = compiled(_TERM).sub(" ", value)
     is_disguised = compiled(_PASSWORD_SYMBOL).search(rest) or compiled(_DIGIT_FOR_A_LETTER).search(rest)
     return STRONG if is_disguised else FAIR
@@ -150,6 +155,11 @@ def has_odd_digit(value: str) -> bool:
     """Whether it has a digit that is no part of a term such as sha256 or OAuth2."""
     digit = compiled(r"\d").search
     return bool(digit(value) and digit(compiled(_TERM).sub("", value)))
+
+
+def is_class_path(value: str) -> bool:
+    """Whether it is a dotted name of a class."""
+    return bool(compiled(_CLASS_PATH).fullmatch(value[:WINDOW]))
 
 
 def is_path(value: str) -> bool:
@@ -162,7 +172,7 @@ def _could_be_credential(value: str) -> bool:
         return False
     if looks_generated(value):
         return True
-    if not compiled(_CREDENTIAL_CHARACTERS).fullmatch(value) or compiled(_NUMBER).fullmatch(value):
+    if not compiled(_CREDENTIAL_CHARACTERS).fullmatch(value):
         return False
     if compiled(_NAME_IN_A_PROGRAM).fullmatch(value):
         return False
@@ -186,7 +196,7 @@ def _is_one_case(run: str) -> bool:
 def _is_mostly_words(run: str) -> bool:
     """Whether it is a name such as OAuth2Token."""
     without_terms = compiled(_TERM).sub("", run)
-    return len(compiled(_CAPITALISED_WORD).sub("", without_terms)) * 2 < len(run)
+    return len(compiled(_WORD_OF_A_NAME).sub("", without_terms)) * 2 < len(run)
 
 
 def _is_message(value: str) -> bool:
