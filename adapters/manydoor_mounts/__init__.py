@@ -5,6 +5,7 @@ from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from manydoor import Config, Plugin, Rules, hookimpl
+from manydoor_mounts._config import read_mount
 from manydoor_mounts._secrets import secrets_of
 
 if TYPE_CHECKING:
@@ -32,6 +33,10 @@ def manydoor_plugins(app: "App") -> dict[str, Callable[[], Plugin]]:
 
 @hookimpl
 def manydoor_redaction_rules(config: Config) -> Rules:
-    """Tell the redactor the secrets that the mounts are given."""
-    mounts = config.mounts.values()
+    """Tell the redactor the secrets that the mounts are given.
+
+    Raises:
+        Failure: A `[mounts.NAME]` table is wrong. Every command runs this hook, so every command says so.
+    """
+    mounts = [read_mount(config, name) for name in config.mounts]
     return Rules(values=[secret for mount in mounts for secret in secrets_of(mount, config.redaction)])

@@ -10,6 +10,7 @@ from mcp import Client
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
 from manydoor import App, Context, Failure
+from manydoor_mounts._config import read_mount
 from manydoor_mounts._listing import Lists
 from manydoor_mounts._session import Session, Tasks
 
@@ -48,7 +49,7 @@ class Connection:
     def __init__(self, name: str, app: App, tasks: Tasks, publish: Callable[[Lists, Client], None]) -> None:
         self._name = name
         self._app = app
-        self._mount = app.config.mounts[name]
+        self._mount = read_mount(app.config, name)
         self._tasks = tasks
         self._publish = publish
         self._listing = self._new_session()

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from mcp import Client
 
 from manydoor import App, Caller, Failure, Plugin
+from manydoor_mounts._config import read_mount
 from manydoor_mounts._connection import Connection
 from manydoor_mounts._declarations import Declarations
 from manydoor_mounts._listing import Lists, has_skills
@@ -20,7 +21,7 @@ class Mounted(Plugin):
 
     def __init__(self, name: str, app: App, tasks: Tasks) -> None:
         super().__init__(name, untrusted=True)
-        mount = app.config.mounts[name]
+        mount = read_mount(app.config, name)
         if bool(mount.command) == bool(mount.url) or (mount.env if mount.url else mount.headers):
             raise Failure(f"Give [mounts.{name}] either `command` and any `env`, or `url` and any `headers`.")
         self._app = app

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from manydoor import Rules
-from manydoor.toolkit import Mount, secrets_in
+from manydoor.toolkit import secrets_in
+from manydoor_mounts._config import Mount
 
 
 def secrets_of(mount: Mount, rules: Rules) -> list[str]:

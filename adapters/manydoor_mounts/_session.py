@@ -12,6 +12,7 @@ from mcp.shared.exceptions import ConnectionClosedError
 from manydoor import App, Failure
 from manydoor.doors import fence
 from manydoor.toolkit import conceal_variables
+from manydoor_mounts._config import read_mount
 from manydoor_mounts._listing import Lists, read_lists
 from manydoor_mounts._transports import Status, http, log, stdio
 
@@ -43,7 +44,7 @@ class Session:
         """What the server offered it at the latest reading."""
         self._name = name
         self._app = app
-        self._mount = app.config.mounts[name]
+        self._mount = read_mount(app.config, name)
         self._tasks = tasks
         self._on_lists = on_lists
         self._attempt: _Attempt | None = None

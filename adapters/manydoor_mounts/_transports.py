@@ -20,6 +20,7 @@ from mcp_types import INTERNAL_ERROR, jsonrpc_message_adapter
 
 from manydoor import App, Failure
 from manydoor.toolkit import expand_variables
+from manydoor_mounts._config import read_mount
 from manydoor_mounts._listing import mend
 
 log = logging.getLogger("manydoor")
@@ -66,7 +67,7 @@ async def stdio(name: str, app: App, status: Status) -> AsyncIterator[Any]:
 
     The SDK's transport hides the process, so it could not end what a server leaves running.
     """
-    mount, root = app.config.mounts[name], app.config.root
+    mount, root = read_mount(app.config, name), app.config.root
     above, mark = os.environ.get("MANYDOOR_MOUNTS", ""), f"[{name} {root}]"
     if mark in above:
         raise Failure("It mounts its own project. Add --project DIR to its command.")
@@ -142,7 +143,7 @@ async def stdio(name: str, app: App, status: Status) -> AsyncIterator[Any]:
 @asynccontextmanager
 async def http(name: str, app: App, status: Status) -> AsyncIterator[Any]:
     """Yield the streams to the mount's URL. Raises `Failure` if a variable that it needs is not set."""
-    mount = app.config.mounts[name]
+    mount = read_mount(app.config, name)
     url = httpx2.URL(expand_variables(mount.url))
     limit = _TIMES_THE_LIMIT * app.config.limits.message_bytes
 

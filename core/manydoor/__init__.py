@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from manydoor._model.hooks import hookimpl as hookimpl
     from manydoor._model.hooks import Call as Call
     from manydoor._model.config import Config as Config
-    from manydoor._model.config import load_config as load_config
+    from manydoor._model.config_file import load_config as load_config
     from manydoor._redaction import Redactor as Redactor
     from manydoor._redaction import Rules as Rules
     from manydoor._redaction import REDACTED as REDACTED

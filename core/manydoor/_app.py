@@ -9,7 +9,8 @@ from manydoor._catalog.cache import Cache
 from manydoor._catalog.catalog import Catalog
 from manydoor._catalog.extensions import Extensions
 from manydoor._local_gateway import LocalGateway
-from manydoor._model.config import Config, DoorConfig, load_config
+from manydoor._model.config import Config, DoorConfig
+from manydoor._model.config_file import load_config
 from manydoor._model.plugin import Plugin
 from manydoor._model.redactions import Redactions
 from manydoor._runtime.runtime import Runtime

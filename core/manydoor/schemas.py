@@ -18,5 +18,6 @@ if TYPE_CHECKING:
     from manydoor._schema.walk import FLOORS as FLOORS
     from manydoor._schema.walk import CEILINGS as CEILINGS
     from manydoor._schema.plain_form import SERIALIZED as SERIALIZED
+    from manydoor._schema.walk import INLINED as INLINED
 
 export_lazily(__name__)

@@ -21,6 +21,6 @@ if TYPE_CHECKING:
     from manydoor._model.variables import expand_variables as expand_variables
     from manydoor._model.variables import conceal_variables as conceal_variables
     from manydoor._model.variables import secrets_in as secrets_in
-    from manydoor._model.config import Mount as Mount
+    from manydoor._model.config_tables import read_table as read_table
 
 export_lazily(__name__)
