@@ -1,4 +1,4 @@
-"""Skills at scale: the first `skills/list` beside the MCP SDK's, and search and sync beside a tool call."""
+"""Skills at scale: the whole `skills/list` beside the MCP SDK's, and search and sync beside a tool call."""
 
 import json
 import random
@@ -51,24 +51,27 @@ def make_project(root: Path, count: int) -> Path:
     return root
 
 
-def first_list(words, project, megabytes):
-    """A contender that times launch to first page, and notes the server's memory at that moment."""
+def whole_list(words, project, count, megabytes):
+    """A contender that times launch to the last page of `skills/list`, and notes the server's memory then."""
+
+    def send(server, **message):
+        server.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
+        server.stdin.flush()
+        return json.loads(server.stdout.readline())["result"] if "id" in message else None
 
     def measure():
         started, pipe = time.perf_counter(), subprocess.PIPE
         with subprocess.Popen(words, cwd=project, stdin=pipe, stdout=pipe) as server:
-            for message in (
-                {"id": 1, "method": "initialize", "params": HELLO},
-                {"method": "notifications/initialized"},
-                {"id": 2, "method": "skills/list", "params": {}},
-            ):
-                server.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
-                server.stdin.flush()
-                reply = server.stdout.readline() if "id" in message else None
+            send(server, id=0, method="initialize", params=HELLO)
+            send(server, method="notifications/initialized")
+            pages = [send(server, id=1, method="skills/list", params={})]
+            while cursor := pages[-1].get("nextCursor"):
+                pages.append(send(server, id=len(pages) + 1, method="skills/list", params={"cursor": cursor}))
             took = (time.perf_counter() - started) * 1000
             megabytes.append(psutil.Process(server.pid).memory_info().rss / 1e6)
             server.kill()
-        assert "skill://skill-00100/SKILL.md" in [one["uri"] for one in json.loads(reply)["result"]["skills"]]
+        uris = {skill["uri"] for page in pages for skill in page["skills"]}
+        assert {f"skill://skill-{number:05}/SKILL.md" for number in range(count)} <= uris
         return took
 
     return measure
@@ -88,14 +91,12 @@ def run(work: Path):
     ours, theirs = [], []
     took = medians(
         {
-            "ours": first_list([BIN / "manydoor", "serve", "mcp"], projects[20_000], ours),
-            "sdk": first_list([sys.executable, "-c", SDK], projects[20_000], theirs),
+            "ours": whole_list([BIN / "manydoor", "serve", "mcp"], projects[20_000], 20_000, ours),
+            "sdk": whole_list([sys.executable, "-c", SDK], projects[20_000], 20_000, theirs),
         },
         rounds=3,
     )
-    yield Row(
-        "Launch to first `skills/list`, 20,000 skills", took["ours"], "SDK `Skills`", took["sdk"], "ms", 8
-    )
+    yield Row("Launch and list all of 20,000 skills", took["ours"], "SDK `Skills`", took["sdk"], "ms", 2)
     yield Row("Memory at that point", max(ours[1:]), "SDK `Skills`", min(theirs[1:]), "MB", 2)
 
     calls = {}

@@ -74,7 +74,11 @@ class Audit:
         return os.open(self._file, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
 
     def _append(self, line: bytes) -> None:
-        """Add the whole line, or nothing. The file is opened each time, so that it can be rotated."""
+        """Add the whole line, or nothing. The file is opened each time, so that it can be rotated.
+
+        Raises:
+            OSError: The line was not written.
+        """
         with open(self._open(), "r+b", buffering=0) as log:
             if sys.platform != "win32":
                 import fcntl

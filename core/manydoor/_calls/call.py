@@ -21,6 +21,7 @@ from manydoor._model.hooks import Call
 from manydoor._model.limits import check_depth
 from manydoor._model.reply import Reply
 from manydoor._model.spec import Kind, Spec
+from manydoor._redaction import Redactor
 from manydoor._schema.disclosure import with_defaults, without_typed_secrets
 
 Values = dict[str, Any]
@@ -116,10 +117,9 @@ class RunningCall:
         # Run the function inside the hooks, then check and redact its result.
         result = await self._run_with_hooks(capability, values, deadline)
         encoded = capability.encode(result)
-        redact = partial(make_reply, spec, encoded, capability.encode.choices)
-        reply = redact(self._context.redactor)
-        if reply.redacted:
-            reply = await self._spare_handles(reply, redact)
+        reply = make_reply(spec, encoded, capability.encode.choices, self._context.redactor)
+        if reply.redacted and (sparing := await self._redactor_sparing_handles(spec)):
+            reply = make_reply(spec, encoded, capability.encode.choices, sparing)
         if self._context.untrusted:
             reply = reply._replace(spec=spec._replace(untrusted=True))
         return reply
@@ -166,14 +166,14 @@ class RunningCall:
         """Run the function inside the hooks' wrappers, on a thread, in a task or in a worker process."""
         spec, context, runtime = capability.spec, self._context, self._services.runtime
         wrappers = self._services.hooks.hook.manydoor_wrap_call.get_hookimpls()
-        # The time that a person takes to answer, or a worker to start, is not the function's.
-        start_clock = partial(self._start_clock, spec, deadline, deadline.when())
         proceed: Callable[[], Awaitable[Any]]
+        # The clock starts here: the time that a person takes to answer, or a worker to start, does not count.
         if workers := runtime.workers(spec.plugin):
+            start_clock = partial(self._start_clock, spec, deadline, deadline.when())
             start_clock(self._services.config.limits.queue_seconds)
             proceed = partial(workers.run, spec, self._arguments, context, start_clock)
         else:
-            start_clock()
+            self._start_clock(spec, deadline, deadline.when())
             proceed = partial(runtime.runner.run, capability, values, context, not wrappers)
         for hook in wrappers:
             offered = {
@@ -203,17 +203,17 @@ class RunningCall:
             self._timeout = seconds
         deadline.reschedule(0 if self._services.runtime.runner.aborted else due)
 
-    async def _spare_handles(self, reply: Reply, redact: Callable[..., Reply]) -> Reply:
-        """Redact again, leaving alone what the plugin wants back, such as a `session_id`.
+    async def _redactor_sparing_handles(self, spec: Spec) -> Redactor | None:
+        """A redactor that leaves alone what the plugin wants back, such as a `session_id`, if it wants any.
 
-        It takes all the plugin's schemas to tell, so this waits until a result has lost something.
+        It takes all the plugin's schemas to tell, so this is asked only once a result has lost something.
         """
-        catalog, plugin = self._services.catalog, reply.spec.plugin
-        names = catalog.known_parameters(plugin)
+        catalog = self._services.catalog
+        names = catalog.known_parameters(spec.plugin)
         if names is None:
-            names = await self._services.runtime.in_thread(catalog.parameters, plugin)
+            names = await self._services.runtime.in_thread(catalog.parameters, spec.plugin)
         sparing = self._context.redactor.with_handles(names)
-        return reply if sparing is self._context.redactor else redact(sparing)
+        return None if sparing is self._context.redactor else sparing
 
 
 def _as_dict(arguments: Any) -> Values:

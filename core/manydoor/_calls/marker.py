@@ -1,7 +1,7 @@
 """Keeps redacted text from being written back over the secrets that it stands for."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from manydoor._model.errors import Failure, dotted
@@ -11,11 +11,16 @@ from manydoor._redaction import REDACTED
 # Files often travel in base64, which has three spellings of the marker, by its offset in the file.
 _IN_BASE64 = ("W3JlZGFjdGVkX", "tyZWRhY3RlZF", "bcmVkYWN0ZWRd")
 _MARKER = re.compile("|".join([re.escape(REDACTED), *_IN_BASE64]))
+_HOLD_NO_TEXT = frozenset((int, float, bool, type(None)))
 _LONGEST_PATH = 200
 
 
 def refuse_marker(spec: Spec, arguments: Mapping[str, Any]) -> None:
-    """Raise `invalid_argument`, naming the argument, if the marker is anywhere in `arguments`."""
+    """Look for the marker in every key and value of `arguments`.
+
+    Raises:
+        Failure: It is there. The message names the argument, and says how to go on.
+    """
     path = _path_to_marker(arguments)
     if path is None:
         return
@@ -30,18 +35,15 @@ def refuse_marker(spec: Spec, arguments: Mapping[str, Any]) -> None:
 def _path_to_marker(value: Any) -> tuple[object, ...] | None:
     if isinstance(value, str):
         return () if _MARKER.search(value) else None
-    if isinstance(value, bytes):
-        return () if REDACTED.encode() in value else None
-    if isinstance(value, (int, float)):
-        return None
     if isinstance(value, (list, tuple, set, frozenset)):
-        for index, item in enumerate(value):
-            if (rest := _path_to_marker(item)) is not None:
-                return (index, *rest)
-    elif isinstance(value, Mapping):
-        for key, item in value.items():
-            if isinstance(key, str) and REDACTED in key:
-                return (key,)
-            if (rest := _path_to_marker(item)) is not None:
-                return (key, *rest)
+        members: Iterable[tuple[object, Any]] = enumerate(value)
+    elif isinstance(value, (dict, Mapping)):  # Checking for a dict is much the quicker.
+        members = value.items()
+    else:
+        return () if isinstance(value, bytes) and REDACTED.encode() in value else None
+    for key, item in members:
+        if type(key) is str and REDACTED in key:
+            return (key,)
+        if type(item) not in _HOLD_NO_TEXT and (rest := _path_to_marker(item)) is not None:
+            return (key, *rest)
     return None

@@ -19,12 +19,14 @@ class Policy:
         self.exposure: Exposure = "process"
         """A network door's endpoint sets this before the door opens."""
         self._table = f"[doors.{door}]"
+        self._denies_some = bool(config.deny)
+        self._allows_all = "*" in config.allow
 
     def refusal(self, name: str, caller: Caller, writes: bool = False) -> str | None:
         """Say why `name` is out of reach, or return None. A denial beats any allowance."""
-        if matches(name, self.config.deny):
+        if self._denies_some and matches(name, self.config.deny):
             return f"{name} is denied on this door by `deny` in {self._table}."
-        if not matches(name, self.config.allow):
+        if not (self._allows_all or matches(name, self.config.allow)):
             return f"{name} is not in `allow` of {self._table}."
         if writes and self.config.read_only:
             return f"{name} is not read-only, and {self._table} sets `read_only`."
