@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from manydoor import Failure
 from manydoor.doors import Unknown
-from manydoor.skills._files import MAIN
-from manydoor.skills._lock import INSTALLED, LOCK, MIRRORED, Lock, Record, read_lock
+from manydoor.skills import INSTALLED, LOCK, MIRRORED, Lock, LockRecord
 from manydoor.toolkit import suggest
 from manydoor_cli.agents._clients import CLIENTS, with_entry
+from manydoor_cli.agents._copies import MAIN
 from manydoor_cli.agents._installer import Approval, Installer
 from manydoor_cli.agents._instructions import detect_command, with_block, with_import
 from manydoor_cli.agents._journal import Journal
@@ -49,11 +49,11 @@ class Run(NamedTuple):
 
     def resolve(self, name: str) -> str:
         """The name of an installed skill, or of the one that answers to `name`. Raises `Failure`."""
-        return name if name in self.lock.skills else self.installer.view.resolve(name)
+        return name if name in self.lock.skills else self.installer.inventory.resolve(name)
 
     def set_enabled(self, name: str) -> None:
         """Lift a skill's `disable`, and keep disabled any other that the lock knew by the same name."""
-        disabled = self.installer.view.registry.disabled
+        disabled = self.installer.inventory.disabled
         if spelling := disabled.get(name):
             self.lock.disabled |= {other for other in disabled if disabled[other] == spelling}
             self.lock.disabled -= {name, spelling}
@@ -103,7 +103,7 @@ def drift(gateway: "LocalGateway") -> list[str]:
 
 def _may_be_set_up(root: Path) -> bool:
     if (root / LOCK).exists():
-        return bool(read_lock(root / LOCK).managed)
+        return bool(Lock.read(root / LOCK).managed)
     # Skills that are kept outside the project were not installed by Manydoor.
     return (root / INSTALLED).resolve().is_relative_to(root.resolve())
 
@@ -168,7 +168,7 @@ def override(gateway: "LocalGateway", name: str) -> Report:
             installer.settle(name, approval=Approval())
         if not (folder / MAIN).is_file():
             raise Failure(f"There is no {INSTALLED}/{name}/{MAIN} to own. Run `manydoor skills validate`.")
-        record = lock.skills.get(name) or Record(installer.view.registry.entries[name].source.name, {})
+        record = lock.skills.get(name) or LockRecord(installer.inventory.provenance(name).source, {})
         lock.skills[name] = record._replace(files={}, overridden=True)
         installer.lock_changed()
         installer.settle(name)
@@ -199,7 +199,7 @@ def _run(gateway: "LocalGateway", dry_run: bool = False) -> Iterator[Run]:
     """Hold the project for one command, and write the lock if that ends well."""
     with workspace(gateway.app.config.root, dry_run) as space:
         has_lock = (space.root / LOCK).exists()
-        lock = read_lock(space.root / LOCK) if has_lock else recover(space)
+        lock = Lock.read(space.root / LOCK) if has_lock else recover(space)
         journal = Journal(space)
         for path in _WRITTEN:
             space.sweep(path, file_drafts=journal.interrupted)

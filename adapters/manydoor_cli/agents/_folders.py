@@ -4,9 +4,8 @@ import os
 import stat
 from pathlib import Path
 
-from manydoor.skills._files import MAIN, text_digest
-from manydoor.skills._folder import LITTER
-from manydoor_cli.agents._copies import Copy
+from manydoor.skills import LITTER, text_digest
+from manydoor_cli.agents._copies import MAIN, Copy
 
 # A mirror that is a copy carries its own digest: whether links work differs among those who share a lock.
 RECEIPT = ".manydoor-mirror"

@@ -8,17 +8,14 @@ import os
 import shutil
 import tempfile
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from manydoor import Caller, Failure
+from manydoor import Failure
 from manydoor.doors import PluginInfo
-from manydoor.skills._files import MAIN
-from manydoor.skills._lock import INSTALLED, LOCK, PROJECT, Lock, Record
-from manydoor.skills._skill import Skill
-from manydoor.skills._view import View
-from manydoor_cli.agents._copies import Copy, copy_of, guarded_copy_of
+from manydoor.skills import INSTALLED, LOCK, Inventory, Lock, LockRecord, Skill
+from manydoor_cli.agents._copies import MAIN, Copy, copy_of, guarded_copy_of
 from manydoor_cli.agents._folders import digests, modes_differ, write
 from manydoor_cli.agents._journal import Journal
 from manydoor_cli.agents._mirrors import Mirrors
@@ -57,35 +54,21 @@ class Installer:
         self._journal = journal
         self._folder = space.real(INSTALLED)
         self._mirrors = Mirrors(space)
+        self._inventory: Inventory | None = None
         for name, records in journal.records.items():
             if (self._folder / name).is_dir():
                 lock.skills.setdefault(name, records[-1])
 
-    @cached_property
-    def view(self) -> View:
+    @property
+    def inventory(self) -> Inventory:
         """The skills as they will be once the lock is written. Call `lock_changed` to renew it."""
-        view = View(self._gateway, Caller(), self._lock, refresh=True)
-        # A server need not list all its skills, so absence from its list does not prove that one left.
-        unlisted = [
-            record
-            for name, record in self._lock.skills.items()
-            if record.origin and name not in view.registry.entries
-        ]
-        unreachable = set(view.registry.unlisted)
-        for record in unlisted:
-            try:
-                if record.source not in unreachable:
-                    view.look_up(record.source, record.origin)
-            except Failure:
-                unreachable.add(record.source)
-        if unlisted:
-            view = View(self._gateway, Caller(), self._lock)
-            view.registry.unlisted |= unreachable
-        return view
+        if self._inventory is None:
+            self._inventory = Inventory(self._gateway, self._lock)
+        return self._inventory
 
     def lock_changed(self) -> None:
         """Call this after a skill is disabled, enabled, overridden or reset."""
-        vars(self).pop("view", None)
+        self._inventory = None
 
     def adopt_orphans(self, lock_was_lost: bool) -> bool:
         """Take back the folders that Manydoor installed but the lock does not record. Say if there were any.
@@ -104,7 +87,7 @@ class Installer:
         ]
         adopted = False
         for name in unrecorded:
-            if name in self.view.registry.entries:
+            if name in self.inventory:
                 adopted |= self._adopt(name)
             elif lock_was_lost:
                 self._report.notes.append(
@@ -114,24 +97,23 @@ class Installer:
         return adopted
 
     def _adopt(self, name: str) -> bool:
-        entry = self.view.registry.entries[name]
+        provenance = self.inventory.provenance(name)
         if self._is_its_own_source(name):
             return False
-        skill = self.view.load(name)
+        skill = self.inventory.load(name)
         files = _UNKNOWN_FILES
-        if isinstance(skill, Skill) and not self._needs_approval(skill):
+        if skill and not self._needs_approval(skill):
             wanted = copy_of(skill).digests()
             if digests(self._folder / name).items() <= wanted.items():
                 files = wanted
-        self._lock.skills[name] = Record(entry.source.name, files, origin=self._origin(name))
+        self._lock.skills[name] = LockRecord(provenance.source, files, origin=provenance.origin)
         return True
 
     def settle_all(self) -> None:
         """Install or update every skill on offer, and remove those that left."""
-        view = self.view
-        self._report.notes.extend([*view.registry.problems, *view.registry.omissions])
-        self._report.notes.extend(problem for info in view.plugins.values() for problem in info.problems)
-        for name in sorted({*view.offered(), *self._lock.skills}):
+        self._report.notes.extend(self.inventory.notes)
+        self._report.notes.extend(problem for info in self.inventory.plugins for problem in info.problems)
+        for name in sorted({*self.inventory.offered(), *self._lock.skills}):
             self.settle(name)
 
     def settle(self, name: str, *, approval: Approval | None = None, discard_edits: bool = False) -> None:
@@ -142,8 +124,8 @@ class Installer:
             self._settle_overridden(name)
         elif self._is_its_own_source(name):
             # With no digests, it is never ours to remove.
-            self._lock.skills[name] = Record(self.view.registry.entries[name].source.name, {})
-            if name in self.view.registry.disabled:
+            self._lock.skills[name] = LockRecord(self.inventory.provenance(name).source, {})
+            if name in self.inventory.disabled:
                 self._mirrors.remove(name)
             else:
                 self._mirrors.update(name)
@@ -164,18 +146,18 @@ class Installer:
             raise Failure(f"{name} is trusted, so it needs no grant.", "invalid_argument")
         else:
             copy = copy_of(skill)
-            self._install(skill, copy, Record(skill.source, copy.digests()), discard_edits)
+            self._install(skill, copy, LockRecord(skill.source, copy.digests()), discard_edits)
 
     def _load(self, name: str) -> Skill | None:
         """The skill if it is on offer and loads. Its flaws and omissions go into the report."""
-        if name not in self.view.registry.entries:
+        if not self.inventory.is_offered(name):
             return None
-        for skill in self.view.usable([name]):
+        skill = self.inventory.load(name)
+        if skill is None:
+            self._report.notes.append(self.inventory.skipped[name])
+        else:
             self._report.notes.extend([*skill.warnings, *skill.omissions()])
-            return skill
-        if name in self.view.skipped:
-            self._report.notes.append(self.view.skipped[name])
-        return None
+        return skill
 
     def _settle_overridden(self, name: str) -> None:
         shown = f"{INSTALLED}/{name}"
@@ -184,7 +166,7 @@ class Installer:
                 f"{shown} is overridden but gone. Run `manydoor skills reset {name}`."
             )
             self._mirrors.remove(name)
-        elif name in self.view.registry.disabled:
+        elif name in self.inventory.disabled:
             self._report.notes.append(
                 f"{shown} is the project's own, so it stays. Move it to hide it from agents."
             )
@@ -228,14 +210,14 @@ class Installer:
                 raise
             self._report.conflicts.append(f"{INSTALLED}/{name} cannot be restored. {failure.message}")
             return
-        record = Record(skill.source, copy.digests(), approved=revision, granted=granted)
+        record = LockRecord(skill.source, copy.digests(), approved=revision, granted=granted)
         if self._install(skill, copy, record, discard_edits) and approval:
             self._report.notes.append(
                 f"{name} comes from {skill.source}, which is untrusted, and is marked so."
             )
             self._report.notes.extend(copy.notes)
 
-    def _await_approval(self, skill: Skill, record: Record | None, discard_edits: bool) -> None:
+    def _await_approval(self, skill: Skill, record: LockRecord | None, discard_edits: bool) -> None:
         name = skill.name
         if record and discard_edits:
             self._remove(name, discard_edits)
@@ -253,13 +235,13 @@ class Installer:
             f"then install it with `manydoor skills enable {name}`."
         )
 
-    def _install(self, skill: Skill, copy: Copy, record: Record, discard_edits: bool) -> bool:
+    def _install(self, skill: Skill, copy: Copy, record: LockRecord, discard_edits: bool) -> bool:
         """Return False if edits stand in the way."""
         name, target = skill.name, self._folder / skill.name
         present = self._present(name)
         if present != record.files and not self._protect_edits(name, record.files, discard_edits):
             return False
-        self._lock.skills[name] = record = record._replace(origin=self._origin(name))
+        self._lock.skills[name] = record = record._replace(origin=self.inventory.provenance(name).origin)
         changed = present != record.files or modes_differ(copy, target)
         if changed:
             self._journal.add(name, record)
@@ -269,7 +251,7 @@ class Installer:
 
     def _remove(self, name: str, discard_edits: bool) -> None:
         if not self._protect_edits(name, {}, discard_edits):
-            if name in self.view.registry.disabled:
+            if name in self.inventory.disabled:
                 self._mirrors.remove(name)
             return
         self._mirrors.remove(name)
@@ -310,30 +292,25 @@ class Installer:
         """The digests of what is in the skill's place, or None if nothing is."""
         return digests(self._folder / name) if os.path.lexists(self._folder / name) else None
 
-    def _origin(self, name: str) -> str:
-        registry = self.view.registry
-        return registry.entries[name].origin if name in registry.addresses else ""
-
     def _needs_approval(self, skill: Skill) -> bool:
         """A generated skill does not: Manydoor wrote it, and it marks what it quotes from outside."""
-        return skill.untrusted and not self.view.registry.entries[skill.name].is_generated
+        return skill.untrusted and not self.inventory.provenance(skill.name).is_generated
 
     def _is_its_own_source(self, name: str) -> bool:
-        entry = self.view.registry.entries.get(name)
-        if entry is None or entry.folder is None:
+        folder = self.inventory.provenance(name).folder if name in self.inventory else None
+        if folder is None:
             return False
-        return os.path.realpath(entry.folder) == os.path.realpath(self._folder / name)
+        return os.path.realpath(folder) == os.path.realpath(self._folder / name)
 
-    def _is_out_of_reach(self, name: str, record: Record, skill: Skill | None) -> bool:
+    def _is_out_of_reach(self, name: str, record: LockRecord, skill: Skill | None) -> bool:
         """Whether the skill seems to have left or changed only because something is broken for now."""
-        view = self.view
-        if name in view.registry.disabled:
+        if name in self.inventory.disabled:
             return False
-        if skill and skill.source == record.source and not view.registry.entries[name].is_generated:
+        if skill and skill.source == record.source and not self.inventory.provenance(name).is_generated:
             return False
-        if name in view.skipped or record.source in view.registry.unlisted:
+        if name in self.inventory.skipped or record.source in self.inventory.unreachable:
             return True
-        return record.source != PROJECT and is_broken(record.source, list(view.plugins.values()))
+        return not record.is_from_project and is_broken(record.source, self.inventory.plugins)
 
 
 def is_broken(plugin: str, plugins: Sequence[PluginInfo]) -> bool:

@@ -6,9 +6,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from manydoor.doors import PluginInfo
-from manydoor.skills._lock import INSTALLED
-from manydoor.skills._markdown import without_code
-from manydoor.skills._skill import clip
+from manydoor.skills import INSTALLED, clip, without_code
 from manydoor_cli.agents._installer import is_broken
 from manydoor_cli.agents._workspace import Unsafe, appended, newline
 

@@ -3,8 +3,7 @@
 import json
 from contextlib import suppress
 
-from manydoor.skills._files import may_hold_skills
-from manydoor.skills._lock import Record
+from manydoor.skills import Lock, LockRecord
 from manydoor_cli.agents._workspace import Workspace
 
 _FILE = ".manydoor/sync.journal"
@@ -18,21 +17,21 @@ class Journal:
         self._dry_run = space.dry_run
         self.interrupted = self._file.exists()
         """Whether the last run failed or was killed."""
-        self.records: dict[str, list[Record]] = {}
+        self.records: dict[str, list[LockRecord]] = {}
         """What such runs were about to install, by skill, oldest first."""
         for line in self._file.read_bytes().splitlines() if self.interrupted else ():
             with suppress(ValueError, TypeError):  # A kill may have cut the line short.
                 name, source, files, *others = json.loads(line)
-                record = Record.from_json(dict(*others, source=source, files=files))
-                if may_hold_skills(name):
-                    self.records.setdefault(name, []).append(record)
+                stored = dict(*others, source=source, files=files)
+                checked = Lock({"skills": {name: stored}})
+                self.records.setdefault(name, []).append(checked.skills[name])
 
     def begin(self) -> None:
         """Note that a run is under way."""
         if not self._dry_run:
             self._file.touch()
 
-    def add(self, name: str, record: Record) -> None:
+    def add(self, name: str, record: LockRecord) -> None:
         """Note a skill's record before its folder is put in place."""
         if not self._dry_run:
             with self._file.open("a") as stream:

@@ -6,8 +6,7 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
-from manydoor.skills._files import text_digest
-from manydoor.skills._lock import INSTALLED, MIRRORED
+from manydoor.skills import INSTALLED, MIRRORED, text_digest
 from manydoor_cli.agents._folders import RECEIPT, digests
 from manydoor_cli.agents._workspace import Unsafe, Workspace
 

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from manydoor import Failure
-from manydoor.skills._lock import INSTALLED, LOCK, Lock, read_lock
+from manydoor.skills import INSTALLED, LOCK, Lock
 from manydoor.toolkit import replace_file
 from manydoor_cli.agents._clients import CLIENTS, has_entry
 from manydoor_cli.agents._instructions import command_in_block
@@ -23,7 +23,7 @@ def recover(space: Workspace) -> Lock:
     """The lock of a project that has none. It is empty unless `init` or `install` left traces."""
     command = command_in_block(_text_of(space, "AGENTS.md"))
     with suppress(Failure):
-        backup = read_lock(space.root / _BACKUP)
+        backup = Lock.read(space.root / _BACKUP)
         has_skills = any((space.root / INSTALLED / name).is_dir() for name in backup.skills)
         # With no trace, the backup is of another branch, or of a set-up that was removed on purpose.
         if backup.managed and (has_skills or command):

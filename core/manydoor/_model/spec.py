@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 if TYPE_CHECKING:
-    from manydoor.skills import RemoteSkills
+    from manydoor._model.remote_skills import RemoteSkills
 
 Kind = Literal["tool", "resource", "prompt"]
 Schema = dict[str, Any]

@@ -13,17 +13,6 @@ SCHEME = "skill://"
 _UNPORTABLE_CHARACTER = re.compile(r"[/\\\x00-\x1f\x7f\ud800-\udfff]")
 
 
-class SkillFile(NamedTuple):
-    """One row of a skill's manifest."""
-
-    path: str
-    """Within the skill, with `/` between its parts."""
-    uri: str
-    digest: str
-    """`sha256:` and 64 hex digits."""
-    size: int
-
-
 class Child(NamedTuple):
     """A file or folder in a directory listing. A folder's type is `inode/directory`."""
 

@@ -8,7 +8,8 @@ import stat
 from collections.abc import Iterator
 from contextlib import suppress
 
-from manydoor.skills._files import MAIN, SkillFile, is_portable, text_digest, uri_of
+from manydoor._model.remote_skills import SkillFile
+from manydoor.skills._files import MAIN, is_portable, text_digest, uri_of
 
 # Tools leave these behind, and no skill needs them.
 LITTER = frozenset({"__pycache__", ".DS_Store", ".mypy_cache", ".pytest_cache", ".ruff_cache"})

@@ -18,7 +18,6 @@ _LOADER: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _OPENING = re.compile(r"\ufeff?(\s*)---[ \t]*\r?\n")
 _CLOSING = re.compile(r"^---[ \t]*\r?$", re.MULTILINE)
 _PLAIN_FIELD = re.compile(r"^([\w-]+:[ \t]+)([^\s\"'|>].*(?:\n[ \t]+\S.*)*)", re.MULTILINE)
-_NEEDS_ESCAPE = re.compile(r"[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 _TYPES: dict[str, Callable[[str], Any]] = {
     r"|~|null|Null|NULL": lambda text: None,
     r"true|True|TRUE|false|False|FALSE": lambda text: text[0] in "tT",
@@ -84,28 +83,6 @@ def body_of(content: bytes) -> str:
     opening = _OPENING.match(text)
     closing = _CLOSING.search(text, opening.end()) if opening else None
     return text[closing.end() :].removeprefix("\n") if closing else text
-
-
-def render(fields: dict[str, Any]) -> str:
-    """Write a header. No value takes more than one line, so none can pass for a field to a lax reader."""
-    lines = ["---"]
-    for key, value in fields.items():
-        if isinstance(value, dict) and value:
-            lines.append(f"{_key(key)}:")
-            lines += [f"  {_key(inner)}: {_one_line(member)}" for inner, member in value.items()]
-        else:
-            lines.append(f"{_key(key)}: {_one_line(value)}")
-    return "\n".join([*lines, "---", ""])
-
-
-def _key(key: str) -> str:
-    return key if re.fullmatch(r"[A-Za-z][\w-]*", key) else _one_line(key)
-
-
-def _one_line(value: Any) -> str:
-    """JSON is YAML, once the characters that YAML refuses or takes for line ends are escaped."""
-    text = json.dumps(value, ensure_ascii=False)
-    return _NEEDS_ESCAPE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def _quoted(field: re.Match[str]) -> str:

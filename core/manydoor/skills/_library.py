@@ -12,13 +12,14 @@ from manydoor._calls.record import CallRecord
 from manydoor._model.channel import Caller, Channel
 from manydoor._model.errors import Failure, Unknown, suggest
 from manydoor._model.limits import too_large
+from manydoor._model.remote_skills import SkillFile
 from manydoor.skills import _files
-from manydoor.skills._files import MAIN, SCHEME, Child, Document, SkillFile, uri_of
+from manydoor.skills._files import MAIN, SCHEME, Child, Document, uri_of
 from manydoor.skills._registry import RegistryCache
 from manydoor.skills._search import Index, Texts
 from manydoor.skills._skill import Skill
 from manydoor.skills._sources import Entry
-from manydoor.skills._view import View
+from manydoor.skills._view import SkillView
 
 if TYPE_CHECKING:
     from manydoor._calls.view import DoorView
@@ -161,8 +162,8 @@ class Library:
         ranked = (key.partition("/")[0] for key in self._index.search(words, keys, texts))
         return list(islice(view.usable(ranked), min(limit, len(keys))))
 
-    def _view(self, caller: Caller, refresh: bool = False) -> View:
-        return View(self._gateway, caller, self._registries, refresh)
+    def _view(self, caller: Caller, refresh: bool = False) -> SkillView:
+        return SkillView(self._gateway, caller, self._registries, refresh)
 
     def _resolve(self, reference: str, caller: Caller) -> tuple[Skill, str]:
         """Return the skill that a name or URI leads to, and the path that the URI has in that skill."""
@@ -176,7 +177,7 @@ class Library:
         return _load(view, view.resolve(name)), path
 
 
-def _load(view: View, name: str) -> Skill:
+def _load(view: SkillView, name: str) -> Skill:
     if name in view.registry.disabled:
         raise Unknown(f"The skill {name} is disabled. Turn it on with `manydoor skills enable {name}`.")
     skill = view.load(name)
@@ -194,7 +195,7 @@ def _no_such_file(skill: Skill, path: str) -> Unknown:
     return Unknown(f"The skill {skill.name} has no file {path[:200]!r}.{hint}")
 
 
-def _warnings(view: View, skills: list[Skill]) -> list[str]:
+def _warnings(view: SkillView, skills: list[Skill]) -> list[str]:
     flaws = [f"{flaw} MCP's skills/list leaves the skill out." for skill in skills for flaw in skill.warnings]
     return [*view.registry.problems, *view.registry.omissions, *view.skipped.values(), *flaws]
 

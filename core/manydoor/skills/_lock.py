@@ -14,7 +14,7 @@ PROJECT = "project"
 VERSION = 1
 
 
-class Record(NamedTuple):
+class LockRecord(NamedTuple):
     """One installed skill. A field that is empty is not stored."""
 
     source: str
@@ -28,8 +28,13 @@ class Record(NamedTuple):
     granted: tuple[str, ...] = ()
     """Which of that revision's requests, such as `allowed-tools`, the person approved too."""
 
+    @property
+    def is_from_project(self) -> bool:
+        """Whether the skill comes from the project's `skills` setting, and not from a plugin or mount."""
+        return self.source == PROJECT
+
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Record":
+    def from_json(cls, stored: dict[str, Any]) -> "LockRecord":
         """Raises `TypeError` for a field that is missing, unknown or of the wrong type."""
         record = cls(**{"files": {}, **stored})
         return cls(
@@ -56,7 +61,7 @@ class Lock:
         """The command that agents were last told to run."""
         self.disabled = {_name(name) for name in _typed(stored.get("disabled", []), list)}
         self.skills = {
-            _name(name): Record.from_json(record) for name, record in stored.get("skills", {}).items()
+            _name(name): LockRecord.from_json(record) for name, record in stored.get("skills", {}).items()
         }
 
     def to_text(self) -> str:
@@ -70,24 +75,29 @@ class Lock:
         }
         return json.dumps(stored, indent=2) + "\n"
 
+    @classmethod
+    def read(cls, file: Path) -> "Lock":
+        """Read a lock from its file. A missing file is an empty lock.
 
-def read_lock(file: Path) -> Lock:
-    """A missing file is an empty lock. A damaged or newer one is refused: it may disable a skill."""
-    try:
-        stored = json.loads(file.read_bytes())
-        if (version := _typed(stored["version"], int)) != VERSION:
+        Raises:
+            Failure: The file is damaged or newer. It is never ignored, since it may disable a skill.
+        """
+        try:
+            stored = json.loads(file.read_bytes())
+            version = _typed(stored["version"], int)
+            if version != VERSION:
+                raise Failure(
+                    f"{file.name} has version {version}; this release reads {VERSION}. Upgrade manydoor."
+                )
+            return cls(stored)
+        except FileNotFoundError:
+            return cls({})
+        except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+            cause = error.strerror if isinstance(error, OSError) else f"{type(error).__name__}: {error}"
             raise Failure(
-                f"{file.name} has version {version}; this release reads {VERSION}. Upgrade manydoor."
-            )
-        return Lock(stored)
-    except FileNotFoundError:
-        return Lock({})
-    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        cause = error.strerror if isinstance(error, OSError) else f"{type(error).__name__}: {error}"
-        raise Failure(
-            f"{file.name} is damaged ({cause}). Restore it from version control; after a merge conflict, "
-            "take either side and run `manydoor sync`."
-        ) from None
+                f"{file.name} is damaged ({cause}). Restore it from version control; after a merge conflict, "
+                "take either side and run `manydoor sync`."
+            ) from None
 
 
 def _name(name: str) -> str:

@@ -15,7 +15,7 @@ from pathlib import Path
 from manydoor._model.config import Config
 from manydoor._model.spec import PluginInfo
 from manydoor.skills._files import stamp
-from manydoor.skills._lock import INSTALLED, LOCK, MIRRORED, PROJECT, Lock, read_lock
+from manydoor.skills._lock import INSTALLED, LOCK, MIRRORED, PROJECT, Lock
 from manydoor.skills._sources import Entry, Scan, Source, path_in_uri, sources_of
 
 # The dot keeps these addresses apart from the folders of any validly named skill.
@@ -210,7 +210,7 @@ class RegistryCache:
                 return self._registry
             lock_file = self._config.root / LOCK
             lock_stamp = stamp(str(lock_file))
-            registry = Registry(self._config.root, sources, read_lock(lock_file))
+            registry = Registry(self._config.root, sources, Lock.read(lock_file))
             registry.stamps[str(lock_file)] = lock_stamp
             self._sources, self._registry = sources, registry
             return registry

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from manydoor._model.config import Config
+from manydoor._model.remote_skills import RemoteListing, RemoteSkill, RemoteSkills
 from manydoor._model.spec import PluginInfo
 from manydoor.skills._files import MAIN, is_portable, may_hold_skills, stamp
 from manydoor.skills._lock import PROJECT
-from manydoor.skills._remote import RemoteListing, RemoteSkill, RemoteSkills
 from manydoor.skills._skill import generated_name
 
 _URI_SCHEME = re.compile(r"\Askill://")

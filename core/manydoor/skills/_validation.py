@@ -15,7 +15,7 @@ from manydoor.skills._files import MAIN
 from manydoor.skills._markdown import without_code
 from manydoor.skills._registry import RegistryCache
 from manydoor.skills._skill import Skill
-from manydoor.skills._view import View
+from manydoor.skills._view import SkillView
 
 if TYPE_CHECKING:
     from manydoor._calls.view import DoorView
@@ -40,7 +40,7 @@ def findings(gateway: "DoorView", names: Iterable[str] = ()) -> list[str]:
     The files of a mounted skill are fetched and checked only if it is named. Raises `Failure` for a name that
     is unknown or refused.
     """
-    view = View(gateway, Caller(), RegistryCache(gateway.services.config))
+    view = SkillView(gateway, Caller(), RegistryCache(gateway.services.config))
     named = [view.resolve(name) for name in names]
     found = [text for text in view.registry.problems if not named or text.partition(" ")[0] in named]
     catalog = _Catalog(gateway.services.catalog.plugins())
@@ -57,7 +57,7 @@ def omissions(gateway: "DoorView", names: Iterable[str] = ()) -> list[str]:
 
     These are no flaws, since a skill may well not need them. Raises as `findings` does.
     """
-    view = View(gateway, Caller(), RegistryCache(gateway.services.config))
+    view = SkillView(gateway, Caller(), RegistryCache(gateway.services.config))
     named = [view.resolve(name) for name in names]
     found = [] if named else list(view.registry.omissions)
     skill_folders = {entry.folder for entry in view.registry.entries.values()}

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _MOST_BYTES = 16 * 1024 * 1024
 
 
-class View:
+class SkillView:
     """The skills under one door's policy, for one caller.
 
     Args:
@@ -54,11 +54,16 @@ class View:
     def usable(self, names: Iterable[str] | None = None) -> Iterator[Skill]:
         """The skills on offer that load. The others are noted in `skipped`."""
         for name in self.offered(names):
-            skill = self.load(name)
-            if isinstance(skill, Skill):
+            if skill := self.load_or_skip(name):
                 yield skill
-            else:
-                self.skipped[name] = f"{self.where(name)}:{skill}. The skill is skipped."
+
+    def load_or_skip(self, name: str) -> Skill | None:
+        """The skill, or None if it does not load, which is noted in `skipped`."""
+        skill = self.load(name)
+        if isinstance(skill, Skill):
+            return skill
+        self.skipped[name] = f"{self.where(name)}:{skill}. The skill is skipped."
+        return None
 
     def where(self, name: str) -> str:
         """The place of a skill's SKILL.md, for a message."""

@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from mcp.extensions.skills._frontmatter import parse_frontmatter, render_frontmatter
 
-from manydoor.skills._frontmatter import Unusable, body_of, parse, render
+from manydoor.skills._frontmatter import Unusable, body_of, parse
+from manydoor_cli.agents._header import render_header
 
 WORDS = r"""yes no on ~ null TRUE true 1 -0 +12 007 0o17 0x1F 1e3 1. .5 1_000 1e999 .inf -.INF .nan 2026-01-01
 12:30 é 'q' "\ud800" "a\nb" [1,a] {a:1} [] *x &x !!str | > # : - ? --- ... word"""
@@ -102,6 +103,6 @@ _SCALARS = st.none() | st.booleans() | st.integers() | st.text()
     )
 )
 def test_a_rendered_header_reads_back_the_same(fields):
-    content = (render(fields) + "Body\n---\n").encode()
+    content = (render_header(fields) + "Body\n---\n").encode()
     header = parse(content)
     assert (header.fields, header.flaws, body_of(content)) == (fields, [], "Body\n---\n")
