@@ -25,6 +25,7 @@ DJANGO = {
         DATABASES = {  # at: databases
             "default": {"ENGINE": "django.db.backends.sqlite3", "NAME": "x", "PASSWORD": "db-pass-77ab31"}
         }
+        GREETING = "hello-7f3k9q2x"
         BROKER = "redis://me:url-pass-90cd12@cache/0"
         VAULT, LAZY, NAN = Vault(), SimpleLazyObject(lambda: 1 / 0), float("nan")
         LOOP = []

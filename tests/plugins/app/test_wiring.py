@@ -127,9 +127,10 @@ def test_no_secret_reaches_the_disk(request, name):
 
 
 def test_a_search_cannot_confirm_a_secret_that_the_writer_did_not_know(django, monkeypatch):
-    assert django.ids(query="django.middleware.gzip.GZ", kind="setting") == ["setting:MIDDLEWARE"]
-    monkeypatch.setenv("SHOP_PASSWORD", "django.middleware.gzip.GZipMiddleware")
-    assert django.ids(query="django.middleware.gzip.GZ", kind="setting") == []
+    assert django.ids(query="hello-7f3k") == ["setting:GREETING"]
+    monkeypatch.setenv("SHOP_PASSWORD", "hello-7f3k9q2x")
+    assert django.ids(query="hello-7f3k") == []
+    assert django.ids(query="greeting [redacted]") == ["setting:GREETING"]
 
 
 def test_pages_are_small_and_lose_nothing(django):
@@ -171,3 +172,10 @@ def test_text_copied_from_a_redacted_reply_finds_its_entry(django):
     assert django.ids(query="/api/orders/[redacted]/") == ["route:POST /api/orders/<int:pk>/"]
     assert django.ids(query="redis://me:[redacted]@cache/0") == ["setting:BROKER"]
     assert django.ids(query="django.middleware.[redacted].GZip", kind="setting") == ["setting:MIDDLEWARE"]
+
+
+def test_a_search_shows_the_class_names_in_a_setting_that_sounds_secret(django):
+    (found,) = django.call("search", query="PASSWORD_HASHERS")["entries"]
+    assert found["summary"] == json.dumps(django.get(found["id"])["value"])[:200]
+    assert ".PBKDF2PasswordHasher" in found["summary"]
+    assert "[redacted]" not in found["summary"]

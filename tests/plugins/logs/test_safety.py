@@ -1,8 +1,10 @@
 import json
 import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from loguru import logger
 
 from manydoor import Failure
 from manydoor_logs import patterns
@@ -133,3 +135,34 @@ def test_a_path_copied_from_a_redacted_reply_finds_its_entries(project, copied):
     page = project.call("search", **copied)
     assert [entry["fields"]["path"] for entry in page["entries"]] == ["/ping/abc/c3"]
     assert page["notes"] == ["In the filters, [redacted] stood for any text within a line."]
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"serialize": True}, {"colorize": True}, {"format": "{message}"}], ids=str
+)
+def test_a_value_that_loguru_draws_is_neither_returned_nor_confirmed(project, options):
+    password = secret = "Vb7qLm29xsT4"
+
+    def connect(user, password, padding):
+        raise ConnectionError(user)
+
+    def log_in(password, padding):
+        connect("ann", password, padding)
+
+    @logger.catch
+    def job():
+        log_in(password, "long " * 1000)
+
+    sink = logger.add(project.root / "a.log", encoding="utf-8", **options)
+    try:
+        # In a thread, so that pytest's own frames are not in the traceback.
+        with ThreadPoolExecutor() as pool:
+            pool.submit(job).result()
+    finally:
+        logger.remove(sink)
+    assert secret in (project.root / "a.log").read_text(encoding="utf-8")
+    (entry,) = project.entries(term="ConnectionError")
+    whole = project.call("entry", file="a.log", place=entry["place"])
+    assert "[redacted]" in whole["text"]
+    assert secret not in json.dumps([entry, whole, project.call("summary")])
+    assert project.entries(term=secret) == project.entries(regex=secret[:8]) == []

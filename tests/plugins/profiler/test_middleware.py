@@ -381,3 +381,11 @@ def test_other_packages_extend_it_and_logging_behaves_as_before(project, tools):
     (entry,) = tools("get", collector="pickles")["detail"]["entries"]
     assert (entry["text"], entry["site"]) == ("dict", "main.py:13")
     assert "seconds" in tools("get", collector="cpu")["detail"]
+
+
+def test_a_handler_that_is_named_like_a_secret_keeps_its_line(project, tools):
+    (project / "views.py").write_text("def set_password():\n    return 'done'\n")
+    app = flask.Flask("site")
+    app.get("/")(runpy.run_path(str(project / "views.py"))["set_password"])
+    Client(WsgiMiddleware(app, project=project)).get("/", buffered=True)
+    assert tools("get")["findings"]["handler"] == "set_password (views.py:1)"
