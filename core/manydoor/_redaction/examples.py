@@ -6,7 +6,7 @@ _REACH = 200
 _LONGEST_STOCK_WORD = 16
 _STOCK_WORD = r"""(?ix) (?:my|a|top)?[ _-]? (?:secret|pass(?:word|wd)?|pwd?|psw|token|key) (?:123)?
   | foo|bar|baz|foobar|example|test|tiger|guest|change[_-]?me|abc|abc123|123(?:45|456)?|keyboard[ ]cat"""
-_COMMENT_OR_DOCTEST = r"[ \t]*(?:#|//|/?\*|>>>|\.\.\.) ?[ /!*]"
+_COMMENT_OR_DOCTEST = r"[ \t]*(?:#|//|/?\*|>>>|\.\.\.) ?[ \t/!*]"
 _WORD_FOR_PASSWORD = (
     r"(?i)\[?(?:my|your|the|proxy)?[_-]?(?:pass(?:word|wd|phrase)?|pwd?|p|secret|token|bar)\]?"
 )

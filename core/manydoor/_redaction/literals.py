@@ -18,10 +18,10 @@ from manydoor._redaction.values import (
 )
 
 _IDENTIFIER = r"[A-Za-z_][\w$]*+"
-_ATTRIBUTES = rf"{_IDENTIFIER}(?:(?:[?!&]?\.|::|->|\\)\$?{_IDENTIFIER})*+"
+_ATTRIBUTES = rf"{_IDENTIFIER}(?:(?:[?!&]?\.|::|->|\\)[$#]?{_IDENTIFIER})*+"
 _OPERATORS = r"(?:[$@&*!\\:(\[+~-]|\.\.\.){0,4}"
 _CALL_OR_INDEX = rf"""{_OPERATORS}(?P<callee>{_ATTRIBUTES})!?(?:::)?[(\[<{{]"""
-_REFERENCE = rf"{_OPERATORS}{_ATTRIBUTES}(?:[!?*&]|\+\+|--)?(?:[,;:)\]}}|/=].*)?"
+_REFERENCE = rf"{_OPERATORS}{_ATTRIBUTES}(?:[!?*&]|\+\+|--)?(?:[,;:)\]}}|/=+].*)?"
 # How a value that is no literal can begin.
 _NO_LITERAL_START = r"""(?x)
     [$\#]?\{ (?:[{%$]|[\w.]*(?:$|[:,(\[}])) | \$\( | <[%?]   # a template or a mapping
@@ -30,7 +30,7 @@ _NO_LITERAL_START = r"""(?x)
   | /[*/]                                                    # a comment
   | /[\^\[(\\] | \\[wdsS] | \.[*+] | \)                      # a regular expression
   | \d?\*[(<a-z]                                             # a repetition in a grammar
-  | [!%]\d\b | -\d+$                                         # a minified boolean, a group or a number
+  | [!%]\d\b | -\d+$ | \d+<<                                 # a minified boolean, a group or a number
   | --?[a-z] | \?\w*$                                        # the next option, or a parameter of SQL
   | \w{1,3}\}[),;]                                           # the end of a minified object
   | [:`]\w+:`                                                # a role in reStructuredText
@@ -126,11 +126,14 @@ def is_word_about_header(value: str) -> bool:
 def is_quoted_code(value: str, name: str, prefix: str) -> bool:
     """Whether a string is a template, a regular expression, another option, or its own name."""
     if name.startswith("-"):
-        return value.startswith("--")
+        return value.startswith("--") or bool(compiled(r"-[A-Za-z]").fullmatch(value))
     is_template = prefix == "f" and "{" in value
     is_expression = prefix == "r" and value.startswith(("[", "(", "^", "\\"))
     is_own_name = words(value) == words(name) and not has_odd_digit(value) and not value[-1:].isdigit()
-    return is_template or is_expression or is_own_name or is_caption(value, name)
+    is_constant = bool(
+        compiled(r"[A-Z]+(?:_[A-Z]+)+").fullmatch(value) and compiled(_CREDENTIAL_WORD).search(value)
+    )
+    return is_template or is_constant or is_expression or is_own_name or is_caption(value, name)
 
 
 def _begins_as_code(value: str) -> bool:

@@ -69,8 +69,9 @@ _QUESTIONS = vocabulary(
 )
 # A name with one of these is that of a function, a message or a constant.
 _ACTIONS_AND_FAULTS = vocabulary(
-    """get set check change forgot validate verify make ask prompt send no not bad invalid wrong missing
-    incorrect err error reason msg label param attr field type method opt option mode flag oid nid sn ln"""
+    """get set list describe create delete check change forgot validate verify make ask prompt
+    send no not bad invalid wrong missing incorrect err error reason msg label param attr
+    field type method opt option mode flag oid nid sn ln"""
 )
 _OTHER_TOKENS = vocabulary(
     """page paging pagination next prev previous continuation cursor sync resume delta change idempotency

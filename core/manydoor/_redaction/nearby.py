@@ -80,6 +80,8 @@ _LABEL = r"""(?x) (?<![\w.-])
 _NEUTRAL_LABELS = ("value", "default", "body", "text", "content", "data", "with", "string", "input", "new")
 _OWNING_WORDS = ("for", "by", "in", "from", "on", "at", "account", "client", "commit", "request", "extends")
 _ALONE_BELOW = rf"""(?m)(?:[ ][^\n]{{0,100}}:|:)?[ ]?\r?\n\s{{0,40}}["']?({_GENERATED})["']?\r?$"""
+_NAME_OR_ATTRIBUTE = r"[A-Za-z_]\w*(?:[.#+&]+\w+)*:?"
+_SIGN_OF_A_PROGRAM = r"\w\([^)]*$|\) *(?:->|[;{])|\w (?:=|:=) \w+ |# *define|\* \w+,|@see|@link"
 _TRAILING_COMMENT = r"""["'][,;)\] ]*(?://|#) [\w' ]{0,40}"""
 _LIST_ITEM = r"""(?::(?=\r?\n))?\s{1,80}- ["']?([^\s"']{1,4096})["']?"""
 
@@ -265,15 +267,16 @@ def _is_quoted(text: str, word: Match[str]) -> bool:
 
 
 def _is_code(text: str, word: Match[str]) -> bool:
-    """Whether an unquoted word is called, indexed, assigned to or passed as an argument."""
+    """Whether a word is a key, or is unquoted and belongs to a program."""
     before, after = text[word.start() - 1], text[word.end() : word.end() + 2]
     if before in "\"'":
-        return after[1:] == ":" and after[0] == before  # a key
-    is_in_call = "(" in text[line_start(text, word.start(), _REACH_BEFORE) : word.start()]
-    is_argument = after in (",", ",\n", ",\r") or (is_in_call and after.startswith((",", ")")))
-    if is_argument and word[0].isidentifier() and not looks_generated(word[0]):
+        return after == before + ":"
+    if before in "([{<" or after.startswith(("(", "[", "<", "{", "=", " =", " {", ";")):
         return True
-    return before in "([{<" or after.startswith(("(", "[", "<", "{", "=", " =", " {", ";"))
+    if not compiled(_NAME_OR_ATTRIBUTE).fullmatch(word[0]) or looks_generated(word[0]):
+        return False
+    lead = text[line_start(text, word.start(), _REACH_AFTER) : word.start()]
+    return after in (",", ",\n", ",\r") or bool(compiled(_SIGN_OF_A_PROGRAM).search(lead))
 
 
 def _has_both_cases(value: str) -> bool:

@@ -21,7 +21,7 @@ _LONGEST_PASSWORD = 32
 _PASSWORD_CHARACTERS = LETTERS_AND_DIGITS + LETTERS_AND_DIGITS.upper() + "!#$@_-"
 _UNMISTAKABLE = r"""(?x) (?<![^\s"'`:>=]) (?=[A-Z][\w!\#$@-]*[a-z]{2})
     (?! \w+!\$?[A-Z]{1,3}\$?\d+\b )        # a spreadsheet's cell
-    (?! [\w-]+\#(?:[a-z_]|\d{1,5}\b(?<!123)) )  # a method, an anchor or an issue
+    (?! [\w-]+\#(?:[a-z_]|[A-Z\d]+_|\d{1,5}\b(?<!123)) )  # a method, an anchor or an issue
     [\w!\#$@-]{8,32} (?=[\s"'`<]|[,;.](?:\s|$)|\\[nr"]|$)"""
 
 

@@ -76,8 +76,8 @@ _TERM = r"""(?x) (?=\D{0,8}\d) (?:
        | o?auth[012](?:\.0)?a? | saml2 | (?:ip|sig|tls|ssl)v\d+
        | (?:tls|ssl|http|ssh|socks|krb|pop|fido|argon|jinja)\d+
        | (?:pkcs|rfc|iso|cp|aes|rsa|des|crc|int|float|win|asn|latin|ripemd|blake|chacha|poly|secp)[\#_-]?\d+
-       | (?:ed|x|curve)(?:25519|448) | pbkdf2 | i18n | l10n | log4j | sqlite3 | psycopg2 | urllib3 | boto3
-       | [234]x[234] | aws4 | select2 | password[12](?!\d) )
+       | (?:ed|x|curve)(?:25519|448) | pbkdf2 | i18n | l10n | log4j | sqlite3 | psycopg2 | urllib[23] | boto3
+       | [234]x[234] | aws4 | select2 | password\d(?!\d) )
   | (?<![A-Za-z\d]) (?:k8s|[vV]\d+|[uif](?:8|16|32|64)|[sS]3|[eE][cC]2|2[fF][aA]|[HRE]S\d{3}) (?![a-z\d])
   | (?<=[a-z]) (?:V\d|U8|S3|2FA) (?![a-z\d])
     # As in the module `httpx2.Auth`, and in a name that a bundler made unique.
@@ -88,7 +88,7 @@ _NAME_IN_A_PROGRAM = r"[A-Z]+\d?(?:_[A-Z\d]+)+|(?:[a-z]{2,}\.){2,}[A-Za-z]+(?:[@
 _WORD_WITH_SYMBOL = r"[^\W\d]{3,}[!@][^\W\d]*|[\w.-]+=\S+"
 _KEYLIKE = r"(?=.*[g-z])(?=.*[G-Z])(?:[\w-]{28,}|[\w+/-]{27,}==?)"
 _WORD_OF_A_NAME = r"""(?x) Key
-  | ^ (?![a-z]*[^\Waeiouy\dA-Z]{3}) [a-z]{4,}                            # the first, in small letters
+  | ^ (?![a-z]*[^\Waeiouy\dA-Z]{4}) [a-z]{4,}                            # the first, in small letters
   | (?=.{0,2}[aeiouyAEIOU]) [A-Z] (?![a-z]*[^\Waeiouy\dA-Z]{4}) [a-z]{3,}  # a capitalised one"""
 _UNPRONOUNCEABLE = r"(?i)[^\Waeiouy\d]{7}|(?:[^\Waeiouy\d]{4}.*){3}"
 _PASSWORD_CHARACTERS = r"(?!.*%[2-7][\dA-F])[!#$@]?[^\W_][\w!#$%&*@^?~+.;-]{6,62}"
