@@ -139,7 +139,7 @@ class _Assignment:
             return self._cookies()
         if scheme := compiled(SCHEME).match(self.text, self.start):
             self.start = scheme.end()
-            if self._is_word_after_scheme():
+            if self.certainty >= UNLESS_PLAIN and self._is_word_after_scheme():
                 return self._read(r"[\w.-]+")
         if self.text.startswith(REDACTED, self.start):
             self.read_until = self.start

@@ -32,10 +32,10 @@ _NO_LITERAL_START = r"""(?x)
   | \d?\*[(<a-z]                                             # a repetition in a grammar
   | [!%]\d\b | -\d+$ | \d+<<                                 # a minified boolean, a group or a number
   | --?[a-z] | \?\w*$                                        # the next option, or a parameter of SQL
-  | \w{1,3}\}[),;]                                           # the end of a minified object
+  | \w{1,3}\}[(),;]                                          # the end of a minified object
   | [:`]\w+:`                                                # a role in reStructuredText
 """
-_NUMBER = r"\d[\d._]*[LlUuf]*|0[xX][\da-fA-F]+[LlUu]*"
+_NUMBER = r"\d[\d._]*[LlUuf]*|0[xXbo][\da-fA-F_]+[LlUu]*"
 
 # What only a program has before a name, and after a value.
 _DECLARATION = r"""(?x) (?:
@@ -50,7 +50,7 @@ _END_OF_STATEMENT = r"[)\]}]*[;,{:](?:$| +(?://|/\*|#))"
 
 _CREDENTIAL_WORD = r"(?i)pass|pwd?(?![a-z])|secret|token|key|cred|auth|hash"
 _VARIABLE_WORDS = r"""(?ix) (?:pass(?:word|wd|phrase)?|pwd?|secret|token|key|creds?|credentials?|auth)\d?
-  | [a-z]{1,2} | value|val|data|text|raw|body|hash(?:ed)?|encoded|result|args?|input|default|other"""
+  | [a-z]{1,2}\d? | value|val|data|text|raw|body|hash(?:ed)?|encoded|result|args?|input|default|other"""
 _TYPE_WORDS = r"""(?ix) \w*(?:str|string|bytes|type|types|field|input|callback|provider|error|exception)
   | int|bool|boolean|number|text|any|object|dict|list|varchar|buffer|optional|callable|array|mixed|void"""
 _COMMON_WORDS = r"""(?ix)
@@ -92,7 +92,7 @@ class Setting(NamedTuple):
     @property
     def is_statement(self) -> bool:
         """Whether it has the form `name = value` of programs and INI files."""
-        return self.sign == "=" and self.is_spaced
+        return self.sign in ("=", "||=") and self.is_spaced
 
     @property
     def is_compact(self) -> bool:
@@ -107,6 +107,8 @@ def is_literal(setting: Setting) -> bool:
         return False
     if compiled(_NUMBER).fullmatch(value):
         return _is_literal_number(setting)
+    if value.lower().endswith("." + setting.name.lower()):  # password: options.password
+        return False
     if looks_generated(value):
         return True
     is_reference = compiled(_REFERENCE).fullmatch(value)

@@ -34,18 +34,35 @@ _INSTRUCTION = r"""(?ix) replace[_ -]?me
   | (?:[a-z]{2,4}-)? (?:your|insert|replace|some|example) [a-z\d_ -]* (?:key|token|secret|password|here)"""
 _ELISION = r"[\w-]{0,12}(?:\.\.\.|…|\*{4,}|x{6,}|X{6,})[\w-]{0,4}"
 _TEMPLATE = r"\$?\{\{.*\}\}|\{%.*%\}|<%.*%>|&lt;.*&gt;|\$\(.*\)|[$#]\{.*\}"
-_VARIABLE = r"%[A-Z_]+%|__[A-Z_]+__|\$(?:\d\d?|[A-Z_]+|[A-Za-z_]*(?i:pass|pw|token|key|secret)[A-Za-z_]*)"
+_VARIABLE = (
+    r"%[A-Z_]+%|__[A-Z_]+__|\?\d|\$(?:\d\d?|[A-Z_]+|[A-Za-z_]*(?i:pass|pw|token|key|secret)[A-Za-z_]*)"
+)
 _REFERENCE = r"(?:op|vault|ref\+\w+|file|env)://.*|(?:arn|urn):[a-z]+:.*"
 _VERSION = r"[\^~<>=v ]{0,3}\d\d?\.\d\d?\.[\dx]{1,3}(?:-[a-z]+[.\d]*)?(?: .*)?"
 _DATE = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.,]*(?:Z|[+-][\d:]+)?)?"
 _WALLET_ADDRESS = r"0x[\da-fA-F]{40}"
 _TYPE = r"[A-Za-z.]+\[[A-Za-z\[\], .|]+\]|[A-Za-z]+(?: \| [A-Za-z]+)+"
 _VALIDATION_RULES = r"(?:required|nullable|sometimes)\|.*"
+_SELECTOR = r"[a-z]*\[[a-z-]+=[\w'\"-]+\]|\.[a-z-]+"
+_MEDIA_TYPE = r"(?:application|text|image|audio|video)/[a-z][\w.+-]*"
+_ESCAPED_SEPARATOR = r"(?:\\[0nrt])+"
 _COLOUR = r"#(?:[\da-fA-F]{3}){1,2}"
 _RATE = r"\d+/(?:\d*[smhd]|sec\w*|min\w*|hour|day)(?:[/,].*)?"
 _CLASS_PATH = r"(?:[a-z_]+\d?[.\\]){2,}[A-Z][A-Za-z\d]+"
 _PLACEHOLDERS = (_MASK, _ELISION, _TEMPLATE, _VARIABLE, _REFERENCE)
-_FACTS = (_COLOUR, _RATE, _VERSION, _DATE, _WALLET_ADDRESS, _TYPE, _CLASS_PATH, _VALIDATION_RULES)
+_FACTS = (
+    _MEDIA_TYPE,
+    _ESCAPED_SEPARATOR,
+    _SELECTOR,
+    _COLOUR,
+    _RATE,
+    _VERSION,
+    _DATE,
+    _WALLET_ADDRESS,
+    _TYPE,
+    _CLASS_PATH,
+    _VALIDATION_RULES,
+)
 _PLACEHOLDER = "|".join((*_PLACEHOLDERS, *_FACTS))
 # The holes of a format string, in the usual languages.
 _FIELD = r"""(?x)
@@ -77,7 +94,7 @@ _TERM = r"""(?x) (?=\D{0,8}\d) (?:
        | (?:tls|ssl|http|ssh|socks|krb|pop|fido|argon|jinja)\d+
        | (?:pkcs|rfc|iso|cp|aes|rsa|des|crc|int|float|win|asn|latin|ripemd|blake|chacha|poly|secp)[\#_-]?\d+
        | (?:ed|x|curve)(?:25519|448) | pbkdf2 | i18n | l10n | log4j | sqlite3 | psycopg2 | urllib[23] | boto3
-       | [234]x[234] | aws4 | select2 | password\d(?!\d) )
+       | cookie2 | p(?:256|384|521) | [234]x[234] | aws4 | select2 | password\d(?!\d) )
   | (?<![A-Za-z\d]) (?:k8s|[vV]\d+|[uif](?:8|16|32|64)|[sS]3|[eE][cC]2|2[fF][aA]|[HRE]S\d{3}) (?![a-z\d])
   | (?<=[a-z]) (?:V\d|U8|S3|2FA) (?![a-z\d])
     # As in the module `httpx2.Auth`, and in a name that a bundler made unique.
