@@ -2,7 +2,8 @@
 
 Every name that a public module lists is shown. A member of a class is left out if its name starts with an
 underscore, if it has no docstring, if its docstring starts with "Internal", or if its signature names a
-class that no public module lists. The fields of a named tuple are always shown, since they are its signature.
+class that no public module lists. The fields of a named tuple are always shown, since they are its signature,
+and so is a constructor whose arguments are documented.
 """
 
 import ast
@@ -20,6 +21,8 @@ Generated from the docstrings by `python -m tests.docs.api`. Whatever else is in
 the commands and the config."""
 WIDTH = 100
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+# These change how a function is called.
+SHOWN_DECORATORS = ("classmethod", "staticmethod", "contextmanager", "asynccontextmanager")
 SECTION = re.compile(r"(Args|Attributes|Returns|Yields|Raises):\n(.*)", re.DOTALL)
 NAMED_ENTRY = re.compile(r"^([\w.*]+): ")
 
@@ -88,10 +91,11 @@ def signature(function, readable, name):
     ]
     opening = f"async {name}(" if isinstance(function, ast.AsyncFunctionDef) else f"{name}("
     closing = ")" if function.name == "__init__" else f") -> {ast.unparse(readable.hint(function.returns))}"
-    line = opening + ", ".join(parameters) + closing
-    if len(line) <= WIDTH:
-        return line
-    return "\n".join([opening, *(f"    {parameter}," for parameter in parameters), closing])
+    lines = [opening + ", ".join(parameters) + closing]
+    if len(lines[0]) > WIDTH:
+        lines = [opening, *(f"    {parameter}," for parameter in parameters), closing]
+    shown = [f"@{decorator}" for decorator in decorators(function) if decorator in SHOWN_DECORATORS]
+    return "\n".join(shown + lines)
 
 
 def split_at_commas(text):
@@ -188,7 +192,7 @@ def describe_class(definition):
     if constructor and not constructor.docstring.startswith("Internal"):
         readable = Readable(definition.module)
         call = signature(constructor.node, readable, definition.name)
-        if not readable.private_classes:
+        if "Args:" in definition.docstring or not readable.private_classes:
             heading.append(call)
     yield fenced("\n".join(heading) or f"class {definition.name}")
     yield from markdown(definition.docstring)

@@ -100,7 +100,7 @@ def test_the_api_reference_has_every_public_name():
     assert sorted(PUBLIC_MODULES) == sorted(["manydoor", *public])
     for module in PUBLIC_MODULES:
         shown = [definition.name for _, definition in exports_of(module)]
-        assert sorted(shown) == [name for name in dir(import_module(module)) if not name.startswith("_")]
+        assert sorted(shown) == [name for name in dir(import_module(module)) if name[0].isalpha()]
 
 
 def test_the_api_reference_leaves_out_what_needs_a_private_class():
