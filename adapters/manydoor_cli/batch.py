@@ -9,8 +9,9 @@ from manydoor import Channel, Failure, parse_json, too_large
 from manydoor.doors import STATUS, Limits
 from manydoor.hosting import run
 from manydoor.toolkit import suggest
+from manydoor_cli.console import error_json
 from manydoor_cli.replies import reply_json
-from manydoor_cli.session import Session, error_json, trace_context
+from manydoor_cli.session import Session, trace_context
 
 _KEYS = ("name", "arguments", "id")
 _FORM = 'A line is {"name": TOOL, "arguments": {...}}.'

@@ -172,7 +172,7 @@ class Invocation(Command):
                 with contextlib.suppress(click.UsageError):  # It may be the tool's, or is refused later.
                     self._parse(ctx, option_words)
         if before != (session.project, session.load):
-            session.close_app()
+            session.close_project()
             return session.gateway.spec(self.kind, name)
         if refusal:
             raise refusal

@@ -14,7 +14,7 @@ from manydoor_cli.session import Command, Session
 @click.pass_obj
 def command(session: Session, strict: bool) -> int:
     """Check the config, the doors, the plugins and their skills. Exits 1 if anything is broken."""
-    app, gateway = session.app, session.gateway
+    app, gateway = session.app, session.local_gateway
     plugins = app.catalog.plugins()
     errors = [problem for info in plugins for problem in info.problems]
     for door in app.extensions.names("doors"):

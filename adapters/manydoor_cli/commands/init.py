@@ -18,4 +18,4 @@ from manydoor_cli.session import Command, Session
 @click.pass_obj
 def command(session: Session, clients: tuple[str, ...]) -> None:
     """Make this project ready for coding agents: a config, skills, and a block in AGENTS.md."""
-    show_report(session, agents.init(session.gateway, clients))
+    show_report(session, agents.init(session.local_gateway, clients))

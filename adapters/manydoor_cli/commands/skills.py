@@ -9,7 +9,8 @@ import click
 from manydoor import Failure
 from manydoor.doors import STATUS, fence, printable
 from manydoor.skills import Library, Skill, findings, omissions
-from manydoor_cli.session import Group, Session, error_json
+from manydoor_cli.console import error_json
+from manydoor_cli.session import Group, Session
 
 _REVISION_DIGITS = 24
 
@@ -23,8 +24,8 @@ def command() -> None:
 @click.pass_obj
 def list_(session: Session) -> None:
     """Show each skill's name and description."""
-    session.warn_of_problems(session.gateway.plugins())
-    _show_list(session, *Library(session.gateway).listing())
+    session.warn_of_problems(session.local_gateway.plugins())
+    _show_list(session, *Library(session.local_gateway).listing())
 
 
 @command.command()
@@ -33,7 +34,7 @@ def list_(session: Session) -> None:
 @click.pass_obj
 def search(session: Session, words: tuple[str, ...], limit: int) -> None:
     """Find skills by what they are for, best first."""
-    _show_list(session, Library(session.gateway).search(" ".join(words), limit=limit), [])
+    _show_list(session, Library(session.local_gateway).search(" ".join(words), limit=limit), [])
 
 
 @command.command()
@@ -42,7 +43,7 @@ def search(session: Session, words: tuple[str, ...], limit: int) -> None:
 @click.pass_obj
 def show(session: Session, name: str, file: str | None) -> None:
     """Print a skill's SKILL.md, or another FILE of it. NAME may be a skill:// URI."""
-    library = Library(session.gateway)
+    library = Library(session.local_gateway)
     document = library.read(name, path=file)
     skill, text = library.get(document.skill), document.text
     for warning in [*skill.warnings, *skill.omissions()]:
@@ -77,9 +78,9 @@ def show(session: Session, name: str, file: str | None) -> None:
 @click.pass_obj
 def validate(session: Session, names: tuple[str, ...]) -> int:
     """Check all or the named skills. Covers format, links, mentions of tools and flags, and descriptions."""
-    session.warn_of_problems(session.gateway.plugins())
-    found = findings(session.gateway, names)
-    for omission in omissions(session.gateway, names):
+    session.warn_of_problems(session.local_gateway.plugins())
+    found = findings(session.local_gateway, names)
+    for omission in omissions(session.local_gateway, names):
         session.warn(omission)
     if not found:
         session.emit({"findings": []}, "No problems found.")
@@ -130,7 +131,9 @@ def _change(session: Session, verb: str, **options: Any) -> None:
     from manydoor_cli import agents
     from manydoor_cli.commands.sync import show_report
 
-    show_report(session, getattr(agents, verb)(session.gateway, **options), options.get("dry_run", False))
+    show_report(
+        session, getattr(agents, verb)(session.local_gateway, **options), options.get("dry_run", False)
+    )
 
 
 def _show_list(session: Session, skills: list[Skill], warnings: list[str]) -> None:

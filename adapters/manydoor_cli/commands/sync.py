@@ -5,7 +5,8 @@ import click
 from manydoor import Failure
 from manydoor.doors import STATUS
 from manydoor_cli import agents
-from manydoor_cli.session import Command, Session, error_json
+from manydoor_cli.console import error_json
+from manydoor_cli.session import Command, Session
 
 
 @click.command("sync", cls=Command)
@@ -13,7 +14,7 @@ from manydoor_cli.session import Command, Session, error_json
 @click.pass_obj
 def command(session: Session, check: bool) -> int:
     """Refresh installed skills, AGENTS.md and MCP client entries, after packages or settings change."""
-    report = agents.sync(session.gateway, dry_run=check)
+    report = agents.sync(session.local_gateway, dry_run=check)
     if not (check and (report.changes or report.conflicts)):
         show_report(session, report)
         return 0
