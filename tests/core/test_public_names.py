@@ -8,7 +8,7 @@ import pytest
 
 MODULES = [
     "manydoor",
-    *(f"manydoor.{name}" for name in ["doors", "hosting", "schemas", "testing", "toolkit"]),
+    *(f"manydoor.{name}" for name in ["access", "doors", "hosting", "http", "schemas", "testing", "toolkit"]),
 ]
 
 

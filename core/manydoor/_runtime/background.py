@@ -27,7 +27,11 @@ class Background:
         self._thread.start()
 
     def wait(self, work: Coroutine[Any, Any, T]) -> T:
-        """Run `work` on the loop, and return or raise what it does."""
+        """Run `work` on the loop, and return or raise what it does.
+
+        Raises:
+            RuntimeError: The caller is on the loop's own thread, where waiting would never end.
+        """
         if threading.current_thread() is self._thread:
             work.close()
             raise RuntimeError("This would wait for itself. In async code, await `app.gateway().request`.")
@@ -35,7 +39,7 @@ class Background:
         try:
             return future.result()
         finally:
-            future.cancel()
+            future.cancel()  # Ends the work if the wait was interrupted, as by Ctrl-C.
 
     def stop(self) -> None:
         """Stop the loop, and wait for its thread to end."""

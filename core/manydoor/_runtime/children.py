@@ -5,6 +5,8 @@ import os
 import signal
 import sys
 
+_SECONDS_TO_EXIT = 0.2
+
 
 def end_children(pid: int) -> None:
     """Terminate every descendant of a process, and kill those that linger. Never raises."""
@@ -16,7 +18,7 @@ def end_children(pid: int) -> None:
             for child in children:
                 with contextlib.suppress(psutil.Error):
                     end(child)
-            _, children = psutil.wait_procs(children, timeout=0.2)
+            _, children = psutil.wait_procs(children, timeout=_SECONDS_TO_EXIT)
 
 
 def end_group(leader: int) -> None:

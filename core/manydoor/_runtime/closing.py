@@ -8,8 +8,11 @@ from manydoor._model.errors import Failure
 from manydoor._runtime.threads import Crash
 
 Closer = Callable[[], Awaitable[object]]
+"""Closes one thing."""
 
 _QUIET_SECONDS = 2
+"""How long a closer may take before the log says what is being waited for."""
+
 _log = logging.getLogger("manydoor")
 
 
@@ -26,7 +29,7 @@ class Closing:
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
-        self._losses: dict[str, None] = {}
+        self._losses: dict[str, None] = {}  # An ordered set.
 
     async def close(self, what: str, closer: Closer) -> None:
         """Run `closer` for at most the time limit. If it raises or overruns, `what` is lost."""
@@ -49,7 +52,11 @@ class Closing:
         self._losses[message] = None
 
     def raise_losses(self) -> None:
-        """Raise `Unclosed` if anything did not close. Each loss is raised once."""
+        """Report what did not close since the last time that this was called.
+
+        Raises:
+            Unclosed: Something did not close.
+        """
         losses = list(self._losses)
         self._losses.clear()
         if losses:

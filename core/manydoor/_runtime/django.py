@@ -33,8 +33,8 @@ async def await_as_request(call: Callable[[], Awaitable[Any]]) -> Any:
         try:
             return await call()
         finally:
-            # There is an executor only if the call used `sync_to_async`. It is taken from asgiref, which
-            # would wait for its thread, and in some versions block the event loop on a hung query.
+            # There is an executor only if the call used `sync_to_async`. We shut it down ourselves, because
+            # asgiref would wait for its thread, and in some versions block the event loop on a hung query.
             if executor := asgiref.SyncToAsync.context_to_thread_executor.pop(context, None):
                 executor.submit(close_connections)
                 executor.shutdown(wait=False)

@@ -1,8 +1,15 @@
 """`isolate = true`: runs a plugin's functions in worker processes, one call at a time in each.
 
-The two sides exchange pickled tuples over the worker's standard streams; `_worker.py` is the other side.
-For each call the worker sends `started`, any `progress` and `log`, and then `result` or `failure`. When its
-input ends, it sends `closing`, closes its state, and sends `closed` with what it lost.
+The two sides exchange pickled tuples over the worker's standard streams. `hosting/_worker.py` is the other
+side. It is sent its set-up, and then `(kind, name, arguments, caller)` for each call. It sends:
+
+    ("started", open_states)            The plugin is imported, and the call's state is open.
+    ("progress", done, total, message)
+    ("log", message, level)
+    ("result", value, untrusted)        This or `failure` ends the call.
+    ("failure", message, code)
+    ("closing", open_states)            Its input has ended.
+    ("closed", losses)                  Its state has closed, apart from the losses.
 """
 
 import asyncio
@@ -23,6 +30,8 @@ from manydoor._runtime.children import end_children, end_group
 from manydoor._runtime.closing import Closing
 
 HEADER_BYTES = 8
+"""The size of the length that comes before each message."""
+
 # How long a worker has to leave a cancelled call. One with state gets longer, since killing it loses that.
 _CANCEL_SECONDS = 0.3
 _CANCEL_SECONDS_WITH_STATE = 2
@@ -59,9 +68,9 @@ class _Worker:
         with contextlib.suppress(TimeoutError, asyncio.IncompleteReadError):
             async with asyncio.timeout(seconds):
                 while True:
-                    message = await self.receive()
-                    if message[0] == kind:
-                        return message[1]
+                    received_kind, value, *_ = await self.receive()
+                    if received_kind == kind:
+                        return value
         return None
 
     async def end(self, seconds: float) -> None:
@@ -87,7 +96,7 @@ class Workers:
         self._slots = asyncio.Semaphore(config.limits.processes)
         self._idle: list[_Worker] = []
         self._busy: set[_Worker] = set()
-        self._outdated: set[_Worker] = set()
+        self._outdated: set[_Worker] = set()  # Busy workers that must not be used again.
         self._stopping: set[asyncio.Task[None]] = set()
 
     async def run(
@@ -124,6 +133,7 @@ class Workers:
             await asyncio.wait(self._stopping)
 
     async def _take(self) -> _Worker:
+        """Return an idle worker that is still alive, or else start one."""
         while self._idle:
             worker = self._idle.pop()
             if worker.process.returncode is None:
@@ -145,7 +155,11 @@ class Workers:
         context: Context,
         started: Callable[[], None],
     ) -> list[Any]:
-        """Return the worker's `result` or `failure` message, and put the worker back or stop it."""
+        """Return the worker's `result` or `failure` message, and put the worker back or stop it.
+
+        Raises:
+            Failure: The worker died.
+        """
         answered = False
         self._busy.add(worker)
         try:
@@ -153,7 +167,7 @@ class Workers:
             while not answered:
                 kind, *details = await worker.receive()
                 if kind == "started":
-                    worker.open_states = details[0]
+                    (worker.open_states,) = details
                     started()
                 elif kind == "progress":
                     context.progress(*details)
@@ -184,26 +198,33 @@ class Workers:
         task.add_done_callback(self._stopping.discard)
 
     async def _stop(self, worker: _Worker, in_call: bool) -> None:
-        """Closing its input cancels the worker's call and closes its state. What ignores that is killed."""
-        limits = self._limits
+        """Close the worker's input, which cancels its call and closes its state. Kill it if it ignores us."""
+        grace_seconds = self._limits.grace_seconds
         if not in_call:
-            seconds_to_answer = max(limits.grace_seconds, _CANCEL_SECONDS_WITH_STATE)
+            seconds_to_answer = max(grace_seconds, _CANCEL_SECONDS_WITH_STATE)
         elif worker.open_states:
             seconds_to_answer = _CANCEL_SECONDS_WITH_STATE
         else:
             seconds_to_answer = _CANCEL_SECONDS
+
         worker.input.close()
-        reported = await worker.expect("closing", seconds_to_answer)
-        open_states = worker.open_states if reported is None else reported
-        losses = None
-        if reported:
-            losses = await worker.expect("closed", open_states * limits.close_seconds + seconds_to_answer)
-        if open_states and losses is None:
-            losses = [f"A worker of plugin {self._plugin} ended before its state closed."]
-            logging.getLogger("manydoor").error("%s", losses[0])
-        for loss in losses or ():
-            self._closing.lose(loss)
-        if reported is None:
+        open_states = await worker.expect("closing", seconds_to_answer)
+        if open_states is None:  # It is hung or dead.
+            if worker.open_states:
+                self._lose_state()
             await worker.end(0)
-        else:
-            await worker.end(_CANCEL_SECONDS if in_call else limits.grace_seconds)
+            return
+
+        if open_states:
+            seconds_to_close = open_states * self._limits.close_seconds + seconds_to_answer
+            losses = await worker.expect("closed", seconds_to_close)
+            if losses is None:
+                self._lose_state()
+            for loss in losses or ():
+                self._closing.lose(loss)
+        await worker.end(_CANCEL_SECONDS if in_call else grace_seconds)
+
+    def _lose_state(self) -> None:
+        loss = f"A worker of plugin {self._plugin} ended before its state closed."
+        logging.getLogger("manydoor").error("%s", loss)
+        self._closing.lose(loss)

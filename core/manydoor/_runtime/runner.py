@@ -16,6 +16,10 @@ from manydoor._runtime.django import await_as_request
 from manydoor._runtime.state import States
 from manydoor._runtime.threads import Outcome, Threads, result_of, settle
 
+_POLL_SECONDS = 0.01
+_SECONDS_TO_SEND_REPLIES = 0.05
+_SECONDS_TO_NOTICE_CANCELLATION = 0.5
+
 
 class Runner:
     """Runs sync functions on threads and async ones in tasks, and gives them their state."""
@@ -23,9 +27,10 @@ class Runner:
     def __init__(self, limits: Limits, states: States) -> None:
         self._limits = limits
         self.states = states
+        """The plugins' shared state."""
         self._threads = Threads(limits.threads, limits.queue_seconds)
         self._tasks: set[asyncio.Task[None]] = set()
-        self._deadlines: set[asyncio.Timeout] = set()
+        self._deadlines: set[asyncio.Timeout] = set()  # One for each call in flight.
         self._finished = 0
         self.aborted = False
         """Whether the calls in flight were ended for a shutdown. No more are admitted."""
@@ -33,7 +38,11 @@ class Runner:
         """Whether any call ended before its function did."""
 
     def admit(self, deadline: asyncio.Timeout) -> None:
-        """Count a call as in flight. Raises `unavailable` past `limits.calls`, or in a shutdown."""
+        """Count a call as in flight. A shutdown ends it by bringing `deadline` forward.
+
+        Raises:
+            Failure: `unavailable`, past `limits.calls` or in a shutdown.
+        """
         if self.aborted:
             raise Failure("The server is shutting down. Try again.", "unavailable")
         if len(self._deadlines) >= self._limits.calls:
@@ -48,37 +57,47 @@ class Runner:
         self.abandoned |= deadline.expired()
 
     async def supply(self, capability: Capability, context: Context) -> dict[str, Any]:
-        """Return the context, settings and state that the function takes, opening state as needed."""
+        """Return the context, settings and state that the function takes. Raises what an opener raises."""
         return await self.states.supply(capability.plugin, capability.needs, context)
 
     async def run(
         self, capability: Capability, values: dict[str, Any], context: Context, encode: bool
     ) -> Any:
-        """With `encode`, a sync function's result is encoded on its thread: a lazy one may query or block."""
+        """Call a capability's function with `values`, and return its result.
+
+        With `encode`, a sync function's result is encoded on its thread, since a lazy one may query or block.
+
+        Raises:
+            Exception: Whatever the function raised. A `SystemExit` or the like is the cause of a `Crash`.
+            Failure: No thread came free in time, or an iterator's items passed the size limit.
+        """
         if capability.needs:
             values = values | await self.supply(capability, context)
         if not capability.declaration.typed:
             return await self._in_task(partial(capability.function, values, context))
-        named = dict(values)
-        call = partial(capability.function, *map(named.pop, capability.positional))
-        call.keywords.update(named)
+        keywords = dict(values)
+        call = partial(capability.function, *map(keywords.pop, capability.positional))
+        call.keywords.update(keywords)
         if capability.is_async:
             return await self._in_task(call)
-        result = await self._threads.run(self._finish, call, capability if encode else None, context)
-        # A sync decorator round an async function hands back its coroutine.
-        return await self._in_task(lambda: result) if inspect.iscoroutine(result) else result
+        result = await self._threads.run(self._call_sync, call, capability, context, encode)
+        if inspect.iscoroutine(result):  # A sync decorator round an async function hands back its coroutine.
+            return await self._in_task(lambda: result)
+        return result
 
     async def drain(self) -> None:
         """Wait while calls keep finishing; after a grace period in which none does, end the rest."""
         loop = asyncio.get_running_loop()
-        finished, since = self._finished, loop.time()
-        while self._deadlines and loop.time() - since < self._limits.grace_seconds and not self.aborted:
-            await asyncio.sleep(0.01)
-            if finished != self._finished:
-                finished, since = self._finished, loop.time()
+        grace_seconds = self._limits.grace_seconds
+        give_up_at = loop.time() + grace_seconds
+        while self._deadlines and not self.aborted and loop.time() < give_up_at:
+            finished_before = self._finished
+            await asyncio.sleep(_POLL_SECONDS)
+            if self._finished > finished_before:
+                give_up_at = loop.time() + grace_seconds
         if self._deadlines:
             self.abort()
-            await asyncio.sleep(0.05)  # For their doors to send the replies.
+            await asyncio.sleep(_SECONDS_TO_SEND_REPLIES)
 
     def abort(self) -> None:
         """End every call in flight as `cancelled`."""
@@ -88,15 +107,15 @@ class Runner:
                 deadline.reschedule(0)
 
     async def close(self) -> None:
-        """Give cancelled functions half a second to notice, before their state closes under them."""
-        for _ in range(50):
+        """Give cancelled functions a moment to notice, before their state closes under them."""
+        for _ in range(round(_SECONDS_TO_NOTICE_CANCELLATION / _POLL_SECONDS)):
             if not (self._tasks or self._threads.busy):
                 break
-            await asyncio.sleep(0.01)
+            await asyncio.sleep(_POLL_SECONDS)
         self._threads.close()
 
     async def _in_task(self, call: Callable[[], Awaitable[Any]]) -> Any:
-        """A task of its own, so that a function that ignores cancellation cannot hold up the reply."""
+        """Await `call()` in a task of its own, so that it cannot hold up the reply once it is cancelled."""
         outcome: Outcome = asyncio.get_running_loop().create_future()
 
         async def perform() -> None:
@@ -113,8 +132,14 @@ class Runner:
         finally:
             task.cancel()
 
-    def _finish(self, call: Callable[[], Any], encoding: Capability | None, context: Context) -> Any:
+    def _call_sync(
+        self, call: Callable[[], Any], capability: Capability, context: Context, encode: bool
+    ) -> Any:
+        """Do all that may block: make the call, exhaust an iterator that it returns, and encode."""
         result = call()
         if isinstance(result, Iterator):
-            result = gather(takewhile(lambda _: not context.cancelled, result), self._limits)
-        return encoding.encode(result) if encoding and not inspect.iscoroutine(result) else result
+            until_cancelled = takewhile(lambda _: not context.cancelled, result)
+            result = gather(until_cancelled, self._limits)
+        if encode and not inspect.iscoroutine(result):
+            return capability.encode(result)
+        return result

@@ -103,7 +103,11 @@ class Runtime:
         await asyncio.gather(*closings)
 
     async def aclose(self) -> None:
-        """Wait for the calls in flight, then close everything. Raises `Unclosed` for what did not close."""
+        """Wait for the calls in flight, then close everything.
+
+        Raises:
+            Unclosed: Something did not close. The rest has closed by then.
+        """
         if self._runner:
             await self._runner.drain()
             await self._runner.close()

@@ -31,7 +31,10 @@ class States:
 
     def unclosed(self) -> list[str]:
         """The names of the plugins whose state has yet to close. Any thread may ask."""
-        return sorted({*list(self._to_close), *list(self._closing_tasks.values())})
+        # Each `list` copies in one step, so the event loop cannot change a dict while it is being read.
+        still_open = list(self._to_close)
+        closing = list(self._closing_tasks.values())
+        return sorted({*still_open, *closing})
 
     def count(self) -> int:
         """How many pieces of state are open and will need closing."""
@@ -68,23 +71,27 @@ class States:
         if opening is None or _has_failed(opening):
             opening = asyncio.create_task(self._open(plugin, kind, context))
             self._openings[plugin, kind] = opening
-        # Shielded: other calls wait for the same opening when this one is cancelled.
-        return opening.result() if opening.done() else await asyncio.shield(opening)
+        if opening.done():
+            return opening.result()
+        # Shielded, because other calls go on waiting for the same opening if this one is cancelled.
+        return await asyncio.shield(opening)
 
     async def _open(self, plugin: Plugin, kind: type, context: Context) -> Any:
         # After a reload, the old state may still hold a lock or a port that the new one needs.
-        if older := [task for task, name in self._closing_tasks.items() if name == plugin.name]:
-            await asyncio.wait(older)
+        still_closing = [task for task, name in self._closing_tasks.items() if name == plugin.name]
+        if still_closing:
+            await asyncio.wait(still_closing)
         opener: Any = provided_by(plugin)[kind]
         given = await self.supply(plugin, _needs_of_opener(plugin, kind), context)
-        inner = inspect.unwrap(opener)  # Looks through a @contextmanager that the author added.
+        inner = inspect.unwrap(opener)
+        is_decorated = inner is not opener  # With a @contextmanager that the author added.
         if inspect.iscoroutinefunction(inner):
             return await opener(**given)
         if inspect.isasyncgenfunction(inner):
-            factory = contextlib.asynccontextmanager(opener) if inner is opener else opener
+            factory = opener if is_decorated else contextlib.asynccontextmanager(opener)
             value, close = await _enter_in_task(factory(**given), partial(self._forget, plugin, kind))
         elif inspect.isgeneratorfunction(inner):
-            factory = contextlib.contextmanager(opener) if inner is opener else opener
+            factory = opener if is_decorated else contextlib.contextmanager(opener)
             value, close = await _enter_on_thread(factory(**given))
         else:
             with contextlib.closing(_own_thread()) as thread:
@@ -102,6 +109,11 @@ def _has_failed(task: "asyncio.Task[Any]") -> bool:
 
 
 def _needs_of_opener(plugin: Plugin, kind: type) -> Needs:
+    """What the function that opens a piece of state takes.
+
+    Raises:
+        DefinitionError: It takes something that is not declared before it. That rule prevents cycles.
+    """
     provided = provided_by(plugin)
     opener: Any = provided[kind]
     hints = get_type_hints(opener)

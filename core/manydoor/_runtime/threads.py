@@ -28,13 +28,23 @@ def settle(outcome: Outcome, value: Any, error: BaseException | None) -> None:
 
 
 async def result_of(outcome: Outcome) -> Any:
-    """Return the outcome's value or raise its error, as a `Crash` if it is no ordinary exception."""
+    """Return the outcome's value, or raise its error.
+
+    Raises:
+        Crash: The error is one that would break the awaiting task, such as `SystemExit` or `StopIteration`.
+    """
     value, error = await outcome
     if error is None:
         return value
     if isinstance(error, Exception) and not isinstance(error, StopIteration):
         raise error
     raise Crash from error
+
+
+_Wakeups = SimpleQueue[bool]
+"""What an idle thread waits on. It gets `_WAKE` or `_END`."""
+_WAKE = True
+_END = False
 
 
 class _Job(NamedTuple):
@@ -61,22 +71,26 @@ class Threads:
         self._lock = threading.Lock()
         self.busy = 0
         """How many jobs are running."""
-        # An idle thread waits on its queue: True wakes it, and False ends it.
-        # They are a stack, so that a steady trickle of calls stays on one warm thread.
-        self._idle: list[SimpleQueue[bool]] = []
-        self._waking = False
-        self._waiting: dict[_Job, None] = {}
+        # The idle threads are a stack, so that a steady trickle of calls stays on one warm thread.
+        self._idle: list[_Wakeups] = []
+        self._waking = False  # Whether a thread is on its way to take a job.
+        self._waiting: dict[_Job, None] = {}  # A queue from which any job can be withdrawn cheaply.
 
     async def run(self, function: Callable[..., T], /, *arguments: Any) -> T:
-        """Run `function` on a thread. Raises `unavailable` if none comes free in time."""
+        """Run `function` on a thread, and return its result.
+
+        Raises:
+            Exception: Whatever `function` raised. A `SystemExit` or the like is the cause of a `Crash`.
+            Failure: `unavailable`, if no thread comes free in time.
+        """
         loop = asyncio.get_running_loop()
         job = _Job(partial(contextvars.copy_context().run, function, *arguments), loop.create_future())
         with self._lock:
-            full = self.busy + len(self._waiting) >= self._size
+            must_wait = self.busy + len(self._waiting) >= self._size
             self._wake()
             self._waiting[job] = None
         timer = None
-        if full and self._queue_seconds is not None:
+        if must_wait and self._queue_seconds is not None:
             timer = loop.call_later(self._queue_seconds, self._withdraw, job)
         try:
             result: T = await result_of(job.outcome)
@@ -90,13 +104,16 @@ class Threads:
         """End the idle threads. A later job starts a new one."""
         with self._lock:
             while self._idle:
-                self._idle.pop().put(False)
+                self._idle.pop().put(_END)
 
     def _wake(self) -> None:
-        """Wake one thread, which wakes the next if need be. So a burst of short jobs takes few threads."""
+        """Wake one thread, which wakes the next if need be, so that a burst of short jobs takes few threads.
+
+        This, `_hand_over` and `_take` are called with the lock held.
+        """
         if not self._waking and self.busy < self._size:
             if self._idle:
-                self._idle.pop().put(True)
+                self._idle.pop().put(_WAKE)
             else:
                 threading.Thread(target=self._work, name="manydoor", daemon=True).start()
             self._waking = True
@@ -111,6 +128,7 @@ class Threads:
         return True
 
     def _withdraw(self, job: _Job) -> None:
+        """Fail a job that is still waiting for a thread."""
         with self._lock:
             if job not in self._waiting:
                 return
@@ -119,9 +137,10 @@ class Threads:
         settle(job.outcome, None, Failure(message, "unavailable"))
 
     def _work(self) -> None:
-        wakeups: SimpleQueue[bool] = SimpleQueue()
-        wakeups.put(True)
-        while wakeups.get():
+        """The life of one thread."""
+        wakeups: _Wakeups = SimpleQueue()
+        wakeups.put(_WAKE)
+        while wakeups.get() is _WAKE:
             with self._lock:
                 self._waking = False
                 job = self._take(wakeups)
@@ -130,7 +149,7 @@ class Threads:
         if not self._keep_connections:
             close_connections()
 
-    def _take(self, wakeups: "SimpleQueue[bool]") -> _Job | None:
+    def _take(self, wakeups: _Wakeups) -> _Job | None:
         """Return the oldest waiting job, or else join the idle threads."""
         if not self._waiting:
             self._idle.append(wakeups)
@@ -141,7 +160,7 @@ class Threads:
         self._hand_over()  # This job may hang, and must not hold up the rest.
         return job
 
-    def _perform(self, job: _Job, wakeups: "SimpleQueue[bool]") -> _Job | None:
+    def _perform(self, job: _Job, wakeups: _Wakeups) -> _Job | None:
         """Run `job`, and return the next one for this thread."""
         value = error = next_job = None
         try:
@@ -152,7 +171,7 @@ class Threads:
         with self._lock:
             self.busy -= 1
             if error is not None and self._hand_over():
-                wakeups.put(False)
+                wakeups.put(_END)  # The job may have left this thread's locals broken.
             else:
                 next_job = self._take(wakeups)
         with contextlib.suppress(RuntimeError):  # The loop closed while the job hung.

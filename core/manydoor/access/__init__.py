@@ -4,7 +4,8 @@ A door asks for its endpoint, binds it, and shows each request's credentials to 
 
     async def serve(gateway: Gateway, launch: Launch) -> None:
         where = endpoint(launch, default="127.0.0.1:9000")  # Raises Failure if the address is not allowed.
-        server = await asyncio.start_server(handle, sock=(bound := where.socket()), ssl=where.ssl_context())
+        bound = where.socket()
+        server = await asyncio.start_server(handle, sock=bound, ssl=where.ssl_context())
         launch.ready(where.address_of(bound))
 
     async def handle(...):
@@ -26,9 +27,18 @@ Leave health checks outside it. A door that is mounted in another program has no
 own `Guard(app)`.
 """
 
-from manydoor._model.errors import RateLimited, Unauthenticated
-from manydoor.access._endpoint import Endpoint, endpoint
-from manydoor.access._guard import Guard
-from manydoor.access._tls import Tls, certificate_name
+from typing import TYPE_CHECKING
 
-__all__ = ["Endpoint", "Guard", "RateLimited", "Tls", "Unauthenticated", "certificate_name", "endpoint"]
+from manydoor._exports import export_lazily
+
+if TYPE_CHECKING:
+    # isort: off
+    from manydoor.access._endpoint import endpoint as endpoint
+    from manydoor.access._endpoint import Endpoint as Endpoint
+    from manydoor.access._guard import Guard as Guard
+    from manydoor._model.errors import Unauthenticated as Unauthenticated
+    from manydoor._model.errors import RateLimited as RateLimited
+    from manydoor.access._tls import Tls as Tls
+    from manydoor.access._tls import certificate_name as certificate_name
+
+export_lazily(__name__)

@@ -5,16 +5,15 @@ import os
 import socket
 import ssl
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from manydoor._model.errors import Failure
 from manydoor.access._address import Address, is_loopback, parse_address
 from manydoor.access._guard import Guard
+from manydoor.access._sockets import listen, private_unix_socket
 from manydoor.access._tls import Tls, load_tls, server_context
-from manydoor.doors._launch import Launch
-
-_BACKLOG = 4096
+from manydoor.doors._launch import Launch, Options
 
 
 class Endpoint:
@@ -32,7 +31,9 @@ class Endpoint:
         self.shared = launch.options.worker is not None
         """Whether sibling workers listen on the same port, which needs SO_REUSEPORT."""
         self.tls = tls
+        """The certificate files, if the door must use TLS."""
         self.guard = guard
+        """Admits each request."""
         self._options = launch.options
         self._app = launch.gateway.app
 
@@ -47,113 +48,112 @@ class Endpoint:
             return None
         if self._options.behind_proxy and not self._options.no_auth:
             return None
-        return self.address().rpartition(":")[0]
+        host, _, _port = self.address().rpartition(":")  # An IPv6 address keeps its brackets.
+        return host
 
     def address(self, port: int | None = None) -> str:
         """`HOST:PORT`, `[IPV6]:PORT` or `unix:PATH`, with `port` as the real port if given."""
         return str(Address(self.host, port or self.port, self.path))
 
     def address_of(self, bound: socket.socket) -> str:
-        return self.address(None if self.path else bound.getsockname()[1])
+        """The real address of a socket that `socket` returned, for `launch.ready`."""
+        return self.address(None if self.path else _port_of(bound))
 
     def ssl_context(self) -> ssl.SSLContext | None:
+        """The server's TLS context, or None without TLS. Raises `Failure` if its files cannot be loaded."""
         return server_context(self.tls) if self.tls else None
 
     def socket(self) -> socket.socket:
-        """A listening, non-blocking socket, which the door must close."""
+        """A listening, non-blocking socket, which the door must close. Fails as `binding` does."""
         with self.binding():
-            if self.path:
-                bound = socket.create_server(self.path, family=socket.AF_UNIX, backlog=_BACKLOG)
-            else:
-                bound = _listen(self.host, self.port, self.shared)
+            bound = listen(Address(self.host, self.port, self.path), shared=self.shared)
         bound.setblocking(False)
         return bound
 
     @contextmanager
     def binding(self) -> Iterator[None]:
-        """Bind in this block, without awaiting. A failure to bind becomes a `Failure`.
+        """A block in which a library binds this address for itself. Do not await in it.
 
-        A Unix socket is 0600 from its first moment, replaces only a dead one, and is removed at exit.
+        A Unix socket has mode 0600 from its first moment, replaces only a dead one, and is removed at exit.
+
+        Raises:
+            Failure: `unavailable`, with the cause, if the address cannot be bound.
         """
         try:
-            if self.path:
-                with self._private(Path(self.path)):
-                    yield
-            else:
+            with private_unix_socket(Path(self.path), self._app) if self.path else nullcontext():
                 yield
-        except (OSError, RuntimeError) as error:
-            number = getattr(error, "errno", None) or 0
-            if number == errno.EADDRINUSE:
-                cause = "it is already in use. Stop what listens there, or choose another address"
-            else:
-                cause = os.strerror(number) if number > 0 else str(error).rstrip(".")
-            raise Failure(f"Cannot listen on {self.address()}: {cause}.", "unavailable") from None
-
-    @contextmanager
-    def _private(self, path: Path) -> Iterator[None]:
-        async def remove() -> None:
-            if path.exists() and os.path.samestat(path.stat(), made):
-                path.unlink()
-
-        if path.is_socket():
-            with socket.socket(socket.AF_UNIX) as probe:
-                probe.setblocking(False)
-                if probe.connect_ex(str(path)) != errno.ECONNREFUSED:
-                    raise OSError(errno.EADDRINUSE, "")
-            path.unlink()
-        elif os.path.lexists(path):
-            raise OSError("a file of that name exists. Choose another path")
-        before = os.umask(0o177)
-        try:
-            with socket.socket(socket.AF_UNIX) as probe:
-                probe.bind(str(path))  # A library that binds for itself may not say why it could not.
-            path.unlink()
-            yield
-        finally:
-            os.umask(before)
-        path, made = path.absolute(), path.stat()
-        self._app.on_close(remove)
+        except (OSError, RuntimeError) as error:  # grpcio raises RuntimeError.
+            raise Failure(f"Cannot listen on {self.address()}: {_cause_of(error)}.", "unavailable") from None
 
 
 def endpoint(launch: Launch, default: str) -> Endpoint:
-    """Apply the rules to the launch's address, or to `default`. Raises `Failure` with the mend."""
-    app, options = launch.gateway.app, launch.options
+    """Apply the rules on loopback, TLS and tokens to the address that a door was launched with.
+
+    It also writes the token file if one is needed, and tells the gateway who can reach the door.
+
+    Args:
+        launch: The door's launch.
+        default: The address to use if the operator gave none.
+
+    Raises:
+        Failure: The address is malformed, not allowed or in use, or `[access]` is wrong.
+    """
+    options = launch.options
     address = parse_address(launch.address or default)
-    tls = None if address.path else load_tls(app.config)
-    if address.path and options.worker is not None:
-        raise Failure(
-            "Workers cannot share a Unix socket. Use a TCP port, or drop --workers.", "invalid_argument"
-        )
-    if not address.path and not is_loopback(address.host):
-        if options.no_auth:
-            mend = f"--no-auth is accepted on loopback only, and {address} is not loopback."
-            raise Failure(f"{mend} Drop it, or listen on 127.0.0.1.", "invalid_argument")
-        if not tls and not options.behind_proxy:
-            raise Failure(
-                f"{address} is not loopback, so tokens would cross the network in the clear. Set `tls_cert` "
-                "and `tls_key` in [access] to use TLS, or pass --behind-proxy if a proxy provides it.",
-                "invalid_argument",
-            )
-    if "guard" not in launch.shared:
-        launch.shared["guard"] = Guard(app, no_auth=True, token=options.token)
-    guard = launch.shared["guard"].requiring_tokens(not (address.path or options.no_auth))
-    found = Endpoint(launch, address, tls, guard)
-    if not address.path and not options.worker and (found.shared or address.port):
+    tls = None if address.path else load_tls(launch.gateway.app.config)
+    _check_allowed(address, options, tls)
+    guard = _shared_guard(launch).requiring_tokens(not (address.path or options.no_auth))
+    where = Endpoint(launch, address, tls, guard)
+
+    joins_first_worker = bool(options.worker)
+    if not address.path and not joins_first_worker and (where.shared or address.port):
         # A bind that shares with nobody fails if anyone else listens, even another set of workers.
-        with found.binding(), _listen(address.host, address.port, shared=False) as probe:
-            found.port = probe.getsockname()[1]
-    if guard.wants_token and not options.token:
+        with where.binding(), listen(address, shared=False) as probe:
+            where.port = _port_of(probe)
+    if guard.wants_token and not options.token:  # A supervisor publishes its workers' token itself.
         guard.publish_token()
-    launch.address = found.address()
-    launch.gateway.expose("loopback" if found.local and not options.behind_proxy else "public")
-    return found
+    launch.address = where.address()
+    launch.gateway.expose("loopback" if where.local and not options.behind_proxy else "public")
+    return where
 
 
-def _listen(host: str, port: int, shared: bool) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    both = host == "::" and socket.has_dualstack_ipv6()
-    bound = socket.create_server(
-        (host, port), family=family, backlog=_BACKLOG, reuse_port=shared, dualstack_ipv6=both
-    )
-    bound.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Accepted connections inherit it.
-    return bound
+def _check_allowed(address: Address, options: Options, tls: Tls | None) -> None:
+    if address.path and options.worker is not None:
+        message = "Workers cannot share a Unix socket. Use a TCP port, or drop --workers."
+        raise Failure(message, "invalid_argument")
+    if address.path or is_loopback(address.host):
+        return
+    if options.no_auth:
+        raise Failure(
+            f"--no-auth is accepted on loopback only, and {address} is not loopback. "
+            "Drop it, or listen on 127.0.0.1.",
+            "invalid_argument",
+        )
+    if not tls and not options.behind_proxy:
+        raise Failure(
+            f"{address} is not loopback, so tokens would cross the network in the clear. Set `tls_cert` "
+            "and `tls_key` in [access] to use TLS, or pass --behind-proxy if a proxy provides it.",
+            "invalid_argument",
+        )
+
+
+def _shared_guard(launch: Launch) -> Guard:
+    """The one guard of all the doors of a `serve`, so that they have one token and one rate limit."""
+    if "guard" not in launch.shared:
+        launch.shared["guard"] = Guard(launch.gateway.app, no_auth=True, token=launch.options.token)
+    guard: Guard = launch.shared["guard"]
+    return guard
+
+
+def _port_of(bound: socket.socket) -> int:
+    _host, port, *_ = bound.getsockname()
+    return int(port)
+
+
+def _cause_of(error: OSError | RuntimeError) -> str:
+    number = getattr(error, "errno", None) or 0
+    if number == errno.EADDRINUSE:
+        return "it is already in use. Stop what listens there, or choose another address"
+    if number > 0:  # A failed name look-up has a negative number, which `strerror` does not know.
+        return os.strerror(number)
+    return str(error).rstrip(".")

@@ -5,17 +5,15 @@ import math
 import time
 from typing import Any, Self
 
-from manydoor._model.channel import Caller
+from manydoor._model.channel import LOCAL, Caller
 from manydoor._model.errors import Failure, RateLimited, Unauthenticated
 from manydoor._model.host import Host
 from manydoor.access._rate import RateLimit
 from manydoor.access._tokens import SHARED, Tokens
 
-_LOCAL = Caller()
-
 
 class Guard:
-    """Applies `[access]`. Use it from one event loop.
+    """Checks tokens and the rate limit, as `[access]` sets them. Use it from one event loop.
 
     Args:
         app: Whose config applies.
@@ -30,6 +28,7 @@ class Guard:
     def __init__(self, app: Host, *, no_auth: bool = False, token: str | None = None) -> None:
         access = app.config.access
         self.wants_token = not no_auth
+        """Whether a request must carry a bearer token."""
         self._tokens = Tokens(app, token)
         self.secret = self._tokens.secret
         """32 bytes to sign with. Workers agree on it, and so do replicas that have the same
@@ -39,9 +38,9 @@ class Guard:
         self._rate = RateLimit(access.calls_per_minute) if access.calls_per_minute else None
         self._jwts = None
         if access.jwt:
-            from manydoor.access._jwt import Jwts
+            from manydoor.access._jwt import JwtVerifier
 
-            self._jwts = Jwts(app, access.jwt)
+            self._jwts = JwtVerifier(app, access.jwt)
 
     async def admit(
         self, authorization: str | None, certificate_name: str | None = None, known: Caller | None = None
@@ -55,20 +54,31 @@ class Guard:
             certificate_name: From a client certificate that TLS has verified. It names a caller whom the
                 token does not, but it never stands in for the token.
             known: What `recognise` has made of the same header, which saves doing that again.
+
+        Raises:
+            Unauthenticated: The token is missing or wrong.
+            RateLimited: The caller is past `calls_per_minute`.
+            Failure: `unavailable`, if the identity provider's keys cannot be fetched.
         """
         caller = known or self.recognise(authorization) or await self._from_jwt(_bearer(authorization))
-        if certificate_name and (caller is SHARED or caller is _LOCAL):
+        if certificate_name and (caller is SHARED or caller is LOCAL):
             caller = Caller(f"cert:{certificate_name}")
-        if self._rate and (wait := math.ceil(self._rate.take(caller.name, time.monotonic()))):
-            limit = f"The rate limit is {self._rate.per_minute} calls a minute for each caller."
-            raise RateLimited(f"{limit} Retry in {wait} s.", wait)
+        if self._rate:
+            retry_after = math.ceil(self._rate.take(caller.name, time.monotonic()))
+            if retry_after:
+                limit = f"The rate limit is {self._rate.per_minute} calls a minute for each caller."
+                raise RateLimited(f"{limit} Retry in {retry_after} s.", retry_after)
         return caller
 
     def recognise(self, authorization: str | None) -> Caller | None:
-        """The caller, if that shows at once, as it does not for a JWT. This admits nobody."""
+        """Name the caller without waiting, or return None for a JWT or a wrong token. Never fails.
+
+        This counts no request, so still call `admit`.
+        """
         if not self.wants_token:
-            return _LOCAL
-        return self._tokens.caller(token) if (token := _bearer(authorization)) else None
+            return LOCAL
+        token = _bearer(authorization)
+        return self._tokens.caller(token) if token else None
 
     def resource_metadata(self, url: str) -> dict[str, Any] | None:
         """The OAuth protected-resource document (RFC 9728) of the door at `url`, if it takes JWTs.
@@ -85,19 +95,23 @@ class Guard:
         }
 
     def publish_token(self) -> None:
-        """Unless MANYDOOR_TOKEN is set, keep the shared token in a 0600 file until the app closes."""
+        """Unless MANYDOOR_TOKEN is set, keep the shared token in a 0600 file until the app closes.
+
+        The file's path is logged. Raises `OSError` if no temporary file can be written.
+        """
         self._tokens.publish()
 
     def requiring_tokens(self, required: bool) -> Self:
         """A guard for another door, which shares this one's tokens, keys and counts."""
-        twin = copy.copy(self)
-        twin.wants_token = required
-        return twin
+        guard = copy.copy(self)
+        guard.wants_token = required
+        return guard
 
     async def _from_jwt(self, token: str) -> Caller:
         if not token:
             raise Unauthenticated("This door needs the header `authorization: Bearer TOKEN`.")
-        if not self._jwts or token.count(".") != 2:
+        looks_like_jwt = token.count(".") == 2
+        if not (self._jwts and looks_like_jwt):
             raise Unauthenticated("The bearer token is not valid.")
         try:
             return await self._jwts.caller(token)

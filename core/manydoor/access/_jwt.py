@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+from typing import NamedTuple
 
 import jwt
 
@@ -11,8 +12,9 @@ from manydoor._model.errors import Failure
 from manydoor._model.host import Host
 from manydoor.access._keys import ALGORITHMS, Keys
 
-_LONGEST = 16_384
-_LEEWAY = 30
+_LONGEST_TOKEN = 16_384
+_LONGEST_SUBJECT = 255
+_CLOCK_LEEWAY_SECONDS = 30
 _REMEMBER_SECONDS = 30
 _MOST_REMEMBERED = 10_000
 # The library's own messages can quote the token.
@@ -25,23 +27,39 @@ _REASONS: dict[type[Exception], str] = {
 }
 
 
-class Jwts:
+class _Verified(NamedTuple):
+    caller: Caller
+    until: float
+
+
+class JwtVerifier:
+    """Checks JWTs against `[access.jwt]`, and remembers the good ones briefly, since signatures are slow.
+
+    Raises:
+        Failure: `[access.jwt]` is wrong.
+    """
+
     def __init__(self, app: Host, config: Jwt) -> None:
         if not (config.issuer and config.audience):
             raise Failure("`issuer` and `audience` in [access.jwt] cannot be empty.", "invalid_argument")
         self.config = config
         self._keys = Keys(app, config.jwks)
         self._allow = None if config.allow is None else tuple(config.allow)
-        self._verified: dict[bytes, tuple[Caller, float]] = {}
+        self._verified: dict[bytes, _Verified] = {}
 
     async def caller(self, token: str) -> Caller:
-        """Raises `ValueError` with the reason, or `Failure` if there are no keys to check with."""
-        if len(token) > _LONGEST or not token.isascii():
+        """Say whose token this is.
+
+        Raises:
+            ValueError: It is not valid. The message is the reason, and never quotes the token.
+            Failure: There are no keys to check it with.
+        """
+        if len(token) > _LONGEST_TOKEN or not token.isascii():
             raise ValueError("it is malformed")
         digest = hashlib.sha256(token.encode()).digest()
-        caller, until = self._verified.get(digest, (None, 0))
-        if caller and time.time() < until:
-            return caller
+        verified = self._verified.get(digest)
+        if verified and time.time() < verified.until:
+            return verified.caller
         try:
             subject, expires = await self._verify(token)
         except (jwt.PyJWTError, TypeError, OverflowError, RecursionError) as error:
@@ -49,12 +67,13 @@ class Jwts:
         if len(self._verified) >= _MOST_REMEMBERED:
             self._verified.clear()
         caller = Caller(f"sub:{subject}", self._allow)  # No named token has a colon in its name.
-        self._verified[digest] = caller, min(expires, time.time() + _REMEMBER_SECONDS)
+        self._verified[digest] = _Verified(caller, min(expires, time.time() + _REMEMBER_SECONDS))
         return caller
 
     async def _verify(self, token: str) -> tuple[str, int]:
         header = jwt.get_unverified_header(token)
-        if (algorithm := header.get("alg")) not in ALGORITHMS:
+        algorithm = header.get("alg")
+        if algorithm not in ALGORITHMS:
             raise ValueError("it must be signed with an asymmetric algorithm")
         for key in await self._keys.matching(header.get("kid"), algorithm):
             try:
@@ -64,12 +83,13 @@ class Jwts:
                     algorithms=[algorithm],
                     audience=self.config.audience,
                     issuer=[self.config.issuer],
-                    leeway=_LEEWAY,
+                    leeway=_CLOCK_LEEWAY_SECONDS,
                     options={"require": ["exp", "iss", "aud", "sub"]},
                 )
             except jwt.InvalidSignatureError:
                 continue
-            if not (0 < len(claims["sub"]) <= 255 and claims["sub"].isprintable()):
-                raise ValueError("its subject must be 1 to 255 printable characters")
-            return claims["sub"], int(claims["exp"])
+            subject = claims["sub"]
+            if not (0 < len(subject) <= _LONGEST_SUBJECT and subject.isprintable()):
+                raise ValueError(f"its subject must be 1 to {_LONGEST_SUBJECT} printable characters")
+            return subject, int(claims["exp"])
         raise ValueError("no key of the issuer signed it")

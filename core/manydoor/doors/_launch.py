@@ -1,7 +1,7 @@
 """The `Door` protocol, and the `Launch` that a door is given."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from manydoor._gateway import Gateway
@@ -16,8 +16,11 @@ class Options(NamedTuple):
     """How the operator asked for the doors to be served."""
 
     no_auth: bool = False
+    """Ask for no token, which is allowed on loopback only."""
     behind_proxy: bool = False
+    """A proxy provides TLS, and callers may come from anywhere."""
     reload: bool = False
+    """Reload the plugins when their files are edited."""
     worker: int | None = None
     """Set under `--workers`. Worker 0 claims the ports, and later ones join it there."""
     token: str | None = None
@@ -25,7 +28,7 @@ class Options(NamedTuple):
 
 
 class Launch:
-    """One door's side of `serve`, which makes it."""
+    """What a door is told when it starts: its address, its settings, and when to stop. `serve` makes it."""
 
     def __init__(
         self,
@@ -57,32 +60,36 @@ class Launch:
     def settings(self, model: type[Settings]) -> Settings:
         """Fill a pydantic model or a dataclass from `[doors.NAME.settings]`, with each `${VAR}` expanded.
 
-        Raises `Failure`, naming the file and the key, if the table does not fit.
+        Call it before `ready`.
+
+        Raises:
+            Failure: The table does not fit. The message names the file, and the key or the variable.
         """
         from manydoor._catalog.settings import read_settings
 
         self._has_read_settings = True
-        door, config = self.gateway.door, self.gateway.app.config
-        settings: Settings = read_settings(model, self._rules().settings, config, f"doors.{door}.settings")
+        table_name = f"doors.{self.gateway.door}.settings"
+        settings: Settings = read_settings(model, self._settings_table(), self.gateway.app.config, table_name)
         return settings
 
     def ready(self, address: str | None = None) -> None:
         """Say that the door is open, with its real address if it has one.
 
-        Raises `Failure` if the config has settings for this door, and the door has not read them.
+        Raises:
+            Failure: The config has settings for this door, and the door has not read them.
         """
-        if self._rules().settings and not self._has_read_settings:
-            raise Failure(
-                f"it takes no settings. Remove [doors.{self.gateway.door}.settings].", "invalid_argument"
-            )
+        if self._settings_table() and not self._has_read_settings:
+            # `serve` puts the door's name in front of this.
+            message = f"it takes no settings. Remove [doors.{self.gateway.door}.settings]."
+            raise Failure(message, "invalid_argument")
         self.started.set_result(address)
 
     async def drain(self) -> None:
         """Wait for the calls in flight. After a grace period in which none ends, the rest get `cancelled`."""
         await self._drain()
 
-    def _rules(self) -> DoorConfig:
-        return self.gateway.app.config.doors.get(self.gateway.door, DoorConfig())
+    def _settings_table(self) -> Mapping[str, Any]:
+        return self.gateway.app.config.doors.get(self.gateway.door, DoorConfig()).settings
 
 
 class Door(Protocol):

@@ -9,7 +9,9 @@ class Overlong(NamedTuple):
     """The two ends of a line that was over the limit. They may be enough to tell whom to answer."""
 
     head: bytes
+    """Up to its first 1,024 bytes."""
     tail: bytes
+    """Up to its last 1,024 bytes."""
 
     @classmethod
     def of(cls, line: bytes) -> Self:
@@ -18,7 +20,10 @@ class Overlong(NamedTuple):
 
 
 class LineSplitter:
-    """Takes chunks and gives lines. It holds at most `limit` bytes and one chunk."""
+    """Cuts the chunks of a stream into lines. It holds at most `limit` bytes and one chunk.
+
+    A line of over `limit` bytes comes out as an `Overlong`, and the lines after it are unharmed.
+    """
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
@@ -27,7 +32,7 @@ class LineSplitter:
         """The start of the present line, once that line has passed the limit."""
 
     def feed(self, chunk: bytes) -> list[bytes | Overlong]:
-        """The lines that `chunk` completes, blank ones too, each without its line feed."""
+        """The lines that `chunk` completes, blank ones too, each without its LF or CRLF."""
         *ended, unfinished = chunk.split(b"\n")
         lines = []
         for piece in ended:
@@ -42,8 +47,10 @@ class LineSplitter:
 
     def _hold(self, piece: bytes) -> None:
         self._held += piece
-        # The carriage return of a CRLF is no part of the line.
-        if self._head is None and len(self._held) - self._held.endswith(b"\r") > self._limit:
+        size = len(self._held)
+        if self._held.endswith(b"\r"):  # It may be the start of a CRLF, which is no part of the line.
+            size -= 1
+        if self._head is None and size > self._limit:
             self._head = bytes(self._held[:_END_BYTES])
         if self._head is not None:
             self._held = self._held[-_END_BYTES:]

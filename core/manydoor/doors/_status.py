@@ -11,8 +11,9 @@ class Status(NamedTuple):
     exit: int
     """The command line's exit status."""
     http: int
+    """The HTTP status."""
     json_rpc: int
-    """Where JSON-RPC has no code the exit status serves, since it lies outside the reserved range."""
+    """The JSON-RPC error code. Where the standard has none, it is the exit status, which is not reserved."""
     grpc: str
     """The name of a `grpc.StatusCode`."""
 

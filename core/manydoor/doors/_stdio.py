@@ -9,6 +9,10 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 if TYPE_CHECKING:
     from manydoor._redaction import Redactor
 
+_STDIN = 0
+_STDOUT = 1
+_STDERR = 2
+
 
 class Stdio(NamedTuple):
     """The process's real standard input and output."""
@@ -18,44 +22,58 @@ class Stdio(NamedTuple):
 
 
 def claim_stdio() -> Stdio:
-    """Call before any plugin loads. Afterwards descriptor 0 is at its end and descriptor 1 is stderr."""
+    """Take the real standard input and output, so that no plugin or child process can reach them.
+
+    Call it before any plugin loads. Afterwards descriptor 0 reads nothing, and descriptor 1 is stderr.
+    """
     if sys.stdout:
         sys.stdout.flush()
-    while (empty := os.open(os.devnull, os.O_RDWR)) <= 2:  # The program was started with that one closed.
-        os.set_inheritable(empty, True)
-    stdio = Stdio(os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb"))
-    os.dup2(empty, 0)
-    os.dup2(2, 1)
+    null = _open_null_device()
+    stdio = Stdio(os.fdopen(os.dup(_STDIN), "rb"), os.fdopen(os.dup(_STDOUT), "wb"))
+    os.dup2(null, _STDIN)
+    os.dup2(_STDERR, _STDOUT)
     sys.stdout = sys.stderr
 
-    def let_go() -> None:
-        """A fork that outlives us must not keep our reader waiting for the end."""
-        for stream in (one for one in stdio if not one.closed):
-            os.dup2(empty, stream.fileno(), inheritable=False)
+    def release_in_fork() -> None:
+        # A fork that outlives this process must not keep the reader of our output waiting for its end.
+        for stream in stdio:
+            if not stream.closed:
+                os.dup2(null, stream.fileno(), inheritable=False)
 
     if sys.platform != "win32":
-        os.register_at_fork(after_in_child=let_go)
+        os.register_at_fork(after_in_child=release_in_fork)
     return stdio
+
+
+def _open_null_device() -> int:
+    """Return a descriptor above the standard three. Any of those that is closed gets the null device too."""
+    while True:
+        descriptor = os.open(os.devnull, os.O_RDWR)
+        if descriptor > _STDERR:
+            return descriptor
+        os.set_inheritable(descriptor, True)
 
 
 def redact_stderr(redactor: "Redactor") -> None:
     """Redact, line by line, all that Python code prints or logs from now on."""
-    redactor.text("")  # It sets itself up on first use, and that must not be a line printed by the set-up.
+    # The redactor sets itself up on first use. A line printed during that would re-enter it, so do it now.
+    redactor.text("")
     sys.stdout = sys.stderr = io.TextIOWrapper(
-        _Redacting(redactor), encoding="utf-8", errors="backslashreplace", line_buffering=True
+        _RedactedStderr(redactor), encoding="utf-8", errors="backslashreplace", line_buffering=True
     )
 
 
-class _Redacting(io.FileIO):
+class _RedactedStderr(io.FileIO):
     def __init__(self, redactor: "Redactor") -> None:
-        super().__init__(2, "w", closefd=False)
+        super().__init__(_STDERR, "w", closefd=False)
         self._redactor = redactor
 
     def write(self, data: Any, /) -> int:
-        text = self._redactor.text(bytes(data).decode(errors="replace"))[0]
+        text, _ = self._redactor.text(bytes(data).decode(errors="replace"))
         rest = memoryview(text.encode())
         # A closed or full stderr must not fail the tool that printed.
         with contextlib.suppress(OSError):
             while rest:
-                rest = rest[os.write(2, rest) :]
+                written = os.write(_STDERR, rest)
+                rest = rest[written:]
         return len(data)

@@ -7,7 +7,7 @@ from manydoor._exports import export_lazily
 if TYPE_CHECKING:
     # isort: off
     from manydoor.hosting._process import run as run
-    from manydoor.hosting._process import exit_within as exit_within
+    from manydoor.hosting._exiting import exit_within as exit_within
     from manydoor.hosting._serving import serve as serve
     from manydoor.hosting._supervisor import serve_workers as serve_workers
     from manydoor.doors._stdio import claim_stdio as claim_stdio

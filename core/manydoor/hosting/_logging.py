@@ -8,21 +8,26 @@ from manydoor._model.rendering import printable
 
 
 def configure_logging(*, as_json: bool = False) -> None:
-    """Show Manydoor's own notices, and everyone's warnings. Call it after `redact_stderr`."""
+    """Show Manydoor's own notices and everyone's warnings on stderr. Call it after `redact_stderr`.
+
+    Args:
+        as_json: Write each record as one line of JSON, with its time, level, logger and message.
+    """
     handler = logging.StreamHandler()
-    handler.setFormatter(_Json() if as_json else _Plain("%(name)s: %(message)s"))
+    handler.setFormatter(_JsonFormatter() if as_json else _PlainFormatter("%(name)s: %(message)s"))
     logging.getLogger("manydoor").setLevel(logging.INFO)
-    # A handler on the root would turn a plugin's own `basicConfig` into nothing, so only JSON takes it.
+    # A plugin's own `basicConfig` does nothing once the root logger has a handler. Plain logging allows the
+    # plugin its format, but JSON logging must cover every line.
     logging.basicConfig(handlers=[handler] if as_json else [], force=True)
     logging.lastResort = handler
 
 
-class _Plain(logging.Formatter):
+class _PlainFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         return printable(super().format(record))
 
 
-class _Json(logging.Formatter):
+class _JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
         message = super().format(record)

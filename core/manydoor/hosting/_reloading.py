@@ -7,7 +7,7 @@ import logging
 import os
 import sys
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Coroutine, Iterable
 from importlib.util import cache_from_source
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from manydoor._app import App
 
 _POLL_SECONDS = 0.25
+_log = logging.getLogger("manydoor")
 
 
 def reload_on_edits(app: "App", stopping: asyncio.Event) -> Coroutine[Any, Any, None]:
@@ -25,52 +26,77 @@ def reload_on_edits(app: "App", stopping: asyncio.Event) -> Coroutine[Any, Any, 
 
     Call it before the doors run. The modules imported by then hold the connections, and are never reloaded.
     """
-    held = set(sys.modules)
-    # Nor is what their packages import later, unless the package has a plugin beside its hook.
-    packages = {name.partition(".")[0] for name in held} - app.extensions.packages("plugins")
-    return _watch(app, stopping, lambda name: name in held or name.partition(".")[0] in packages)
+    return _Reloader(app).watch(stopping)
 
 
-async def _watch(app: "App", stopping: asyncio.Event, stays: Callable[[str], bool]) -> None:
-    log = logging.getLogger("manydoor")
-    stamps: dict[str, str | None] = {}
-    loaded_files = set(map(str, app.files))
-    last_poll = time.time_ns()
-    await app.in_thread(app.catalog.live_plugins)
-    while not stopping.is_set():
-        await asyncio.sleep(_POLL_SECONDS)
-        modules = {
-            name: file
-            for name, file in module_files()
-            if not stays(name) and file.endswith(".py") and (file in loaded_files or not is_installed(file))
-        }
-        # A failed import may be mended by a new file, which shows in its folder.
-        suspects = {
-            path for file in set(app.catalog.loader.suspects) for path in (file, os.path.dirname(file))
-        }
-        before, last_poll = last_poll, time.time_ns()
-        now = {path: stamp(path, NEVER) for path in {*modules.values(), *loaded_files, *suspects}}
-        # A file seen for the first time may have been edited since its import.
-        edited = [path for path in now if now[path] != (stamps.get(path) or stamp(path, before))]
-        stamps = now
-        if not edited:
-            continue
+class _Reloader:
+    """Polls the files of the plugins' modules, and imports them anew when one changes."""
+
+    def __init__(self, app: "App") -> None:
+        self._app = app
+        self._plugin_files = set(map(str, app.files))
+        self._kept_modules = set(sys.modules)
+        # What their packages import later is kept too, unless the package has a plugin beside its hook.
+        imported_packages = {_top_package(name) for name in self._kept_modules}
+        self._kept_packages = imported_packages - app.extensions.packages("plugins")
+        self._stamps: dict[str, str | None] = {}
+        self._last_poll = time.time_ns()
+
+    async def watch(self, stopping: asyncio.Event) -> None:
+        """Reload after each edit, until `stopping` is set."""
+        await self._app.in_thread(self._app.catalog.live_plugins)  # Imports the modules that are watched.
+        while not stopping.is_set():
+            await asyncio.sleep(_POLL_SECONDS)
+            modules = {name: file for name, file in module_files() if self._is_reloadable(name, file)}
+            edited = self._edited({*modules.values(), *self._plugin_files, *self._failed_imports()})
+            if edited:
+                await self._reload(modules, edited)
+
+    def _is_reloadable(self, name: str, file: str) -> bool:
+        if name in self._kept_modules or _top_package(name) in self._kept_packages:
+            return False
+        return file.endswith(".py") and (file in self._plugin_files or not is_installed(file))
+
+    def _failed_imports(self) -> set[str]:
+        """The files of imports that failed, and their folders, where a new file may fix the import."""
+        files = set(self._app.catalog.loader.suspects)
+        return files | {os.path.dirname(file) for file in files}
+
+    def _edited(self, paths: set[str]) -> list[str]:
+        """The paths that have changed since the last poll."""
+        previous_poll, self._last_poll = self._last_poll, time.time_ns()
+        previous, self._stamps = self._stamps, {path: stamp(path, NEVER) for path in paths}
+        # A file that is seen for the first time counts as edited if it is newer than the previous poll.
+        return [
+            path
+            for path, current in self._stamps.items()
+            if current != (previous.get(path) or stamp(path, previous_poll))
+        ]
+
+    async def _reload(self, modules: Iterable[str], edited: list[str]) -> None:
         for name in modules:
             _forget(name)
         for path in edited:
             with contextlib.suppress(OSError):  # A .pyc misses a same-size edit within one second.
                 os.unlink(cache_from_source(path))
         importlib.invalidate_caches()
-        await app.reload()
-        listing = await app.in_thread(app.catalog.live_plugins)
-        log.info("reloaded after an edit to %s", ", ".join(edited))
-        for problem in (problem for info in listing for problem in info.problems):
-            log.warning("%s", problem)
+        await self._app.reload()
+        plugins = await self._app.in_thread(self._app.catalog.live_plugins)
+        _log.info("reloaded after an edit to %s", ", ".join(edited))
+        for plugin in plugins:
+            for problem in plugin.problems:
+                _log.warning("%s", problem)
+
+
+def _top_package(module_name: str) -> str:
+    return module_name.partition(".")[0]
 
 
 def _forget(name: str) -> None:
+    """Make the next import of a module run its file again."""
     module = sys.modules.pop(name, None)
-    package, _, last = name.rpartition(".")
-    # `from package import last` would find the old module on a package that stays.
-    if (members := getattr(sys.modules.get(package), "__dict__", {})).get(last, ...) is module:
-        del members[last]
+    package, _, member = name.rpartition(".")
+    # `from package import member` would still find the old module on a package that is kept.
+    members = getattr(sys.modules.get(package), "__dict__", {})
+    if member in members and members[member] is module:
+        del members[member]

@@ -1,4 +1,7 @@
-"""The worker process of an isolated plugin. Policy, hooks and redaction stay with its parent."""
+"""The worker process of an isolated plugin. Policy, hooks and redaction stay with its parent.
+
+`_runtime/isolation.py` is the parent's side, and lists the messages.
+"""
 
 import asyncio
 import contextlib
@@ -11,7 +14,7 @@ from typing import Any
 
 from manydoor._app import App
 from manydoor._calls.failures import as_failure
-from manydoor._model.channel import Caller, Channel
+from manydoor._model.channel import Caller, Channel, Level
 from manydoor._model.context import Context
 from manydoor._model.errors import Unknown
 from manydoor._model.events import Events
@@ -21,8 +24,8 @@ from manydoor._runtime.children import end_children
 from manydoor._runtime.closing import Unclosed
 from manydoor._runtime.isolation import HEADER_BYTES, frame
 from manydoor.doors._stdio import claim_stdio, redact_stderr
+from manydoor.hosting._exiting import WORKER_MARGIN_SECONDS, Watchdog, exit_within
 from manydoor.hosting._logging import configure_logging
-from manydoor.hosting._process import Watchdog, exit_within
 
 
 class Worker:
@@ -30,7 +33,8 @@ class Worker:
 
     def __init__(self) -> None:
         self._stdio = claim_stdio()
-        config, files, sys.path[:] = self._receive()
+        config, files, import_path = self._receive()
+        sys.path[:] = import_path
         self._app = App(config._replace(audit=None), load=files)
         self._sending = threading.Lock()
         redact_stderr(self._app.redactor)
@@ -48,14 +52,15 @@ class Worker:
             while call := self._receive():
                 loop.call_soon_threadsafe(calls.put_nowait, call)
             loop.call_soon_threadsafe(answering.cancel)
-            watchdog.start(grace_seconds + 2)  # The parent may be gone, and unable to kill us.
+            # The parent may be gone, and unable to kill us.
+            watchdog.start(grace_seconds + WORKER_MARGIN_SECONDS)
 
         threading.Thread(target=listen, daemon=True).start()
         await asyncio.wait([answering])
         await self._close()
         end_children(os.getpid())
         watchdog.stop()
-        exit_within(grace_seconds, 1)
+        exit_within(grace_seconds, status=1)
 
     async def _close(self) -> None:
         losses = []
@@ -70,7 +75,8 @@ class Worker:
         while True:
             kind, name, arguments, caller = await calls.get()
             try:
-                self._send("result", *await self._answer(kind, name, arguments, caller))
+                result, untrusted = await self._answer(kind, name, arguments, caller)
+                self._send("result", result, untrusted)
             except Exception as error:
                 failure = as_failure(error, name, self._app.redactor)
                 self._send("failure", failure.message, failure.code)
@@ -78,21 +84,24 @@ class Worker:
     async def _answer(
         self, kind: Kind, name: str, arguments: dict[str, Any], caller: Caller
     ) -> tuple[Any, bool]:
-        """Return the encoded result, and whether the function marked it as untrusted."""
+        """Return the encoded result, and whether the function marked it as untrusted.
+
+        Raises:
+            Unknown: The plugin has been edited since the parent imported it, and lacks the function.
+            asyncio.CancelledError: The input has ended. A sync function learns of it from its context.
+        """
         app = self._app
         capability = app.catalog.ready(kind, name) or await app.in_thread(app.catalog.capability, kind, name)
         if capability is None:
             raise Unknown(f"{name} is gone from its plugin. Restart the server.")
-        channel = Channel(
-            caller, partial(self._send, "progress"), lambda level, text: self._send("log", text, level)
-        )
+        channel = Channel(caller, progress=partial(self._send, "progress"), log=self._send_log)
         events = Events(channel, asyncio.get_running_loop())
         context = Context(app.config.root, app.redactions.redactor_for(capability.spec), events)
         try:
             values = capability.validate(arguments, True)
             await app.runtime.runner.supply(capability, context)
             self._send("started", app.runtime.runner.states.count())
-            result = await app.runtime.runner.run(capability, values, context, True)
+            result = await app.runtime.runner.run(capability, values, context, encode=True)
             return capability.encode(result), context.untrusted
         except asyncio.CancelledError:
             context.cancelled = True
@@ -101,8 +110,12 @@ class Worker:
             events.close()
 
     def _receive(self) -> Any:
+        """Block until the next message, and return it. None means that the input has ended."""
         size = int.from_bytes(self._stdio.input.read(HEADER_BYTES))
         return pickle.loads(self._stdio.input.read(size)) if size else None
+
+    def _send_log(self, level: Level, message: str) -> None:
+        self._send("log", message, level)
 
     def _send(self, *message: Any) -> None:
         data = frame(*message)

@@ -11,10 +11,17 @@ Inside its app, `admit` says who made a request, `read_body` reads it within the
 `status_of` and `refusal_headers` turn a failure into a response.
 """
 
-from manydoor.http._edge import Edge as Edge
-from manydoor.http._requests import BodyTooLarge as BodyTooLarge
-from manydoor.http._requests import admit as admit
-from manydoor.http._requests import read_body as read_body
-from manydoor.http._requests import refusal_headers as refusal_headers
-from manydoor.http._requests import route_of as route_of
-from manydoor.http._server import serve_http as serve_http
+from typing import TYPE_CHECKING
+
+from manydoor._exports import export_lazily
+
+if TYPE_CHECKING:
+    from manydoor.http._edge import Edge as Edge
+    from manydoor.http._requests import BodyTooLarge as BodyTooLarge
+    from manydoor.http._requests import admit as admit
+    from manydoor.http._requests import read_body as read_body
+    from manydoor.http._requests import refusal_headers as refusal_headers
+    from manydoor.http._requests import route_of as route_of
+    from manydoor.http._server import serve_http as serve_http
+
+export_lazily(__name__)

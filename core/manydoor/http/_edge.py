@@ -54,7 +54,7 @@ class Edge:
             await self._entry(scope, receive, send)
 
     def begin_draining(self) -> None:
-        """Fail the readiness check from now on. Requests are still served."""
+        """Answer `/readyz` with 503 from this moment, and call `on_drain`. Requests are still served."""
         self._draining = True
         if self._on_drain:
             self._on_drain()

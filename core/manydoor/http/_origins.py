@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Iterable
+from http import HTTPStatus
 
 from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse, Response
@@ -34,14 +35,23 @@ class OriginCheck:
 
     def refusal(self, headers: Headers) -> Response | None:
         """The response that turns a request away, or None if it may pass."""
-        hosts, origins = headers.getlist("host"), headers.getlist("origin")
-        if self._checks_host and not (len(hosts) == 1 and _is_listed(hosts[0], self._hosts)):
-            return _refuse("Host", hosts, 421)
-        if len(origins) > 1 or (any(origins) and not self._accepts_origin(origins[0])):
-            return _refuse("Origin", origins, 403)
+        hosts = headers.getlist("host")
+        if self._checks_host and not self._accepts_hosts(hosts):
+            return _refuse("Host", hosts, HTTPStatus.MISDIRECTED_REQUEST)
+        origins = headers.getlist("origin")
+        if origins and not self._accepts_origins(origins):  # Clients that are not browsers send none.
+            return _refuse("Origin", origins, HTTPStatus.FORBIDDEN)
         return None
 
-    def _accepts_origin(self, origin: str) -> bool:
+    def _accepts_hosts(self, hosts: list[str]) -> bool:
+        return len(hosts) == 1 and _is_listed(hosts[0], self._hosts)
+
+    def _accepts_origins(self, origins: list[str]) -> bool:
+        origin, *others = origins
+        if others:
+            return False
+        if not origin:  # A browser never sends an empty one.
+            return True
         # A browser extension's origin is random, so `moz-extension://*` accepts a whole scheme.
         scheme, separator, _ = origin.lower().partition("://")
         if separator and scheme not in _WEB_SCHEMES and f"{scheme}://*" in self._origins:
@@ -50,6 +60,7 @@ class OriginCheck:
 
 
 def _on_any_port(names: Iterable[str]) -> set[str]:
+    """Each name in lower case, both bare and with `:*`, which `_is_listed` takes for any port."""
     return {name.lower() + port for name in names for port in ("", ":*")}
 
 
@@ -57,9 +68,9 @@ def _is_listed(value: str, listed: set[str]) -> bool:
     return value.lower() in listed or _PORT.sub(":*", value.lower()) in listed
 
 
-def _refuse(header: str, values: list[str], status: int) -> Response:
+def _refuse(header: str, values: list[str], status: HTTPStatus) -> Response:
     logging.getLogger("manydoor").warning(
         "Invalid %s header: %r", header, ", ".join(values)[:_LONGEST_LOGGED]
     )
     message = f"Invalid {header} header. To accept it, add it to `hosts` or `origins` in [access].\n"
-    return PlainTextResponse(message, status)
+    return PlainTextResponse(message, status.value)

@@ -9,6 +9,7 @@ import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from manydoor.access import Endpoint, certificate_name
+from manydoor.access._sockets import BACKLOG
 from manydoor.doors._launch import Launch
 from manydoor.http._edge import Edge
 from manydoor.http._requests import CERTIFICATE
@@ -22,7 +23,10 @@ _MOST_HEADER_BYTES = 64 * 1024
 async def serve_http(edge: Edge, where: Endpoint, launch: Launch) -> None:
     """Listen at `where`, report the door ready, and serve until `launch.stopping` is set.
 
-    Raises `Failure` if the address cannot be bound.
+    Then `/readyz` fails, and the requests in flight are answered before this returns.
+
+    Raises:
+        Failure: The address cannot be bound.
     """
     tls = where.ssl_context()
     config = uvicorn.Config(
@@ -35,7 +39,7 @@ async def serve_http(edge: Edge, where: Endpoint, launch: Launch) -> None:
         access_log=False,
         proxy_headers=False,
         server_header=False,
-        backlog=4096,
+        backlog=BACKLOG,
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
         ssl_context_factory=(lambda *_: tls) if tls else None,
     )
@@ -47,7 +51,8 @@ async def serve_http(edge: Edge, where: Endpoint, launch: Launch) -> None:
         try:
             await launch.stopping.wait()
             edge.begin_draining()
-            # While it is a lame duck each reply closes its connection, so none is shut under a new request.
+            # In uvicorn's lame-duck period the server still answers, but each reply closes its connection.
+            # So a client is not left with a connection that is shut just as it sends a request.
             may_get_requests = server.server_state.connections or launch.options.behind_proxy
             config.timeout_lame_duck = _LAME_DUCK_SECONDS if may_get_requests else 0
             server.should_exit = True

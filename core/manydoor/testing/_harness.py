@@ -34,15 +34,20 @@ class Harness(DoorClient):
     ) -> None:
         config = Config(Path(root).resolve(), plugins={plugin.name: settings or {}})
         self.app = App(config, plugins=[plugin], installed=False)
+        """The app that holds the plugin."""
         self.name = "python"
         self.progress: list[tuple[float, float | None, str | None]] = []
+        """The (done, total, message) of each progress report so far."""
         self.logs: list[tuple[str, str]] = []
+        """The (level, message) of each log line so far."""
         self._answers = {**(answers or {}), APPROVE: approve}
 
     def list(self, kind: Kind) -> list[dict[str, Any]]:
+        """List the plugin's tools, resources or prompts. A broken plugin has none."""
         return [spec.to_json() for spec in self.app.gateway().specs(kind)]
 
     def request(self, kind: Kind, name: str, arguments: Mapping[str, Any]) -> Answer:
+        """Make a call, and add its events to `progress` and `logs`. Raises `Failure`."""
         channel = Channel(
             progress=lambda *report: self.progress.append(report),
             log=lambda *line: self.logs.append(line),

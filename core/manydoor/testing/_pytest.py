@@ -11,10 +11,12 @@ if TYPE_CHECKING:
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
+    """Add `--door`."""
     parser.addoption("--door", action="append", help="Run `door` tests through this Manydoor door only.")
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    """Run each test that uses `door` once for each installed client, or for those that `--door` names."""
     if "manydoor_door" in metafunc.fixturenames:
         from importlib.metadata import entry_points
 

@@ -12,59 +12,98 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+_DOOR_AND_ADDRESS = re.compile(r"(?P<door>\w[\w-]*)=")
+# A plain log line ends at a line feed, and the message of a JSON one at a quote.
+_LISTENING = re.compile(r'([\w-]+) listening on ([^"\n]+)["\n]')
+_COMMAND_SECONDS = 60
+_START_SECONDS = 60
+_STOP_SECONDS = 30
+_POLL_SECONDS = 0.02
+
 
 class Server(NamedTuple):
+    """A running `manydoor serve`."""
+
     process: "subprocess.Popen[bytes]"
+    """The process. Its standard input and output are pipes."""
     addresses: dict[str, str]
     """Each door's real address."""
     token: str
+    """The bearer token that its network doors accept."""
     log: Path
     """The file that holds its stderr."""
 
 
 class Stage:
-    """A project folder, and the way to run `manydoor` in it."""
+    """A project folder, and the way to run `manydoor` in it.
+
+    Args:
+        project: The folder.
+        env: Variables to add to this process's environment. MANYDOOR_TOKEN is random unless it is given here.
+    """
 
     def __init__(self, project: str | Path, env: Mapping[str, str] | None = None) -> None:
         self.project = Path(project)
+        """The project folder."""
         self.env = {**os.environ, "MANYDOOR_TOKEN": os.urandom(16).hex(), **(env or {})}
+        """The whole environment of each command."""
         program = shutil.which("manydoor", path=sysconfig.get_path("scripts")) or "manydoor"
         self.command = [program, "--project", str(self.project)]
+        """The words that each command starts with."""
 
     def run(self, *words: str, **options: Any) -> "subprocess.CompletedProcess[str]":
-        """Run one command to its end. `options` go to `subprocess.run`."""
-        usual: dict[str, Any] = {"input": "", "timeout": 60, "cwd": self.project, "env": self.env}
-        return subprocess.run(
-            [*self.command, *words], capture_output=True, encoding="utf-8", **usual | options
-        )
+        """Run `manydoor WORDS` to its end, whatever its exit status. `options` go to `subprocess.run`.
+
+        Raises:
+            subprocess.TimeoutExpired: It took over a minute, or over the `timeout` given.
+        """
+        options = {"input": "", "timeout": _COMMAND_SECONDS, "cwd": self.project, "env": self.env, **options}
+        return subprocess.run([*self.command, *words], capture_output=True, encoding="utf-8", **options)
 
     @contextmanager
     def serve(self, *words: str) -> Iterator[Server]:
-        """Run `manydoor serve WORDS`, and wait until each `DOOR=ADDRESS` among them listens."""
-        doors = {found[1] for word in words if (found := re.match(r"(\w[\w-]*)=", word))}
-        pipe = subprocess.PIPE
-        with tempfile.TemporaryDirectory() as folder, (log := Path(folder, "stderr")).open("wb") as stderr:
-            command = [*self.command, "serve", *words]
-            with subprocess.Popen(
-                command, cwd=self.project, env=self.env, stdin=pipe, stdout=pipe, stderr=stderr
-            ) as process:
+        """Run `manydoor serve WORDS` for the length of a `with` block, once each `DOOR=ADDRESS` listens.
+
+        Raises:
+            RuntimeError: The server exited, or was not listening within a minute. The message holds its log.
+            subprocess.TimeoutExpired: It did not stop when asked to, and was killed.
+        """
+        doors = {found["door"] for found in map(_DOOR_AND_ADDRESS.match, words) if found}
+        with tempfile.TemporaryDirectory() as folder:
+            log = Path(folder, "stderr")
+            with log.open("wb") as stderr:
+                process = subprocess.Popen(
+                    [*self.command, "serve", *words],
+                    cwd=self.project,
+                    env=self.env,
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=stderr,
+                )
+            with process:
                 try:
-                    yield Server(process, _addresses(process, log, doors), self.env["MANYDOOR_TOKEN"], log)
+                    addresses = _wait_for_addresses(process, log, doors)
+                    yield Server(process, addresses, self.env["MANYDOOR_TOKEN"], log)
                 finally:
-                    process.terminate()
-                    try:
-                        process.wait(30)
-                    finally:
-                        process.kill()
+                    _stop(process)
 
 
-def _addresses(process: "subprocess.Popen[bytes]", log: Path, doors: set[str]) -> dict[str, str]:
-    give_up = time.monotonic() + 60
+def _wait_for_addresses(process: "subprocess.Popen[bytes]", log: Path, doors: set[str]) -> dict[str, str]:
+    give_up_at = time.monotonic() + _START_SECONDS
     while True:
-        said = log.read_text(encoding="utf-8", errors="replace")
-        addresses = dict(re.findall(r'([\w-]+) listening on ([^"\n]+)["\n]', said))
+        has_exited = process.poll() is not None  # Asked first, so that the log is whole if it has.
+        logged = log.read_text(encoding="utf-8", errors="replace")
+        addresses = dict(_LISTENING.findall(logged))
         if doors <= addresses.keys():
             return addresses
-        if process.poll() is not None or time.monotonic() > give_up:
-            raise RuntimeError(f"The server did not start:\n{log.read_text(encoding='utf-8')}")
-        time.sleep(0.02)
+        if has_exited or time.monotonic() > give_up_at:
+            raise RuntimeError(f"The server did not start:\n{logged}")
+        time.sleep(_POLL_SECONDS)
+
+
+def _stop(process: "subprocess.Popen[bytes]") -> None:
+    process.terminate()
+    try:
+        process.wait(_STOP_SECONDS)
+    finally:
+        process.kill()

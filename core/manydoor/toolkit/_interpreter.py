@@ -4,6 +4,9 @@ import os
 import shutil
 from pathlib import Path
 
+_ENVIRONMENT_FOLDERS = (".venv", "venv", "env", ".env", ".conda")
+_INTERPRETER_PATHS = ("bin/python", "Scripts/python.exe", "python.exe")
+
 
 def project_python(root: Path, setting: str | None = None) -> tuple[str, str] | None:
     """The project's interpreter and why it was chosen; None if the project has no environment.
@@ -12,13 +15,11 @@ def project_python(root: Path, setting: str | None = None) -> tuple[str, str] | 
     a broken environment should be reported and not passed over.
     """
     if setting:
-        path = root / Path(setting).expanduser()
-        found = _python_in(path) if path.is_dir() else str(path) if path.exists() else shutil.which(setting)
-        return found or str(path), "the `python` setting"
+        return _python_named(setting, root), "the `python` setting"
     if folder := os.environ.get("UV_PROJECT_ENVIRONMENT"):
         return _python_in(root / folder), "UV_PROJECT_ENVIRONMENT is set"
-    for name in (".venv", "venv", "env", ".env", ".conda"):
-        if (root / name / "pyvenv.cfg").is_file() or (root / name / "conda-meta").is_dir():
+    for name in _ENVIRONMENT_FOLDERS:
+        if _is_environment(root / name):
             return _python_in(root / name), f"the project has {name}/"
     for variable in ("VIRTUAL_ENV", "CONDA_PREFIX"):
         if folder := os.environ.get(variable):
@@ -26,7 +27,21 @@ def project_python(root: Path, setting: str | None = None) -> tuple[str, str] | 
     return None
 
 
+def _python_named(setting: str, root: Path) -> str:
+    path = root / Path(setting).expanduser()
+    if path.is_dir():
+        return _python_in(path)
+    if path.exists():
+        return str(path)
+    return shutil.which(setting) or str(path)
+
+
+def _is_environment(folder: Path) -> bool:
+    return (folder / "pyvenv.cfg").is_file() or (folder / "conda-meta").is_dir()
+
+
 def _python_in(folder: Path) -> str:
     # Links stay unresolved: resolving one would leave the virtual environment.
-    paths = [folder / name for name in ("bin/python", "Scripts/python.exe", "python.exe")]
-    return str(next(filter(os.path.lexists, paths), paths[0]))
+    candidates = [folder / name for name in _INTERPRETER_PATHS]
+    existing = filter(os.path.lexists, candidates)
+    return str(next(existing, candidates[0]))

@@ -22,7 +22,9 @@ def open_endpoint(app, address, shared=None, **options):
     doors = {} if shared is None else shared
 
     async def make():
-        launch = Launch(app.gateway(), address, Options(**options), None, asyncio.Event(), doors)
+        launch = Launch(
+            app.gateway(), address, Options(**options), None, asyncio.Event(), doors, app.runtime.runner.drain
+        )
         return endpoint(launch, "127.0.0.1:0")
 
     return app.wait(make())
