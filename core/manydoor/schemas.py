@@ -7,7 +7,7 @@ from manydoor._exports import export_lazily
 if TYPE_CHECKING:
     # isort: off
     from manydoor._model.spec import Schema as Schema
-    from manydoor._model.rendering import type_name as type_name
+    from manydoor._schema.spelling import type_name as type_name
     from manydoor._schema.walk import subschemas as subschemas
     from manydoor._schema.walk import rewrite as rewrite
     from manydoor._schema.walk import resolve as resolve

@@ -10,7 +10,7 @@ from manydoor._model.errors import Failure
 from manydoor._model.rendering import printable
 from manydoor._model.spec import Spec
 from manydoor._redaction import Redactor
-from manydoor._schema.disclosure import shown
+from manydoor._schema.abridging import shown
 
 _ROOM_FOR_ARGUMENTS = 100_000
 

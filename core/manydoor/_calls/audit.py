@@ -61,7 +61,7 @@ class Audit:
         # Imported here, since every command opens the log but only a call writes to it.
         from datetime import UTC, datetime
 
-        from manydoor._schema.disclosure import shown
+        from manydoor._schema.abridging import shown
 
         entry = {"version": _VERSION, "time": datetime.now(UTC).isoformat(timespec="milliseconds"), **fields}
         entry["capability"] = shown(fields["capability"], self._redactor, _ROOM_FOR_NAME)

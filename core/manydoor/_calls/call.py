@@ -22,7 +22,8 @@ from manydoor._model.limits import check_depth
 from manydoor._model.reply import Reply
 from manydoor._model.spec import Kind, Spec
 from manydoor._redaction import Redactor
-from manydoor._schema.disclosure import with_defaults, without_typed_secrets
+from manydoor._schema.defaults import with_defaults
+from manydoor._schema.typed_secrets import without_typed_secrets
 
 Values = dict[str, Any]
 

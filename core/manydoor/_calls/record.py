@@ -55,7 +55,7 @@ class CallRecord:
         return time.perf_counter() - self._arrived
 
     def _fields(self, outcome: str) -> dict[str, Any]:
-        from manydoor._schema.disclosure import has_typed_secrets, without_typed_secrets
+        from manydoor._schema.typed_secrets import has_typed_secrets, without_typed_secrets
 
         spec, arguments = self.spec, self.arguments
         if arguments is not None and self._kind != "skill":

@@ -11,15 +11,15 @@ from manydoor._catalog.signatures import explain, read_signature
 from manydoor._model.config import Limits
 from manydoor._model.errors import Failure
 from manydoor._model.plugin import Declaration, DefinitionError, Plugin
-from manydoor._model.rendering import encodable, signature
+from manydoor._model.rendering import encodable
 from manydoor._model.spec import Schema, Spec
 from manydoor._redaction import Redactor
 from manydoor._schema.arguments import Conformer, Mismatch
-from manydoor._schema.parameters import Parameters
-from manydoor._schema.parameters import describe as describe
+from manydoor._schema.parameters import Parameters, describe
 from manydoor._schema.plain_form import for_input, for_output
 from manydoor._schema.result_types import result_type
 from manydoor._schema.results import Encoder
+from manydoor._schema.spelling import signature
 from manydoor._schema.templates import listed, template_of
 from manydoor._schema.walk import rewrite
 

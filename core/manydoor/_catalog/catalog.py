@@ -133,7 +133,7 @@ class Catalog:
 
     def parameters(self, plugin_name: str) -> frozenset[str]:
         """The names under which a loaded plugin takes plain text, at any depth of its arguments."""
-        from manydoor._schema.disclosure import plain_text_names
+        from manydoor._schema.typed_secrets import plain_text_names
 
         known = self._parameters  # If the plugin changes meanwhile, this answer is forgotten too.
         plugin = self.loader.loaded_plugin(plugin_name)

@@ -5,7 +5,6 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from manydoor._catalog.capability import describe
 from manydoor._model.config import Config, Switches
 from manydoor._model.errors import Failure
 from manydoor._model.plugin import Plugin
@@ -13,6 +12,7 @@ from manydoor._model.spec import Schema
 from manydoor._model.variables import conceal_variables, expand_variables
 from manydoor._schema.arguments import Conformer, Mismatch
 from manydoor._schema.hints import adapter_for, schema_of
+from manydoor._schema.parameters import describe
 from manydoor._schema.plain_form import for_input
 
 

@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 
 from manydoor._model.errors import dotted, suggest
 from manydoor._model.limits import Rounded, load_json
-from manydoor._model.rendering import type_name
 from manydoor._model.spec import Schema
 from manydoor._schema.lossless import float_holds
 from manydoor._schema.reshaping import Watched
-from manydoor._schema.walk import alternatives
+from manydoor._schema.spelling import type_name
+from manydoor._schema.walk import alternatives, fixed_items, item_schema
 
 Path = tuple[str | int, ...]
 
@@ -116,9 +116,12 @@ class Conformer:
         return value
 
     def _fit_array(self, value: list[Any], shapes: list[Schema], path: Path, reshaped: bool) -> list[Any]:
-        fixed = max(len(_fixed_items(shape)) for shape in shapes)
-        leading = [self._branches([_item(shape, index) for shape in shapes]) for index in range(fixed)]
-        rest = self._branches([_item(shape, fixed) for shape in shapes])
+        fixed = max(len(fixed_items(shape)) for shape in shapes)
+        leading = [
+            self._branches([item_schema(shape, index, _ANYTHING) for shape in shapes])
+            for index in range(fixed)
+        ]
+        rest = self._branches([item_schema(shape, fixed, _ANYTHING) for shape in shapes])
         return [
             self._fit(item, leading[index] if index < fixed else rest, (*path, index), reshaped)
             for index, item in enumerate(value)
@@ -156,7 +159,7 @@ class Conformer:
         shapes = [shape for schema in schemas for shape in alternatives(schema, self._root)]
         by_kind: dict[str, list[Schema]] = {}
         for shape in shapes:
-            for kind in _kinds(shape):
+            for kind in json_types(shape):
                 by_kind.setdefault(kind, []).append(shape)
         self._known[key] = _Branches(schemas, by_kind, any(RESHAPED in shape for shape in shapes), {})
         return self._known[key]
@@ -167,7 +170,8 @@ def unknown_key(path: Iterable[object], key: str, known: Iterable[str]) -> str:
     return f"{dotted((*path, key))[:200]} is unknown.{suggest(str(key), known)}"
 
 
-def _kinds(shape: Schema) -> set[str]:
+def json_types(shape: Schema) -> set[str]:
+    """The JSON types that a shape takes, or "any". Integers and numbers count as each other."""
     if declared := shape.get("type"):
         kinds = {declared} if isinstance(declared, str) else set(declared)
     elif shape.get("enum"):
@@ -283,17 +287,6 @@ def _two_spellings(value: dict[str, Any], shape: Schema) -> list[str]:
         if len(given := [key for key in keys if key in value]) > 1:
             return given
     return []
-
-
-def _fixed_items(shape: Schema) -> Sequence[Any]:
-    """The schemas of a tuple's members, which older drafts list under `items`."""
-    items = shape.get("items")
-    return items if isinstance(items, list) else shape.get("prefixItems", ())
-
-
-def _item(shape: Schema, index: int) -> Any:
-    fixed = _fixed_items(shape)
-    return fixed[index] if index < len(fixed) else shape.get("items", _ANYTHING)
 
 
 def _member(shape: Schema, key: str) -> Any:

@@ -4,7 +4,6 @@ import math
 
 from manydoor._model.spec import Schema
 from manydoor._schema.walk import inline, rewrite
-from manydoor._schema.walk import subschemas as subschemas
 
 SERIALIZED: Schema = {"$comment": "Whatever its serializer returns."}
 """An option of a result's schema, beside the declared type, where a serializer has no return annotation."""
@@ -24,9 +23,10 @@ def for_input(schema: Schema) -> Schema:
 
 def for_output(schema: Schema) -> Schema:
     """Inline references, and leave out the rules for text. Raises `BrokenReference` as `for_input` does."""
-    plain = rewrite(_plain(schema), _loosen)
+    plain = rewrite(_plain(schema), _drop_text_rules)
     options = plain.get("anyOf", ())
-    if options[1:] == [SERIALIZED] and options[0].get("type") == "object":
+    is_serialized_object = options[1:] == [SERIALIZED] and options[0].get("type") == "object"
+    if is_serialized_object:
         plain["type"] = "object"  # MCP sends an object bare, and wraps any other result.
     return plain
 
@@ -36,6 +36,7 @@ def _plain(schema: Schema) -> Schema:
 
 
 def _common_keywords(schema: Schema) -> Schema:
+    """Say the same with the keywords that every client knows."""
     if "const" in schema:
         schema["enum"] = [schema.pop("const")]
     if "oneOf" in schema and "anyOf" not in schema:
@@ -49,7 +50,7 @@ def _drop_optional_null(schema: Schema) -> Schema:
     for name, member in schema.get("properties", {}).items():
         if name in schema.get("required", ()) or not isinstance(member, dict):
             continue
-        if member.get("default", ...) is None:
+        if "default" in member and member["default"] is None:
             del member["default"]
         options = [option for option in member.get("anyOf", ()) if option != {"type": "null"}]
         if len(options) == 1 and isinstance(options[0], dict):
@@ -60,7 +61,7 @@ def _drop_optional_null(schema: Schema) -> Schema:
     return schema
 
 
-def _loosen(schema: Schema) -> Schema:
+def _drop_text_rules(schema: Schema) -> Schema:
     if schema.get("format") not in _SAFE_FORMATS:
         schema.pop("format", None)
     return {key: value for key, value in schema.items() if key not in _TEXT_RULES}

@@ -2,10 +2,11 @@
 
 `subschemas` and `rewrite` visit a schema as it is written. `resolve` follows one `$ref`, `inline` replaces
 them all, and `alternatives` looks through references, `allOf` and unions at the shapes that a value may have.
+`applicable` looks through the same, and merges nothing.
 Nothing is ever fetched: a reference leads to a place in the same document, or nowhere.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from manydoor._model.spec import Schema
@@ -24,8 +25,12 @@ _HOLDS_SCHEMAS = (
 _HOLDS_NAMED_SCHEMAS = ("properties", "patternProperties", "dependentSchemas", "dependencies", "$defs")
 _DEFINITIONS = ("$defs", "definitions")
 _NAMES_A_PLACE = ("$id", "$anchor")
+_COMBINERS = ("allOf", "anyOf", "oneOf")
+_UNMERGEABLE = ("$ref", "anyOf", "oneOf", "not", "if", "pattern", "multipleOf")
 FLOORS = ("minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties")
+"""The keywords that set a lower bound, so that a higher value allows less."""
 CEILINGS = ("maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxProperties")
+"""The keywords that set an upper bound, so that a lower value allows less."""
 # Models that share models can inline to an exponential size.
 _MOST_INLINED = 2000
 
@@ -35,16 +40,15 @@ class BrokenReference(ValueError):
 
 
 def subschemas(schema: Schema) -> Iterator[Schema]:
-    """Yield `schema` and every schema within it."""
+    """Yield `schema` and every schema that is written within it, outermost first. No `$ref` is followed."""
     found = [schema]
-
-    def note(child: Schema) -> Schema:
-        found.append(child)
-        return child
-
     for node in found:
-        _with_children(node, note)
         yield node
+        for key, held in node.items():
+            if key in _HOLDS_SCHEMAS:
+                found += _schemas_among([held])
+            elif key in _HOLDS_NAMED_SCHEMAS:
+                found += _schemas_among(held.values())
 
 
 def rewrite(schema: Schema, change: Callable[[Schema], Schema]) -> Schema:
@@ -55,7 +59,8 @@ def rewrite(schema: Schema, change: Callable[[Schema], Schema]) -> Schema:
 def resolve(root: Schema, reference: str) -> Schema:
     """Return the schema that a JSON pointer, `$anchor` or `$id` names in `root`.
 
-    Raises `BrokenReference` if there is none.
+    Raises:
+        BrokenReference: There is none.
     """
     address, _, fragment = reference.partition("#")
     target: Any = root
@@ -84,28 +89,73 @@ def inline(root: Schema) -> Schema:
     return _Inliner(root).document()
 
 
-def alternatives(schema: Any, root: Schema, _within: tuple[str, ...] = ()) -> Iterator[Schema]:
-    """Yield the shapes that `schema` allows, each free of `$ref`, `allOf`, `anyOf` and `oneOf`."""
+def alternatives(schema: Any, root: Schema | None) -> Iterator[Schema]:
+    """Yield the shapes that `schema` allows, each free of `$ref`, `allOf`, `anyOf` and `oneOf`.
+
+    Args:
+        schema: A part of `root`. Anything but a dict, such as `true`, gives the one shape `{}`.
+        root: The document in which references are looked up. With None, each `$ref` stays as it is.
+
+    Raises:
+        BrokenReference: A reference leads nowhere.
+    """
+    return _alternatives(schema, root, ())
+
+
+def _alternatives(schema: Any, root: Schema | None, within: tuple[str, ...]) -> Iterator[Schema]:
+    """`within` holds the references that are being followed further up."""
     if not isinstance(schema, dict):
         yield {}
         return
-    keyword = next((key for key in ("$ref", "allOf", "anyOf", "oneOf") if key in schema), None)
-    if keyword is None:
-        yield schema
-        return
-    held, beside = schema[keyword], _without(schema, keyword)
-    if keyword == "$ref":
-        if held in _within:
+    if root is not None and "$ref" in schema:
+        reference = schema["$ref"]
+        if reference in within:
             return  # A union that holds itself adds no shape.
-        options, _within = [resolve(root, held)], (*_within, held)
-    elif keyword == "allOf" and held[1:]:
-        options, beside = held[:1], beside | {"allOf": held[1:]}
+        within = (*within, reference)
+        options, beside = [resolve(root, reference)], _without(schema, "$ref")
     else:
-        options = held or [{}]
+        keyword = next((key for key in _COMBINERS if key in schema), None)
+        if keyword is None:
+            yield schema
+            return
+        options, beside = schema[keyword] or [{}], _without(schema, keyword)
+        if keyword == "allOf" and len(options) > 1:
+            # All the parts hold at once, so the first is merged with the shapes of the others.
+            options, beside = options[:1], beside | {"allOf": options[1:]}
     for option in options:
-        for shape in alternatives(option, root, _within):
-            for rest in alternatives(beside, root, _within):
+        for shape in _alternatives(option, root, within):
+            for rest in _alternatives(beside, root, within):
                 yield merge(shape, rest) if rest else shape
+
+
+def applicable(schemas: Iterable[Any], root: Schema) -> list[Schema]:
+    """Return `schemas` and all that they refer to or combine: whatever may have a say on the same value.
+
+    Nothing is merged, so no keyword can hide another. Raises `BrokenReference` as `resolve` does.
+    """
+    found: dict[int, Schema] = {}
+    pending = list(schemas)
+    for schema in pending:
+        if not isinstance(schema, dict) or id(schema) in found:
+            continue
+        found[id(schema)] = schema
+        if "$ref" in schema:
+            pending.append(resolve(root, schema["$ref"]))
+        for keyword in _COMBINERS:
+            pending += schema.get(keyword, ())
+    return list(found.values())
+
+
+def fixed_items(shape: Schema) -> list[Any]:
+    """Return the schemas of a tuple's members, which older drafts list under `items`."""
+    items = shape.get("items")
+    return items if isinstance(items, list) else shape.get("prefixItems", [])
+
+
+def item_schema(shape: Schema, index: int, default: Any = None) -> Any:
+    """Return the schema of an array's item at `index`, or `default` if `shape` gives none."""
+    fixed = fixed_items(shape)
+    return fixed[index] if index < len(fixed) else shape.get("items", default)
 
 
 def merge(first: Schema, second: Schema) -> Schema:
@@ -123,7 +173,7 @@ def merge(first: Schema, second: Schema) -> Schema:
         elif key == "enum":
             merged[key] = [choice for choice in ours if choice in theirs]
         elif key == "type" and (theirs == "number" or isinstance(theirs, list)) and isinstance(ours, str):
-            merged[key] = ours
+            merged[key] = ours  # It is the narrower of the two.
         elif key in FLOORS:
             merged[key] = max(ours, theirs)
         elif key in CEILINGS:
@@ -132,6 +182,8 @@ def merge(first: Schema, second: Schema) -> Schema:
 
 
 class _Inliner:
+    """Inlines one document."""
+
     def __init__(self, root: Schema) -> None:
         self._root = root
         self._count = 0
@@ -199,14 +251,21 @@ def _joined(node: Schema) -> Schema:
 
 
 def _clashes(part: Schema, other: Schema) -> bool:
-    unmergeable = ("$ref", "anyOf", "oneOf", "not", "if", "pattern", "multipleOf")
-    return "allOf" in part or any(key in part and key in other for key in unmergeable)
+    return "allOf" in part or any(key in part and key in other for key in _UNMERGEABLE)
 
 
 def _both(first: Any, second: Any) -> Any:
     if isinstance(first, dict) and isinstance(second, dict):
         return merge(first, second)
     return first if second is True else second
+
+
+def _schemas_among(values: Iterable[Any]) -> Iterator[Schema]:
+    for value in values:
+        if isinstance(value, dict):
+            yield value
+        elif isinstance(value, list):
+            yield from _schemas_among(value)
 
 
 def _with_children(schema: Schema, change: Callable[[Schema], Schema]) -> Schema:

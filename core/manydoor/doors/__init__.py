@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from manydoor._model.spec import Kind as Kind
     from manydoor._model.spec import PluginInfo as PluginInfo
     from manydoor._model.cursors import page_of as page_of
-    from manydoor._model.rendering import signature as signature
+    from manydoor._schema.spelling import signature as signature
 
     # Reading requests, and asking the person
     from manydoor.doors._lines import LineSplitter as LineSplitter

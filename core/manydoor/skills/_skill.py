@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple, Protocol
 
 from manydoor._model.remote_skills import SkillFile
-from manydoor._model.rendering import signature
 from manydoor._model.spec import PluginInfo
+from manydoor._schema.spelling import signature
 from manydoor.skills._files import MAIN, uri_of
 from manydoor.skills._markdown import without_inline_commands
 
