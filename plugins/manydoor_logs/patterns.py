@@ -1,9 +1,7 @@
-"""A caller's regular expression: run within limits of time and memory, and read for its literal text."""
+"""A caller's regular expression, run within limits of time and memory."""
 
 import math
 import re
-from re import _parser  # type: ignore[attr-defined]
-from typing import Any
 
 import regex
 
@@ -14,12 +12,6 @@ _MAX_LENGTH = 1000
 _MAX_REPEATS = 100_000
 _COUNTED_REPEAT = re.compile(r"(?P<after_group>\))?\s*\{\s*(?P<count>\d{1,20})")
 _RECURSION = re.compile(r"(?<!\\)(?:\\\\)*\(\?(?:R|[+-]?\d|&|P[>&])")
-# `re` parses these, but not as `regex` does.
-_REGEX_ONLY_SYNTAX = re.compile(
-    r"\[[\[:]|--|&&|~~|\|\|"  # Nested sets, POSIX classes and set operators.
-    r"|\{[\d,]*[^\d,}]"  # Fuzzy matching.
-    r"|\(\?[a-z]*x"  # Verbose mode.
-)
 
 
 def compile_limited(pattern: str) -> regex.Pattern[str]:
@@ -57,32 +49,6 @@ def search_limited(pattern: regex.Pattern[str], text: str) -> int | None:
             code="timeout",
         ) from None
     return found.start() if found else None
-
-
-def required_literals(pattern: str) -> list[str]:
-    """Return texts of which every match holds at least one. One is empty if no text is certain."""
-    if _REGEX_ONLY_SYNTAX.search(pattern):
-        return [""]
-    try:
-        return _required_in(_parser.parse(pattern))
-    except (re.error, OverflowError, RecursionError):
-        return [""]
-
-
-def _required_in(nodes: Any) -> list[str]:
-    """Each candidate is a list of alternatives. The best is the one whose shortest text is longest."""
-    candidates = [[""]]
-    literal = ""
-    for operator, operand in nodes:
-        literal = literal + chr(operand) if operator.name == "LITERAL" else ""
-        if operator.name == "BRANCH":
-            _, branches = operand
-            candidates.append([text for branch in branches for text in _required_in(branch)])
-        elif operator.name == "SUBPATTERN":
-            *_, content = operand
-            candidates.append(_required_in(content))
-        candidates.append([literal])
-    return max(reversed(candidates), key=lambda texts: min(map(len, texts)))
 
 
 def _unrolled_size(pattern: str) -> int:

@@ -9,6 +9,7 @@ from manydoor import REDACTED, Failure
 from manydoor.toolkit import parse_time
 from manydoor_logs import needles, patterns
 from manydoor_logs.levels import ALIASES, RANKS
+from manydoor_logs.literals import required_literals
 from manydoor_logs.records import Record
 from manydoor_logs.tracebacks import TRACEBACK
 
@@ -78,7 +79,7 @@ class Query:
         if term:
             required.append([_longest_literal(term)])
         if self._regex:
-            required.append(patterns.required_literals(self._regex.pattern))
+            required.append(required_literals(self._regex.pattern))
         self._required_texts = [[_fold(text) for text in alternatives] for alternatives in required]
         if value:
             required.append([_longest_literal(value)])

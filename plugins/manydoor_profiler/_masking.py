@@ -7,8 +7,6 @@ query may be private.
 import re
 from functools import lru_cache
 
-from manydoor import REDACTED
-
 _NUMBER = r"(?<![\w$:])(?:0[xXbB][0-9a-fA-F]+|\d[\d_]*\.?\d*(?:[eE][-+]?\d+)?)"
 _COMMENT = r"--[^\n]*|/\*.*?(?:\*/|\Z)"
 # An unclosed literal runs to the end, so a broken statement gives nothing away either.
@@ -39,11 +37,6 @@ _MESSAGE_TOKEN = re.compile(
     r"|(?<![\w.])\d[\d.]*"
 )
 
-_ECHO = re.compile(
-    r"\[(?:SQL|parameters): .*"  # SQLAlchemy's errors
-    r"|(?<=input_value=)[^\n]{0,500}(?=, input_type=)",  # pydantic's errors
-    re.DOTALL,
-)
 _LONG_ID_OR_NUMBER = re.compile(r"[A-Za-z0-9_-]{20,}|(?<![A-Za-z0-9])\d+(?![A-Za-z0-9])")
 
 
@@ -73,13 +66,6 @@ def database_message(message: str) -> str:
     """Return a driver's error without the values that it quotes, or the rows in its later lines."""
     first_line = message.partition("\n")[0][:1000]
     return _MESSAGE_TOKEN.sub(lambda token: token["name"] or "?", first_line)
-
-
-def without_echoes(text: str) -> str:
-    """Drop the statement and parameters that SQLAlchemy's errors repeat, and the input that pydantic's do."""
-    if "[SQL: " in text or "[parameters: " in text or "input_value=" in text:
-        return _ECHO.sub(REDACTED, text)
-    return text
 
 
 def shape(key: str) -> str:

@@ -14,6 +14,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from manydoor import Redactor, load_config
+from manydoor.toolkit import expand_variables
 
 from ._guard import guard
 from ._recording import Collector, Recording, active
@@ -84,7 +85,8 @@ class Recorder:
                 with guard(f"run the start-up hook {entry.name}"):
                     entry.load()(self._application, name=self._name, config=config, redactor=self._redactor)
             if config.enables("profiler"):
-                self._settings = Settings.model_validate(config.plugins.get("profiler", {}))
+                table = expand_variables(config.plugins.get("profiler", {}))
+                self._settings = Settings.model_validate(table)
                 self._writer = Writer(config.root, int(self._settings.max_megabytes * 2**20))
                 _collectors()
 

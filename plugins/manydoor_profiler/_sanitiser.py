@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import quote
 
 from manydoor import REDACTED, Redactor
+from manydoor.toolkit import without_echoes
 
 from . import _masking
 from ._submitted import Submitted
@@ -97,7 +98,7 @@ class Sanitiser:
         return self._clean_text(str(value), is_message)
 
     def _clean_text(self, text: str, is_message: bool) -> str:
-        text = _masking.without_echoes(text)
+        text = without_echoes(text, statements=True)
         for message, masked in self._masked_messages:
             text = text.replace(message, masked)
         if self._secrets or self._short_secrets:

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from manydoor.toolkit._paging import fit_page as fit_page
     from manydoor.toolkit._paging import json_size as json_size
     from manydoor.toolkit._paging import PAGE_BYTES as PAGE_BYTES
+    from manydoor.toolkit._echoes import without_echoes as without_echoes
     from manydoor.toolkit._times import parse_time as parse_time
     from manydoor._model.errors import suggest as suggest
 

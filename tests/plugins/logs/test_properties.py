@@ -8,8 +8,9 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from manydoor import REDACTED, Redactor
-from manydoor_logs import blocks, needles, patterns, replies, times
+from manydoor_logs import blocks, needles, replies, times
 from manydoor_logs.fingerprints import fingerprint
+from manydoor_logs.literals import required_literals
 from manydoor_logs.parsing import Parser
 
 quick = settings(derandomize=True, max_examples=150, deadline=None, database=None)
@@ -69,7 +70,7 @@ REGEX_ONLY_SYNTAX = ["[[:alpha:]]", "{e<=1}"]
 
 
 def needle_for(pattern):
-    return needles.for_texts(*patterns.required_literals(pattern))
+    return needles.for_texts(*required_literals(pattern))
 
 
 def matches(pattern, text):

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from manydoor_profiler._masking import database_message, shape, statement, without_echoes
+from manydoor.toolkit import without_echoes
+from manydoor_profiler._masking import database_message, shape, statement
 
 quick = settings(max_examples=100, derandomize=True, deadline=None, database=None)
 values = st.text("ab1 '\"\\$-/*#\n;()")
@@ -78,7 +79,7 @@ def test_no_value_survives_in_a_database_message(value):
 
 def test_echoes_of_sqlalchemy_and_pydantic_are_dropped():
     assert (
-        without_echoes("failed\n[SQL: SELECT 'a']\n[parameters: ('b]',)]\n(Background)")
+        without_echoes("failed\n[SQL: SELECT 'a']\n[parameters: ('b]',)]\n(Background)", statements=True)
         == "failed\n[redacted]"
     )
     refused = "Field required [type=missing, input_value={'card': 4}, input_type=dict]"
