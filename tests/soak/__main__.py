@@ -11,6 +11,7 @@ import tempfile
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 import grpc
 import psutil
@@ -22,7 +23,7 @@ from tests.benchmarks.mcp_contenders import encode
 from tests.waiting import eventually
 
 PLUGIN = """
-import asyncio, time
+import asyncio, gc, sys, time
 from manydoor import Context, Failure, Plugin
 
 plugin = Plugin("soak")
@@ -41,11 +42,41 @@ def act(n: int, how: str, ctx: Context) -> int:
 @plugin.tool(timeout=0.01)
 async def sleep(n: int, how: str) -> int:
     await asyncio.sleep(60)
+
+@plugin.tool
+def blocks() -> int:
+    gc.collect()
+    return sys.getallocatedblocks()
 """
 THREADS = 16
 CODES = {"fail": "failed", "exit": "internal", "typo": "invalid_argument", "late": "timeout"}
 MIX = ["ok"] * 88 + ["fail"] * 4 + ["typo"] * 3 + ["exit", "late"] + ["wait"] * 3
 numbers = itertools.count(1)
+
+
+class Gauges(NamedTuple):
+    """What the server holds."""
+
+    megabytes: float
+    blocks: int
+    """Python's live allocations. Unlike the resident size, they level off within a few hundred calls."""
+    threads: int
+    descriptors: int
+
+
+def measure(server):
+    client = Client(server.addresses["grpc"], server.token)
+    process = psutil.Process(server.process.pid)
+    descriptors = process.num_fds()
+    with client.channel:
+        blocks = client.request("tool", "soak_blocks", {}).value
+    return Gauges(process.memory_info().rss / 2**20, blocks, process.num_threads(), descriptors)
+
+
+def assert_no_growth(warm, end, allowed):
+    for name, before, after, slack in zip(Gauges._fields, warm, end, allowed, strict=True):
+        print(f"{name}: {before:.0f} when warm, {after:.0f} at the end")
+        assert after <= before + slack, f"{name} grew from {before:.0f} to {after:.0f}"
 
 
 def plan(count, chance):
@@ -82,6 +113,10 @@ def over_stdio(server, calls):
 
 
 def over_grpc(server, calls):
+    def is_given_up(sent_call):
+        _, expected, _ = sent_call
+        return expected is None
+
     client = Client(server.addresses["grpc"], server.token)
     codec = v1.CallToolRequest.SerializeToString, v1.CallToolResponse.FromString
     method = client.channel.unary_unary("/manydoor.v1.Capabilities/CallTool", *codec)
@@ -92,7 +127,7 @@ def over_grpc(server, calls):
                 name=request["name"], arguments_json=json.dumps(request["arguments"])
             )
             sent.append((n, expected, method.future(message, metadata=client.metadata, timeout=60)))
-        for n, expected, call in sorted(sent, key=lambda one: one[1] is None):
+        for n, expected, call in sorted(sent, key=is_given_up):
             if expected is not None:
                 try:
                     got = json.loads(call.result().result_json)
@@ -127,17 +162,14 @@ def over_http(server, calls):
 
 
 def soak(total, folder):
-    """Return the server's megabytes, threads and descriptors, when warm and at the end."""
+    """Make `total` calls, and return the server's gauges when warm and at the end."""
     (folder / "soak.py").write_text(PLUGIN)
     # Few threads, so that calls whose cancellation is lost soon use them all and fail the run.
     (folder / "manydoor.toml").write_text(f'load = ["soak.py"]\nlimits.threads = {THREADS}')
-    chance, tally, rounds = random.Random(1), Counter(), total // 250
+    chance = random.Random(1)
+    tally = Counter()
+    rounds = total // 250
     with Stage(folder).serve("mcp", "grpc=127.0.0.1:0", "mcp-http=127.0.0.1:0") as server:
-        process = psutil.Process(server.process.pid)
-
-        def gauges():
-            return process.memory_info().rss / 2**20, process.num_threads(), process.num_fds()
-
         with ThreadPoolExecutor(3) as pool:
             for done in range(1, rounds + 1):
                 work = {
@@ -153,9 +185,9 @@ def soak(total, folder):
                 for running in [pool.submit(door, server, calls) for door, calls in work.items()]:
                     running.result(120)
                 if done == max(rounds // 10, 3):
-                    warm = gauges()
-        eventually(lambda: gauges()[2] <= warm[2])
-        end = gauges()
+                    warm = measure(server)
+        eventually(lambda: psutil.Process(server.process.pid).num_fds() <= warm.descriptors)
+        end = measure(server)
         server.process.stdin.close()
         assert server.process.stdout.read() == b"", "a reply came that nobody was owed"
         assert server.process.wait(10) == 0
@@ -166,8 +198,4 @@ def soak(total, folder):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
         warm, end = soak(100_000, Path(temporary))
-    for name, before, after, slack in zip(
-        ("MB", "threads", "descriptors"), warm, end, (12, 8, 0), strict=True
-    ):
-        print(f"{name}: {before:.0f} when warm, {after:.0f} at the end")
-        assert after <= before + slack, name
+    assert_no_growth(warm, end, Gauges(megabytes=12, blocks=5000, threads=8, descriptors=0))

@@ -1,7 +1,10 @@
-from tests.soak.__main__ import THREADS, soak
+from tests.soak.__main__ import THREADS, Gauges, assert_no_growth, soak
+
+CALLS = 2500
+# About 1,750 calls come after the warm-up, so one object left behind by each is well over the allowance.
+# The resident size takes some 10,000 calls to level off, so here it catches only a large leak in C code.
+ALLOWED = Gauges(megabytes=20, blocks=800, threads=THREADS, descriptors=0)
 
 
 def test_a_short_soak(tmp_path):
-    """Memory takes some 10,000 calls to level off, so only the full run judges it."""
-    warm, end = soak(2500, tmp_path)
-    assert end[1] <= warm[1] + THREADS
+    assert_no_growth(*soak(CALLS, tmp_path), ALLOWED)
