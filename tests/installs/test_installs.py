@@ -94,6 +94,11 @@ def test_the_tutorials_door_passes_the_parity_suite(python, tmp_path):
     )
     assert "test_generated_values_round_trip[lines] PASSED" in report
 
+    (tmp_path / "manydoor.toml").write_text("[doors.lines.settings]\nidle_second = 5")
+    serve = [python.with_name("manydoor"), "serve", "lines=127.0.0.1:0"]
+    refused = subprocess.run(serve, cwd=tmp_path, capture_output=True, text=True, timeout=60)
+    assert "Did you mean idle_seconds?" in refused.stderr
+
 
 def test_the_git_url_installs_with_pip(tmp_path):
     python = environment(tmp_path)

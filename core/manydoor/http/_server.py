@@ -26,7 +26,7 @@ async def serve_http(edge: Edge, where: Endpoint, launch: Launch) -> None:
     Then `/readyz` fails, and the requests in flight are answered before this returns.
 
     Raises:
-        Failure: The address cannot be bound.
+        Failure: The address cannot be bound, or the door has settings that it has not read.
     """
     tls = where.ssl_context()
     config = uvicorn.Config(
@@ -45,9 +45,9 @@ async def serve_http(edge: Edge, where: Endpoint, launch: Launch) -> None:
     )
     server = _Server(config)
     with where.socket() as bound:
+        launch.ready(where.address_of(bound))  # It can fail, so it comes before the server starts.
         serving = asyncio.create_task(server.serve([bound]))
         serving.add_done_callback(lambda _: launch.stopping.set())
-        launch.ready(where.address_of(bound))
         try:
             await launch.stopping.wait()
             edge.begin_draining()
