@@ -15,7 +15,7 @@ def make_reply(spec: Spec, encoded: Encoded, choices: frozenset[str], redactor: 
         return Reply(spec, encoded.value, encoded.json, encoded.is_content, 0, encoded.content)
     value, count = encoded.value, 0
     if encoded.is_content:
-        value, count = _redact_content(value, redactor)
+        value, count = _redact_content(value, redactor, encoded.binary)
     elif isinstance(value, (str, dict, list)):
         value, count = redactor.data(value, keep=choices | encoded.binary, encoded=encoded.json)
     text = None if count else encoded.json
@@ -25,15 +25,15 @@ def make_reply(spec: Spec, encoded: Encoded, choices: frozenset[str], redactor: 
     return Reply(spec, value, text, encoded.is_content, count + count_beside, tuple(beside))
 
 
-def _redact_content(value: Any, redactor: Redactor) -> tuple[Any, int]:
-    """Redact a content block, a prompt's message, or a list of either."""
+def _redact_content(value: Any, redactor: Redactor, binary: frozenset[str] = frozenset()) -> tuple[Any, int]:
+    """Redact a content block, a prompt's message, or a list of either. Data in `binary` stays as it is."""
     if isinstance(value, list):
-        done = [_redact_content(item, redactor) for item in value]
+        done = [_redact_content(item, redactor, binary) for item in value]
         return [item for item, _ in done], sum(count for _, count in done)
     block, total = dict(value), 0
     if "content" in block:
-        block["content"], total = _redact_content(block["content"], redactor)
-    if "data" in block and block["type"] == "file":
+        block["content"], total = _redact_content(block["content"], redactor, binary)
+    if "data" in block and block["type"] == "file" and block["data"] not in binary:
         block["data"], total = _redact_file(block["data"], redactor)
     for key in ("text", "uri"):
         if key in block:

@@ -14,74 +14,88 @@ from manydoor._model.plugin import Declaration, DefinitionError, Plugin
 from manydoor._model.rendering import encodable
 from manydoor._model.spec import Schema, Spec
 from manydoor._redaction import Redactor
-from manydoor._schema.arguments import Conformer, Mismatch
-from manydoor._schema.parameters import Parameters, describe
+from manydoor._schema.arguments import Mismatch
+from manydoor._schema.parameters import DeclaredParameters, Parameters, describe
 from manydoor._schema.plain_form import for_input, for_output
 from manydoor._schema.result_types import result_type
 from manydoor._schema.results import Encoder
 from manydoor._schema.spelling import signature
-from manydoor._schema.templates import listed, template_of
 from manydoor._schema.walk import rewrite
 
 
 class Capability:
-    """Raises `DefinitionError`, naming the plugin, the function and the mend, if it cannot be built."""
+    """One tool, resource or prompt, with all that a call needs.
+
+    Raises:
+        DefinitionError: It is wrongly written. The message names the plugin, the function and the fix.
+    """
+
+    spec: Spec
+    """What callers are shown, with its schemas filled in and free of secrets."""
+    needs: Needs
+    """The type of each parameter that the function is given, and that callers never see."""
+    positional: list[str]
+    """The parameters that cannot be passed by name."""
+    encode: Encoder
+    """Turns what the function returns into checked JSON or content."""
+    _parameters: Parameters | DeclaredParameters
 
     def __init__(self, plugin: Plugin, declaration: Declaration, limits: Limits, redactor: Redactor) -> None:
         self.plugin = plugin
         self.declaration = declaration
         self.function = declaration.function
         self.is_async = inspect.iscoroutinefunction(self.function)
-        self.needs: Needs = {}
-        self.positional: list[str] = []
-        self._parameters: Parameters | _DeclaredParameters
-        spec = declaration.spec
+        name = declaration.spec.name
         try:
             if declaration.typed:
-                spec, self._parameters, self.needs, self.positional, hint = read_signature(
-                    self.function, spec, plugin
-                )
-                returns = result_type(hint)
-                spec = spec._replace(output_schema=returns.schema)
+                name = getattr(self.function, "__name__", name)
+                self._read_function(limits, redactor)
             else:
-                returns = result_type(Any)
-                output = for_output(spec.output_schema) if spec.output_schema else None
-                spec = spec._replace(input_schema=for_input(spec.input_schema), output_schema=output)
-            if spec.uri:
-                spec = _with_uri(spec, declaration.typed)
-            self.spec = _without_secrets(spec, redactor)
-            if not declaration.typed:
-                self._parameters = _DeclaredParameters(self.spec.input_schema)
+                self._read_schemas(limits, redactor)
         except Exception as error:
-            name = getattr(self.function, "__name__", spec.name) if declaration.typed else spec.name
             raise DefinitionError(f"Plugin {plugin.name!r}, {name}: {explain(error)}.") from error
-        self.encode = Encoder(self.spec, returns, limits)
 
     def validate(self, arguments: Mapping[str, Any], ignore_unknown: bool) -> dict[str, Any]:
-        """Return the function's keyword arguments, or raise `invalid_argument` with the signature."""
+        """Return the function's keyword arguments.
+
+        Raises:
+            Failure: With `invalid_argument`, saying what is wrong and showing the signature.
+        """
         try:
-            return self._parameters.validate(arguments, ignore_unknown)
+            values: dict[str, Any] = self._parameters.validate(arguments, ignore_unknown)
         except (Mismatch, ValidationError) as error:
             raise Failure(f"{describe(error)} Usage: {signature(self.spec)}", "invalid_argument") from None
-
-
-class _DeclaredParameters:
-    """The validator of a capability from `plugin.add`, which has a schema and no types."""
-
-    def __init__(self, schema: Schema) -> None:
-        self._required = schema.get("required", ())
-        self._conformers = [Conformer(schema, ignore_unknown=ignore) for ignore in (False, True)]
-
-    def validate(self, arguments: Mapping[str, Any], ignore_unknown: bool) -> dict[str, Any]:
-        values: dict[str, Any] = self._conformers[ignore_unknown](arguments)
-        for name in self._required:
-            if name not in values:
-                raise Mismatch(f"{name} is required.")
         return values
+
+    def _read_function(self, limits: Limits, redactor: Redactor) -> None:
+        definition = read_signature(self.function, self.declaration.spec, self.plugin)
+        returns = result_type(definition.returns)
+        spec = definition.spec._replace(output_schema=returns.schema)
+        if spec.uri:
+            spec = _with_uri(spec, typed=True)
+        self.spec = _without_secrets(spec, redactor)
+        self.needs = definition.needs
+        self.positional = definition.positional
+        self.encode = Encoder(self.spec, returns, limits)
+        self._parameters = definition.parameters
+
+    def _read_schemas(self, limits: Limits, redactor: Redactor) -> None:
+        spec = self.declaration.spec
+        output_schema = for_output(spec.output_schema) if spec.output_schema else None
+        spec = spec._replace(input_schema=for_input(spec.input_schema), output_schema=output_schema)
+        if spec.uri:
+            spec = _with_uri(spec, typed=False)
+        self.spec = _without_secrets(spec, redactor)
+        self.needs = {}
+        self.positional = []
+        self.encode = Encoder(self.spec, result_type(Any), limits)
+        self._parameters = DeclaredParameters(self.spec.input_schema)
 
 
 def _with_uri(spec: Spec, typed: bool) -> Spec:
-    uri = listed(spec.uri or "")
+    from manydoor._schema.templates import quote_uri, template_of
+
+    uri = quote_uri(spec.uri or "")
     template = template_of(uri)
     variables = [*template.path, *template.query]
     if not typed:
@@ -102,7 +116,10 @@ def _without_secrets(spec: Spec, redactor: Redactor) -> Spec:
     def clean(schema: Schema) -> Schema:
         for name, member in schema.get("properties", {}).items():
             default = member.get("default") if isinstance(member, dict) else None
-            if default and redactor.data({name: default}, keep=member.get("enum", ()))[1]:
+            if not default:
+                continue
+            _, secrets_found = redactor.data({name: default}, keep=member.get("enum", ()))
+            if secrets_found:
                 del member["default"]
         if isinstance(schema.get("description"), str):
             schema["description"] = redactor.text(schema["description"])[0]

@@ -11,9 +11,10 @@ from manydoor._model.plugin import Plugin
 from manydoor._model.spec import Schema
 from manydoor._model.variables import conceal_variables, expand_variables
 from manydoor._schema.arguments import Conformer, Mismatch
-from manydoor._schema.hints import adapter_for, schema_of
-from manydoor._schema.parameters import describe
-from manydoor._schema.plain_form import for_input
+from manydoor._schema.hints import adapter_for
+from manydoor._schema.parameters import Parameters, describe
+
+_NO_KEYS: Schema = {"type": "object", "properties": {}}
 
 
 def read_settings(
@@ -37,8 +38,10 @@ def read_settings(
         problem = f"{where}: {conceal_variables(describe(error), table)}"
     except Exception as error:  # The author's own validator, or a class that pydantic cannot fill.
         cause = conceal_variables(f"{type(error).__name__}: {error}", table)
+        # Pydantic goes on to advise "Set `arbitrary_types_allowed=True`", which would not help here.
         first_line = cause.partition("\n")[0].partition(". Set ")[0]
-        problem = f"The settings of {table_name.split('.')[1]} cannot be made: {first_line}."
+        owner = table_name.split(".")[1]
+        problem = f"The settings of {owner} cannot be made: {first_line}."
     raise Failure(problem, "unavailable")
 
 
@@ -50,10 +53,10 @@ def read_plugin_settings(plugin: Plugin, config: Config) -> Any:
 
 
 def _validate(model: type | None, table: dict[str, Any], other_keys: Sequence[str]) -> Any:
-    adapter = adapter_for(model) if model else None
-    if table:
-        schema: Schema = for_input(schema_of(adapter, "validation")) if adapter else {"type": "object"}
-        # The other keys are not in `table`. They are listed so that a misspelling of one gets its hint.
-        schema["properties"] = schema.get("properties", {}) | {key: {} for key in other_keys}
-        table = Conformer(schema)(table)
-    return adapter.validate_python(table) if adapter else None
+    if model is None:
+        Conformer(_NO_KEYS, other_keys=other_keys)(table)
+        return None
+    adapter = adapter_for(model)
+    if not table:
+        return adapter.validate_python({})  # A model that is left at its defaults needs no JSON Schema.
+    return Parameters(adapter, from_json=False, other_keys=other_keys).validate(table, ignore_unknown=False)

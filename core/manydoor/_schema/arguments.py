@@ -9,19 +9,19 @@ import math
 import re
 from base64 import b64decode
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from manydoor._model.errors import dotted, suggest
 from manydoor._model.limits import Rounded, load_json
 from manydoor._model.spec import Schema
-from manydoor._schema.lossless import float_holds
 from manydoor._schema.reshaping import Watched
 from manydoor._schema.spelling import type_name
 from manydoor._schema.walk import alternatives, fixed_items, item_schema
 
 Path = tuple[str | int, ...]
 
-# Keywords for what JSON Schema cannot say of a pydantic type. Only `_parameters` writes them.
+# Keywords for what JSON Schema cannot say of a pydantic type. Only `accepted.py` writes them.
 DECIMAL = "x-decimal"
 """On a number that becomes a Decimal."""
 RESHAPED = "x-reshaped"
@@ -44,11 +44,14 @@ _TRUTH = {
     **dict.fromkeys(("true", "yes", "y", "on", "1"), True),
     **dict.fromkeys(("false", "no", "n", "off", "0"), False),
 }
-_NUMBER = r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?"
+_NUMBER = r"[+-]?(?P<digits>\d+(\.\d*)?|\.\d+)(?P<exponent>[eE][+-]?\d+)?"
+_DATE_FORMATS = ("date", "date-time")
 _ANYTHING: Schema = {}
+# A float holds every whole number up to this one, and any number of this many digits.
 _EXACT_WHOLES = 2**53
 _EXACT_DIGITS = 15
-_NEEDS_A_LOOK = frozenset({float, Rounded, list, dict})
+# Of the values that no schema describes, only these can be or hold a number that is not finite.
+_MAY_HOLD_FLOATS = frozenset({float, Rounded, list, dict})
 
 
 class Mismatch(ValueError):
@@ -62,57 +65,83 @@ class _Branches(NamedTuple):
     by_kind: dict[str, list[Schema]]
     """The shapes for each JSON type. The key "any" stands for a shape that names no type."""
     is_reshaped: bool
+    unchecked: frozenset[type]
+    """The types of which every value fits as it is. Most arguments need no more than this look-up."""
     fields: dict[str, "_Branches"]
     """The branches of each declared field that has been met, where there is only one shape of object."""
 
 
 class Conformer:
-    """Conforms values to one schema. With `decode`, base64 text becomes bytes."""
+    """Conforms values to one schema. Making one raises `BrokenReference` if a `$ref` leads nowhere.
 
-    def __init__(self, schema: Schema, *, decode: bool = False, ignore_unknown: bool = False) -> None:
+    Args:
+        schema: What the values must fit.
+        decode: Whether they go on to Python types, so that base64 becomes bytes and an integer must fit a
+            declared float.
+        ignore_unknown: Whether a key that no field has is dropped, instead of refused.
+        other_keys: Further top-level names to suggest for a misspelt key.
+    """
+
+    def __init__(
+        self,
+        schema: Schema,
+        *,
+        decode: bool = False,
+        ignore_unknown: bool = False,
+        other_keys: Sequence[str] = (),
+    ) -> None:
         self._root = schema
         self._decode = decode
         self._ignore_unknown = ignore_unknown
+        self._other_keys = other_keys
         self._known: dict[tuple[int, ...], _Branches] = {}
         self._top = self._branches([schema])
 
     def __call__(self, value: Any) -> Any:
         """Return a converted copy of `value`. Raises `Mismatch` if it does not fit."""
-        return self._fit(value, self._top, (), False)
+        return self._fit(value, self._top, (), reshaped=False)
 
     def _fit(self, value: Any, branches: _Branches, path: Path, reshaped: bool) -> Any:
-        """Where a validator may have `reshaped` the value, what does not fit is left for it to judge."""
+        """Fit one value. Where a validator may have `reshaped` it, what does not fit is left for that.
+
+        Raises:
+            Mismatch: It does not fit.
+        """
         by_kind = branches.by_kind
         kind = _KINDS.get(type(value))
         if kind is None:
-            return value
+            return value  # Null, or an object from Python code, is for the validator to judge.
         if "any" in by_kind:
             return _untyped(value, path)
         reshaped = reshaped or branches.is_reshaped
+
         if kind == "string":
-            if fits := [shape for shape in by_kind.get(kind, ()) if _admits_text(shape, value)]:
-                return _bytes(value, path) if self._decode and all(map(_is_bytes, fits)) else value
+            text_shapes = [shape for shape in by_kind.get(kind, ()) if _admits_text(shape, value)]
+            if text_shapes:
+                is_base64 = self._decode and all(map(_is_bytes, text_shapes))
+                return _bytes(value, path) if is_base64 else value
             value = _from_text(value, by_kind)
             if value is None:
-                return value  # Pydantic decides on null.
+                return value
             kind = _KINDS[type(value)]
             if kind == "string" and any("enum" in shape for shape in by_kind.get(kind, ())):
                 return value  # Pydantic words a wrong choice best.
+
+        # What is still text here was admitted by no shape, and converts to no other type.
         if kind == "string" or kind not in by_kind:
             if reshaped:
                 return _untyped(value, path, watch=True)
             expected = type_name({"anyOf": list(branches.schemas)})
             raise Mismatch(f"{dotted(path) or 'the arguments'} must be {expected}, not this {kind}.")
-        if kind == "integer":
-            if self._decode and abs(value) > _EXACT_WHOLES:
-                _check_large_integer(value, by_kind[kind], path)
-            return value
-        if kind == "number":
-            return _fit_float(value, by_kind[kind], path)
+
         if kind == "object":
             return self._fit_object(value, branches, path, reshaped)
         if kind == "array":
             return self._fit_array(value, by_kind[kind], path, reshaped)
+        if kind == "number":
+            return _fit_float(value, by_kind[kind], path)
+        if kind == "integer" and self._decode and abs(value) > _EXACT_WHOLES:
+            _check_large_integer(value, by_kind[kind], path)
         return value
 
     def _fit_array(self, value: list[Any], shapes: list[Schema], path: Path, reshaped: bool) -> list[Any]:
@@ -122,35 +151,48 @@ class Conformer:
             for index in range(fixed)
         ]
         rest = self._branches([item_schema(shape, fixed, _ANYTHING) for shape in shapes])
-        return [
-            self._fit(item, leading[index] if index < fixed else rest, (*path, index), reshaped)
-            for index, item in enumerate(value)
-        ]
+        fitted = []
+        for index, item in enumerate(value):
+            branches = leading[index] if index < fixed else rest
+            if type(item) not in branches.unchecked:
+                item = self._fit(item, branches, (*path, index), reshaped)
+            fitted.append(item)
+        return fitted
 
     def _fit_object(self, value: dict[str, Any], branches: _Branches, path: Path, reshaped: bool) -> Any:
         shapes = branches.by_kind["object"]
-        is_union = len(shapes) > 1
-        if is_union:
+        if len(shapes) > 1:
             shapes = [shape for shape in shapes if _tags_match(shape, value)] or shapes
         fitted: dict[Any, Any] = Watched() if reshaped else {}
         for key, item in value.items():
-            if field := branches.fields.get(key):
-                fitted[key] = self._fit(item, field, (*path, key), reshaped)
-            elif members := [member for shape in shapes if (member := _member(shape, key)) is not None]:
-                field = self._branches(members)
-                if not is_union and key in shapes[0].get("properties", ()):
-                    branches.fields[key] = field
+            field = branches.fields.get(key) or self._field(branches, shapes, key)
+            if field and type(item) in field.unchecked:
+                fitted[key] = item
+            elif field:
                 fitted[key] = self._fit(item, field, (*path, key), reshaped)
             elif reshaped and not any(key in shape.get(HIDDEN, ()) for shape in shapes):
                 fitted[key] = _untyped(item, (*path, key), watch=True)
             elif not self._ignore_unknown:
                 known = [name for shape in shapes for name in shape.get("properties", ())]
-                raise Mismatch(unknown_key(path, key, known))
+                raise Mismatch(unknown_key(path, key, known if path else [*known, *self._other_keys]))
         if SPELLINGS in shapes[0]:
             _refuse_two_spellings(value, shapes, path)
         if "propertyNames" in shapes[0] and self._decode and all(map(_has_bytes_keys, shapes)):
             return _with_bytes_keys(fitted, path)
         return fitted
+
+    def _field(self, branches: _Branches, shapes: list[Schema], key: str) -> _Branches | None:
+        """What `shapes` allow under `key`, or None if none of them takes that key."""
+        members = [_member(shape, key) for shape in shapes]
+        members = [member for member in members if member is not None]
+        if not members:
+            return None
+        field = self._branches(members)
+        # Only declared keys are remembered, so that callers cannot grow the table.
+        is_union = len(branches.by_kind["object"]) > 1
+        if not is_union and key in shapes[0].get("properties", ()):
+            branches.fields[key] = field
+        return field
 
     def _branches(self, schemas: list[Any]) -> _Branches:
         key = tuple(map(id, schemas))
@@ -161,7 +203,8 @@ class Conformer:
         for shape in shapes:
             for kind in json_types(shape):
                 by_kind.setdefault(kind, []).append(shape)
-        self._known[key] = _Branches(schemas, by_kind, any(RESHAPED in shape for shape in shapes), {})
+        is_reshaped = any(RESHAPED in shape for shape in shapes)
+        self._known[key] = _Branches(schemas, by_kind, is_reshaped, _unchecked_types(by_kind), fields={})
         return self._known[key]
 
 
@@ -180,7 +223,25 @@ def json_types(shape: Schema) -> set[str]:
         kinds = {"object"}
     else:
         kinds = {"any"}
-    return kinds | {"integer", "number"} if kinds & {"integer", "number"} else kinds
+    numeric = {"integer", "number"}
+    return kinds | numeric if kinds & numeric else kinds
+
+
+def _unchecked_types(by_kind: dict[str, list[Schema]]) -> frozenset[type]:
+    if "any" in by_kind:
+        return frozenset({str, int, bool})
+    types: set[type] = set()
+    if any(map(_takes_any_text, by_kind.get("string", ()))):
+        types.add(str)
+    if any(shape.get("type") == "integer" for shape in by_kind.get("integer", ())):
+        types.add(int)
+    if "boolean" in by_kind:
+        types.add(bool)
+    return frozenset(types)
+
+
+def _takes_any_text(shape: Schema) -> bool:
+    return not ("enum" in shape or shape.get("format") in _DATE_FORMATS or _is_bytes(shape))
 
 
 def _untyped(value: Any, path: Path, *, watch: bool = False) -> Any:
@@ -188,9 +249,9 @@ def _untyped(value: Any, path: Path, *, watch: bool = False) -> Any:
     kind = type(value)
     if kind in (float, Rounded):
         return _finite(value, path)
-    if kind is list and not _NEEDS_A_LOOK.isdisjoint(map(type, value)):
+    if kind is list and not _MAY_HOLD_FLOATS.isdisjoint(map(type, value)):
         return [_untyped(item, (*path, index), watch=watch) for index, item in enumerate(value)]
-    if kind is dict and not _NEEDS_A_LOOK.isdisjoint(map(type, value.values())):
+    if kind is dict and not _MAY_HOLD_FLOATS.isdisjoint(map(type, value.values())):
         value = {key: _untyped(item, (*path, key), watch=watch) for key, item in value.items()}
     return Watched(value) if watch and kind is dict else value
 
@@ -202,7 +263,11 @@ def _finite(number: float, path: Path) -> float:
 
 
 def _fit_float(number: float, shapes: list[Schema], path: Path) -> float:
-    """Refuse a float for an exact type, unless its digits are surely those that were sent."""
+    """Return a plain float.
+
+    Raises:
+        Mismatch: It is not finite, or its type is exact and its digits may not be those that were sent.
+    """
     finite = _finite(number, path)
     takes_decimal = False
     for shape in shapes:
@@ -212,7 +277,8 @@ def _fit_float(number: float, shapes: list[Schema], path: Path) -> float:
             return finite
     is_exact = type(number) is not Rounded and abs(number) < _EXACT_WHOLES
     # The caller's own JSON library may have rounded a longer one already.
-    if takes_decimal and not (is_exact and float(f"{number:.{_EXACT_DIGITS}g}") == number):
+    is_short = float(f"{number:.{_EXACT_DIGITS}g}") == number
+    if takes_decimal and not (is_exact and is_short):
         raise Mismatch(f"{dotted(path)} would lose digits as a JSON number. Send it as text, in quotes.")
     if not is_exact:
         raise Mismatch(f"{dotted(path)} would lose digits. Write it with no point or exponent.")
@@ -220,13 +286,15 @@ def _fit_float(number: float, shapes: list[Schema], path: Path) -> float:
 
 
 def _check_large_integer(number: int, shapes: list[Schema], path: Path) -> None:
+    from manydoor._schema.lossless import float_holds
+
     only_floats = all(shape.get("type") == "number" and DECIMAL not in shape for shape in shapes)
     if only_floats and not float_holds(number):
         raise Mismatch(f"{dotted(path)} would lose digits as a float. Round it, or write it with a point.")
 
 
 def _admits_text(schema: Schema, text: str) -> bool:
-    if schema.get("format") in ("date", "date-time"):
+    if schema.get("format") in _DATE_FORMATS:
         return not re.fullmatch(_NUMBER, text)  # Pydantic would take "2024" for seconds since 1970.
     return text in schema.get("enum", (text,))
 
@@ -234,17 +302,17 @@ def _admits_text(schema: Schema, text: str) -> bool:
 def _from_text(text: str, by_kind: dict[str, list[Schema]]) -> Any:
     """Read text as one of the declared types, or return it as it is."""
     word = text.strip()
-    is_json = word == "null" or (word[:1] in ("[", "{") and by_kind.keys() & {"array", "object"})
-    try:
-        if "number" in by_kind and (number := re.fullmatch(_NUMBER, word)):
-            is_whole = number[1].isdigit() and not number[3]
+    takes_json = "array" in by_kind or "object" in by_kind
+    is_json = word == "null" or (takes_json and word.startswith(("[", "{")))
+    number = re.fullmatch(_NUMBER, word) if "number" in by_kind else None
+    with suppress(ValueError):  # The caller words the refusal of what is still text.
+        if number:
+            is_whole = number["digits"].isdigit() and not number["exponent"]
             return int(word) if is_whole else Rounded.if_rounded(word)
         if "boolean" in by_kind and word.lower() in _TRUTH:
             return _TRUTH[word.lower()]
         if is_json:
             return load_json(word.encode())
-    except ValueError:
-        pass
     return text
 
 
@@ -254,9 +322,11 @@ def _is_bytes(schema: Schema) -> bool:
 
 
 def _bytes(text: str, path: Path) -> bytes:
-    bare = "".join(text.split()).rstrip("=")
+    digits = "".join(text.split()).rstrip("=")
+    padding = "=" * (-len(digits) % 4)
     try:
-        return b64decode(bare.replace("-", "+").replace("_", "/") + "=" * (-len(bare) % 4), validate=True)
+        # The URL-safe alphabet is taken too.
+        return b64decode(digits.replace("-", "+").replace("_", "/") + padding, validate=True)
     except ValueError:
         raise Mismatch(f"{dotted(path)} must be base64.") from None
 
@@ -275,7 +345,7 @@ def _with_bytes_keys(value: dict[Any, Any], path: Path) -> dict[Any, Any]:
 
 
 def _refuse_two_spellings(value: dict[str, Any], shapes: list[Schema], path: Path) -> None:
-    """Given a field under two of its names, pydantic would drop one of the values."""
+    # Given a field under two of its names, pydantic would drop one of the values.
     clashes = [_two_spellings(value, shape) for shape in shapes]
     if all(clashes):
         first, second = (dotted((*path, key)) for key in clashes[0][:2])
@@ -284,7 +354,8 @@ def _refuse_two_spellings(value: dict[str, Any], shapes: list[Schema], path: Pat
 
 def _two_spellings(value: dict[str, Any], shape: Schema) -> list[str]:
     for keys in shape.get(SPELLINGS, ()):
-        if len(given := [key for key in keys if key in value]) > 1:
+        given = [key for key in keys if key in value]
+        if len(given) > 1:
             return given
     return []
 
@@ -301,8 +372,10 @@ def _member(shape: Schema, key: str) -> Any:
 
 def _tags_match(shape: Schema, value: dict[str, Any]) -> bool:
     """Whether `value` agrees with each field of `shape` that has only one allowed value."""
-    return all(
-        value[key] in (member["enum"][0], json.dumps(member["enum"][0]))
-        for key, member in shape.get("properties", {}).items()
-        if key in value and isinstance(member, dict) and len(member.get("enum", ())) == 1
-    )
+    for key, member in shape.get("properties", {}).items():
+        choices = member.get("enum", []) if isinstance(member, dict) else []
+        if key in value and len(choices) == 1:
+            (tag,) = choices
+            if value[key] not in (tag, json.dumps(tag)):  # From a shell, a number comes as text.
+                return False
+    return True

@@ -18,6 +18,10 @@ DICTS = ("dict", "ordered-dict", "counter", "frozendict")
 SETS = ("set", "frozenset")
 RECORDS = ("model-fields", "typed-dict", "dataclass-args")
 
+# Labels for the choices of unions. Pydantic puts them into an error's path, and `place_of` drops them.
+CHOICE_LABEL = "<choice>"
+SHORTCUT_LABEL = "<shortcut>"
+
 _HOLDS_NODES = frozenset(
     {
         *("schema", "items_schema", "keys_schema", "values_schema", "extras_schema", "return_schema"),
@@ -53,7 +57,8 @@ def core_nodes(schema: Any) -> Iterator[Node]:
 
 def validator_of(schema: Any) -> SchemaValidator:
     """Build a validator that follows `schema` throughout, and not the validators that its models hold."""
-    return SchemaValidator(schema, None, False)
+    use_prebuilt = False
+    return SchemaValidator(schema, None, use_prebuilt)
 
 
 def is_users_function(function: Any) -> bool:
@@ -66,6 +71,36 @@ def is_users_function(function: Any) -> bool:
 def key_type(node: Node) -> str:
     """The type of the keys of a dict's node."""
     return str(node.get("keys_schema", {}).get("type", "any"))
+
+
+def may_reshape(node: Node) -> bool:
+    """Whether `node` runs a user's validator that sees the input first, and may take it in any shape."""
+    sees_input = node["type"] in ("function-before", "function-wrap")
+    return sees_input and is_users_function(node["function"]["function"])
+
+
+def may_merge_keys(node: Node, config: Node) -> bool:
+    """Whether `node` is a dict whose validation could make two keys one, as with "1" and "01"."""
+    if node["type"] not in DICTS or key_type(node) == "any":
+        return False
+    if key_type(node) != "str":
+        return True
+    alterations = ("to_lower", "to_upper", "strip_whitespace")
+    alters = any(node["keys_schema"].get(name) or config.get(f"str_{name}") for name in alterations)
+    return alters or bool(config.get("coerce_numbers_to_str"))
+
+
+def label_choices(node: Node) -> Node:
+    """Label the choices of a union so that `place_of` knows them. Pydantic would name their validators."""
+    if node["type"] != "union":
+        return node
+    choices = [choice[0] if isinstance(choice, tuple) else choice for choice in node["choices"]]
+    return node | {"choices": [(choice, CHOICE_LABEL) for choice in choices]}
+
+
+def place_of(location: tuple[int | str, ...]) -> tuple[int | str, ...]:
+    """The path to the value that a validation error is about."""
+    return tuple(step for step in location if step not in (SHORTCUT_LABEL, CHOICE_LABEL))
 
 
 def _with_children(node: Any, change: Callable[[Node], Node]) -> Node:

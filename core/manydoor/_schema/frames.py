@@ -1,11 +1,17 @@
 """Turns the values of numpy and pandas into Python's own, without importing either."""
 
+import math
 import sys
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
 _LIBRARIES = ("numpy", "pandas")
+# Values of numpy's `dtype.kind`.
+_MOMENT, _DURATION, _FLOAT = "M", "m", "f"
+_TIMES = (_MOMENT, _DURATION)
+_INTEGERS = ("i", "u")
+_NEVER_MISSING = ("b", *_INTEGERS)
 
 
 class NoPlainForm(ValueError):
@@ -25,7 +31,11 @@ class Labelled:
         return iter(self.values)
 
     def as_dict(self) -> dict[Any, Any]:
-        """Raises `NoPlainForm` if a label occurs twice."""
+        """Return the values by label.
+
+        Raises:
+            NoPlainForm: A label occurs twice.
+        """
         by_label = dict(zip(self.labels, self.values, strict=True))
         if len(by_label) < len(self.values):
             raise NoPlainForm("is a Series with a label that occurs twice. Return its tolist()")
@@ -54,7 +64,7 @@ def from_array_type(value: Any) -> Any:
 def _cell(value: Any) -> Any:
     kind: type = type(value)
     if kind is float:
-        return value if value == value else None
+        return None if math.isnan(value) else value
     if kind is list:
         return list(map(_cell, value))
     return from_array_type(value) if is_array_type(kind) else value
@@ -62,31 +72,36 @@ def _cell(value: Any) -> Any:
 
 def _from_array(array: Any) -> Any:
     # For these, tolist() gives bare counts of nanoseconds, or tuples without their field names.
-    if array.dtype.kind in "mM" or array.dtype.names:
+    if array.dtype.kind in _TIMES or array.dtype.names:
         if array is sys.modules["numpy"].ma.masked:
             return None
         return list(map(_cell, array)) if array.ndim else _cell(array[()])
-    is_whole = array.dtype.kind in "biu"
-    return array.tolist() if is_whole else _cell(array.tolist())
+    items = array.tolist()
+    return items if array.dtype.kind in _NEVER_MISSING else _cell(items)
 
 
 def _from_scalar(scalar: Any) -> Any:
     if scalar.dtype.names:
         return {name: _cell(scalar[name]) for name in scalar.dtype.names}
     item = scalar.item()
-    if scalar.dtype.kind in "mM" and isinstance(item, int):
+    if scalar.dtype.kind in _TIMES and isinstance(item, int):
         return _from_fine_time(scalar)
     if type(item) is not type(scalar):
         return _cell(item)
-    if scalar.dtype.kind == "f" and (float(scalar) == scalar or scalar != scalar):
+    if scalar.dtype.kind == _FLOAT and (float(scalar) == scalar or math.isnan(scalar)):
         return _cell(float(scalar))
     raise NoPlainForm(f"is a {type(scalar).__name__} that a float cannot hold. Return it as text")
 
 
 def _from_fine_time(scalar: Any) -> Any:
-    """Convert a time whose unit `datetime` and `timedelta` lack, such as the nanosecond."""
-    is_moment = scalar.dtype.kind == "M"
-    if is_moment or scalar.dtype.name.endswith("s]"):
+    """Convert a time whose unit `datetime` and `timedelta` lack, such as the nanosecond.
+
+    Raises:
+        NoPlainForm: It is a duration that would be rounded.
+    """
+    is_moment = scalar.dtype.kind == _MOMENT
+    counts_seconds = scalar.dtype.name.endswith("s]")  # As in `timedelta64[ns]`, and unlike months or years.
+    if is_moment or counts_seconds:
         coarse = scalar.astype(f"{scalar.dtype.kind}8[us]")
         if coarse == scalar and not isinstance(coarse.item(), int):
             return coarse.item()
@@ -117,7 +132,11 @@ def _from_pandas(value: Any) -> Any:
 
 
 def _rows(frame: Any) -> list[dict[Any, Any]]:
-    """One dict for each row. An index that holds data, as after `groupby`, gives the first columns."""
+    """One dict for each row. An index that holds data, as after `groupby`, gives the first columns.
+
+    Raises:
+        NoPlainForm: Two columns share a name.
+    """
     if not _is_row_numbers(frame.index):
         frame = frame.reset_index(allow_duplicates=True)
     names = _cell(frame.columns.tolist())
@@ -128,4 +147,4 @@ def _rows(frame: Any) -> list[dict[Any, Any]]:
 
 
 def _is_row_numbers(index: Any) -> bool:
-    return index.name is None and (index.dtype.kind in "iu" or index.empty)
+    return index.name is None and (index.dtype.kind in _INTEGERS or index.empty)

@@ -6,8 +6,8 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from manydoor._model.spec import Schema
 from manydoor._schema.core_schemas import is_users_function
+from manydoor._schema.dumped import base64_of
 from manydoor._schema.plain_form import SERIALIZED
-from manydoor._schema.plain_values import base64_of
 
 
 class Generator(GenerateJsonSchema):
@@ -16,6 +16,7 @@ class Generator(GenerateJsonSchema):
     ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}  # noqa: RUF012
 
     def generate_inner(self, schema: Any) -> Schema:
+        """Generate one node's schema, marking secrets and allowing for what serializers return."""
         generated = super().generate_inner(schema)
         if self.mode == "validation":
             # Pydantic marks `SecretStr` so, and not `Secret[T]`. The audit log goes by the mark.
@@ -32,23 +33,28 @@ class Generator(GenerateJsonSchema):
         return _widened(generated)
 
     def tagged_union_schema(self, schema: Any) -> Schema:
-        """Pydantic cannot choose a model without its tag, even where the tag has a default."""
+        """Require each model's tag: pydantic cannot choose without it, even where it has a default."""
         generated = super().tagged_union_schema(schema)
-        if self.mode == "validation" and (tag := generated.get("discriminator", {}).get("propertyName")):
+        tag = generated.get("discriminator", {}).get("propertyName")
+        if tag and self.mode == "validation":
             for option in generated["oneOf"]:
                 _require(option, tag)
         return generated
 
     def bytes_schema(self, schema: Any) -> Schema:
+        """Show bytes as base64, whatever a model's config says."""
         return {"type": "string", "contentEncoding": "base64"}
 
     def encode_default(self, dft: Any) -> Any:
+        """Show the bytes in a default as base64 too."""
         return super().encode_default(_with_base64(dft))
 
     def field_title_should_be_set(self, schema: Any) -> bool:
+        """Leave titles out, since they only repeat the field's name."""
         return False
 
     def sort(self, value: Any, parent_key: str | None = None) -> Any:
+        """Keep the keys in the order in which they were written."""
         return value
 
 

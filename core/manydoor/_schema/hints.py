@@ -29,8 +29,10 @@ def adapter_for(hint: Any) -> TypeAdapter[Any]:
         _admit_typed_dicts(hint, set())
     # Pydantic refuses a config for types that can hold their own.
     core = get_args(hint)[0] if get_origin(hint) is Annotated else hint
-    own = isinstance(core, type) and (hasattr(core, "__pydantic_core_schema__") or _has_fields(core))
-    adapter: TypeAdapter[Any] = TypeAdapter(hint, config=None if own else _CONFIG)
+    has_own_config = isinstance(core, type) and (
+        hasattr(core, "__pydantic_core_schema__") or _has_fields(core)
+    )
+    adapter: TypeAdapter[Any] = TypeAdapter(hint, config=None if has_own_config else _CONFIG)
     adapter.rebuild()  # Raises for a name that cannot resolve, which construction lets pass.
     return adapter
 
@@ -46,9 +48,8 @@ def hints_of(function: Callable[..., Any]) -> dict[str, Any]:
         hints = get_type_hints(function, include_extras=True)
     except TypeError:  # In a string, typing allows `Final` only in the body of a class.
         body = type("Hints", (), {"__annotations__": inspect.get_annotations(function)})
-        hints = get_type_hints(
-            body, getattr(inspect.unwrap(function), "__globals__", {}), include_extras=True
-        )
+        namespace = getattr(inspect.unwrap(function), "__globals__", {})
+        hints = get_type_hints(body, namespace, include_extras=True)
     return {name: get_args(hint)[0] if get_origin(hint) is Final else hint for name, hint in hints.items()}
 
 
@@ -65,7 +66,8 @@ def stands_for(hint: Any) -> Any:
     given = dict(zip(alias.__type_params__, get_args(hint), strict=False))
     if isinstance(value, TypeVar):
         return given.get(value, value)
-    if given and (variables := getattr(value, "__parameters__", ())):
+    variables = getattr(value, "__parameters__", ())
+    if given and variables:
         return value[tuple(given.get(variable, variable) for variable in variables)]
     return value
 
@@ -87,17 +89,19 @@ def _parts(hint: Any, within: tuple[Any, ...]) -> Iterator[Any]:
     for argument in get_args(hint):
         yield from _parts(argument, within)
     alias = get_origin(hint) or hint
-    if not any(alias is opened for opened in within) and (meaning := stands_for(hint)) is not None:
+    if any(alias is opened for opened in within):
+        return
+    meaning = stands_for(hint)
+    if meaning is not None:
         yield from _parts(meaning, (*within, alias))
 
 
 def _evaluated(hint: Any, module: str | None) -> Any:
     """Evaluate the strings in a hint that was written in `module`."""
     holder = SimpleNamespace(__annotations__={"hint": hint})
+    namespace = vars(sys.modules.get(module or "", typing))
     try:
-        return get_type_hints(holder, vars(sys.modules.get(module or "", typing)), include_extras=True)[
-            "hint"
-        ]
+        return get_type_hints(holder, namespace, include_extras=True)["hint"]
     except NameError:
         return hint  # Pydantic knows more namespaces, and reports the name if it fails too.
 
@@ -123,11 +127,10 @@ def _admit_typed_dicts(hint: Any, seen: set[type]) -> None:
 
 
 def _delegate(typed_dict: Any, fields: dict[str, Any]) -> Any:
+    """Make the `__get_pydantic_core_schema__` that hands a `TypedDict` over to its twin."""
     for name, field in fields.items():
-        if name in typed_dict.__optional_keys__ and get_origin(field) not in (
-            typing.Required,
-            typing.NotRequired,
-        ):
+        is_marked = get_origin(field) in (typing.Required, typing.NotRequired)
+        if name in typed_dict.__optional_keys__ and not is_marked:
             fields[name] = typing.NotRequired[field]
     twin = typed_dict_of(typed_dict.__name__, fields)
     twin.__doc__ = typed_dict.__doc__

@@ -16,17 +16,28 @@ from pydantic import ValidationError
 from pydantic_core import PydanticCustomError, core_schema
 
 from manydoor._model.errors import dotted
-from manydoor._schema.core_schemas import DICTS, SETS, Node, key_type
+from manydoor._schema.core_schemas import (
+    CHOICE_LABEL,
+    DICTS,
+    SETS,
+    SHORTCUT_LABEL,
+    Node,
+    key_type,
+    label_choices,
+    may_merge_keys,
+    place_of,
+)
 from manydoor._schema.frames import Labelled, NoPlainForm
 
-# Labels for the choices of unions. Pydantic puts them into an error's path, and `place_of` drops them.
-_SHORTCUT, _CHOICE = "<shortcut>", "<choice>"
 _JSON_NUMBER = r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?"
 _ANY_NUMBER = r"\s*[+-]?[0-9]*\.?[0-9]*([eE][+-]?[0-9]+)?\s*"
 _FINER_THAN_MICROSECONDS = r"[.,][0-9]{6}0*[1-9]"
 _DAY = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _CLOCK = r"[0-9:]{5,8}(\.[0-9]{1,6})?(Z|[+-][0-9:]{5})?"
-_SMALL_INT = core_schema.int_schema(strict=True, ge=-(2**53), le=2**53)
+_NONZERO_OFFSET = r":.*[+-][0:]*[1-9]"
+_EXACT_WHOLES = 2**53  # A float holds every whole number up to this one.
+_SMALL_INT = core_schema.int_schema(strict=True, ge=-_EXACT_WHOLES, le=_EXACT_WHOLES)
+# For each declared type, the other forms from which pydantic converts to it without loss.
 _SAFE_FORMS: dict[str, list[Any]] = {
     "float": [core_schema.is_instance_schema(float), _SMALL_INT],
     "bool": [_SMALL_INT],
@@ -39,7 +50,7 @@ _SAFE_FORMS: dict[str, list[Any]] = {
 
 def float_holds(number: int | Decimal | str) -> bool:
     """Whether a float is `number`, or is written with the same digits."""
-    if type(number) is int and abs(number) <= 2**53:
+    if type(number) is int and abs(number) <= _EXACT_WHOLES:
         return True
     exact = Decimal(number)
     nearest = float(exact)
@@ -57,7 +68,7 @@ def lossless_result(node: Node, config: Node) -> Any:
         return core_schema.no_info_wrap_validator_function(_keep_every_member, node)
     if kind in DICTS and key_type(node) == "str" and not may_merge_keys(node, config):
         return node | {"keys_schema": _exact_or_checked(node["keys_schema"], _is_text_key)}
-    return keeping_keys(unlabelled(node), config)
+    return keeping_keys(label_choices(node), config)
 
 
 def lossless_result_with_series(node: Node, config: Node) -> Any:
@@ -68,17 +79,6 @@ def lossless_result_with_series(node: Node, config: Node) -> Any:
     return checked
 
 
-def may_merge_keys(node: Node, config: Node) -> bool:
-    """Whether `node` is a dict whose validation could make two keys one, as with "1" and "01"."""
-    if node["type"] not in DICTS or key_type(node) == "any":
-        return False
-    if key_type(node) != "str":
-        return True
-    alterations = ("to_lower", "to_upper", "strip_whitespace")
-    alters = any(node["keys_schema"].get(name) or config.get(f"str_{name}") for name in alterations)
-    return alters or bool(config.get("coerce_numbers_to_str"))
-
-
 def keeping_keys(node: Node, config: Node) -> Any:
     """A change for `rewrite_core`, which refuses a dict whose keys would merge."""
     if may_merge_keys(node, config):
@@ -87,30 +87,23 @@ def keeping_keys(node: Node, config: Node) -> Any:
 
 
 def keep_distinct_members(value: Any, validate: Callable[[Any], Any]) -> Any:
-    """Validate a set argument. A member may be repeated, but 1 and true may not become one."""
+    """Validate a set argument, in which a member may be repeated.
+
+    Raises:
+        PydanticCustomError: Two different members, such as 1 and true, would become one.
+    """
     members = validate(value)
-    if isinstance(value, list) and len(members) < len(value) and len(members) < len(set(map(repr, value))):
+    has_shrunk = isinstance(value, list) and len(members) < len(value)
+    # Members are told apart by `repr`, since 1 equals True.
+    if has_shrunk and len(members) < len(set(map(repr, value))):
         raise PydanticCustomError("members_merge", "Two different members would become one")
     return members
-
-
-def unlabelled(node: Node) -> Node:
-    """Label the choices of a union so that `place_of` knows them. Pydantic would name their validators."""
-    if node["type"] != "union":
-        return node
-    choices = [choice[0] if isinstance(choice, tuple) else choice for choice in node["choices"]]
-    return node | {"choices": [(choice, _CHOICE) for choice in choices]}
-
-
-def place_of(location: tuple[int | str, ...]) -> tuple[int | str, ...]:
-    """The path to the value that a validation error is about."""
-    return tuple(step for step in location if step not in (_SHORTCUT, _CHOICE))
 
 
 def first_problem(error: ValidationError) -> str:
     """Word the first fault of a result, with its path and without its value."""
     problems = error.errors(include_url=False)
-    problem = next((found for found in problems if _SHORTCUT not in found["loc"]), problems[0])
+    problem = next((found for found in problems if SHORTCUT_LABEL not in found["loc"]), problems[0])
     place = dotted(("result", *place_of(problem["loc"])))
     if problem["input"] is None:
         return f"{place} is nan or None, which its type does not allow"
@@ -122,10 +115,12 @@ def _exact_or_checked(node: Node, loses_nothing: Callable[[Any], bool]) -> Any:
     kind = node["type"]
     choices: list[Any] = []
     if kind != "float":  # Even when strict, a float takes any integer or Decimal.
-        choices.append((node | {"strict": True}, _SHORTCUT))
-    choices += [(core_schema.chain_schema([form, node]), _SHORTCUT) for form in _SAFE_FORMS.get(kind, ())]
+        choices.append((node | {"strict": True}, SHORTCUT_LABEL))
+    choices += [
+        (core_schema.chain_schema([form, node]), SHORTCUT_LABEL) for form in _SAFE_FORMS.get(kind, ())
+    ]
     checked = core_schema.no_info_before_validator_function(partial(_check, loses_nothing, kind), node)
-    return core_schema.union_schema([*choices, (checked, _CHOICE)], mode="left_to_right")
+    return core_schema.union_schema([*choices, (checked, CHOICE_LABEL)], mode="left_to_right")
 
 
 def _check(loses_nothing: Callable[[Any], bool], declared: str, value: Any) -> Any:
@@ -154,7 +149,9 @@ def _fits_float(value: Any) -> bool:
         return not value.is_finite() or float_holds(value)
     if (text := _as_text(value)) is not None:
         return _fits_number(text) and float_holds(text)
-    return not isinstance(value, Number) or isinstance(value, float) or value == float(value)  # type: ignore[arg-type]
+    if isinstance(value, float) or not isinstance(value, Number):
+        return True
+    return value == float(value)  # type: ignore[arg-type]
 
 
 def _fits_bool(value: Any) -> bool:
@@ -173,7 +170,7 @@ def _fits_date(value: Any) -> bool:
     """Pydantic takes any midnight for a date, and would drop its zone."""
     if isinstance(value, datetime):
         return not value.utcoffset()
-    has_offset = isinstance(value, str) and re.search(r":.*[+-][0:]*[1-9]", value) is not None
+    has_offset = isinstance(value, str) and re.search(_NONZERO_OFFSET, value) is not None
     return _fits_time(value) and not has_offset
 
 

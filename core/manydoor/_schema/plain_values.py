@@ -6,11 +6,9 @@ does `Simplifier` visit the items one by one.
 
 import dataclasses
 import math
-from base64 import b64encode
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator
-from datetime import date, datetime, time, timedelta
-from decimal import Decimal
+from datetime import date
 from enum import Enum
 from itertools import chain, compress, repeat
 from operator import attrgetter, is_
@@ -22,22 +20,17 @@ from manydoor._model.config import Limits
 from manydoor._model.errors import dotted
 from manydoor._model.limits import gather, too_deep
 from manydoor._model.rendering import encodable
+from manydoor._schema.dumped import SCALARS, Misfit, base64_of
 from manydoor._schema.frames import Labelled, NoPlainForm, from_array_type, is_array_type
 
 Path = tuple[Any, ...]
 
-SCALARS = frozenset({str, int, float, bool, type(None), date, datetime, time, timedelta, Decimal})
-"""The types that pydantic writes as JSON with no help."""
 COLLECTIONS = (list, tuple, set, frozenset, deque)
 # A value that holds itself has no last level, and its levels may grow without bound.
 _MOST_LEVELS = 32
 _WIDEST_LEVEL = 2_000_000
 _FEW_ITEMS = 100
 _TEXT = frozenset({str})
-
-
-class Misfit(Exception):
-    """A result that breaks its type, or has no JSON form. The message starts with the path."""
 
 
 class Survey(NamedTuple):
@@ -49,7 +42,7 @@ class Survey(NamedTuple):
     """The types that are neither containers nor in `SCALARS`."""
 
 
-_PLAIN = Survey(True, ())
+_PLAIN = Survey(is_simple=True, other_types=())
 
 
 def survey(value: Any) -> Survey:
@@ -65,8 +58,9 @@ def survey(value: Any) -> Survey:
         for kind in kinds:
             if kind in SCALARS and kind is not float:
                 continue
-            members = level if len(kinds) == 1 else compress(level, map(is_, types, repeat(kind)))
-            if not _look_at(kind, members, holders, other_types):
+            is_of_kind = map(is_, types, repeat(kind))
+            members = level if len(kinds) == 1 else compress(level, is_of_kind)
+            if not _survey_members(kind, members, holders, other_types):
                 return Survey(False, other_types)
         if not holders:
             return Survey(True, other_types)
@@ -82,7 +76,7 @@ def _is_small_and_plain(value: Any) -> bool:
     for item in pending:
         kind = type(item)
         if kind in SCALARS:
-            if kind is float and item != item:
+            if kind is float and math.isnan(item):
                 return False
         elif kind not in (list, dict) or len(item) + len(pending) > _FEW_ITEMS:
             return False
@@ -95,10 +89,10 @@ def _is_small_and_plain(value: Any) -> bool:
     return True
 
 
-def _look_at(kind: Any, members: Iterable[Any], holders: list[Any], other_types: set[type]) -> bool:
+def _survey_members(kind: Any, members: Iterable[Any], holders: list[Any], other_types: set[type]) -> bool:
     """Whether values of one type are simple. Adds to `holders` the collections of what they hold."""
     if kind is float:
-        return not math.isnan(sum(members))
+        return not math.isnan(sum(members))  # One NaN makes the whole sum NaN.
     if issubclass(kind, dict):
         dicts = list(members)
         holders.extend(map(dict.values, dicts))
@@ -120,6 +114,7 @@ def _look_at(kind: Any, members: Iterable[Any], holders: list[Any], other_types:
 
 
 def _keys_stay_apart(dicts: list[dict[Any, Any]]) -> bool:
+    """Whether the keys are all text, all integers or all dates, so that no two are alike in JSON."""
     if _TEXT.issuperset(map(type, set().union(*dicts))):
         return True
     return set(map(type, chain.from_iterable(dicts))) in ({int}, {date})
@@ -135,13 +130,12 @@ def is_cell(path: Path) -> bool:
     return len(path) > 2 and isinstance(path[-2], int) and isinstance(path[-1], str)
 
 
-def base64_of(data: bytes | bytearray | memoryview) -> str:
-    """Spell bytes as every door does: in the standard alphabet, with padding."""
-    return b64encode(data).decode()
-
-
 def json_keys(keys: Iterable[Any]) -> list[str]:
-    """Spell a dict's keys as JSON does. Raises `NoPlainForm` if one has no spelling, or two share one."""
+    """Spell a dict's keys as JSON does.
+
+    Raises:
+        NoPlainForm: One has no spelling, or two share one.
+    """
     spelt: dict[str, Any] = {}
     for key in keys:
         text = encodable(key) if type(key) is str else _json_key(key)
@@ -153,7 +147,11 @@ def json_keys(keys: Iterable[Any]) -> list[str]:
 
 
 def check_texts_stay_apart(items: Iterable[Any], path: Path) -> None:
-    """Raises `Misfit` if two strings, such as file names, differ only in their lone surrogates."""
+    """Check that no two strings, such as file names, differ only in their lone surrogates.
+
+    Raises:
+        Misfit: Two do, and would arrive as one.
+    """
     texts = {item for item in items if isinstance(item, str)}
     if len(set(map(encodable, texts))) < len(texts):
         raise Misfit(f"{dotted(path)} has two members that differ only where they are not Unicode")
@@ -189,13 +187,18 @@ class Simplifier:
         self.found_series = False
 
     def visit(self, value: Any, path: Path) -> Any:
-        """Raises `Misfit` for what cannot be converted whole, and `Failure` for what breaks a limit."""
+        """Return `value`, which is at `path` in the result, as plain Python data.
+
+        Raises:
+            Misfit: It cannot be converted whole.
+            Failure: It has no end, or nests too deep.
+        """
         kind: type = type(value)
         if kind is str:
             return encodable(value)
         if kind is float:
             # `to_dict("records")` gives a plain NaN for an empty cell, so in a row that is what it means.
-            return None if value != value and is_cell(path) else value
+            return None if math.isnan(value) and is_cell(path) else value
         if kind in SCALARS or isinstance(value, self._declared):
             return value
         if len(path) > self._limits.depth + 1:

@@ -31,10 +31,9 @@ def ported_name(kind: type) -> str | None:
 
 def declares_ported(hint: Any) -> bool:
     """Whether a hint names such a type, alone or in a union or list. In a dict it is data."""
-    found = list(parts(hint))
-    if any(get_origin(part) is dict for part in found[:1]):
+    if get_origin(hint) is dict:
         return False
-    return any(isinstance(part, type) and ported_name(part) for part in found)
+    return any(isinstance(part, type) and ported_name(part) for part in parts(hint))
 
 
 def from_ported(value: Any) -> Any:
@@ -64,9 +63,8 @@ def _from_block(name: str, block: Any) -> Content:
         return Audio(_decoded(block.data), block.mime_type)
     if name == "EmbeddedResource":
         body = block.resource
-        return File(
-            body.text if hasattr(body, "text") else _decoded(body.blob), body.mime_type, str(body.uri)
-        )
+        data = body.text if hasattr(body, "text") else _decoded(body.blob)
+        return File(data, body.mime_type, str(body.uri))
     return Text(block.model_dump_json(by_alias=True, exclude_none=True), "application/json")
 
 

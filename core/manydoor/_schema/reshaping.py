@@ -29,10 +29,12 @@ class Watched(dict[Any, Any]):
         super().__setitem__(key, value)
 
     def get(self, key: Any, default: Any = None) -> Any:
+        """Note the key, then act as `dict.get`."""
         _note(key)
         return super().get(key, default)
 
     def copy(self) -> Self:
+        """Return a copy that is watched too."""
         return type(self)(self)
 
 
@@ -47,7 +49,11 @@ def watching() -> Iterator[None]:
 
 
 def refuse_unused_keys(known: Collection[str], value: Any) -> Any:
-    """A validator that stands between a model's own validators and its fields."""
+    """A validator that stands between a model's own validators and its fields.
+
+    Raises:
+        PydanticCustomError: A key is neither `known` nor was used by a validator.
+    """
     used = _used_keys.get()
     if used is not None and isinstance(value, dict):
         for key in value:

@@ -1,7 +1,7 @@
 """Turns what a function returned into checked JSON or content blocks, within the limits."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,14 +12,17 @@ from manydoor._model.content import Content, File, Message, Text, WithContent
 from manydoor._model.errors import Failure, dotted
 from manydoor._model.limits import check_json_depth, gather, too_deep, too_large
 from manydoor._model.spec import Schema, Spec
-from manydoor._schema.plain_values import SCALARS, Misfit
+from manydoor._schema.dumped import SCALARS, Dumped, Misfit
 from manydoor._schema.ported import from_ported, ported_name
-from manydoor._schema.result_types import Dumped, ResultType, result_type
-from manydoor._schema.walk import alternatives, subschemas
+from manydoor._schema.result_types import ResultType, result_type
+from manydoor._schema.walk import alternatives, fixed_items, subschemas
 
 _ALWAYS_DATA = SCALARS | {dict}
 _BASE64 = r"[A-Za-z0-9+/]*={0,2}"
+# How pydantic says that a value holds itself, or nests past its own limit.
 _TOO_DEEP = "Circular reference|depth exceeded|RecursionError"
+_TEXT_TYPE = r"(?i)^text/|[/+](json|xml|yaml)\b|/(x-)?(jsonl|ndjson|yaml|toml|javascript|sql|sh)\b|charset="
+_MOST_BYTES_PER_CHARACTER = 6  # As in `\u001b`.
 
 
 class Encoded(NamedTuple):
@@ -32,11 +35,11 @@ class Encoded(NamedTuple):
     content: tuple[dict[str, str], ...] = ()
     """The content blocks that came beside data."""
     binary: frozenset[str] = frozenset()
-    """The strings in `value` that are the base64 of bytes, which redaction must leave alone."""
+    """The strings in `value`, or the `data` of a block, that are the base64 of bytes and never redacted."""
 
 
 class Encoder:
-    """Encodes the results of one capability. Raises `Failure` for one that breaks its type or a limit."""
+    """Encodes the results of one capability."""
 
     def __init__(self, spec: Spec, result_type: ResultType, limits: Limits) -> None:
         self._spec = spec
@@ -44,6 +47,11 @@ class Encoder:
         self._limits = limits
 
     def __call__(self, result: Any) -> Encoded:
+        """Encode a result. One that is encoded already, as by a worker process, is returned as it is.
+
+        Raises:
+            Failure: With `internal` if it breaks its type, and with `too_large` if it breaks a limit.
+        """
         if isinstance(result, Encoded):
             return result
         try:
@@ -70,6 +78,8 @@ class Encoder:
         result = self._without_ported(result)
         if isinstance(result, WithContent):
             return self._with_content(result)
+        if self._spec.kind == "resource" and isinstance(result, bytes):
+            return self._resource_bytes(result)
         blocks = self._blocks(result)
         if blocks is None:
             return self._within_limits(self._dump(result), is_content=False)
@@ -77,13 +87,23 @@ class Encoder:
 
     def _within_limits(self, dumped: Dumped, is_content: bool) -> Encoded:
         value, text = dumped.value, dumped.json
-        # A character takes at most six bytes, so most results need no exact count.
         most = self._limits.message_bytes
-        if len(text or value) * 6 > most and len(text.encode() if text else to_json(value)) > most:
-            raise too_large("result", self._limits)
-        if text and len(text) > 2 * self._limits.depth:
+        # Most results are too short to need an exact count, or a look at their depth.
+        if len(text or value) * _MOST_BYTES_PER_CHARACTER > most:
+            size = len(text.encode() if text else to_json(value))
+            if size > most:
+                raise too_large("result", self._limits)
+        if text and len(text) > 2 * self._limits.depth:  # Each level takes two brackets.
             check_json_depth(value, "result", self._limits)
         return Encoded(value, text, is_content, (), dumped.binary)
+
+    def _resource_bytes(self, data: bytes) -> Encoded:
+        """Bytes arrive exactly as they are, unless the resource's type says that they are text."""
+        block = File(data, self._spec.mime_type).to_json()
+        encoded = self._within_limits(self._dump_untyped(block), is_content=True)
+        if re.search(_TEXT_TYPE, block["mime_type"]):
+            return encoded
+        return encoded._replace(binary=frozenset({block["data"]}))
 
     def _without_ported(self, result: Any) -> Any:
         """Replace the content types of the MCP SDK and FastMCP by Manydoor's own."""
@@ -112,20 +132,25 @@ class Encoder:
             return None
         items = result if isinstance(result, (list, tuple)) else [result]
         if spec.kind == "prompt":
-            if not all(isinstance(item, (str, Content, Message)) for item in items):
-                raise Failure(f"{spec.name} must return text, content or Message objects.", "internal")
-            return [(item if isinstance(item, Message) else Message(item)).to_json() for item in items]
-        if spec.kind == "resource" and isinstance(result, bytes):
-            return File(result, spec.mime_type).to_json()
-        if spec.output_schema or not any(issubclass(kind, Content) for kind in set(map(type, items))):
+            return self._messages(items)
+        has_content = any(issubclass(kind, Content) for kind in set(map(type, items)))
+        if spec.output_schema or not has_content:
             return None
         blocks = [self._as_content(item).to_json() for item in items]
         return blocks if items is result else blocks[0]
 
+    def _messages(self, items: Sequence[Any]) -> list[dict[str, Any]]:
+        if not all(isinstance(item, (str, Content, Message)) for item in items):
+            raise Failure(f"{self._spec.name} must return text, content or Message objects.", "internal")
+        messages = [item if isinstance(item, Message) else Message(item) for item in items]
+        return [message.to_json() for message in messages]
+
     def _as_content(self, item: Any) -> Content:
         if isinstance(item, Content):
             return item
-        return Text(item if isinstance(item, str) else to_json(self._dump_untyped(item).value).decode())
+        if isinstance(item, str):
+            return Text(item)
+        return Text(to_json(self._dump_untyped(item).value).decode())
 
     def _dump_untyped(self, value: Any) -> Dumped:
         return result_type(Any).dump(value, self._limits)
@@ -150,7 +175,7 @@ class Encoder:
     def _needs_schema_check(self) -> bool:
         """Pydantic knows no hand-written schema, and trusts model instances that were changed later."""
         schema = self._spec.output_schema
-        return schema != self._type.schema or "properties" in str(schema)
+        return schema != self._type.schema or any("properties" in node for node in subschemas(schema or {}))
 
     @cached_property
     def _declares_base64(self) -> bool:
@@ -181,7 +206,7 @@ def _base64_strings(values: list[Any], schema: Any, root: Schema) -> Iterator[st
         if others := shape.get("additionalProperties"):
             rest = [item for held in objects for name, item in held.items() if name not in fields]
             yield from _base64_strings(rest, others, root)
-        fixed = shape.get("prefixItems", ())
+        fixed = fixed_items(shape)
         for index, member in enumerate(fixed):
             yield from _base64_strings([held[index] for held in arrays if index < len(held)], member, root)
         if items := shape.get("items"):

@@ -27,12 +27,14 @@ from manydoor._schema.core_schemas import (
     key_type,
     rewrite_core,
 )
+from manydoor._schema.dumped import SCALARS, base64_of
 from manydoor._schema.frames import Labelled, NoPlainForm, from_array_type, is_array_type
 from manydoor._schema.hints import adapter_for
-from manydoor._schema.plain_values import COLLECTIONS, SCALARS, base64_of, is_plain_dataclass, json_keys
+from manydoor._schema.plain_values import COLLECTIONS, is_plain_dataclass, json_keys
 
 _BYTES = (bytes, bytearray, memoryview)
 _KEEP_NON_FINITE: Any = {"ser_json_inf_nan": "constants"}
+# Two different keys of one of these types are never spelt alike in JSON.
 _DISTINCT_KEYS = ("int", "date", "uuid")
 _TIME_SETTINGS = ("ser_json_temporal", "ser_json_timedelta")
 _FUNCTIONS = ("function-plain", "function-wrap")
@@ -78,9 +80,10 @@ class CarefulSerializer:
         with_pandas = "pandas" in sys.modules  # Only then can a datetime be a NaT.
         if with_pandas not in self._built:
             schema = rewrite_core(self._schema, partial(_with_callbacks, with_pandas))
-            self._built[with_pandas] = SchemaSerializer(schema, self._config, False)
+            use_prebuilt = False
+            self._built[with_pandas] = SchemaSerializer(schema, self._config, use_prebuilt)
         serializer = self._built[with_pandas]
-        return serializer.to_python(value, mode="json", by_alias=True, warnings=False, fallback=_unknown)
+        return serializer.to_python(value, mode="json", by_alias=True, warnings=False, fallback=_foreign)
 
 
 def schema_needs_care(schema: Any) -> bool:
@@ -115,8 +118,9 @@ def _is_model(kind: type) -> bool:
 
 
 def _with_callbacks(with_pandas: bool, node: Node, config: Node) -> Node:
+    """Give a node the callback that its type needs, or put one round the serializer that it has."""
     if node["type"] in RECORDS and _keeps_extras(node, config):
-        node.setdefault("extras_schema", _calling(_untyped))
+        node.setdefault("extras_schema", _any_written_by(_untyped))
     callback = _callback_for(node, with_pandas)
     if "config" in node:
         node["config"] = node["config"] | _KEEP_NON_FINITE
@@ -126,24 +130,24 @@ def _with_callbacks(with_pandas: bool, node: Node, config: Node) -> Node:
     if own is None:
         return node | {"serialization": callback} if callback else node
     if own["type"] == "any":
-        return node | {"serialization": _plain(_untyped)}
+        return node | {"serialization": _written_by(_untyped)}
     if own["type"] in _FUNCTIONS and not _writes_path(own["function"]):
         if callback and own["type"] == "function-wrap":
             own.setdefault("schema", node | {"serialization": callback})
         if _encodes_bytes(own["function"]):
-            own["return_schema"] = _calling(_encoded_bytes)
-        own.setdefault("return_schema", _calling(_untyped))
+            own["return_schema"] = _any_written_by(_encoded_bytes)
+        own.setdefault("return_schema", _any_written_by(_untyped))
     return node
 
 
 def _callback_for(node: Node, with_pandas: bool) -> Any:
     kind = node["type"]
     if kind in ("any", "function-plain"):
-        return _plain(_untyped)
+        return _written_by(_untyped)
     if kind == "bytes":
-        return _plain(_typed_bytes)
+        return _written_by(_typed_bytes)
     if kind in DICTS and key_type(node) in ("str", "any") and _is_untyped(node.get("values_schema")):
-        return _plain(_untyped_dict)
+        return _written_by(_untyped_dict)
     if kind in DICTS and key_type(node) not in _DISTINCT_KEYS:
         return core_schema.wrap_serializer_function_ser_schema(_typed_dict)
     if _is_polymorphic(node):
@@ -153,12 +157,12 @@ def _callback_for(node: Node, with_pandas: bool) -> Any:
     return None
 
 
-def _plain(callback: Callable[[Any], Any]) -> Any:
+def _written_by(callback: Callable[[Any], Any]) -> Any:
     return core_schema.plain_serializer_function_ser_schema(callback)
 
 
-def _calling(callback: Callable[[Any], Any]) -> Any:
-    return core_schema.any_schema(serialization=_plain(callback))
+def _any_written_by(callback: Callable[[Any], Any]) -> Any:
+    return core_schema.any_schema(serialization=_written_by(callback))
 
 
 def _is_untyped(node: Node | None) -> bool:
@@ -196,7 +200,7 @@ def _untyped(value: Any) -> Any:
     if isinstance(value, _BYTES):
         return _typed_bytes(value)
     if isinstance(value, Labelled) or is_array_type(kind):
-        return _unknown(value)
+        return _foreign(value)
     if isinstance(value, Enum):
         return _untyped(value.value)
     if _is_model(kind):
@@ -277,7 +281,7 @@ def _encoded_bytes(encoded: bytes | str) -> str:
     return text
 
 
-def _unknown(value: Any) -> Any:
+def _foreign(value: Any) -> Any:
     """Write a value of a type that pydantic does not know."""
     kind: type = type(value)
     if isinstance(value, Content):
@@ -292,11 +296,12 @@ def _unknown(value: Any) -> Any:
             return _untyped(plain)
     except NoPlainForm as problem:
         return _placeholder(str(problem))
-    mend = "Return a list, dict or model, or declare the result as one"
-    return _placeholder(f"is a {kind.__name__}, which has no JSON form. {mend}")
+    advice = "Return a list, dict or model, or declare the result as one"
+    return _placeholder(f"is a {kind.__name__}, which has no JSON form. {advice}")
 
 
 def _placeholder(problem: str) -> str:
+    """Note a problem, and return the random text that marks its place in the output."""
     placeholder = os.urandom(12).hex()
     _findings.get().misfits[placeholder] = problem
     return placeholder

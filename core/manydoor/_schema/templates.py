@@ -8,35 +8,51 @@ from urllib.parse import parse_qsl, quote, unquote
 from manydoor._model.errors import Failure
 from manydoor._model.spec import Spec
 
+_VARIABLE = r"\{(\+?)(\w+)\}"
+_ABSOLUTE_PATH = r"[/\\]|[A-Za-z]:[/\\]"
 
-def listed(uri: str) -> str:
+
+def quote_uri(uri: str) -> str:
     """Percent-encode what a URI may not hold, leaving template syntax and existing escapes."""
     return quote(uri, safe="%:/?#[]@!$&'()*+,;={}", errors="replace")
 
 
 class Template:
-    """Raises `ValueError` for a template outside that syntax."""
+    """A resource's URI template.
+
+    Raises:
+        ValueError: It is outside the syntax above, or could match a URI in several ways.
+    """
 
     def __init__(self, template: str) -> None:
         path, _, query = template.partition("{?")
+        # Splitting gives the text before each variable, its "+" or "", its name, and the text at the end.
+        pieces = re.split(_VARIABLE, path)
+        literals, operators = pieces[::3], pieces[1::3]
+        self.path = pieces[2::3]
+        """The names of the variables before the query."""
         self.query = query.removesuffix("}").split(",") if query else []
-        pieces = re.split(r"\{(\+?)(\w+)\}", path)
-        literals, wide, self.path = pieces[::3], pieces[1::3], pieces[2::3]
-        if re.search("[{}]", "".join(literals)) or not all(map(str.isidentifier, self.query)):
+        """The names of the query's variables."""
+
+        has_stray_brace = re.search("[{}]", "".join(literals))
+        if has_stray_brace or not all(map(str.isidentifier, self.query)):
             raise ValueError("write each variable of the URI as {x}, {+x} or a closing {?x,y}")
-        if wide.count("+") > 1 or not all(literals[1:-1]):
+        separators = literals[1:-1]
+        if operators.count("+") > 1 or not all(separators):
             raise ValueError("keep the URI's variables apart, and use at most one {+x}")
-        pattern = re.escape(literals[0])
-        for at, literal in enumerate(map(re.escape, literals[1:])):
-            end = "$" if at == len(wide) - 1 else ""
-            # Atomic groups keep a long URI from backtracking across variables.
-            pattern += f"([^?#]+){literal}" if wide[at] else f"(?>([^/?#]+?){literal}{end})"
-        self._pattern = re.compile(pattern)
+        self._pattern = _compile(literals, operators)
 
     def match(self, uri: str) -> dict[str, str] | None:
-        """Return the variables, each decoded once. Raises `Failure` if one could leave a folder."""
-        path, _, query = uri.partition("?") if self.query else (uri, "", "")
-        if not (found := self._pattern.fullmatch(listed(path))):
+        """Return the variables, each decoded once, or None if `uri` is not of this template.
+
+        Raises:
+            Failure: With `invalid_argument`, if a variable is given twice or could leave a folder.
+        """
+        path, query = uri, ""
+        if self.query:
+            path, _, query = uri.partition("?")
+        found = self._pattern.fullmatch(quote_uri(path))
+        if found is None:
             return None
         values = dict(zip(self.path, map(unquote, found.groups()), strict=True))
         for name, value in parse_qsl(query, keep_blank_values=True):
@@ -44,27 +60,52 @@ class Template:
                 raise Failure(f"The URI gives {name} twice. Write a list as JSON text.", "invalid_argument")
             values[name] = value
         for name, value in values.items():
-            if ".." in re.split(r"[/\\]", value) or re.match(r"[/\\]|[A-Za-z]:[/\\]", value) or "\0" in value:
+            if _could_leave_folder(value):
                 raise Failure(f"{name} must not hold '..' or an absolute path.", "invalid_argument")
         return values
 
 
+def _compile(literals: list[str], operators: list[str]) -> re.Pattern[str]:
+    pattern = re.escape(literals[0])
+    for position, operator in enumerate(operators, start=1):
+        following = re.escape(literals[position])
+        if operator == "+":
+            pattern += f"([^?#]+){following}"
+        else:
+            # The group is atomic, which keeps a long URI from backtracking across variables.
+            end = "$" if position == len(operators) else ""
+            pattern += f"(?>([^/?#]+?){following}{end})"
+    return re.compile(pattern)
+
+
+def _could_leave_folder(value: str) -> bool:
+    segments = re.split(r"[/\\]", value)
+    return ".." in segments or re.match(_ABSOLUTE_PATH, value) is not None or "\0" in value
+
+
 @lru_cache(maxsize=4096)
 def template_of(uri: str) -> Template:
+    """Return the `Template` of a URI, compiled once. Raises `ValueError` as that does."""
     return Template(uri)
 
 
 def match_resource(uri: str, specs: Sequence[Spec]) -> tuple[str, dict[str, str]] | None:
-    """Return the name of the resource that serves `uri`, and its variables. A fixed URI beats a template."""
+    """Return the name of the resource that serves `uri`, and its variables. A fixed URI beats a template.
+
+    Raises `Failure` as `Template.match` does.
+    """
     decoded = unquote(uri)
     for spec in specs:
         if spec.uri and not spec.is_template and unquote(spec.uri) == decoded:
             return spec.name, {}
     for spec in specs:
+        if not (spec.uri and spec.is_template):
+            continue
         try:
-            template = template_of(spec.uri) if spec.uri and spec.is_template else None
+            template = template_of(spec.uri)
         except ValueError:
             continue  # The listing reports it.
-        if template and (variables := template.match(uri)) is not None:
+        variables = template.match(uri)
+        if variables is not None:
             return spec.name, variables
     return None
