@@ -1,0 +1,1 @@
+"""The gRPC door: one generic service, and a typed service for each plugin."""

@@ -1,115 +1,101 @@
-"""What every method shares: a call's metadata on the way in, and a failure's status on the way out."""
+"""What every method shares: its caller is admitted on the way in, and its failure reported on the way out."""
 
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from typing import Any, NoReturn, TypeAlias
-from urllib.parse import quote, unquote
+from typing import Any, NamedTuple, TypeAlias
 
 import grpc
-from google.rpc import error_details_pb2, status_pb2
 
 from manydoor import Channel, Failure
-from manydoor.access import Endpoint, RateLimited
-from manydoor.doors import status_of
-
-DOMAIN = "manydoor"
+from manydoor.access import Endpoint
+from manydoor_grpc._status import abort
 
 Context = grpc.aio.ServicerContext[Any, bytes]
 Handler: TypeAlias = "grpc.RpcMethodHandler[Any, Any]"
-Method = Callable[[bytes, Channel, Context], Awaitable[bytes | None]]
-"""Takes the first request's bytes. Returns the reply's, or writes them to the context."""
-Route = tuple[Method, bool, bool]
-"""A method, and whether its requests and its replies are streams."""
 
+# By whether the requests, and whether the replies, are streams.
 _HANDLERS: dict[tuple[bool, bool], Callable[[Any], Handler]] = {
     (False, False): grpc.unary_unary_rpc_method_handler,
     (False, True): grpc.unary_stream_rpc_method_handler,
     (True, False): grpc.stream_unary_rpc_method_handler,
     (True, True): grpc.stream_stream_rpc_method_handler,
 }
-# The trailers hold the message twice, once in base64. Clients drop trailers past 8 KB, and nginx past 4.
-_MESSAGE_BYTES = 1400
-_UNESCAPED = bytes(range(0x20, 0x7F)).replace(b"%", b"")
+_QUIET_SECONDS = 0.05
+_MOST_WAITS_FOR_QUIET = 10
 
 
-class Entrance:
+class Route(NamedTuple):
+    """A method, and the form of its calls."""
+
+    method: Callable[[bytes, Channel, Context], Awaitable[bytes | None]]
+    """Takes the first request's bytes. Returns the reply's, or writes them to the context."""
+    streams_requests: bool = False
+    streams_replies: bool = False
+
+
+class Admission:
     """Every call but a health check passes here."""
 
-    def __init__(self, where: Endpoint) -> None:
-        self._guard = where.guard
-        self._mutual = where.tls and where.tls.client_ca
-        self._hold: asyncio.Event | None = None
-        self._held = 0
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._guard = endpoint.guard
+        self._checks_certificates = bool(endpoint.tls and endpoint.tls.client_ca)
+        self._resumed: asyncio.Event | None = None
+        """What new calls wait for, once they have been paused."""
+        self._paused_calls = 0
 
     def handler(self, route: Route, metadata: dict[str, Any]) -> Handler:
-        """Admits the caller before the method runs, and turns a `Failure` into a status."""
-        method, requests, replies = route
+        """The handler of one call. It admits the caller, runs the method, and turns errors into statuses."""
         authorization = metadata.get("authorization")
-        known = self._guard.recognise(authorization)
+        recognised = self._guard.recognise(authorization)
 
         async def handle(raw: Any, context: Context) -> bytes | None:
-            if self._hold:
-                self._held += 1
-                await self._hold.wait()
+            if self._resumed:
+                self._paused_calls += 1
+                await self._resumed.wait()
             try:
-                certificate = _certificate_name(context) if self._mutual else None
-                caller = await self._guard.admit(authorization, certificate, known)
-                raw = raw if isinstance(raw, bytes) else await context.read()
+                certificate = _certificate_name(context) if self._checks_certificates else None
+                caller = await self._guard.admit(authorization, certificate, recognised)
                 if not isinstance(raw, bytes):
-                    raise Failure("The call holds no request.", "invalid_argument")
-                return await method(
-                    raw, Channel(caller, timeout=context.time_remaining(), trace=metadata), context
-                )
+                    raw = await _first_request(context)
+                channel = Channel(caller, timeout=context.time_remaining(), trace=metadata)
+                return await route.method(raw, channel, context)
             except Failure as failure:
-                await _abort(context, failure)
+                await abort(context, failure)
             except grpc.aio.BaseError:  # The caller has gone.
                 raise
             except Exception as error:  # Left to gRPC, its text would reach the caller.
                 logging.getLogger("manydoor").exception("A gRPC request failed")
-                await _abort(
-                    context, Failure(f"The door raised {type(error).__name__}. See stderr.", "internal")
-                )
+                message = f"The door raised {type(error).__name__}. See stderr."
+                await abort(context, Failure(message, "internal"))
 
-        # gRPC reads a single request into memory before we can refuse it. A stream is alike on the wire.
-        return _HANDLERS[requests or not known, replies](handle)
+        # gRPC reads a single request into memory before the handler can refuse it. A stream is the same on
+        # the wire and is read on demand, so a stranger's request is taken as one.
+        as_stream = route.streams_requests or not recognised
+        return _HANDLERS[as_stream, route.streams_replies](handle)
 
     @asynccontextmanager
-    async def lull(self) -> AsyncIterator[None]:
-        """Hold new calls back until they stop coming, or for half a second, and to the end of the block."""
-        self._hold = asyncio.Event()
-        for _ in range(10):
-            held = self._held
-            await asyncio.sleep(0.05)
-            if held == self._held:
+    async def paused(self) -> AsyncIterator[None]:
+        """Hold new calls back until the block ends. It starts once they stop coming, or in half a second."""
+        self._resumed = asyncio.Event()
+        for _ in range(_MOST_WAITS_FOR_QUIET):
+            paused_before = self._paused_calls
+            await asyncio.sleep(_QUIET_SECONDS)
+            if self._paused_calls == paused_before:
                 break
         yield
-        self._hold.set()
+        self._resumed.set()
+
+
+async def _first_request(context: Context) -> bytes:
+    raw = await context.read()
+    if not isinstance(raw, bytes):
+        raise Failure("The call holds no request.", "invalid_argument")
+    return raw
 
 
 def _certificate_name(context: Context) -> str | None:
     peer = context.auth_context()
-    names = (
-        name for key in ("x509_common_name", "x509_subject_alternative_name") for name in peer.get(key, ())
-    )
-    return next((name.decode(errors="replace") for name in names), None)
-
-
-async def _abort(context: Context, failure: Failure) -> NoReturn:
-    code = grpc.StatusCode[status_of(failure).grpc]
-    status = status_pb2.Status(message=_shortened(failure.message))
-    status.details.add().Pack(error_details_pb2.ErrorInfo(reason=failure.code.upper(), domain=DOMAIN))
-    if isinstance(failure, RateLimited):
-        status.details.add().Pack(error_details_pb2.RetryInfo(retry_delay={"seconds": failure.retry_after}))
-    status.code = code.value[0]
-    await context.abort(code, status.message, (("grpc-status-details-bin", status.SerializeToString()),))
-
-
-def _shortened(message: str) -> str:
-    # A NUL would end the message in gRPC's C core.
-    escaped = quote(message.replace("\0", "\\u0000"), _UNESCAPED, errors="replace")
-    if len(escaped) <= _MESSAGE_BYTES:
-        return unquote(escaped)
-    end = escaped.find("%", _MESSAGE_BYTES - 2, _MESSAGE_BYTES)
-    return f"{unquote(escaped[: end if end > 0 else _MESSAGE_BYTES], errors='ignore')}… (cut short)"
+    names = [*peer.get("x509_common_name", ()), *peer.get("x509_subject_alternative_name", ())]
+    return names[0].decode(errors="replace") if names else None

@@ -1,77 +1,66 @@
 """The service `manydoor.v1.Capabilities`."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from operator import attrgetter
 from typing import Any, TypeVar
 
-from google.protobuf import message_factory
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.message import Message
 
-from manydoor import Caller, Channel, Failure, Gateway, Reply, parse_json
-from manydoor.doors import Kind, Level, Limits, page_of
+from manydoor import Caller, Channel, Failure, Gateway, parse_json
+from manydoor.doors import Kind, Level, page_of
 from manydoor_grpc import manydoor_v1_pb2 as v1
 from manydoor_grpc._calls import Context, Route
+from manydoor_grpc._messages import fields_beside_result, parse
 
 M = TypeVar("M", bound=Message)
 
 SERVICE = v1.DESCRIPTOR.services_by_name["Capabilities"]
-_PAGE, _LARGEST_PAGE = 200, 1000
+_DEFAULT_PAGE_SIZE = 200
+_LARGEST_PAGE_SIZE = 1000
+_DEFAULT_SEARCH_LIMIT = 10
 
 
-def parse(kind: type[M], raw: bytes) -> M:
-    try:
-        return kind.FromString(raw)
-    except DecodeError:
-        message = f"The request is not a valid {kind.DESCRIPTOR.full_name}, or it nests too deeply."
-        raise Failure(message, "invalid_argument") from None
+class GenericService:
+    """Lists and calls any capability, with arguments and results as JSON text."""
 
-
-def arguments_of(text: str, limits: Limits) -> Any:
-    return parse_json(text, limits) if text else {}
-
-
-def about_result(reply: Reply) -> dict[str, Any]:
-    """The fields that a tool's response has beside its result, in the generic and the typed services."""
-    fields = {"is_content": reply.is_content, **reply.marks}
-    if reply.content:
-        fields["content_json"] = json.dumps(reply.content, ensure_ascii=False)
-    return fields
-
-
-class Generic:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
-        self._app = gateway.app
+        self._host = gateway.app
         self._limits = gateway.app.config.limits
 
-    def routes(self) -> Iterator[tuple[str, Route]]:
-        yield "CallTool", (self._call_tool, False, False)
-        yield "StreamTool", (self._stream_tool, False, True)
-        yield "ReadResource", (self._read_resource, False, False)
-        yield "GetPrompt", (self._get_prompt, False, False)
-        blocking: dict[str, Callable[[Any, Caller], Message]] = {
-            "ListTools": partial(self._list, "tool", v1.ListToolsResponse, v1.Tool),
-            "ListResources": partial(self._list, "resource", v1.ListResourcesResponse, v1.Resource),
-            "ListPrompts": partial(self._list, "prompt", v1.ListPromptsResponse, v1.Prompt),
-            "ListSkills": self._list_skills,
-            "SearchSkills": self._search_skills,
-            "GetSkill": self._get_skill,
-            "ReadSkill": self._read_skill,
+    def routes(self) -> dict[str, Route]:
+        """Each method's route, by the method's name."""
+        list_tools = partial(self._list, "tool", v1.ListToolsResponse, v1.Tool)
+        list_resources = partial(self._list, "resource", v1.ListResourcesResponse, v1.Resource)
+        list_prompts = partial(self._list, "prompt", v1.ListPromptsResponse, v1.Prompt)
+        return {
+            "CallTool": Route(self._call_tool),
+            "StreamTool": Route(self._stream_tool, streams_replies=True),
+            "ReadResource": Route(self._read_resource),
+            "GetPrompt": Route(self._get_prompt),
+            "ListTools": self._in_thread(list_tools, v1.ListRequest),
+            "ListResources": self._in_thread(list_resources, v1.ListRequest),
+            "ListPrompts": self._in_thread(list_prompts, v1.ListRequest),
+            "ListSkills": self._in_thread(self._list_skills, v1.ListSkillsRequest),
+            "SearchSkills": self._in_thread(self._search_skills, v1.SearchSkillsRequest),
+            "GetSkill": self._in_thread(self._get_skill, v1.GetSkillRequest),
+            "ReadSkill": self._in_thread(self._read_skill, v1.ReadSkillRequest),
         }
-        for name, function in blocking.items():
-            kind = message_factory.GetMessageClass(SERVICE.methods_by_name[name].input_type)
-            yield name, (partial(self._in_thread, function, kind), False, False)
 
-    async def _call(self, raw: bytes, channel: Channel) -> v1.CallToolResponse:
-        request = parse(v1.CallToolRequest, raw)
-        arguments = arguments_of(request.arguments_json, self._limits)
-        reply = await self._gateway.request("tool", request.name, arguments, channel)
-        return v1.CallToolResponse(result_json=reply.json, **about_result(reply))
+    def _in_thread(self, function: Callable[[M, Caller], Message], request_class: type[M]) -> Route:
+        """The route to a function that may block."""
+
+        async def method(raw: bytes, channel: Channel, context: Context) -> bytes:
+            response = await self._host.in_thread(function, parse(request_class, raw), channel.caller)
+            return response.SerializeToString()
+
+        return Route(method)
 
     async def _call_tool(self, raw: bytes, channel: Channel, context: Context) -> bytes:
-        return (await self._call(raw, channel)).SerializeToString()
+        response = await self._tool_response(raw, channel)
+        return response.SerializeToString()
 
     async def _stream_tool(self, raw: bytes, channel: Channel, context: Context) -> None:
         async def send(**event: Any) -> None:
@@ -83,10 +72,18 @@ class Generic:
         async def log(level: Level, message: str) -> None:
             await send(log=v1.Log(level=level, message=message))
 
-        await send(result=await self._call(raw, channel._replace(progress=progress, log=log)))
+        response = await self._tool_response(raw, channel._replace(progress=progress, log=log))
+        await send(result=response)
+
+    async def _tool_response(self, raw: bytes, channel: Channel) -> v1.CallToolResponse:
+        request = parse(v1.CallToolRequest, raw)
+        arguments = self._arguments("tool", request, channel)
+        reply = await self._gateway.request("tool", request.name, arguments, channel)
+        return v1.CallToolResponse(result_json=reply.json, **fields_beside_result(reply))
 
     async def _read_resource(self, raw: bytes, channel: Channel, context: Context) -> bytes:
-        reply = await self._gateway.request("resource", parse(v1.ReadResourceRequest, raw).uri, {}, channel)
+        request = parse(v1.ReadResourceRequest, raw)
+        reply = await self._gateway.request("resource", request.uri, {}, channel)
         mime_type = "" if reply.is_content else reply.mime_type
         return v1.ReadResourceResponse(
             result_json=reply.json, is_content=reply.is_content, mime_type=mime_type, **reply.marks
@@ -94,57 +91,62 @@ class Generic:
 
     async def _get_prompt(self, raw: bytes, channel: Channel, context: Context) -> bytes:
         request = parse(v1.GetPromptRequest, raw)
-        arguments = arguments_of(request.arguments_json, self._limits)
+        arguments = self._arguments("prompt", request, channel)
         reply = await self._gateway.request("prompt", request.name, arguments, channel)
         return v1.GetPromptResponse(result_json=reply.json, **reply.marks).SerializeToString()
 
-    async def _in_thread(
-        self,
-        function: Callable[[M, Caller], Message],
-        kind: type[M],
-        raw: bytes,
-        channel: Channel,
-        _: Context,
-    ) -> bytes:
-        return (await self._app.in_thread(function, parse(kind, raw), channel.caller)).SerializeToString()
+    def _arguments(
+        self, kind: Kind, request: v1.CallToolRequest | v1.GetPromptRequest, channel: Channel
+    ) -> Any:
+        text = request.arguments_json
+        try:
+            return parse_json(text, self._limits) if text else {}
+        except Failure as failure:
+            self._gateway.record_refusal(kind, request.name, failure, channel)
+            raise
 
     def _list(
         self,
         kind: Kind,
-        response: Callable[..., M],
-        entry: type[Message],
+        response_class: Callable[..., Message],
+        entry_class: type[Message],
         request: v1.ListRequest,
         caller: Caller,
-    ) -> M:
-        field, by_name = f"{kind}s", attrgetter("name")
+    ) -> Message:
+        field = f"{kind}s"
+        by_name = attrgetter("name")
         specs = sorted((spec for spec in self._gateway.served(caller) if spec.kind == kind), key=by_name)
-        size = min(request.page_size or _PAGE, _LARGEST_PAGE)
+        size = min(request.page_size or _DEFAULT_PAGE_SIZE, _LARGEST_PAGE_SIZE)
         page, token = page_of(field, specs, by_name, request.page_token or None, size)
-        return response(**{field: [_filled(entry, spec.to_json()) for spec in page]}, next_page_token=token)
+        entries = [_message_of(entry_class, spec.to_json()) for spec in page]
+        return response_class(**{field: entries}, next_page_token=token)
 
     def _list_skills(self, request: v1.ListSkillsRequest, caller: Caller) -> Message:
         skills, token = self._gateway.skills.page(caller, request.page_token)
         return v1.ListSkillsResponse(skills=[skill.to_json() for skill in skills], next_page_token=token)
 
     def _search_skills(self, request: v1.SearchSkillsRequest, caller: Caller) -> Message:
-        skills = self._gateway.skills.search(request.query, caller, request.limit or 10)
+        skills = self._gateway.skills.search(request.query, caller, request.limit or _DEFAULT_SEARCH_LIMIT)
         return v1.SearchSkillsResponse(skills=[skill.to_json() for skill in skills])
 
     def _get_skill(self, request: v1.GetSkillRequest, caller: Caller) -> Message:
         skill = self._gateway.skills.get(request.name, caller)
         files = [file._asdict() for file in self._gateway.skills.manifest(skill)]
-        return _filled(
-            v1.GetSkillResponse, {"skill": skill.to_json(), "frontmatter": skill.frontmatter, "files": files}
-        )
+        values = {"skill": skill.to_json(), "frontmatter": skill.frontmatter, "files": files}
+        return _message_of(v1.GetSkillResponse, values)
 
     def _read_skill(self, request: v1.ReadSkillRequest, caller: Caller) -> Message:
-        return _filled(
-            v1.ReadSkillResponse, self._gateway.skills.read(request.name, caller, request.path)._asdict()
-        )
+        document = self._gateway.skills.read(request.name, caller, request.path)
+        return _message_of(v1.ReadSkillResponse, document._asdict())
 
 
-def _filled(kind: type[M], values: dict[str, Any]) -> M:
-    """Take the values that `kind` has a field for; the field `x_json` takes `x` as JSON text."""
-    fields = kind.DESCRIPTOR.fields_by_name
-    texts = {f"{key}_json": json.dumps(value) for key, value in values.items() if f"{key}_json" in fields}
-    return kind(**{key: value for key, value in values.items() if key in fields}, **texts)
+def _message_of(message_class: type[M], values: dict[str, Any]) -> M:
+    """Take the values that the class has a field for. The field `x_json` takes `x` as JSON text."""
+    declared = message_class.DESCRIPTOR.fields_by_name
+    fields = {}
+    for key, value in values.items():
+        if key in declared:
+            fields[key] = value
+        elif f"{key}_json" in declared:
+            fields[f"{key}_json"] = json.dumps(value)
+    return message_class(**fields)

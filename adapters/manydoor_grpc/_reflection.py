@@ -1,8 +1,9 @@
 """Server reflection, which shows each caller only what that caller may use."""
 
-from typing import Any
+from collections.abc import Iterable, Iterator
 
 from google.protobuf import descriptor_pool, duration_pb2
+from google.protobuf.descriptor import ServiceDescriptor
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.rpc import error_details_pb2
 from grpc_health.v1 import health_pb2
@@ -11,49 +12,65 @@ from grpc_reflection.v1alpha import reflection, reflection_pb2
 from manydoor import Caller, Channel, Gateway
 from manydoor_grpc import manydoor_v1_pb2
 from manydoor_grpc._calls import Context
-from manydoor_grpc._generic import parse
 from manydoor_grpc._layout import files
+from manydoor_grpc._messages import parse
 
 # With the error details, so that a client such as grpcurl can print them.
-_FIXED = (manydoor_v1_pb2, health_pb2, reflection_pb2, duration_pb2, error_details_pb2)
-_View = tuple[Any, dict[str, bytes], dict[str, str]]
+_FIXED_MODULES = (manydoor_v1_pb2, health_pb2, reflection_pb2, duration_pb2, error_details_pb2)
 
 
 class Reflection:
+    """Serves v1 and v1alpha, whose messages are the same on the wire."""
+
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
         self._views: dict[tuple[str, ...] | None, _View] = {}
+        """By the name patterns that a caller is allowed."""
 
     def forget(self) -> None:
+        """Drop what has been built, since the tools have changed. Safe on any thread."""
         self._views = {}
 
     async def answer(self, raw: bytes, channel: Channel, context: Context) -> None:
-        """Serves v1 and v1alpha, whose messages are the same on the wire."""
+        """Answer each request of one stream. Raises `Failure` for one that is malformed."""
+        caller = channel.caller
         while isinstance(raw, bytes):
-            views, allow = self._views, channel.caller.allow
-            if allow not in views:
-                views[allow] = await self._gateway.app.in_thread(self._view, channel.caller)
-            servicer, commented, methods = views[allow]
-            request = parse(reflection_pb2.ServerReflectionRequest, raw)
-            if service := methods.get(request.file_containing_symbol):  # A pool finds no method by name.
-                request.file_containing_symbol = service
-            for response in servicer.ServerReflectionInfo([request], context):
-                # A pool drops comments, which `grpcurl describe` would show.
-                found = response.file_descriptor_response.file_descriptor_proto
-                for at, file in enumerate(found):
-                    found[at] = commented.get(FileDescriptorProto.FromString(file).name, file)
-                await context.write(response.SerializeToString())
+            views = self._views  # If the tools change meanwhile, what is built here is forgotten too.
+            if caller.allow not in views:
+                views[caller.allow] = await self._gateway.app.in_thread(self._view_for, caller)
+            for response in views[caller.allow].responses(raw, context):
+                await context.write(response)
             raw = await context.read()
 
-    def _view(self, caller: Caller) -> _View:
+    def _view_for(self, caller: Caller) -> "_View":
         tools = [spec for spec in self._gateway.served(caller) if spec.kind == "tool"]
-        typed = {
-            one.name: one.SerializeToString()
-            for one in files(tools, self._gateway.app.config.limits, self._gateway.report)
-        }
-        fixed = [module.DESCRIPTOR.serialized_pb for module in _FIXED]
+        return _View(files(tools, self._gateway.app.config.limits, self._gateway.report))
+
+
+class _View:
+    """The services that one caller sees."""
+
+    def __init__(self, typed_files: Iterable[FileDescriptorProto]) -> None:
+        self._typed_files = {file.name: file.SerializeToString() for file in typed_files}
+        fixed_files = [module.DESCRIPTOR.serialized_pb for module in _FIXED_MODULES]
         pool = descriptor_pool.DescriptorPool()
-        added = [pool.AddSerializedFile(file) for file in (*fixed, *typed.values())]
-        services = {one.full_name: one for file in added for one in file.services_by_name.values()}
-        methods = {method.full_name: name for name, one in services.items() for method in one.methods}
-        return reflection.ReflectionServicer(services, pool), typed, methods
+        services: list[ServiceDescriptor] = []
+        for file in (*fixed_files, *self._typed_files.values()):
+            services += pool.AddSerializedFile(file).services_by_name.values()
+        self._servicer = reflection.ReflectionServicer([service.full_name for service in services], pool)
+        self._service_of_method = {
+            method.full_name: service.full_name for service in services for method in service.methods
+        }
+
+    def responses(self, raw: bytes, context: Context) -> Iterator[bytes]:
+        """Yield the answers to one request. Raises `Failure` if it is malformed."""
+        request = parse(reflection_pb2.ServerReflectionRequest, raw)
+        if request.file_containing_symbol in self._service_of_method:  # A pool finds no method by name.
+            request.file_containing_symbol = self._service_of_method[request.file_containing_symbol]
+        for response in self._servicer.ServerReflectionInfo([request], context):
+            # A pool drops comments, which `grpcurl describe` would show, so our own copies are sent.
+            found = response.file_descriptor_response.file_descriptor_proto
+            for index, file in enumerate(found):
+                name = FileDescriptorProto.FromString(file).name
+                found[index] = self._typed_files.get(name, file)
+            yield response.SerializeToString()

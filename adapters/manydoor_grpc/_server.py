@@ -1,95 +1,84 @@
-"""Binds the port, routes each call to its service, and shuts down without losing one."""
+"""Binds the port, serves, and shuts down without losing a call."""
 
 import asyncio
-import re
 from contextlib import suppress
-from functools import lru_cache, partial
 
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
 from manydoor import Gateway
 from manydoor.access import Endpoint, endpoint
-from manydoor.doors import Launch
-from manydoor_grpc._calls import Entrance, Handler, Route
-from manydoor_grpc._generic import SERVICE, Generic
-from manydoor_grpc._names import PACKAGE
-from manydoor_grpc._reflection import Reflection
-from manydoor_grpc._typed import Typed
+from manydoor.doors import Launch, Limits
+from manydoor_grpc._calls import Admission
+from manydoor_grpc._generic import SERVICE
+from manydoor_grpc._router import Router
 
+_DEFAULT_ADDRESS = "127.0.0.1:50051"
 # Room for a request's framing, so that one just past the limit gets the core's own refusal.
-_FRAMING = 64 * 1024
-_LARGEST_INT = 2**31 - 1
+_FRAMING_BYTES = 64 * 1024
+_UNLIMITED = 2**31 - 1  # The largest number that gRPC's options take.
 _LAME_DUCK_SECONDS = 1
-_TYPED = re.compile(rf"/{re.escape(PACKAGE)}\.([a-z0-9_]+)\.Tools/(\w{{1,200}})", re.ASCII)
 
 
 async def serve(gateway: Gateway, launch: Launch) -> None:
-    where, limits = endpoint(launch, default="127.0.0.1:50051"), gateway.app.config.limits
-    options = {
-        "grpc.so_reuseport": int(where.shared),
-        "grpc.max_receive_message_length": min(limits.message_bytes + _FRAMING, _LARGEST_INT),
-        # Past 1,000 waiting calls gRPC cancels some at random. The core's queue refuses them in words.
-        "grpc.server.max_pending_requests": _LARGEST_INT,
-        "grpc.server.max_pending_requests_hard_limit": _LARGEST_INT,
-    }
-    entrance = Entrance(where)
-    router = _Router(gateway, entrance)
-    server = grpc.aio.server(handlers=[router], options=list(options.items()))
-    status = health.aio.HealthServicer()
-    health_pb2_grpc.add_HealthServicer_to_server(status, server)
-    await status.set(SERVICE.full_name, health_pb2.HealthCheckResponse.SERVING)
+    """Serve until `launch.stopping` is set. Raises `Failure` if the address is unsafe or cannot be bound."""
+    where = endpoint(launch, default=_DEFAULT_ADDRESS)
+    limits = gateway.app.config.limits
+    admission = Admission(where)
+    router = Router(gateway, admission)
+    server = grpc.aio.server(handlers=[router], options=_options(where, limits))
+    health_service = health.aio.HealthServicer()
+    health_pb2_grpc.add_HealthServicer_to_server(health_service, server)
+    await health_service.set(SERVICE.full_name, health_pb2.HealthCheckResponse.SERVING)
     port = _bind(server, where)
     await server.start()
     unsubscribe = gateway.app.on_change(router.forget)
     try:
         launch.ready(where.address(port))
         await launch.stopping.wait()
-        await status.enter_graceful_shutdown()
-        # A closing server answers no health check, so a busy one goes on serving for a moment first.
-        with suppress(TimeoutError):
-            await asyncio.wait_for(launch.drain(), _LAME_DUCK_SECONDS)
-        # gRPC cancels a call that is on its way as the server closes. Clients that await a reply send none.
-        async with entrance.lull():
-            closing = asyncio.create_task(server.stop(_LARGEST_INT))
-        # Once for the held calls to start, and once for the last replies to leave. A watch may never end.
-        for _ in range(2):
-            await launch.drain()
-            await asyncio.wait([closing], timeout=limits.grace_seconds / 2)
+        await health_service.enter_graceful_shutdown()
+        await _finish_calls(server, admission, launch, limits)
     finally:
         unsubscribe()
         await server.stop(None)
 
 
+def _options(where: Endpoint, limits: Limits) -> list[tuple[str, int]]:
+    return [
+        ("grpc.so_reuseport", int(where.shared)),
+        ("grpc.max_receive_message_length", min(limits.message_bytes + _FRAMING_BYTES, _UNLIMITED)),
+        # Past 1,000 waiting calls gRPC cancels some at random. The core's queue refuses them with a reason.
+        ("grpc.server.max_pending_requests", _UNLIMITED),
+        ("grpc.server.max_pending_requests_hard_limit", _UNLIMITED),
+    ]
+
+
 def _bind(server: grpc.aio.Server, where: Endpoint) -> int:
+    tls = where.tls
     with where.binding():
-        if not where.tls:
+        if not tls:
             return server.add_insecure_port(where.address())
-        pair = where.tls.read(where.tls.key), where.tls.read(where.tls.cert)
-        authority = where.tls.read(where.tls.client_ca) if where.tls.client_ca else None
-        credentials = grpc.ssl_server_credentials([pair], authority, require_client_auth=bool(authority))
+        key_and_certificate = tls.read(tls.key), tls.read(tls.cert)
+        authority = tls.read(tls.client_ca) if tls.client_ca else None
+        credentials = grpc.ssl_server_credentials(
+            [key_and_certificate], authority, require_client_auth=bool(authority)
+        )
         return server.add_secure_port(where.address(), credentials)
 
 
-class _Router(grpc.GenericRpcHandler):
-    def __init__(self, gateway: Gateway, entrance: Entrance) -> None:
-        self._entrance, self._typed, self._reflection = entrance, Typed(gateway), Reflection(gateway)
-        self._typed_route = lru_cache(1024)(self._make_typed_route)
-        self._routes = {f"/{SERVICE.full_name}/{name}": route for name, route in Generic(gateway).routes()}
-        for version in ("v1", "v1alpha"):
-            path = f"/grpc.reflection.{version}.ServerReflection/ServerReflectionInfo"
-            self._routes[path] = self._reflection.answer, True, True
-
-    def forget(self) -> None:
-        self._typed.forget()
-        self._reflection.forget()
-
-    def service(self, details: grpc.HandlerCallDetails) -> "Handler | None":
-        route = self._routes.get(details.method) or self._typed_route(details.method)
-        return route and self._entrance.handler(route, dict(details.invocation_metadata))
-
-    def _make_typed_route(self, path: str) -> Route | None:
-        """For any path of the right form: whether the tool exists is for an admitted caller to learn."""
-        if not (found := _TYPED.fullmatch(path)):
-            return None
-        return partial(self._typed.call, found[1].replace("_", "-"), found[2]), False, False
+async def _finish_calls(
+    server: grpc.aio.Server, admission: Admission, launch: Launch, limits: Limits
+) -> None:
+    """Stop taking calls, and wait for those that have arrived."""
+    # A closing server answers no health check, so a busy one goes on serving for a moment first.
+    with suppress(TimeoutError):
+        await asyncio.wait_for(launch.drain(), _LAME_DUCK_SECONDS)
+    # gRPC cancels a call that is in transit as the server closes. A client that awaits a reply sends no
+    # further call, so the server closes while replies are held back.
+    async with admission.paused():
+        closing = asyncio.create_task(server.stop(grace=_UNLIMITED))
+    # Once for the held calls to start, and once for the last replies to leave. Each wait has a limit, since
+    # a health watch may never end.
+    for _ in range(2):
+        await launch.drain()
+        await asyncio.wait([closing], timeout=limits.grace_seconds / 2)

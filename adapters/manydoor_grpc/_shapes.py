@@ -2,6 +2,7 @@
 
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 from pydantic_core import to_json
@@ -13,6 +14,8 @@ Convert = Callable[[Any], Any]
 
 
 class Shape(NamedTuple):
+    """The protobuf type of a value, and how to convert it."""
+
     type: str
     """A protobuf scalar, or the name of a message or enum."""
     kind: str
@@ -24,15 +27,18 @@ class Shape(NamedTuple):
 
 
 class Member(NamedTuple):
+    """One member of a JSON object, and the field that carries it."""
+
     key: str
-    name: str
+    field_name: str
     number: int
     shape: Shape
     null_if_absent: bool
 
 
 MISFIT = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
-STALE = "Generate the client again, from `manydoor export proto` or reflection."
+"""What a value raises that does not fit its shape, or a schema that is malformed."""
+STALE_CLIENT_HINT = "Generate the client again, from `manydoor export proto` or reflection."
 
 
 def _double(value: float) -> float:
@@ -48,50 +54,63 @@ SCALARS = {
     "boolean": Shape("bool", "bool"),
 }
 BYTES = Shape(
-    "bytes", "bytes", lambda data: b64encode(data).decode(), lambda text: b64decode(text, validate=True)
+    "bytes", "bytes", read=lambda data: b64encode(data).decode(), write=partial(b64decode, validate=True)
 )
 
 
-def json_text(place: str, limits: Limits) -> Shape:
-    def read(text: str) -> Any:
-        try:
-            return parse_json(text, limits)
-        except Failure as failure:
-            raise Failure(f"{place} takes JSON text. {failure.message}", failure.code) from None
+def read_json_field(field_name: str, text: str, limits: Limits) -> Any:
+    """Parse the JSON text that a field holds.
 
-    return Shape("string", "json", read, lambda value: to_json(value).decode())
+    Raises:
+        Failure: It is no JSON, or past the limits. The message names the field.
+    """
+    try:
+        return parse_json(text, limits)
+    except Failure as failure:
+        raise Failure(f"{field_name} takes JSON text. {failure.message}", failure.code) from None
 
 
-def choice(name: str, place: str, numbers: Mapping[str, int]) -> Shape:
+def json_text(field_name: str, limits: Limits) -> Shape:
+    """Any value, as JSON text in a string. Reading it fails as `read_json_field` does."""
+    read = partial(read_json_field, field_name, limits=limits)
+    return Shape("string", "json", read, write=lambda value: to_json(value).decode())
+
+
+def choice(name: str, key: str, numbers: Mapping[str, int]) -> Shape:
+    """One of some strings, as the enum `name`. Reading an unknown number raises `Failure`, naming `key`."""
     values = {number: value for value, number in numbers.items()}
 
     def read(number: int) -> str:
         if number not in values:
-            raise Failure(f"{place} has no value numbered {number}. {STALE}", "invalid_argument")
+            raise Failure(f"{key} has no value numbered {number}. {STALE_CLIENT_HINT}", "invalid_argument")
         return values[number]
 
-    return Shape(name, "enum", read, numbers.__getitem__)
+    return Shape(name, "enum", read, write=numbers.__getitem__)
 
 
 def sequence(name: str, item: Shape) -> Shape:
-    read, write = item.read, item.write
-    return Shape(
-        name,
-        f"list<{item.kind}>",
-        lambda message: list(map(read, message.items) if read else message.items),
-        lambda values: {"items": list(map(write, values)) if write else values},
-    )
+    """A list, as the field `items` of the message `name`."""
+
+    def read(message: Any) -> list[Any]:
+        return list(map(item.read, message.items) if item.read else message.items)
+
+    def write(values: list[Any]) -> dict[str, Any]:
+        return {"items": list(map(item.write, values)) if item.write else values}
+
+    return Shape(name, f"list<{item.kind}>", read, write)
 
 
 def mapping(name: str, item: Shape) -> Shape:
-    def each(convert: Convert | None, entries: Mapping[str, Any]) -> dict[str, Any]:
+    """An object with any keys, as the field `entries` of the message `name`."""
+
+    def converted(convert: Convert | None, entries: Mapping[str, Any]) -> dict[str, Any]:
         return {key: convert(value) if convert else value for key, value in entries.items()}
 
     return Shape(
         name,
         f"map<{item.kind}>",
-        lambda message: each(item.read, message.entries),
-        lambda values: {"entries": each(item.write, values)},
+        read=lambda message: converted(item.read, message.entries),
+        write=lambda values: {"entries": converted(item.write, values)},
     )
 
 
@@ -105,12 +124,14 @@ class Record:
         self._nulls: dict[str, Any] = {}
 
     def add(self, member: Member) -> None:
+        """Have `read` and `write` carry one more member."""
         self._reads[member.number] = member.key, member.shape.read
-        self._writes[member.key] = member.name, member.shape.write
+        self._writes[member.key] = member.field_name, member.shape.write
         if member.null_if_absent:
             self._nulls[member.key] = None
 
     def read(self, message: Any) -> dict[str, Any]:
+        """The object that a message holds. Raises `Failure` for bad JSON text or an unknown enum value."""
         values = self._nulls.copy()
         for field, value in type(message).ListFields(message):  # A field could hide the method.
             if field.number in self._reads:
@@ -119,6 +140,7 @@ class Record:
         return values
 
     def write(self, values: dict[str, Any]) -> dict[str, Any]:
+        """The fields for an object, without its nulls. One that does not fit raises one of `MISFIT`."""
         fields = {}
         for key, value in values.items():
             name, write = self._writes[key]

@@ -1,63 +1,90 @@
 """`manydoor export proto`: the files from which `protoc` makes clients."""
 
-from collections.abc import Iterator
 from importlib.resources import files as package_files
 
 from google.protobuf.descriptor_pb2 import DescriptorProto, FileDescriptorProto
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto as Field
 
 from manydoor import App, Failure
-from manydoor_grpc._layout import FIELDS, MESSAGES, METHODS, VALUES, files
+from manydoor_grpc._layout import files
+from manydoor_grpc._proto_file import CommentPath, field_path, method_path, value_path
 
-_GENERIC = "manydoor_v1.proto"
+_GENERIC_FILE = "manydoor_v1.proto"
+_HEADER = "// Made by `manydoor export proto`. An absent field takes the tool's default."
+_INDENT = "  "
 
 
 def proto(app: App) -> dict[str, str]:
-    """The generic service, and a file for each plugin with the tools that `[doors.grpc]` allows."""
+    """The text of each file by its name: the generic service, and the tools that `[doors.grpc]` allows.
+
+    Raises:
+        Failure: A tool can have no typed method.
+    """
 
     def refuse(problem: str) -> None:
         raise Failure(f"The export would be incomplete. {problem}", "unavailable")
 
-    typed = files(app.gateway("grpc").specs("tool"), app.config.limits, refuse)
-    generic = package_files(__package__).joinpath(_GENERIC).read_text(encoding="utf-8")
-    return {_GENERIC: generic} | {file.name: "\n".join(_lines(file)) + "\n" for file in typed}
+    texts = {_GENERIC_FILE: package_files(__package__).joinpath(_GENERIC_FILE).read_text(encoding="utf-8")}
+    for file in files(app.gateway("grpc").specs("tool"), app.config.limits, refuse):
+        texts[file.name] = _Printer(file).text()
+    return texts
 
 
-def _lines(file: FileDescriptorProto) -> Iterator[str]:
-    comments = {tuple(one.path): one.leading_comments for one in file.source_code_info.location}
+class _Printer:
+    """Spells a descriptor that `ProtoFile` built as the source of a .proto file."""
 
-    def commented(path: tuple[int, ...], line: str, indent: str = "  ") -> Iterator[str]:
-        yield from (f"{indent}//{text}" for text in comments.get(path, "").splitlines())
-        yield indent + line
+    def __init__(self, file: FileDescriptorProto) -> None:
+        self._file = file
+        locations = file.source_code_info.location
+        self._comments = {tuple(location.path): location.leading_comments for location in locations}
 
-    def type_of(field: Field) -> str:
-        scalar = Field.Type.Name(field.type).removeprefix("TYPE_").lower()
-        return field.type_name.removeprefix(f".{file.package}.") or scalar
+    def text(self) -> str:
+        """The whole file."""
+        lines = [_HEADER, 'syntax = "proto3";', "", f"package {self._file.package};", "", *self._service()]
+        for index, message in enumerate(self._file.message_type):
+            lines += ["", *self._message(index, message)]
+        return "\n".join(lines) + "\n"
 
-    def declaration(field: Field, message: DescriptorProto) -> str:
-        label = "repeated " if field.label == Field.LABEL_REPEATED else "optional " * field.proto3_optional
-        kind = (
-            f"map<string, {type_of(message.nested_type[0].field[1])}>"
-            if message.nested_type
-            else label + type_of(field)
-        )
-        option = f' [json_name = "{field.name}"]' if "_" in field.name else ""
-        return f"{kind} {field.name} = {field.number}{option};"
+    def _service(self) -> list[str]:
+        [service] = self._file.service
+        body = []
+        for index, method in enumerate(service.method):
+            body += self._comment(method_path(index))
+            body.append(f"rpc {method.name}({method.input_type}) returns ({method.output_type});")
+        return _block(f"service {service.name}", body)
 
-    yield "// Made by `manydoor export proto`. An absent field takes the tool's default."
-    yield f'syntax = "proto3";\n\npackage {file.package};\n\nservice Tools {{'
-    for at, method in enumerate(file.service[0].method):
-        yield from commented(
-            (*METHODS, at), f"rpc {method.name}({method.input_type}) returns ({method.output_type});"
-        )
-    yield "}"
-    for at, message in enumerate(file.message_type):
-        yield f"\nmessage {message.name} {{"
-        for n, field in enumerate(message.field):
-            yield from commented((MESSAGES, at, FIELDS, n), declaration(field, message))
+    def _message(self, message_index: int, message: DescriptorProto) -> list[str]:
+        body = []
+        for index, field in enumerate(message.field):
+            body += self._comment(field_path(message_index, index))
+            option = f' [json_name = "{field.name}"]' if "_" in field.name else ""
+            body.append(f"{self._labelled_type(field, message)} {field.name} = {field.number}{option};")
         for enum in message.enum_type:
-            yield f"  enum {enum.name} {{"
-            for n, value in enumerate(enum.value):
-                yield from commented((MESSAGES, at, *VALUES, n), f"{value.name} = {value.number};", "    ")
-            yield "  }"
-        yield "}"
+            values = []
+            for index, value in enumerate(enum.value):
+                values += self._comment(value_path(message_index, index))
+                values.append(f"{value.name} = {value.number};")
+            body += _block(f"enum {enum.name}", values)
+        return _block(f"message {message.name}", body)
+
+    def _labelled_type(self, field: Field, message: DescriptorProto) -> str:
+        if message.nested_type:  # Only a map has one: its entry.
+            _, value = message.nested_type[0].field
+            return f"map<string, {self._type(value)}>"
+        if field.label == Field.LABEL_REPEATED:
+            return f"repeated {self._type(field)}"
+        if field.proto3_optional:
+            return f"optional {self._type(field)}"
+        return self._type(field)
+
+    def _type(self, field: Field) -> str:
+        if field.type_name:
+            return field.type_name.removeprefix(f".{self._file.package}.")
+        return Field.Type.Name(field.type).removeprefix("TYPE_").lower()
+
+    def _comment(self, path: CommentPath) -> list[str]:
+        return [f"//{line}" for line in self._comments.get(path, "").splitlines()]
+
+
+def _block(heading: str, body: list[str]) -> list[str]:
+    return [f"{heading} {{", *(_INDENT + line for line in body), "}"]

@@ -26,26 +26,36 @@ class Client:
         self.metadata = (("authorization", f"Bearer {token}"),)
 
     def rpc(self, method: str, /, **fields: Any) -> Any:
-        """Call any unary method. Raises `Failure`."""
-        found = _SERVICE.methods_by_name[method]
-        request, response = map(message_factory.GetMessageClass, (found.input_type, found.output_type))
+        """Call any unary method with a request of these fields, and return its response.
+
+        Raises:
+            Failure: The call failed.
+        """
+        descriptor = _SERVICE.methods_by_name[method]
+        request_class = message_factory.GetMessageClass(descriptor.input_type)
+        response_class = message_factory.GetMessageClass(descriptor.output_type)
         call = self.channel.unary_unary(
-            f"/{_SERVICE.full_name}/{method}", request.SerializeToString, response.FromString
+            f"/{_SERVICE.full_name}/{method}", request_class.SerializeToString, response_class.FromString
         )
         try:
-            return call(request(**fields), metadata=self.metadata)
+            return call(request_class(**fields), metadata=self.metadata)
         except grpc.RpcError as error:
-            raise failure_of(error) from error
+            failure = failure_of(error)
+            raise failure from error
 
     def list(self, kind: Kind) -> list[dict[str, Any]]:
-        entries, token = [], None
-        while token != "":
+        """The specs of one kind from every page, as JSON. Raises `Failure` if the server refuses."""
+        entries = []
+        token = ""
+        while True:
             page = self.rpc(f"List{kind.title()}s", page_token=token)
-            entries += [_plain(entry) for entry in getattr(page, f"{kind}s")]
+            entries += [_spec_json(entry) for entry in getattr(page, f"{kind}s")]
             token = page.next_page_token
-        return entries
+            if not token:
+                return entries
 
     def request(self, kind: Kind, name: str, arguments: Mapping[str, Any]) -> Answer:
+        """Call a tool, read a resource or get a prompt. Raises `Failure` if that fails."""
         if kind == "resource":
             reply = self.rpc("ReadResource", uri=name)
         else:
@@ -57,6 +67,7 @@ class Client:
 
 @contextmanager
 def connect(stage: Stage) -> Iterator[Client]:
+    """Serve the stage's project on a free port for the block, and yield a client. Fails as `stage.serve`."""
     with stage.serve("grpc=127.0.0.1:0") as server:
         client = Client(server.addresses["grpc"], server.token)
         with client.channel:
@@ -69,13 +80,16 @@ def failure_of(error: Any) -> Failure:
         status = status_pb2.Status.FromString(trailer)
         reason = error_details_pb2.ErrorInfo.FromString(status.details[0].value).reason
         return Failure(status.message, reason.lower())
-    codes = (code for code, one in STATUS.items() if one.grpc == error.code().name)
+    codes = (code for code, statuses in STATUS.items() if statuses.grpc == error.code().name)
     return Failure(error.details(), next(codes, "internal"))
 
 
-def _plain(entry: Any) -> dict[str, Any]:
+def _spec_json(entry: Any) -> dict[str, Any]:
     fields = json_format.MessageToDict(entry, preserving_proto_field_name=True)
-    return {"description": ""} | {
-        key.removesuffix("_json"): json.loads(value) if key.endswith("_json") else value
-        for key, value in fields.items()
-    }
+    spec = {"description": ""}  # Protobuf leaves an empty string out.
+    for name, value in fields.items():
+        if name.endswith("_json"):
+            spec[name.removesuffix("_json")] = json.loads(value)
+        else:
+            spec[name] = value
+    return spec

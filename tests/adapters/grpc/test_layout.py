@@ -16,9 +16,9 @@ from typing_extensions import TypeAliasType
 from manydoor import App, Config, Failure, Plugin, Reply, Spec
 from manydoor._schema.plain_form import for_input
 from manydoor.doors import Limits
+from manydoor_grpc._codec import Codec
 from manydoor_grpc._layout import files
 from manydoor_grpc._names import method_of, number_of, tool_of
-from manydoor_grpc._typed import Codec
 from manydoor_grpc.export import proto
 from tests.adapters.grpc.demo import Order
 
@@ -29,6 +29,12 @@ AWKWARD = [
     *("more_json", "more", "result", "ListFields", "DESCRIPTOR", "manydoor", "string", "x\n}"),
 ]
 Nested = TypeAliasType("Nested", "list[Nested]")
+Forest = TypeAliasType("Forest", "list[Branch]")
+
+
+class Branch(BaseModel):
+    name: str
+    children: Forest
 
 
 def record(properties):
@@ -145,6 +151,23 @@ def test_each_tool_has_a_method_of_its_own(tools):
     methods = {method_of(f"shop_{tool}"): f"shop_{tool}" for tool in tools}
     assert len(methods) == len(tools)
     assert all(tool_of("shop", method) == tool for method, tool in methods.items() if "__" not in method)
+
+
+def test_a_model_that_holds_itself_through_an_alias_gets_a_typed_field():
+    tool = typed_as(Forest)
+    forest = []
+    for name in "abcde":
+        forest = [{"name": name, "children": forest}]
+    result = json_format.MessageToDict(reply(tool, forest).result)
+    request = json_format.ParseDict({"x": result}, tool.request_class())
+    assert tool.decode(request.SerializeToString())[0] == {"x": forest}
+
+
+def test_a_list_that_holds_itself_through_a_union_travels_as_json():
+    nested = {"type": "array", "items": {"anyOf": [{"$ref": "#/$defs/Nested"}]}}
+    schema = record({"x": nested}) | {"$defs": {"Nested": nested}}
+    tool = Codec(Spec("tool", "shop_do", input_schema=schema), Limits())
+    assert sent(tool, tool, x_json="[[]]") == {"x": [[]]}
 
 
 def test_numbers_are_part_of_the_contract():

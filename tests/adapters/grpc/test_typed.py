@@ -11,10 +11,12 @@ import pytest
 from google.protobuf import descriptor_pool
 from grpc_reflection.v1alpha.reflection_pb2 import ServerReflectionRequest, ServerReflectionResponse
 
+from manydoor import Failure
 from manydoor_grpc.testing import failure_of
 from tests.adapters.grpc.serving import call
 
 NARROW = (("authorization", "Bearer narrow-token-0123456789"),)
+UNKNOWN_FIELD = b"\x78\x01"
 
 
 @pytest.fixture(scope="module")
@@ -106,11 +108,42 @@ def test_the_exported_generic_service_works(stubs, client):
     assert stub.CallTool(request, metadata=client.metadata).result_json == "11"
 
 
-def test_what_is_denied_is_not_exported_and_its_refusal_is_audited(stubs, client, stage):
+def test_what_is_denied_is_not_exported(stubs):
     assert not hasattr(stubs("tools_demo_pb2"), "DeniedRequest")
-    assert failure(client, "Denied", client.metadata, b"\x78\x01").code == "permission_denied"
-    last = json.loads((stage.project / "audit.jsonl").read_text().splitlines()[-1])
-    assert (last["capability"], last["outcome"]) == ("demo_denied", "permission_denied")
+
+
+def audited(stage):
+    entries = map(json.loads, (stage.project / "audit.jsonl").read_text().splitlines())
+    return [(entry["capability"], entry["outcome"], entry["arguments"]) for entry in entries]
+
+
+@pytest.mark.parametrize(
+    ("method", "raw", "narrow", "entry"),
+    [
+        ("Denied", UNKNOWN_FIELD, False, ("demo_denied", "permission_denied", None)),
+        ("Ad", b"", False, ("demo_ad", "not_found", None)),
+        ("Add_", b"", False, ("manydoor.tools.demo.Tools/Add_", "not_found", None)),
+        ("Add__1", b"", False, ("manydoor.tools.demo.Tools/Add__1", "not_found", None)),
+        ("Add", UNKNOWN_FIELD, False, ("demo_add", "invalid_argument", None)),
+        ("Add", b"\xff", False, ("demo_add", "invalid_argument", None)),
+        ("Add", b"\x0a\x02[]", False, ("demo_add", "invalid_argument", None)),
+        ("Add", b"", False, ("demo_add", "invalid_argument", {})),
+        ("Echo", UNKNOWN_FIELD, False, ("demo_echo", "invalid_argument", None)),
+        ("Echo", UNKNOWN_FIELD, True, ("demo_echo", "permission_denied", None)),
+    ],
+)
+def test_a_call_that_never_reaches_its_tool_leaves_one_audit_entry(client, stage, method, raw, narrow, entry):
+    before = len(audited(stage))
+    assert failure(client, method, NARROW if narrow else client.metadata, raw).code == entry[1]
+    assert audited(stage)[before:] == [entry]
+
+
+@pytest.mark.parametrize("method", ["CallTool", "GetPrompt"])
+def test_a_generic_call_with_broken_json_leaves_one_audit_entry(client, stage, method):
+    before = len(audited(stage))
+    with pytest.raises(Failure, match="not valid JSON"):
+        client.rpc(method, name="demo_add", arguments_json="{")
+    assert audited(stage)[before:] == [("demo_add", "invalid_argument", None)]
 
 
 @pytest.mark.parametrize("method", ["Ad", "add", "Add_", "Add__1"])

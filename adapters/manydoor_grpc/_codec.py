@@ -1,0 +1,66 @@
+"""Turns one tool's typed requests into arguments, and its replies into typed responses."""
+
+from typing import Any
+
+from google.protobuf import descriptor_pool, message_factory
+
+from manydoor import Failure, Reply, Spec
+from manydoor.doors import Limits
+from manydoor_grpc._layout import add_tool
+from manydoor_grpc._messages import fields_beside_result, parse
+from manydoor_grpc._names import package_of
+from manydoor_grpc._proto_file import SERVICE_NAME, ProtoFile
+from manydoor_grpc._shapes import MISFIT, STALE_CLIENT_HINT, read_json_field
+
+
+class Codec:
+    """The messages of one tool. Making it raises `Failure` if the tool can have no typed method."""
+
+    def __init__(self, spec: Spec, limits: Limits) -> None:
+        self.spec = spec
+        self._limits = limits
+        file = ProtoFile(package_of(spec.plugin))
+        self._request, self._response = add_tool(file, spec, limits)
+        built = descriptor_pool.DescriptorPool().AddSerializedFile(file.descriptor.SerializeToString())
+        [method] = built.services_by_name[SERVICE_NAME].methods
+        self.request_class: Any = message_factory.GetMessageClass(method.input_type)
+        self.response_class: Any = message_factory.GetMessageClass(method.output_type)
+        self._has_typed_result = "result" in method.output_type.fields_by_name
+
+    def decode(self, raw: bytes) -> tuple[dict[str, Any], bool]:
+        """Return the arguments, and whether the caller accepts JSON for a result that does not fit.
+
+        Raises:
+            Failure: The request is malformed, or was made for other parameters than the tool has.
+        """
+        request_class = self.request_class  # Methods are called on the class, since a field could hide one.
+        request = parse(request_class, raw)
+        size = request_class.ByteSize(request)
+        request_class.DiscardUnknownFields(request)
+        if request_class.ByteSize(request) != size:
+            problem = f"The request sets a field that {self.spec.name} does not have, or whose type changed."
+            raise Failure(f"{problem} {STALE_CLIENT_HINT}", "invalid_argument")
+        more = read_json_field("more_json", request.more_json, self._limits) if request.more_json else {}
+        if not isinstance(more, dict):
+            raise Failure("more_json must be a JSON object, keyed by name.", "invalid_argument")
+        return self._request.read(request) | more, request.accept_json
+
+    def encode(self, reply: Reply, accept_json: bool) -> bytes:
+        """Return the response, with the result in its typed field if it has one, or else as JSON text.
+
+        Raises:
+            Failure: The typed field cannot hold the result, and the caller does not accept JSON.
+        """
+        beside = fields_beside_result(reply)
+        if self._has_typed_result:
+            try:
+                fields = self._response.write({"result": reply.value})
+                return bytes(self.response_class(**fields, **beside).SerializeToString())
+            except MISFIT:
+                if not accept_json:  # A client that did not ask would read the empty `result` as zero.
+                    raise Failure(
+                        f"{self.spec.name} ran, but its typed field cannot hold the result. Set accept_json "
+                        "to get such a result, as with an integer past int64, in result_json.",
+                        "too_large",
+                    ) from None
+        return bytes(self.response_class(result_json=reply.json, **beside).SerializeToString())

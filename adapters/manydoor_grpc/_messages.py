@@ -1,0 +1,31 @@
+"""What the services do alike with their messages."""
+
+import json
+from typing import Any, TypeVar
+
+from google.protobuf.message import DecodeError, Message
+
+from manydoor import Failure, Reply
+
+M = TypeVar("M", bound=Message)
+
+
+def parse(message_class: type[M], raw: bytes) -> M:
+    """Read a request from its bytes.
+
+    Raises:
+        Failure: They are no message of that class.
+    """
+    try:
+        return message_class.FromString(raw)
+    except DecodeError:
+        problem = f"The request is not a valid {message_class.DESCRIPTOR.full_name}, or it nests too deeply."
+        raise Failure(problem, "invalid_argument") from None
+
+
+def fields_beside_result(reply: Reply) -> dict[str, Any]:
+    """The fields that a tool's response has beside its result, in the generic and the typed services."""
+    fields = {"is_content": reply.is_content, **reply.marks}
+    if reply.content:
+        fields["content_json"] = json.dumps(reply.content, ensure_ascii=False)
+    return fields
