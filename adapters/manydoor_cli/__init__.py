@@ -7,6 +7,7 @@ from typing import NoReturn
 
 
 def main() -> NoReturn:
+    """Run the command line in `sys.argv`, and exit with its status."""
     # Nearly all that start-up allocates lives to the end, so collecting it, then or at exit, is wasted.
     gc.set_threshold(100_000)
     # Outside a call, SIGTERM unwinds as Ctrl-C does, so that whatever was started is closed.

@@ -2,92 +2,122 @@
 
 import asyncio
 import json
+import os
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 from manydoor import Channel, Failure, parse_json, too_large
-from manydoor.doors import STATUS, Limits
-from manydoor.hosting import run
-from manydoor.toolkit import suggest
+from manydoor.doors import STATUS, Limits, LineSplitter, Overlong
 from manydoor_cli.console import error_json
 from manydoor_cli.replies import reply_json
-from manydoor_cli.session import Session, trace_context
+from manydoor_cli.session import EXIT_WAIT_AFTER_FAILURE, Session, trace_context
 
 _KEYS = ("name", "arguments", "id")
 _FORM = 'A line is {"name": TOOL, "arguments": {...}}.'
-_BLANK = b"\xef\xbb\xbf \t\r\n"
+_BOM_AND_SPACE = b"\xef\xbb\xbf \t\r\n"
+_CHUNK_BYTES = 64 * 1024
+_LONGEST_QUOTED_KEY = 200
 
 
 def run_batch(session: Session, file: BinaryIO, timeout: float | None) -> int:
-    """Answer each line of `file` in order. Returns the exit status of the first failure, or 0."""
-    app, gateway = session.app, session.gateway
-    lines = enumerate(_lines(file, app.config.limits), 1)
-    channel = Channel(timeout=timeout, trace=trace_context())
-    status = answered = 0
+    """Answer each line of `file` as it arrives. Returns the exit status of the first failure, or 0.
 
-    async def answer(number: int, line: bytes | None) -> str:
-        nonlocal status
-        label: dict[str, Any] = {}
-        try:
-            call = _read_call(line, app.config.limits)
-            label = {"id": call["id"]} if "id" in call else {}
-            reply = await gateway.request("tool", call["name"], call.get("arguments") or {}, channel)
-            return reply_json(reply, **label)
-        except Failure as failure:
-            status = status or STATUS[failure.code].exit
-            return json.dumps(error_json(failure) | label | {"line": number}, separators=(",", ":"))
-
-    async def main(stopping: asyncio.Event) -> None:
-        nonlocal status, answered
-        stopped = asyncio.ensure_future(stopping.wait())
-        while not stopping.is_set():
-            reading = asyncio.ensure_future(app.in_thread(next, lines, None))
-            await asyncio.wait([reading, stopped], return_when=asyncio.FIRST_COMPLETED)
-            if not reading.done() or (item := reading.result()) is None:
-                reading.cancel()
-                break
-            if item[1] is None or item[1].strip(_BLANK):
-                separator = "," if session.json and answered else ""
-                session.write(separator + await answer(*item))
-                answered += 1
-        status = STATUS["cancelled"].exit if stopping.is_set() else status
-        stopped.cancel()
-
+    Raises `Failure` if plugin state did not close, and `OSError` if the file cannot be read.
+    """
+    batch = _Batch(session, file, timeout)
     # One document, yet written as the answers come, so that a long batch holds none in memory.
     if session.json:
         session.write('{"results":[')
     try:
-        run(app, main)
-    except Failure:  # State did not close.
-        session.exit_wait = 1
-        raise
+        status = session.run(batch.answer_all)
     finally:
         if session.json:
             session.write("]}")
     if status:
-        session.exit_wait = 1
+        session.exit_wait = EXIT_WAIT_AFTER_FAILURE
     return status
 
 
-def _lines(file: BinaryIO, limits: Limits) -> Iterator[bytes | None]:
-    """Yield each line, or None for one that is too long to hold."""
-    while line := file.readline(limits.message_bytes + 2):
-        if len(line) < limits.message_bytes + 2 or line.endswith(b"\n"):
-            yield line.rstrip(b"\r\n")
-            continue
-        while line and not line.endswith(b"\n"):
-            line = file.readline(1 << 20)
-        yield None
+class _Batch:
+    def __init__(self, session: Session, file: BinaryIO, timeout: float | None) -> None:
+        self._session = session
+        self._gateway = session.gateway
+        self._host = self._gateway.app
+        self._limits = self._host.config.limits
+        self._lines = enumerate(_read_lines(file, self._limits), 1)
+        self._channel = Channel(timeout=timeout, trace=trace_context())
+        self._status = 0
+
+    async def answer_all(self, stopping: asyncio.Event) -> int:
+        """Answer until the lines end or `stopping` is set, and return the exit status."""
+        stopped = asyncio.ensure_future(stopping.wait())
+        separator = ""
+        while not stopping.is_set():
+            reading = asyncio.ensure_future(self._host.in_thread(next, self._lines, None))
+            await asyncio.wait([reading, stopped], return_when=asyncio.FIRST_COMPLETED)
+            numbered_line = reading.result() if reading.done() else None
+            if numbered_line is None:
+                reading.cancel()
+                break
+            number, line = numbered_line
+            if _is_blank(line):
+                continue
+            self._session.write(separator + await self._answer(number, line))
+            separator = "," if self._session.json else ""
+        stopped.cancel()
+        return STATUS["cancelled"].exit if stopping.is_set() else self._status
+
+    async def _answer(self, number: int, line: bytes | Overlong) -> str:
+        labels: dict[str, Any] = {}
+        try:
+            call = self._read_call(line)
+            if "id" in call:
+                labels["id"] = call["id"]
+            arguments = call.get("arguments") or {}
+            reply = await self._gateway.request("tool", call["name"], arguments, self._channel)
+            return reply_json(reply, **labels)
+        except Failure as failure:
+            self._status = self._status or STATUS[failure.code].exit
+            return json.dumps(error_json(failure) | labels | {"line": number}, separators=(",", ":"))
+
+    def _read_call(self, line: bytes | Overlong) -> dict[str, Any]:
+        call = _parse_object(line, self._limits)
+        has_name = isinstance(call.get("name"), str)
+        unknown_keys = [key for key in call if key not in _KEYS]
+        if unknown_keys:
+            failure = _unknown_key(unknown_keys[0])
+            if has_name:
+                self._gateway.record_refusal("tool", call["name"], failure, self._channel)
+            raise failure
+        if not has_name:
+            raise Failure(f"The call has no name. {_FORM}", "invalid_argument")
+        return call
 
 
-def _read_call(line: bytes | None, limits: Limits) -> dict[str, Any]:
-    if line is None:
+def _read_lines(file: BinaryIO, limits: Limits) -> Iterator[bytes | Overlong]:
+    splitter = LineSplitter(limits.message_bytes)
+    # `os.read` returns what has arrived, whereas `file.read` would wait for a whole chunk.
+    while chunk := os.read(file.fileno(), _CHUNK_BYTES):
+        yield from splitter.feed(chunk)
+    yield from splitter.finish()
+
+
+def _is_blank(line: bytes | Overlong) -> bool:
+    return isinstance(line, bytes) and not line.strip(_BOM_AND_SPACE)
+
+
+def _parse_object(line: bytes | Overlong, limits: Limits) -> dict[str, Any]:
+    if isinstance(line, Overlong):
         raise too_large("request", limits)
-    if not line.lstrip(_BLANK).startswith(b"{") or b"\0" in line[:4]:
+    is_utf_16_or_32 = b"\0" in line[:4]
+    if is_utf_16_or_32 or not line.lstrip(_BOM_AND_SPACE).startswith(b"{"):
         raise Failure(f"Write UTF-8, with one call a line. {_FORM}", "invalid_argument")
     call: dict[str, Any] = parse_json(line, limits)
-    for key in call.keys() - set(_KEYS):
-        raise Failure(f"{key[:200]} is unknown.{suggest(key, _KEYS) or f' {_FORM}'}", "invalid_argument")
-    if not isinstance(call.get("name"), str):
-        raise Failure(f"The call has no name. {_FORM}", "invalid_argument")
     return call
+
+
+def _unknown_key(key: str) -> Failure:
+    from manydoor.toolkit import suggest
+
+    hint = suggest(key, _KEYS) or f" {_FORM}"
+    return Failure(f"{key[:_LONGEST_QUOTED_KEY]} is unknown.{hint}", "invalid_argument")

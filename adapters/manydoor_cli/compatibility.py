@@ -9,111 +9,134 @@ from manydoor.schemas import CEILINGS, FLOORS, SERIALIZED, BrokenReference, Sche
 
 _VERSION = 1
 _KINDS = ("tool", "resource", "prompt")
-_RULES = ("pattern", "format", "contentEncoding", "multipleOf", "uniqueItems")
+# Unlike two bounds, two different values of these cannot be ranked.
+_UNORDERED_RULES = ("pattern", "format", "contentEncoding", "multipleOf", "uniqueItems")
 
 
 def catalog_json(plugins: Sequence[PluginInfo]) -> dict[str, Any]:
+    """The document that `export json` writes."""
     specs = [spec for info in plugins for spec in info.specs]
-    return {
-        "version": _VERSION,
-        "plugins": [
-            {"name": info.name, "instructions": info.instructions} for info in plugins if info.enabled
-        ],
-        **{f"{kind}s": [spec.to_json() for spec in specs if spec.kind == kind] for kind in _KINDS},
-    }
+    enabled = [{"name": info.name, "instructions": info.instructions} for info in plugins if info.enabled]
+    catalog = {"version": _VERSION, "plugins": enabled}
+    for kind in _KINDS:
+        catalog[f"{kind}s"] = [spec.to_json() for spec in specs if spec.kind == kind]
+    return catalog
 
 
 def breaking_changes(old: Any, new: dict[str, Any]) -> list[str]:
-    """Name what a caller written against `old` could trip on. Raises `Failure` if `old` is no export."""
+    """Name what a caller written against the catalog `old` could trip on in `new`.
+
+    Raises:
+        Failure: `old` is no export of this version, or is damaged.
+    """
     if not isinstance(old, dict) or old.get("version") != _VERSION:
-        raise Failure(
-            f"The old catalog is not version {_VERSION} of `manydoor export json`.", "invalid_argument"
-        )
-    changes = []
+        message = f"The old catalog is not version {_VERSION} of `manydoor export json`."
+        raise Failure(message, "invalid_argument")
     try:
-        for kind in _KINDS:
-            # A resource is known to its callers by URI.
-            now = {spec.get("uri", spec["name"]): spec for spec in new[f"{kind}s"]}
-            for spec in old[f"{kind}s"]:
-                name = spec.get("uri", spec["name"])
-                found = _between(spec, now[name]) if name in now else ["it is gone"]
-                changes += [f"{kind} {name}: {change}" for change in found]
+        return list(dict.fromkeys(_catalog_changes(old, new)))
     except (LookupError, TypeError, AttributeError, BrokenReference) as error:
-        raise Failure(
-            f"The old catalog is damaged ({error!r}). Export it again.", "invalid_argument"
-        ) from None
-    return list(dict.fromkeys(changes))
+        message = f"The old catalog is damaged ({error!r}). Export it again."
+        raise Failure(message, "invalid_argument") from None
 
 
-def _between(old: dict[str, Any], new: dict[str, Any]) -> Iterator[str]:
+def _catalog_changes(old: dict[str, Any], new: dict[str, Any]) -> Iterator[str]:
+    for kind in _KINDS:
+        new_specs = {_known_as(spec): spec for spec in new[f"{kind}s"]}
+        for old_spec in old[f"{kind}s"]:
+            name = _known_as(old_spec)
+            for change in _spec_changes(old_spec, new_specs.get(name)):
+                yield f"{kind} {name}: {change}"
+
+
+def _known_as(spec: dict[str, Any]) -> Any:
+    """Callers know a resource by its URI, and all else by name."""
+    return spec.get("uri", spec["name"])
+
+
+def _spec_changes(old: dict[str, Any], new: dict[str, Any] | None) -> Iterator[str]:
+    if new is None:
+        yield "it is gone"
+        return
     if new.get("destructive") and not old.get("destructive"):
         yield "it is now destructive, so it needs approval"
     if old.get("read_only") and not new.get("read_only"):
         yield "it now writes, so read-only doors refuse it"
-    yield from _Flow(old["input_schema"], new["input_schema"], results=False).check()
+    yield from _Comparison(sent=old["input_schema"], accepted=new["input_schema"], of_results=False).run()
     if "output_schema" in old:
-        yield from _Flow(new.get("output_schema", {}), old["output_schema"], results=True).check()
+        new_results = new.get("output_schema", {})
+        yield from _Comparison(sent=new_results, accepted=old["output_schema"], of_results=True).run()
 
 
-class _Flow:
-    """Checks that the receiver takes all that the sender may send: old arguments, or new results."""
+class _Comparison:
+    """Checks that a receiver accepts all that a sender may send.
 
-    def __init__(self, sent: Schema, taken: Schema, *, results: bool) -> None:
-        self._roots = sent, taken
-        self._results = results
-        self._open: set[tuple[int, int]] = set()
-        self._agreed: dict[tuple[int, int], tuple[Any, Any]] = {}
-        """The pairs with no misfit, which are held so that their ids stay theirs."""
+    Old callers send arguments to the new tool, and the new tool sends results to old callers.
+    """
 
-    def check(self) -> list[str]:
-        return self._misfits(*self._roots, "result" if self._results else "")
+    def __init__(self, sent: Schema, accepted: Schema, *, of_results: bool) -> None:
+        self._sent_root = sent
+        self._accepted_root = accepted
+        self._of_results = of_results
+        self._in_progress: set[tuple[int, int]] = set()
+        self._compatible: dict[tuple[int, int], tuple[Any, Any]] = {}
+        """The pairs of schemas without a problem, by their ids. They are held so that no id is reused."""
 
-    def _misfits(self, sent: Any, taken: Any, path: str) -> list[str]:
-        if (pair := (id(sent), id(taken))) in self._open:
+    def run(self) -> list[str]:
+        """Name each problem. A malformed schema raises what `breaking_changes` catches."""
+        return self._problems(self._sent_root, self._accepted_root, "result" if self._of_results else "")
+
+    def _problems(self, sent: Any, accepted: Any, path: str) -> list[str]:
+        pair = id(sent), id(accepted)
+        if pair in self._in_progress:
             return []  # A recursive type, which is being compared further up.
-        if pair in self._agreed:
+        if pair in self._compatible:
             return []  # Types that refer to each other are reached by exponentially many paths.
-        self._open.add(pair)
-        takers = list(_options(taken, self._roots[1]))
-        found = []
-        for option in _options(sent, self._roots[0]):
-            if alike := [taker for taker in takers if _takes(taker, option)]:
-                nearest = min((list(self._details(option, taker, path)) for taker in alike), key=len)
-                found += nearest
+        self._in_progress.add(pair)
+        accepted_shapes = list(_single_shapes(accepted, self._accepted_root))
+        problems: list[str] = []
+        for shape in _single_shapes(sent, self._sent_root):
+            candidates = [candidate for candidate in accepted_shapes if _accepts_type(candidate, shape)]
+            if candidates:
+                attempts = [list(self._shape_problems(shape, candidate, path)) for candidate in candidates]
+                nearest = min(attempts, key=len)
+                problems += nearest
             else:
-                before, after = map(type_name, (taken, sent) if self._results else (sent, taken))
-                found.append(f"{path} changed from {before} to {after}")
-        self._open.remove(pair)
-        if not found:
-            self._agreed[pair] = sent, taken
-        return found
+                old, new = (accepted, sent) if self._of_results else (sent, accepted)
+                problems.append(f"{path} changed from {type_name(old)} to {type_name(new)}")
+        self._in_progress.remove(pair)
+        if not problems:
+            self._compatible[pair] = sent, accepted
+        return problems
 
-    def _details(self, sent: Schema, taken: Schema, path: str) -> Iterator[str]:
-        for key in (*FLOORS, *CEILINGS, *_RULES):
-            if key in taken and sent.get(key) != taken[key]:
-                safe = key in sent and key not in _RULES and (sent[key] > taken[key]) == (key in FLOORS)
-                if not safe:
-                    yield f"{path} has a {'looser' if self._results else 'stricter'} {key}"
-        for key in ("items", "additionalProperties"):
-            if isinstance(taken.get(key), dict):
-                yield from self._misfits(sent.get(key, {}), taken[key], f"{path}[]")
-        for at, (one, other) in enumerate(
-            zip(sent.get("prefixItems", ()), taken.get("prefixItems", ()), strict=False)
-        ):
-            yield from self._misfits(one, other, f"{path}[{at}]")
-        sends, takes = sent.get("properties", {}), taken.get("properties", {})
-        for name in sends | takes:
+    def _shape_problems(self, sent: Schema, accepted: Schema, path: str) -> Iterator[str]:
+        change = "looser" if self._of_results else "stricter"
+        for rule in (*FLOORS, *CEILINGS, *_UNORDERED_RULES):
+            if rule in accepted and not _keeps_rule(sent, rule, accepted[rule]):
+                yield f"{path} has a {change} {rule}"
+        for keyword in ("items", "additionalProperties"):
+            if isinstance(accepted.get(keyword), dict):
+                yield from self._problems(sent.get(keyword, {}), accepted[keyword], f"{path}[]")
+        positions = zip(sent.get("prefixItems", ()), accepted.get("prefixItems", ()), strict=False)
+        for index, (sent_item, accepted_item) in enumerate(positions):
+            yield from self._problems(sent_item, accepted_item, f"{path}[{index}]")
+        yield from self._member_problems(sent, accepted, path)
+
+    def _member_problems(self, sent: Schema, accepted: Schema, path: str) -> Iterator[str]:
+        sent_members, accepted_members = sent.get("properties", {}), accepted.get("properties", {})
+        new_members = sent_members if self._of_results else accepted_members
+        refuses_others = "properties" in accepted and not accepted.get("additionalProperties")
+        for name in sent_members | accepted_members:
             place = f"{path}.{name}".lstrip(".")
-            if name not in (sends if self._results else takes):
-                if self._results or ("properties" in taken and not taken.get("additionalProperties")):
+            if name not in new_members:
+                if self._of_results or refuses_others:
                     yield f"{place} is gone"
-            elif name in taken.get("required", ()) and name not in sent.get("required", ()):
-                yield f"{place} {'may now be absent' if self._results else 'is now required'}"
-            elif name in sends and name in takes:
-                yield from self._misfits(sends[name], takes[name], place)
+            elif name in accepted.get("required", ()) and name not in sent.get("required", ()):
+                yield f"{place} may now be absent" if self._of_results else f"{place} is now required"
+            elif name in sent_members and name in accepted_members:
+                yield from self._problems(sent_members[name], accepted_members[name], place)
 
 
-def _options(schema: Any, root: Schema) -> Iterator[Schema]:
+def _single_shapes(schema: Any, root: Schema) -> Iterator[Schema]:
     """Flatten a schema into alternatives that each have one type or one value."""
     for shape in alternatives(schema, root):
         if shape.get("$comment") == SERIALIZED["$comment"]:
@@ -126,7 +149,17 @@ def _options(schema: Any, root: Schema) -> Iterator[Schema]:
             yield shape
 
 
-def _takes(taker: Schema, sent: Schema) -> bool:
-    if "enum" in taker:
-        return bool(taker["enum"] == sent.get("enum"))
-    return taker.get("type") in (None, sent.get("type"), "number" if sent.get("type") == "integer" else None)
+def _accepts_type(accepted: Schema, sent: Schema) -> bool:
+    if "enum" in accepted:
+        return bool(accepted["enum"] == sent.get("enum"))
+    if accepted.get("type") == "number" and sent.get("type") == "integer":
+        return True
+    return accepted.get("type") in (None, sent.get("type"))
+
+
+def _keeps_rule(sent: Schema, rule: str, demanded: Any) -> bool:
+    """Whether all that `sent` allows keeps a rule, such as a `minimum`, that the receiver demands."""
+    promised = sent.get(rule)
+    if promised is None or rule in _UNORDERED_RULES:
+        return bool(promised == demanded)
+    return bool(promised >= demanded if rule in FLOORS else promised <= demanded)

@@ -1,119 +1,223 @@
 """Turns `--flag VALUE` words into arguments. Values stay text: the core converts them by declared type."""
 
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from manydoor import Failure
-from manydoor.schemas import Schema
+from manydoor.schemas import Schema, alternatives
 
 Path = tuple[str, ...]
+"""The name of a parameter, and then of each field within it: `--filter.status` is ("filter", "status")."""
 
 
-def flags_of(schema: Schema, path: Path = ()) -> Iterator[tuple[str, Schema, bool]]:
-    """Yield each flag with its schema and whether it is required, nested fields too."""
+class Flag(NamedTuple):
+    """A flag that a tool or prompt offers."""
+
+    name: str
+    """As it is typed, such as `--dry-run`."""
+    schema: Schema
+    required: bool
+
+
+class Parameter(NamedTuple):
+    """What a flag on the command line names."""
+
+    path: Path
+    declared: bool
+    """Whether the schema has a place for it. If not, the core refuses it, with a suggestion."""
+    types: frozenset[str]
+    """The JSON types that its schema names."""
+
+
+class Given(NamedTuple):
+    """One flag on the command line, with its value."""
+
+    parameter: Parameter
+    value: str | bool
+
+
+def flags_of(schema: Schema, path: Path = ()) -> Iterator[Flag]:
+    """Yield the flag of each parameter, followed by those of its fields."""
     for name, member in schema.get("properties", {}).items():
-        member = member if isinstance(member, dict) else {}
+        member_schema = member if isinstance(member, dict) else {}
+        member_path = (*path, name)
         required = not path and name in schema.get("required", ())
-        yield "--" + ".".join((*path, name)).replace("_", "-"), member, required
-        yield from flags_of(member, (*path, name))
+        yield Flag("--" + ".".join(member_path).replace("_", "-"), member_schema, required)
+        yield from flags_of(member_schema, member_path)
 
 
 def split_flags(
     words: Sequence[str], schema: Schema, own: Mapping[str, bool]
-) -> tuple[list[tuple[Path, Schema, Any]], list[str]]:
-    """Separate the tool's flags from the command's `own`, each mapped to whether it takes a value."""
-    given: list[tuple[Path, Schema, Any]] = []
-    others: list[str] = []
-    pending = list(reversed(words))
-    while pending:
-        word = pending.pop()
-        flag, equals, value = word.partition("=")
-        path, member = _locate(flag.removeprefix("--"), schema)
-        if flag in own and (path[0] not in schema.get("properties", ()) or not flag.startswith("--")):
-            others += [word, pending.pop()] if own[flag] and not equals and pending else [word]
-        elif not flag.startswith("--") or flag == "--":
-            example = next(flags_of(schema), ["--name"])[0]
-            raise Failure(f"Give each value after its flag, as in `{example} VALUE`.", "invalid_argument")
-        elif member is None and not equals and (negated := _negated(flag, schema)):
-            given.append((*negated, False))
-        elif equals:
-            given.append((path, member or {}, value))
-        elif (member is None or _admits(member, "boolean")) and (
-            not pending or pending[-1] in own or pending[-1].startswith("--")
-        ):
-            given.append((path, member or {}, True))
-        elif not pending:
-            raise Failure(f"{flag} needs a value.", "invalid_argument")
-        elif _is_flag(pending[-1], schema):  # An empty $NAME must not swallow the --dry-run after it.
-            raise Failure(
-                f"{flag} needs a value. If that is it, write {flag}={pending[-1]}.", "invalid_argument"
-            )
-        else:
-            given.append((path, member or {}, pending.pop()))
-    return given, others
+) -> tuple[list[Given], list[str]]:
+    """Separate the tool's flags from the words of the command's own options.
+
+    `own` tells of each of those options whether it takes a value. A parameter of the same name wins.
+
+    Raises:
+        Failure: A flag has no value, or a value has no flag.
+    """
+    return _Splitter(words, schema, own).split()
 
 
-def merge_flags(given: Sequence[tuple[Path, Schema, Any]], arguments: dict[str, Any]) -> dict[str, Any]:
-    """Lay the flags over `arguments`, which came from --json."""
-    grouped: dict[Path, tuple[Schema, list[Any]]] = {}
-    for path, member, value in given:
-        grouped.setdefault(path, (member, []))[1].append(value)
-    for path, (member, values) in grouped.items():
-        flag = "--" + ".".join(path)
-        listed = _admits(member, "array")
-        if len(values) > 1 and not listed:
-            raise Failure(f"{flag} takes one value, and was given {len(values)}.", "invalid_argument")
+def merge_flags(given: Sequence[Given], arguments: dict[str, Any]) -> dict[str, Any]:
+    """Lay the flags over `arguments`, which came from --json, and return those.
+
+    Raises:
+        Failure: A flag that takes one value is repeated, or an object is given both whole and by field.
+    """
+    values_of: dict[Parameter, list[str | bool]] = {}
+    for parameter, value in given:
+        values_of.setdefault(parameter, []).append(value)
+    given_by_field = {
+        parameter.path[:length] for parameter in values_of for length in range(1, len(parameter.path))
+    }
+    for parameter, values in values_of.items():
+        argument = _argument(parameter, values)
+        *outer_keys, key = parameter.path
         holder = arguments
-        for key in path[:-1]:
-            holder = holder.setdefault(key, {})
+        for outer_key in outer_keys:
+            holder = holder.setdefault(outer_key, {})
             if not isinstance(holder, dict):
-                raise Failure(f"Give {key} either whole or by field, as {flag} does.", "invalid_argument")
-        if path[-1] in holder and any(other[: len(path)] == path != other for other in grouped):
-            raise Failure(f"Give {flag} either whole or by field.", "invalid_argument")
-        lone = len(values) == 1 and (not listed or _admits(member, "string") or _is_json_list(values[0]))
-        holder[path[-1]] = values[0] if lone else values
+                message = f"Give {outer_key} either whole or by field, as {_spelled(parameter)} does."
+                raise Failure(message, "invalid_argument")
+        if key in holder and parameter.path in given_by_field:
+            raise Failure(f"Give {_spelled(parameter)} either whole or by field.", "invalid_argument")
+        holder[key] = argument
     return arguments
 
 
-def _locate(flag: str, schema: Schema) -> tuple[Path, Schema | None]:
-    """Return the path that a flag names, and its schema if the tool has such a parameter."""
-    names = {name: member for one in _options(schema) for name, member in one.get("properties", {}).items()}
-    spelled = {name.replace("_", "-"): name for name in names}
-    head, dot, rest = (flag, "", "") if flag in names else flag.partition(".")
-    name = head if head in names else spelled.get(head.replace("_", "-"), head)
-    member = names.get(name, schema.get("additionalProperties") or None)
-    member = {} if member is True else member
-    if not dot:
-        return (name,), member
-    path, inner = _locate(rest, member or {})
-    return (name, *path), inner
+def _argument(parameter: Parameter, values: list[str | bool]) -> Any:
+    """What the values of one flag stand for: a list if it takes one, or else the only value.
+
+    Raises:
+        Failure: It has several values, and takes no list.
+    """
+    takes_list = "array" in parameter.types
+    if len(values) > 1:
+        if not takes_list:
+            message = f"{_spelled(parameter)} takes one value, and was given {len(values)}."
+            raise Failure(message, "invalid_argument")
+        return values
+    [value] = values
+    is_an_item = takes_list and "string" not in parameter.types and not _is_json_list(value)
+    return [value] if is_an_item else value
 
 
-def _is_flag(word: str, schema: Schema) -> bool:
-    flag = word.partition("=")[0]
-    declared = _locate(flag[2:], schema)[0][0] in schema.get("properties", ())
-    return flag.startswith("--") and (declared or _negated(flag, schema) is not None)
+def _spelled(parameter: Parameter) -> str:
+    return "--" + ".".join(parameter.path)
 
 
-def _negated(flag: str, schema: Schema) -> tuple[Path, Schema] | None:
-    path, member = _locate(flag[5:], schema)
-    return (
-        (path, member) if flag[:5] in ("--no-", "--no_") and member and _admits(member, "boolean") else None
-    )
-
-
-def _options(schema: Schema) -> list[Schema]:
-    return [one for one in schema.get("anyOf", [schema]) if isinstance(one, dict)]
-
-
-def _admits(schema: Schema, kind: str) -> bool:
-    return any(kind in one.get("type", ()) for one in _options(schema))
-
-
-def _is_json_list(text: Any) -> bool:
+def _is_json_list(value: str | bool) -> bool:
     from pydantic_core import from_json
 
     try:
-        return isinstance(text, str) and isinstance(from_json(text), list)
+        return isinstance(value, str) and isinstance(from_json(value), list)
     except ValueError:
         return False
+
+
+class _Splitter:
+    def __init__(self, words: Sequence[str], schema: Schema, own: Mapping[str, bool]) -> None:
+        self._pending = deque(words)
+        self._schema = schema
+        self._own = own
+
+    def split(self) -> tuple[list[Given], list[str]]:
+        """Read all the words. Fails as `split_flags` does."""
+        given: list[Given] = []
+        own_words: list[str] = []
+        while self._pending:
+            word = self._pending.popleft()
+            if word.partition("=")[0] in self._own and not self._names_a_parameter(word):
+                own_words.append(word)
+                takes_next_word = self._own.get(word)  # Not so for `--format=json`.
+                if takes_next_word and self._pending:
+                    own_words.append(self._pending.popleft())
+            else:
+                given.append(self._read_flag(word))
+        return given, own_words
+
+    def _read_flag(self, word: str) -> Given:
+        flag, equals, value = word.partition("=")
+        if not flag.startswith("--") or flag == "--":
+            example = next((flag.name for flag in flags_of(self._schema)), "--name")
+            raise Failure(f"Give each value after its flag, as in `{example} VALUE`.", "invalid_argument")
+        parameter = self._locate(flag.removeprefix("--"))
+        if equals:
+            return Given(parameter, value)
+        if not parameter.declared and (negated := self._negated(flag)):
+            return Given(negated, False)
+        may_be_a_switch = not parameter.declared or "boolean" in parameter.types
+        if may_be_a_switch and not self._value_follows():
+            return Given(parameter, True)
+        return Given(parameter, self._take_value(flag))
+
+    def _value_follows(self) -> bool:
+        if not self._pending:
+            return False
+        following = self._pending[0]
+        return not following.startswith("--") and following not in self._own
+
+    def _take_value(self, flag: str) -> str:
+        if not self._pending:
+            raise Failure(f"{flag} needs a value.", "invalid_argument")
+        value = self._pending.popleft()
+        # An empty $NAME must not swallow the --dry-run after it.
+        if self._names_a_parameter(value) or self._negated(value.partition("=")[0]):
+            raise Failure(f"{flag} needs a value. If that is it, write {flag}={value}.", "invalid_argument")
+        return value
+
+    def _names_a_parameter(self, word: str) -> bool:
+        if not word.startswith("--"):
+            return False
+        name, *_ = self._locate(word.partition("=")[0].removeprefix("--")).path
+        return name in self._schema.get("properties", ())
+
+    def _negated(self, flag: str) -> Parameter | None:
+        """The switch that `--no-NAME` turns off, if `flag` is such a flag."""
+        if not flag.startswith(("--no-", "--no_")):
+            return None
+        parameter = self._locate(flag[len("--no-") :])
+        return parameter if "boolean" in parameter.types else None
+
+    def _locate(self, dotted: str) -> Parameter:
+        """Follow a flag's name, such as `filter.status`, through the schema."""
+        path = []
+        schema: Any = self._schema
+        is_last = False
+        while not is_last:
+            members, others = self._members(schema)
+            if dotted in members:  # A name may itself hold a dot.
+                step, is_last = dotted, True
+            else:
+                step, dot, dotted = dotted.partition(".")
+                is_last = not dot
+            name = _member_called(step, members)
+            path.append(name)
+            schema = members.get(name, others)
+        return Parameter(tuple(path), declared=schema is not None, types=self._types(schema))
+
+    def _members(self, schema: Any) -> tuple[dict[str, Any], Any]:
+        """The schema of each declared member of an object, and that of any other, or None."""
+        members: dict[str, Any] = {}
+        others = None
+        for shape in alternatives(schema, self._schema):
+            members |= shape.get("properties", {})
+            others = shape.get("additionalProperties") or others
+        return members, others
+
+    def _types(self, schema: Any) -> frozenset[str]:
+        types: set[str] = set()
+        for shape in alternatives(schema, self._schema):
+            named = shape.get("type", [])
+            types.update([named] if isinstance(named, str) else named)
+        return frozenset(types)
+
+
+def _member_called(step: str, members: Mapping[str, Any]) -> str:
+    """The member that a step of a flag means, where `-` and `_` are alike. An unknown step stays as it is."""
+    if step in members:
+        return step
+    by_flag = {name.replace("_", "-"): name for name in members}
+    return by_flag.get(step.replace("_", "-"), step)

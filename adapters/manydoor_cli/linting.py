@@ -1,78 +1,105 @@
 """What `doctor` says of plugins that work, but would serve an agent badly."""
 
+import fnmatch
 import json
 import re
 from collections.abc import Iterator, Sequence
-from fnmatch import filter as matching
 
 from manydoor import Config, Spec
 from manydoor.doors import PluginInfo
 from manydoor.schemas import subschemas
 from manydoor.toolkit import suggest
 
-_COSTLY_TOOL = 1500
-# A name with a hyphen after its prefix may be a skill's. So may one with either of these prefixes.
-_MAY_MEAN_SKILLS = r"project_|skills_|[^_]*_.*-|\*$"
+_COSTLY_TOOL_TOKENS = 1500
+_CHARACTERS_PER_TOKEN = 4
+_PORTABLE_PARAMETER_NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
+_URI_VARIABLE_NAME = re.compile(r"\w+(?=})")
+# A pattern that matches no capability may be meant for skills: it has one of their prefixes, or a hyphen
+# after its prefix, or it is `*`.
+_MAY_MEAN_SKILLS = re.compile(r"project_|skills_|[^_]*_.*-|\*$")
 
 
 def lint(plugins: Sequence[PluginInfo], config: Config) -> list[str]:
+    """The findings about the plugins and the config. Raises `OSError` if pyproject.toml cannot be read."""
     specs = [spec for info in plugins for spec in info.specs]
     findings = [
         f"Plugin {info.name} has no instructions. Say in Plugin(instructions=…) when to use it."
         for info in plugins
         if info.specs and not info.instructions
     ]
-    findings += [f"{spec.name} {finding}" for spec in specs for finding in dict.fromkeys(_lint(spec))]
-    served: dict[str, str] = {}
     for spec in specs:
-        if spec.uri and (first := served.setdefault(re.sub(r"\w+}", "}", spec.uri), spec.name)) != spec.name:
-            findings.append(f"{spec.name} and {first} share the URI {spec.uri}, so one is never read.")
-    names = [spec.name for spec in specs]
-    other = config.root / "pyproject.toml"
-    if config.file not in (None, other) and other.is_file() and b"[tool.manydoor" in other.read_bytes():
-        findings.append(f"[tool.manydoor] in {other} is not read, since {config.file} is. Keep one.")
-    for where, pattern in _name_patterns(config):
-        if not matching(names, pattern) and not re.match(_MAY_MEAN_SKILLS, pattern):
-            findings.append(f"{where}: {pattern} matches nothing.{suggest(pattern, names)}")
+        findings += [f"{spec.name} {finding}" for finding in dict.fromkeys(_lint_spec(spec))]
+    findings += _shared_uris(specs)
+    findings += _unread_config(config)
+    findings += _unmatched_patterns(config, [spec.name for spec in specs])
     return findings
 
 
-def _name_patterns(config: Config) -> Iterator[tuple[str, str]]:
-    """Yield each pattern of capability names in the config, after the place where it stands."""
-    for door, rules in config.doors.items():
-        for key in ("allow", "deny", "approve"):
-            yield from ((f"[doors.{door}] {key}", pattern) for pattern in getattr(rules, key))
-    for key in ("known_only", "reveal", "accept"):
-        yield from ((f"[redaction] {key}", pattern) for pattern in getattr(config.redaction, key))
-
-
 def context_cost(specs: Sequence[Spec]) -> int:
-    """About how many tokens the tools take in a model's context, at four characters each."""
+    """About how many tokens the tools take in a model's context."""
     shown = [(spec.name, spec.description, spec.input_schema) for spec in specs if spec.kind == "tool"]
-    return len(json.dumps(shown, ensure_ascii=False, separators=(",", ":"))) // 4
+    return len(json.dumps(shown, ensure_ascii=False, separators=(",", ":"))) // _CHARACTERS_PER_TOKEN
 
 
-def _lint(spec: Spec) -> Iterator[str]:
+def _lint_spec(spec: Spec) -> Iterator[str]:
     if not spec.description:
         yield "has no description. Give the function a docstring."
     if spec.kind != "tool":
         return
     parameters = spec.input_schema.get("properties", {})
-    if bare := [
-        name for name, one in parameters.items() if not isinstance(one, dict) or "description" not in one
-    ]:
-        yield f"does not describe {', '.join(bare)}. Add an `Args:` section to its docstring."
+    undescribed = [name for name, schema in parameters.items() if not _is_described(schema)]
+    if undescribed:
+        yield f"does not describe {', '.join(undescribed)}. Add an `Args:` section to its docstring."
     for name in parameters:
-        if not re.fullmatch(r"[A-Za-z0-9_.-]{1,64}", name):
+        if not _PORTABLE_PARAMETER_NAME.fullmatch(name):
             yield f"has the parameter name {name!r}, which model APIs refuse. Keep it to ASCII."
-    for node in subschemas(spec.input_schema):
-        if "$ref" in node:
+    # Clients see the schema as it is written, so references and unions are not followed here.
+    for schema in subschemas(spec.input_schema):
+        if "$ref" in schema:
             yield "takes a recursive type, whose `$ref` some clients refuse. Flatten it, or take JSON text."
-        elif {"type": "null"} in node.get("anyOf", ()):
+        elif {"type": "null"} in schema.get("anyOf", ()):
             yield "takes a nullable union, which some clients refuse. Give it the default None."
-        elif "prefixItems" in node:
+        elif "prefixItems" in schema:
             yield "takes a tuple, whose `prefixItems` some clients refuse. Take a list or a model."
-        elif not node.keys() & {"type", "anyOf", "enum"}:
+        elif not schema.keys() & {"type", "anyOf", "enum"}:
             yield "takes a value of any type, which some clients refuse. Name the type in place of Any."
-    if (cost := context_cost([spec])) > _COSTLY_TOOL:
+    cost = context_cost([spec])
+    if cost > _COSTLY_TOOL_TOKENS:
         yield f"costs about {cost} tokens of context. Shorten it, or move the know-how to a skill."
+
+
+def _is_described(schema: object) -> bool:
+    return isinstance(schema, dict) and "description" in schema
+
+
+def _shared_uris(specs: Sequence[Spec]) -> Iterator[str]:
+    owners: dict[str, str] = {}
+    for spec in specs:
+        if spec.uri:
+            owner = owners.setdefault(_URI_VARIABLE_NAME.sub("", spec.uri), spec.name)
+            if owner != spec.name:
+                yield f"{spec.name} and {owner} share the URI {spec.uri}, so one is never read."
+
+
+def _unread_config(config: Config) -> Iterator[str]:
+    pyproject = config.root / "pyproject.toml"
+    if config.file in (None, pyproject) or not pyproject.is_file():
+        return
+    if b"[tool.manydoor" in pyproject.read_bytes():
+        yield f"[tool.manydoor] in {pyproject} is not read, since {config.file} is. Keep one."
+
+
+def _unmatched_patterns(config: Config, names: list[str]) -> Iterator[str]:
+    for place, patterns in _name_patterns(config):
+        for pattern in patterns:
+            if not fnmatch.filter(names, pattern) and not _MAY_MEAN_SKILLS.match(pattern):
+                yield f"{place}: {pattern} matches nothing.{suggest(pattern, names)}"
+
+
+def _name_patterns(config: Config) -> Iterator[tuple[str, Sequence[str]]]:
+    """Yield each place in the config that holds patterns of capability names, with those patterns."""
+    for door, rules in config.doors.items():
+        for key in ("allow", "deny", "approve"):
+            yield f"[doors.{door}] {key}", getattr(rules, key)
+    for key in ("known_only", "reveal", "accept"):
+        yield f"[redaction] {key}", getattr(config.redaction, key)

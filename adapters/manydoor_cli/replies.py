@@ -8,8 +8,7 @@ from typing import Any
 
 from manydoor import Failure, Reply
 from manydoor.doors import printable
-from manydoor_cli.session import Session
-from manydoor_cli.values import render
+from manydoor_cli.console import Console
 
 Block = dict[str, Any]
 
@@ -27,7 +26,7 @@ def reply_json(reply: Reply, **labels: Any) -> str:
     return f'{{"result":{reply.json},{members}}}'
 
 
-def choose_output(session: Session, output: str | None) -> str | None:
+def choose_output(console: Console, output: str | None) -> str | None:
     """Return what `--output` means: `STDOUT`, an absolute path, or None.
 
     Call it before the tool runs, since that may change the working directory.
@@ -38,7 +37,7 @@ def choose_output(session: Session, output: str | None) -> str | None:
     if not output:
         return None
     if output in _NAMES_OF_STDOUT:
-        if session.json or session.stdio.output.isatty():
+        if console.json or console.stdio.output.isatty():
             message = f"`--output {output}` writes raw bytes: redirect stdout, without --format json."
             raise Failure(message, "invalid_argument")
         return STDOUT
@@ -50,52 +49,54 @@ def choose_output(session: Session, output: str | None) -> str | None:
     return os.path.abspath(output)
 
 
-def show(session: Session, reply: Reply, output: str | None) -> None:
-    """Deliver a reply in the session's format, or to `output` as `choose_output` gave it.
+def show(console: Console, reply: Reply, output: str | None) -> None:
+    """Deliver a reply in the console's format, or to `output` as `choose_output` gave it.
 
     Raises:
         Failure: It could not be written. An existing file is left as it was.
+        BrokenPipeError: The reader of stdout has left.
     """
     try:
         if output:
-            _save(session, reply, output)
-        elif session.json:
-            session.write(reply_json(reply))
+            _save(console, reply, output)
+        elif console.json:
+            console.write(reply_json(reply))
         else:
-            _print(session, reply)
+            _print(console, reply)
     except BrokenPipeError:
         raise  # The reader, such as `head`, has seen enough.
     except OSError as error:
         place = error.filename or "stdout"
         message = f"{reply.spec.name} did run, but its result was not written to {place}: {error.strerror}."
         raise Failure(message) from None
-    if reply.notice and not session.json:
-        session.note(reply.notice)
+    if reply.notice and not console.json:
+        console.note(reply.notice)
 
 
-def _print(session: Session, reply: Reply) -> None:
-    to_file = session.stdout_is_a_file()
+def _print(console: Console, reply: Reply) -> None:
+    to_file = console.stdout_is_a_file()
     document = _sole_document(reply)
     if to_file and not reply.untrusted and not reply.content:
         if isinstance(document, bytes):
-            session.write_bytes(document)
+            console.write_bytes(document)
             return
         # One line still gets its line end, so that a loop or `>>` collects a line for each call.
         if document is not None and "\n" in document and not _is_bytes(reply):
-            session.write_bytes(document.encode())
+            console.write_bytes(document.encode())
             return
-    text = _as_text(session, reply)
-    session.write(reply.fenced(text.removesuffix("\n")) if reply.untrusted else text)
-    if document is not None and session.stdout_is_redirected():
+    text = _as_text(console, reply)
+    console.write(reply.fenced(text.removesuffix("\n")) if reply.untrusted else text)
+    if document is not None and console.stdout_is_redirected():
         changes = _changes(reply, document, to_file)
         if changes:
-            session.note(f"(not an exact copy: {', '.join(changes)}; --output FILE writes one)")
+            console.note(f"(not an exact copy: {', '.join(changes)}; --output FILE writes one)")
 
 
 def _changes(reply: Reply, document: str | bytes, to_file: bool) -> list[str]:
     """How the printed form of a document differs from it.
 
-    A pipe is mostly read by an agent or a script, so what those expect or plainly see is left unsaid there.
+    A pipe is mostly read by an agent or a script, so the changes that those expect or can see for
+    themselves are reported only for a file.
     """
     changes = []
     if to_file and reply.untrusted:
@@ -114,27 +115,32 @@ def _changes(reply: Reply, document: str | bytes, to_file: bool) -> list[str]:
     return changes
 
 
-def _as_text(session: Session, reply: Reply) -> str:
+def _as_text(console: Console, reply: Reply) -> str:
+    from manydoor_cli.values import render  # `--format json` does without it.
+
     parts = [] if reply.is_content else [render(reply.value)]
-    parts += [_block_text(session, block) for block in (*_result_blocks(reply), *reply.content)]
+    parts += [_block_text(console, block) for block in (*_result_blocks(reply), *reply.content)]
     return _joined(parts)
 
 
 def _joined(parts: list[str]) -> str:
     """Start each part on a line of its own."""
     present = [part for part in parts if part]
-    return "".join(part.removesuffix("\n") + "\n" for part in present[:-1]) + "".join(present[-1:])
+    if not present:
+        return ""
+    *earlier, last = present
+    return "\n".join([*(part.removesuffix("\n") for part in earlier), last])
 
 
-def _block_text(session: Session, block: Block) -> str:
+def _block_text(console: Console, block: Block) -> str:
     if "role" in block:
-        return f"{block['role']}: {_block_text(session, block['content'])}"
+        return f"{block['role']}: {_block_text(console, block['content'])}"
     if "text" in block:
         return str(block["text"])
     data = b64decode(block["data"])
     saved = f"Saved {block['mime_type']}, {len(data)} bytes, to {_save_temporary(data, block['mime_type'])}"
-    if session.stdout_is_a_file():
-        session.note(saved)
+    if console.stdout_is_a_file():
+        console.note(saved)
         return ""
     return saved
 
@@ -155,21 +161,22 @@ def _save_temporary(data: bytes, mime_type: str) -> str:
     return path
 
 
-def _save(session: Session, reply: Reply, output: str) -> None:
+def _save(console: Console, reply: Reply, output: str) -> None:
     data = _exact_bytes(reply)
     if output == STDOUT:
-        session.write_bytes(data)
+        console.write_bytes(data)
     else:
         from manydoor.toolkit import replace_file
 
         replace_file(output, data)
-    if session.json:
-        session.emit({"result": {"saved": output, "bytes": len(data)}} | _beside_result(reply), "")
+    if console.json:
+        console.emit({"result": {"saved": output, "bytes": len(data)}} | _beside_result(reply), "")
         return
-    tell = session.note if output == STDOUT else session.write
+    tell = console.note if output == STDOUT else console.write
     if output != STDOUT:
-        tell(f"Saved {len(data)} bytes to {output}")
-    if beside := _joined([_block_text(session, block) for block in reply.content]):
+        console.write(f"Saved {len(data)} bytes to {output}")
+    beside = _joined([_block_text(console, block) for block in reply.content])
+    if beside:
         tell(reply.fenced(beside))
 
 

@@ -1,14 +1,11 @@
 """The top of the command tree, and the one place where an error becomes output and an exit status."""
 
-import sys
 from importlib import import_module
 from itertools import pairwise
 
 import click
 
 from manydoor import Failure
-from manydoor.doors import printable
-from manydoor.toolkit import suggest
 from manydoor_cli.session import Group, Session
 
 COMMANDS = {
@@ -26,16 +23,27 @@ COMMANDS = {
 
 
 class Root(Group):
+    """Knows the commands by name, and imports only the one that is run."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
+        """The names of the commands, in the order of the help."""
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        """Import a command.
+
+        Raises:
+            click.UsageError: There is none of that name.
+        """
         if cmd_name not in COMMANDS:
+            from manydoor.toolkit import suggest
+
             raise click.UsageError(f"No such command {cmd_name!r}.{suggest(cmd_name, COMMANDS)}", ctx)
         command: click.Command = import_module(f"manydoor_cli.commands.{cmd_name}").command
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Write the commands into the help, without importing any."""
         with formatter.section("Commands"):
             formatter.write_dl(list(COMMANDS.items()))
 
@@ -56,12 +64,8 @@ def run(words: list[str]) -> int:
         failure = error
     except click.ClickException as error:
         # A mistake may come before --format is read, and is still owed JSON.
-        session.json |= "--format=json" in words or ("--format", "json") in pairwise(words)
-        context = getattr(error, "ctx", None)
-        hint = (
-            "" if context is None or "Usage:" in error.message else f" See `{context.command_path} --help`."
-        )
-        failure = Failure(f"{error.format_message()}{hint}", "invalid_argument")
+        session.json |= _asks_for_json(words)
+        failure = _usage_failure(error)
     except click.Abort:
         failure = Failure("Interrupted.", "cancelled")
     except OSError as error:
@@ -72,6 +76,19 @@ def run(words: list[str]) -> int:
     except Exception as error:  # Such as a hook's. The caller is still owed one document and a status.
         import traceback
 
-        print(printable(traceback.format_exc()), end="", file=sys.stderr)
+        session.note(traceback.format_exc().removesuffix("\n"))
         failure = Failure(f"{type(error).__name__} was raised. See stderr.", "internal")
     return session.finish(session.fail(failure))
+
+
+def _asks_for_json(words: list[str]) -> bool:
+    return "--format=json" in words or ("--format", "json") in pairwise(words)
+
+
+def _usage_failure(error: click.ClickException) -> Failure:
+    message = error.format_message()
+    context = getattr(error, "ctx", None)
+    shows_help = "Usage:" in error.message
+    if context is not None and not shows_help:
+        message += f" See `{context.command_path} --help`."
+    return Failure(message, "invalid_argument")

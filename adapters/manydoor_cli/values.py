@@ -17,47 +17,68 @@ _MOST_INLINE_WIDTH = 80
 _NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][-+]?\d+)?")
 _RESERVED_WORDS = frozenset({"null", "true", "false", "|", "|-"})
 _JSON_OPENERS = ('"', "[", "{")
+_ENCODER = json.JSONEncoder(ensure_ascii=False)  # `json.dumps` would make one for each value.
 
 
 def render(value: Any) -> str:
     """Spell JSON data as lines of text. A result that is only a string is returned as it is."""
     if isinstance(value, str):
         return value
-    return "\n".join(_lines(value)) + "\n"
+    lines: list[str] = []
+    _add_value(lines, value, "", "")
+    return "\n".join(lines) + "\n"
 
 
-def _lines(value: Any) -> list[str]:
+# Each function below appends finished lines to one list, since a result may have a million. `lead` goes
+# before the first line that it adds, and may hold the dashes of list items. `indent` goes before the others.
+
+
+def _add_value(lines: list[str], value: Any, lead: str, indent: str) -> None:
     if isinstance(value, dict) and _has_fields(value):
-        return [line for key, item in value.items() if item is not None for line in _field(key, item)]
-    if isinstance(value, list) and value:
-        return [line for item in value for line in _list_item(item)]
-    return [_json(value)]
-
-
-def _field(key: str, value: Any) -> list[str]:
-    label = _key(key)
-    if isinstance(value, str):
-        if not _is_block(value):
-            return [f"{label}: {_inline_string(value)}"]
-        marker, *lines = _block(value)
-        return [f"{label}: {marker}", *_indented(lines)]
-    if isinstance(value, dict) and _has_fields(value):
-        return [f"{label}:", *_indented(_lines(value))]
-    if isinstance(value, list) and not _fits_inline(value):
-        return [f"{label}:", *_lines(value)]
-    return [f"{label}: {_json(value)}"]
-
-
-def _list_item(value: Any) -> list[str]:
-    if not isinstance(value, str):
-        first, *rest = _lines(value)
-    elif _is_block(value):
-        first, *rest = _block(value)
-    elif _looks_like_structure(value):
-        first, rest = _json(value), []
+        for key, member in value.items():
+            if member is not None:
+                _add_field(lines, member, f"{lead}{_key(key)}:", indent)
+                lead = indent
+    elif isinstance(value, list) and value:
+        inner = indent + _INDENT
+        for item in value:
+            _add_item(lines, item, f"{lead}- ", inner)
+            lead = indent
     else:
-        first, rest = _inline_string(value), []
-    return [f"- {first}", *_indented(rest)]
+        lines.append(lead + _json(value))
+
+
+def _add_field(lines: list[str], value: Any, label: str, indent: str) -> None:
+    if isinstance(value, str):
+        _add_string(lines, value, f"{label} ", indent + _INDENT)
+    elif isinstance(value, dict) and _has_fields(value):
+        lines.append(label)
+        _add_value(lines, value, indent + _INDENT, indent + _INDENT)
+    elif isinstance(value, list) and not _fits_inline(value):
+        lines.append(label)
+        _add_value(lines, value, indent, indent)
+    else:
+        lines.append(f"{label} {_json(value)}")
+
+
+def _add_item(lines: list[str], value: Any, lead: str, indent: str) -> None:
+    if not isinstance(value, str):
+        _add_value(lines, value, lead, indent)
+    elif _looks_like_structure(value) and not _is_block(value):
+        lines.append(lead + _json(value))
+    else:
+        _add_string(lines, value, lead, indent)
+
+
+def _add_string(lines: list[str], text: str, lead: str, indent: str) -> None:
+    if _shows_as_it_is(text) and not _looks_like_another_value(text):
+        lines.append(lead + text)
+    elif _is_block(text):
+        marker = "|" if text.endswith("\n") else "|-"  # As in YAML, `|-` says that no line break ends it.
+        lines.append(lead + marker)
+        lines.extend(indent + line for line in text.removesuffix("\n").split("\n"))
+    else:
+        lines.append(lead + _json(text))
 
 
 @lru_cache(maxsize=1024)  # Rows repeat their keys.
@@ -68,16 +89,6 @@ def _key(key: str) -> str:
 
 def _is_block(text: str) -> bool:
     return "\n" in text and printable(text) == text
-
-
-def _block(text: str) -> list[str]:
-    """A marker, then the lines. As in YAML, `|-` says that the text has no final line break."""
-    marker = "|" if text.endswith("\n") else "|-"
-    return [marker, *text.removesuffix("\n").split("\n")]
-
-
-def _inline_string(text: str) -> str:
-    return text if _shows_as_it_is(text) and not _looks_like_another_value(text) else _json(text)
 
 
 def _shows_as_it_is(text: str) -> bool:
@@ -115,11 +126,7 @@ def _fits_inline(items: list[Any]) -> bool:
     return len(str(items)) < _MOST_INLINE_WIDTH
 
 
-def _indented(lines: list[str]) -> list[str]:
-    return [_INDENT + line for line in lines]
-
-
 def _json(value: Any) -> str:
     if type(value) in (int, float):
         return str(value)  # Much faster, for long lists of numbers.
-    return json.dumps(value, ensure_ascii=False)
+    return _ENCODER.encode(value)

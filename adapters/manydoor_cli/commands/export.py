@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from manydoor import Failure
-from manydoor.doors import Unknown
+from manydoor.doors import PluginInfo, Unknown
 from manydoor.toolkit import replace_file, suggest
 from manydoor_cli.compatibility import breaking_changes, catalog_json
 from manydoor_cli.session import Command, Session
@@ -29,33 +29,54 @@ def command(
     session: Session, name: str, output: Path | None, chosen: tuple[str, ...], against: Path | None
 ) -> int:
     """Write the catalog: as JSON to stdout, or as .proto files to the folder `proto`."""
-    plugins = {info.name: info for info in session.app.catalog.plugins()}
-    unknown = [plugin for plugin in chosen if plugin not in plugins]
-    if unknown:
-        raise Unknown(f"There is no plugin called {unknown[0]}.{suggest(unknown[0], plugins)}")
-    exported = [plugins[plugin] for plugin in chosen or plugins]
-    if problems := [problem for info in exported for problem in info.problems]:
-        raise Failure(f"The export would be incomplete. {' '.join(problems)}", "unavailable")
-    if name != "json" and (chosen or against):
-        raise Failure("--plugin and --against go with `export json`.", "invalid_argument")
+    plugins = _plugins_to_export(session, chosen)
+    _check_options(name, chosen, against)
+    if name != "json":
+        exporter = session.app.extensions.load("exports", name)
+        _write_files(session, output or Path(name), exporter(session.app))
+        return 0
+    catalog = catalog_json(plugins)
     if against:
-        try:
-            old = json.loads(against.read_bytes())
-        except ValueError as error:
-            raise Failure(f"{against} is not valid JSON: {error}.", "invalid_argument") from None
-        changes = breaking_changes(old, catalog_json(exported))
+        changes = breaking_changes(_read_catalog(against), catalog)
         session.emit({"breaking": changes}, changes or "No breaking changes.")
         return 1 if changes else 0
-    if name == "json":
-        files = {"catalog.json": json.dumps(catalog_json(exported), indent=1, ensure_ascii=False) + "\n"}
-        if output is None:
-            session.write(files["catalog.json"])
-            return 0
+    text = json.dumps(catalog, indent=1, ensure_ascii=False) + "\n"
+    if output:
+        _write_files(session, output, {"catalog.json": text})
     else:
-        files = session.app.extensions.load("exports", name)(session.app)
-    paths = {(output or Path(name)) / relative: text for relative, text in files.items()}
-    for path, text in paths.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        replace_file(path, text.encode())
-    session.emit({"files": list(map(str, paths))}, map(str, paths))
+        session.write(text)
     return 0
+
+
+def _check_options(name: str, chosen: tuple[str, ...], against: Path | None) -> None:
+    if name != "json" and (chosen or against):
+        raise Failure("--plugin and --against go with `export json`.", "invalid_argument")
+
+
+def _plugins_to_export(session: Session, chosen: tuple[str, ...]) -> list[PluginInfo]:
+    by_name = {info.name: info for info in session.app.catalog.plugins()}
+    unknown = [name for name in chosen if name not in by_name]
+    if unknown:
+        raise Unknown(f"There is no plugin called {unknown[0]}.{suggest(unknown[0], by_name)}")
+    plugins = [by_name[name] for name in chosen or by_name]
+    problems = [problem for info in plugins for problem in info.problems]
+    if problems:
+        raise Failure(f"The export would be incomplete. {' '.join(problems)}", "unavailable")
+    return plugins
+
+
+def _read_catalog(file: Path) -> object:
+    try:
+        return json.loads(file.read_bytes())
+    except ValueError as error:
+        raise Failure(f"{file} is not valid JSON: {error}.", "invalid_argument") from None
+
+
+def _write_files(session: Session, folder: Path, texts: dict[str, str]) -> None:
+    written = []
+    for name, text in texts.items():
+        file = folder / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        replace_file(file, text.encode())
+        written.append(str(file))
+    session.emit({"files": written}, written)

@@ -1,13 +1,11 @@
 """`manydoor plugins`."""
 
-import contextlib
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
 import click
 
-from manydoor import load_config
+from manydoor import Config, load_config
 from manydoor.doors import PluginInfo, Unknown
 from manydoor.toolkit import replace_file, suggest
 from manydoor_cli.session import Group, Session
@@ -22,8 +20,8 @@ def command() -> None:
 @click.pass_obj
 def list_(session: Session) -> None:
     """Show each plugin, where it comes from, and what is wrong with it."""
-    rows = [_row(info) for info in session.gateway.plugins()]
-    session.emit({"plugins": rows}, map(_text, rows))
+    plugins = session.gateway.plugins()
+    session.emit({"plugins": [_as_json(info) for info in plugins]}, map(_as_text, plugins))
 
 
 @command.command()
@@ -31,7 +29,7 @@ def list_(session: Session) -> None:
 @click.pass_obj
 def enable(session: Session, name: str) -> None:
     """Turn a plugin on, in the project's config."""
-    _switch(session, name, True)
+    _switch(session, name, enabled=True)
 
 
 @command.command()
@@ -39,7 +37,7 @@ def enable(session: Session, name: str) -> None:
 @click.pass_obj
 def disable(session: Session, name: str) -> None:
     """Turn a plugin off, in the project's config."""
-    _switch(session, name, False)
+    _switch(session, name, enabled=False)
 
 
 @command.command()
@@ -55,41 +53,62 @@ def new(session: Session, name: str, folder: Path | None) -> None:
     session.emit({"folder": str(folder), "files": files, "next": steps}, [f"Wrote {folder}. Next:", *steps])
 
 
-def _row(info: PluginInfo) -> dict[str, Any]:
-    counts = Counter(spec.kind for spec in info.specs)
-    status = "enabled" if info.enabled else "disabled"
+def _status(info: PluginInfo) -> str:
     if info.problems and not info.specs:
-        status = "broken"
+        return "broken"
+    return "enabled" if info.enabled else "disabled"
+
+
+def _counts(info: PluginInfo) -> dict[str, int]:
+    """How many capabilities the plugin has of each kind."""
+    return {kind: sum(spec.kind == kind for spec in info.specs) for kind in ("tool", "resource", "prompt")}
+
+
+def _as_json(info: PluginInfo) -> dict[str, Any]:
     return {
         "name": info.name,
-        "status": status,
+        "status": _status(info),
         "enabled": info.enabled,
         "origin": info.origin,
         "instructions": info.instructions,
-        **{f"{kind}s": counts[kind] for kind in ("tool", "resource", "prompt")},
+        **{f"{kind}s": count for kind, count in _counts(info).items()},
         "problems": info.problems,
     }
 
 
-def _text(row: dict[str, Any]) -> str:
-    facts = [
-        f"{row[kind]} {kind[: -1 if row[kind] == 1 else None]}"
-        for kind in ("tools", "resources", "prompts")
-        if row[kind]
-    ]
-    notes = filter(None, [row["instructions"], *(f"problem: {problem}" for problem in row["problems"])])
-    return "\n  ".join([f"{row['name']} ({row['origin']}): {', '.join([row['status'], *facts])}", *notes])
+def _as_text(info: PluginInfo) -> str:
+    facts = [_status(info)]
+    for kind, count in _counts(info).items():
+        if count:
+            facts.append(f"1 {kind}" if count == 1 else f"{count} {kind}s")
+    lines = [f"{info.name} ({info.origin}): {', '.join(facts)}"]
+    if info.instructions:
+        lines.append(f"  {info.instructions}")
+    lines += [f"  problem: {problem}" for problem in info.problems]
+    return "\n".join(lines)
 
 
-def _switch(session: Session, name: str, enabled: bool) -> None:
-    import tomlkit
-
+def _switch(session: Session, name: str, *, enabled: bool) -> None:
     config = load_config(session.project)
-    known = [name]
-    with contextlib.suppress(Exception):  # A broken hook stops the app, and this is how to turn it off.
+    _check_is_known(session, name)
+    file = _write_enabled(config, name, enabled)
+    state = "enabled" if enabled else "disabled"
+    session.emit({"name": name, "enabled": enabled, "file": str(file)}, f"{name} is {state} in {file}.")
+
+
+def _check_is_known(session: Session, name: str) -> None:
+    try:
         known = [info.name for info in session.app.catalog.plugins()] + session.app.extensions.names("hooks")
+    except Exception:
+        return  # A broken hook stops the app, and this command is how to turn that hook off.
     if name not in known:
         raise Unknown(f"There is no plugin called {name}.{suggest(name, known)}")
+
+
+def _write_enabled(config: Config, name: str, enabled: bool) -> Path:
+    """Set `plugins.NAME.enabled` in the config file, keeping its comments and line ends. Returns the file."""
+    import tomlkit
+
     file = (config.file or config.root / "manydoor.toml").resolve()
     text = file.read_bytes().decode("utf-8-sig") if config.file else "version = 1\n"
     document = tomlkit.parse(text)
@@ -103,5 +122,4 @@ def _switch(session: Session, name: str, enabled: bool) -> None:
     line_end = "\r\n" if "\r\n" in text else "\n"
     edited = document.as_string().replace("\r\n", "\n").replace("\n", line_end)
     replace_file(file, edited.encode())
-    state = "enabled" if enabled else "disabled"
-    session.emit({"name": name, "enabled": enabled, "file": str(file)}, f"{name} is {state} in {file}.")
+    return file

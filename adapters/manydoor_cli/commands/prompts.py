@@ -2,7 +2,8 @@
 
 import click
 
-from manydoor_cli.calling import Invocation, list_specs
+from manydoor_cli.listing import list_specs
+from manydoor_cli.parameters import CallCommand
 from manydoor_cli.session import Group, Session
 
 
@@ -19,5 +20,5 @@ def list_(session: Session) -> None:
 
 
 command.add_command(
-    Invocation("get", "prompt", "Get a prompt's messages. `get NAME --help` shows its flags.")
+    CallCommand("get", "prompt", "Get a prompt's messages. `get NAME --help` shows its flags.")
 )

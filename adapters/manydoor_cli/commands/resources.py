@@ -2,7 +2,8 @@
 
 import click
 
-from manydoor_cli.calling import complete_names, list_specs, output_option, request, timeout_option
+from manydoor_cli.listing import list_specs
+from manydoor_cli.parameters import name_completer, output_option, timeout_option
 from manydoor_cli.session import Group, Session
 
 
@@ -19,10 +20,12 @@ def list_(session: Session) -> None:
 
 
 @command.command()
-@click.argument("uri", shell_complete=complete_names("resource"))
+@click.argument("uri", shell_complete=name_completer("resource"))
 @output_option
 @timeout_option
 @click.pass_obj
 def read(session: Session, uri: str, output: str | None, timeout: float | None) -> None:
     """Read a resource."""
+    from manydoor_cli.calling import request
+
     request(session, "resource", uri, {}, output, timeout)

@@ -11,6 +11,9 @@ from manydoor_cli.session import Command, Session
 if TYPE_CHECKING:
     from asyncio import Event
 
+_EXIT_WAIT = 0.3
+_EXIT_WAIT_WITH_TELEMETRY = 10  # The SDK sends its last spans and metrics as the process exits.
+
 
 @click.command("serve", cls=Command)
 @click.argument("doors", nargs=-1, required=True, metavar="DOOR[=ADDRESS]...")
@@ -34,11 +37,8 @@ def command(
     """Open any mix of doors over one catalog: mcp, mcp-http=HOST:PORT, grpc=HOST:PORT, grpc=unix:PATH."""
     from manydoor.doors import Options  # It brings asyncio, which `--help` does without.
 
-    addresses = {name: address or None for name, _, address in (door.partition("=") for door in doors)}
-    if len(addresses) < len(doors):
-        raise Failure("Name each door once.", "invalid_argument")
-    if session.yes:
-        raise Failure("--yes does not reach served doors. Use `approve` in [doors.NAME].", "invalid_argument")
+    addresses = _addresses(doors)
+    _refuse_approval(session)
     session.json_logs = log_format == "json"
     app = session.app
     options = Options(no_auth=no_auth, behind_proxy=behind_proxy, reload=reload)
@@ -52,5 +52,25 @@ def command(
     try:
         hosting.run(app, main, server=True)
     finally:
-        # The SDK sends its last spans and metrics as the process exits.
-        session.exit_wait = 10 if "opentelemetry.sdk" in sys.modules else 0.3
+        exports_telemetry = "opentelemetry.sdk" in sys.modules
+        session.exit_wait = _EXIT_WAIT_WITH_TELEMETRY if exports_telemetry else _EXIT_WAIT
+
+
+def _addresses(doors: tuple[str, ...]) -> dict[str, str | None]:
+    """Read the words `DOOR[=ADDRESS]`. None stands for the door's default address.
+
+    Raises:
+        Failure: A door is named twice.
+    """
+    addresses: dict[str, str | None] = {}
+    for door in doors:
+        name, _, address = door.partition("=")
+        if name in addresses:
+            raise Failure("Name each door once.", "invalid_argument")
+        addresses[name] = address or None
+    return addresses
+
+
+def _refuse_approval(session: Session) -> None:
+    if session.yes:
+        raise Failure("--yes does not reach served doors. Use `approve` in [doors.NAME].", "invalid_argument")

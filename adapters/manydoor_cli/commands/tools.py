@@ -4,9 +4,9 @@ from typing import BinaryIO
 
 import click
 
-from manydoor_cli.calling import Invocation, complete_names, list_specs, timeout_option
+from manydoor_cli.listing import list_specs
+from manydoor_cli.parameters import CallCommand, name_completer, timeout_option
 from manydoor_cli.session import Group, Session
-from manydoor_cli.text import details
 
 
 @click.group("tools", cls=Group)
@@ -32,15 +32,17 @@ def search(session: Session, words: tuple[str, ...]) -> None:
 
 
 @command.command()
-@click.argument("name", shell_complete=complete_names("tool"))
+@click.argument("name", shell_complete=name_completer("tool"))
 @click.pass_obj
 def inspect(session: Session, name: str) -> None:
     """Show one tool in full; with --format json, its schemas."""
+    from manydoor_cli.details import details
+
     spec = session.gateway.spec("tool", name)
     session.emit(spec.to_json(), details(spec))
 
 
-command.add_command(Invocation("call", "tool", "Call a tool. `call NAME --help` shows its flags."))
+command.add_command(CallCommand("call", "tool", "Call a tool. `call NAME --help` shows its flags."))
 
 
 @command.command()

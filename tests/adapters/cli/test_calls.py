@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -63,6 +64,14 @@ def test_switches_and_the_commands_own_options():
     assert parsed("--dry_run", "false") == ({"dry_run": "false"}, [])
     assert parsed("--format", "json", "--no-dry-run") == ({"dry_run": False}, ["--format", "json"])
     assert parsed("--labels.my-key", "1") == ({"labels": {"my-key": "1"}}, [])
+
+
+def test_flags_find_their_types_through_references_and_unions():
+    node = {"properties": {"is_leaf": {"type": "boolean"}, "tags": {"type": ["array", "null"]}}}
+    parent = {"anyOf": [{"$ref": "#/$defs/Node"}, {"type": "null"}]}
+    schema = {"properties": {"parent": parent}, "$defs": {"Node": node}}
+    flags, _ = split_flags(["--no-parent.is-leaf", "--parent.tags", "a", "--parent.tags", "b"], schema, {})
+    assert merge_flags(flags, {}) == {"parent": {"is_leaf": False, "tags": ["a", "b"]}}
 
 
 @given(st.text())
@@ -156,6 +165,16 @@ def test_a_batch_answers_every_line_as_users_save_it(shop):
         (4, "invalid_argument"),
         (5, "too_large"),
     ]
+
+
+def test_a_batch_answers_each_line_before_the_next_is_written(shop):
+    command = [*shop.command, "tools", "batch"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    with subprocess.Popen(command, cwd=shop.project, env=shop.env, **pipes) as batch:
+        for number in (1, 2):
+            batch.stdin.write(b'{"name": "kinds_add", "arguments": {"a": %d}}\n' % number)
+            assert json.loads(batch.stdout.readline()) == {"result": number + 2}
+    assert batch.returncode == 0
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,49 @@
+"""Describes one tool or prompt in full, for `inspect` and `--help`."""
+
+import json
+
+from manydoor import Spec
+from manydoor.schemas import type_name
+from manydoor_cli.flags import Flag, flags_of
+from manydoor_cli.listing import heading, one_line
+
+# The keywords that `type_name` leaves out.
+_NOTED_KEYWORDS = ("default", "pattern", "minLength", "maxLength", "exclusiveMinimum", "exclusiveMaximum")
+
+
+def details(spec: Spec) -> list[str]:
+    """The lines of a full description, with each flag."""
+    lines = [heading(spec)]
+    lines += filter(None, (spec.title, spec.description))
+    lines += map(_flag_line, flags_of(spec.input_schema))
+    if spec.output_schema:
+        lines.append(f"Returns {type_name(spec.output_schema)}")
+    if spec.timeout:
+        lines.append(f"Times out after {spec.timeout:g} s")
+    return lines
+
+
+def _flag_line(flag: Flag) -> str:
+    if flag.schema.get("type") == "boolean":
+        line = f"  {flag.name}/--no-{flag.name.removeprefix('--')}"
+    else:
+        line = f"  {flag.name} {type_name(flag.schema)}"
+    description = one_line(flag.schema.get("description", ""))
+    if description:
+        line += f": {description}"
+    notes = _notes(flag)
+    if notes:
+        line += f" ({', '.join(notes)})"
+    return line
+
+
+def _notes(flag: Flag) -> list[str]:
+    notes = []
+    if flag.required:
+        notes.append("required")
+    if flag.schema.get("type") == "array":
+        notes.append("repeatable")
+    for keyword in _NOTED_KEYWORDS:
+        if keyword in flag.schema:
+            notes.append(f"{keyword} {json.dumps(flag.schema[keyword], ensure_ascii=False)}")
+    return notes

@@ -1,0 +1,111 @@
+"""Reads the words after the name of a tool or prompt, where its flags mix with the command's own options."""
+
+from contextlib import nullcontext, suppress
+from typing import Any
+
+import click
+
+import manydoor
+from manydoor import Failure, Spec
+from manydoor.doors import Kind
+from manydoor_cli.calling import recording_refusal, request
+from manydoor_cli.flags import merge_flags, split_flags
+from manydoor_cli.session import Session
+
+# These are needed before the spec is found: to find it, or to report that there is none.
+_EARLY_OPTIONS = ("--load", "--project", "--format")
+
+
+class Invocation:
+    """One run of a `CallCommand`."""
+
+    def __init__(self, ctx: click.Context, kind: Kind) -> None:
+        self._ctx = ctx
+        self._session: Session = ctx.obj
+        self._kind: Kind = kind
+        self._name: str = ctx.params["name"]
+        self._words: tuple[str, ...] = ctx.params["words"]
+
+    def run(self) -> None:
+        """Show the capability's help, or call it. A call leaves one audit entry, and help leaves none.
+
+        Raises:
+            Failure: The name is unknown or refused, a flag is wrong, or the call failed.
+            click.UsageError: One of the command's own options is wrong.
+        """
+        session, kind, name = self._session, self._kind, self._name
+        may_be_help = "--help" in self._words
+        with nullcontext() if may_be_help else recording_refusal(session, kind, name):
+            spec = self._find_spec()
+            given, own_words = split_flags(self._words, spec.input_schema, self._own_options())
+        if "--help" in own_words:
+            self._show_help(spec)
+            return
+        with recording_refusal(session, kind, name):
+            options = self._ctx.params | self._parse_own(own_words)
+            arguments = merge_flags(given, self._read_json(options["source"]))
+        request(session, kind, name, arguments, options["output"], options["timeout"])
+
+    def _find_spec(self) -> Spec:
+        """Find the spec, in the project that a --load or --project after the name may have changed."""
+        session, kind, name = self._session, self._kind, self._name
+        if self._words == ("--help",):
+            listed = session.gateway.listed_spec(kind, name)
+            if listed:
+                return listed
+        found: Spec | Failure
+        try:
+            found = session.gateway.spec(kind, name)
+        except Failure as failure:
+            found = failure
+
+        project_before, json_before = (session.project, session.load), session.json
+        self._apply_early_options(found.input_schema if isinstance(found, Spec) else {})
+        if (session.project, session.load) != project_before:
+            session.close_project()
+            found = session.gateway.spec(kind, name)
+        if isinstance(found, Failure):
+            raise found
+        session.json = json_before  # The --format may be the tool's. If it is ours, it is read again.
+        return found
+
+    def _apply_early_options(self, input_schema: dict[str, Any]) -> None:
+        """Set the session by the early options, except those that are named like a parameter."""
+        parameters = input_schema.get("properties", ())
+        for position, word in enumerate(self._words):
+            flag, equals, _ = word.partition("=")
+            if flag in _EARLY_OPTIONS and flag.removeprefix("--") not in parameters:
+                option_words = [word] if equals else list(self._words[position : position + 2])
+                with suppress(click.UsageError):  # It may be the tool's, or else is refused later.
+                    self._parse_own(option_words)
+
+    def _own_options(self) -> dict[str, bool]:
+        """The command's own flags, each with whether it takes a value."""
+        params = self._ctx.command.get_params(self._ctx)
+        options = [param for param in params if isinstance(param, click.Option)]
+        return {flag: not option.is_flag for option in options for flag in option.opts}
+
+    def _parse_own(self, own_words: list[str]) -> dict[str, Any]:
+        """Have click read the command's own options as if they stood before the name. Returns those given."""
+        if not own_words:
+            return {}
+        ctx = self._ctx
+        params = ctx.command.make_context(ctx.info_name, [*own_words, self._name], ctx.parent).params
+        return {key: value for key, value in params.items() if value is not None}
+
+    def _read_json(self, source: str | None) -> dict[str, Any]:
+        if source is None:
+            return {}
+        limits = self._session.host.config.limits
+        text = self._session.stdio.input.read(limits.message_bytes + 1) if source == "-" else source
+        arguments = manydoor.parse_json(text, limits)
+        if not isinstance(arguments, dict):
+            raise Failure("--json takes an object, as in '{\"limit\": 5}'.", "invalid_argument")
+        return arguments
+
+    def _show_help(self, spec: Spec) -> None:
+        from manydoor_cli.details import details
+
+        command = f"{self._ctx.command_path} {self._name}"
+        usage = f"Usage: {command} [--param VALUE]... [--json OBJECT|-] [--output FILE]"
+        self._session.write("\n".join([usage, *details(spec)]))

@@ -1,0 +1,44 @@
+"""Lists tools, resources or prompts."""
+
+from collections.abc import Callable
+
+from manydoor import Spec
+from manydoor.doors import Kind, signature
+from manydoor_cli.session import Session
+
+_MARKS = ("read_only", "destructive", "untrusted", "reveals_secrets")
+
+
+def list_specs(session: Session, kind: Kind, choose: Callable[[list[Spec]], list[Spec]] = list) -> None:
+    """Print the capabilities of one kind that `choose` picks. Raises `Failure` if the config is wrong."""
+    plugins = session.gateway.plugins()
+    session.warn_of_problems(plugins)
+    chosen = choose([spec for info in plugins for spec in info.specs if spec.kind == kind])
+    if session.json:
+        session.emit({f"{kind}s": [spec.to_json() for spec in chosen]}, "")
+    else:
+        session.write("\n".join(map(_summary, chosen)) or f"No {kind}s.")
+
+
+def heading(spec: Spec) -> str:
+    """The URI or signature, with marks such as `[read-only]`."""
+    name = spec.uri or signature(spec)
+    marks = [mark.replace("_", "-") for mark in _MARKS if getattr(spec, mark)]
+    return f"{name} [{', '.join(marks)}]" if marks else name
+
+
+def one_line(text: str) -> str:
+    """Replace each run of spaces and line breaks by one space."""
+    return " ".join(text.split())
+
+
+def _summary(spec: Spec) -> str:
+    """Enough to make a right call: the signature, what it does, and what each parameter means."""
+    lines = [heading(spec)]
+    first_paragraph = one_line(spec.description.partition("\n\n")[0])
+    if first_paragraph:
+        lines.append(f"  {first_paragraph}")
+    for name, member in spec.input_schema.get("properties", {}).items():
+        if isinstance(member, dict) and "description" in member:
+            lines.append(f"  {name}: {one_line(member['description'])}")
+    return "\n".join(lines)
