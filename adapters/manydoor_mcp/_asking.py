@@ -5,90 +5,110 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from mcp.server.context import ServerRequestContext
 from mcp.shared.exceptions import MCPError
 from mcp_types import ElicitResult, InputResponses
-from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
 from manydoor import Deferred
 from manydoor.doors import APPROVE, Question
 from manydoor.schemas import Schema, type_name
+from manydoor_mcp._requests import RequestContext, is_modern
 from manydoor_mcp._results import Json
 
-_FIELD_KEYS = {
+Ask = Callable[[Sequence[Question]], Awaitable[Mapping[str, Any]]]
+
+# The types that a form's field may have, each with the keywords that it may carry.
+_FIELD_KEYWORDS = {
     "string": ("enum", "enumNames", "minLength", "maxLength", "default"),
     "integer": ("minimum", "maximum", "default"),
     "number": ("minimum", "maximum", "default"),
     "boolean": ("default",),
 }
-_FORMATS = ("email", "uri", "date", "date-time")
+_FIELD_FORMATS = ("email", "uri", "date", "date-time")
 
 
-def asker(
-    ctx: ServerRequestContext[Any], state: str | None, responses: InputResponses | None
-) -> Callable[[Sequence[Question]], Awaitable[Mapping[str, Any]]] | None:
+def asker(ctx: RequestContext, state: str | None, responses: InputResponses | None) -> Ask | None:
     """One request's `Channel.ask`: None unless the client shows forms and there is a way to send one."""
     capabilities = ctx.session.client_capabilities
     modes = capabilities.elicitation if capabilities else None
-    if modes is None or (modes.form is None and modes.url is not None):
+    if modes is None:
         return None
-    if ctx.protocol_version in MODERN_PROTOCOL_VERSIONS:
-        rounds, asked = json.loads(state) if state else ({}, None)
-        return partial(_ask_by_retry, rounds, asked, responses or {})
-    return partial(_ask_now, ctx) if ctx.session.can_send_request else None
+    only_opens_urls = modes.form is None and modes.url is not None
+    if only_opens_urls:
+        return None
+    if is_modern(ctx):
+        finished_rounds, open_round = json.loads(state) if state else ({}, None)
+        return partial(_ask_by_retry, finished_rounds, open_round, responses or {})
+    return partial(_ask_by_request, ctx) if ctx.session.can_send_request else None
 
 
-async def _ask_now(ctx: ServerRequestContext[Any], questions: Sequence[Question]) -> Mapping[str, Any]:
+async def _ask_by_request(ctx: RequestContext, questions: Sequence[Question]) -> Mapping[str, Any]:
+    message, schema = _form(questions)
     try:
-        return _answers(await ctx.session.elicit_form(*form(questions), related_request_id=ctx.request_id))
+        return _answers(await ctx.session.elicit_form(message, schema, related_request_id=ctx.request_id))
     except (MCPError, ValidationError):
         return {}
 
 
 async def _ask_by_retry(
-    rounds: Json, asked: str | None, responses: InputResponses, questions: Sequence[Question]
+    finished_rounds: Json, open_round: str | None, responses: InputResponses, questions: Sequence[Question]
 ) -> Mapping[str, Any]:
-    """Answer from the retry, or raise `Deferred` with the result that asks.
+    """Answer from what the client sent with its retry.
 
     The state, which the SDK has authenticated, holds each finished round and the name of the open one.
-    A value may come unasked, as it could among the arguments. Approval counts only for a question put.
+
+    Raises:
+        Deferred: There is no answer yet. It holds the result that asks.
     """
-    name = f"user_{questions[0].key}"
-    response = responses.get(name) if name == asked or questions[0].key != APPROVE else None
-    if name not in rounds and isinstance(response, ElicitResult):
-        rounds[name] = _answers(response)
-    if name in rounds:
-        return dict(rounds[name])
-    message, schema = form(questions)
+    first_key = questions[0].key
+    name = f"user_{first_key}"
+    response = responses.get(name)
+    # A value may come unasked, as it could among the arguments. Approval counts only if it was asked for.
+    is_acceptable = name == open_round or first_key != APPROVE
+    if is_acceptable and isinstance(response, ElicitResult):
+        finished_rounds.setdefault(name, _answers(response))
+    if name in finished_rounds:
+        return dict(finished_rounds[name])
+    message, schema = _form(questions)
     params = {"mode": "form", "message": message, "requestedSchema": schema}
     requests = {name: {"method": "elicitation/create", "params": params}}
-    saved = json.dumps([rounds, name])
-    raise Deferred({"resultType": "input_required", "inputRequests": requests, "requestState": saved})
+    state = json.dumps([finished_rounds, name])
+    raise Deferred({"resultType": "input_required", "inputRequests": requests, "requestState": state})
 
 
-def form(questions: Sequence[Question]) -> tuple[str, Json]:
+def _form(questions: Sequence[Question]) -> tuple[str, Json]:
     """One message and one form for all the questions."""
-    fields = {
-        one.key: _field(one.schema) | {"title": "Approve" if one.key == APPROVE else one.message}
-        for one in questions
-    }
+    fields = {}
+    for question in questions:
+        title = "Approve" if question.key == APPROVE else question.message
+        fields[question.key] = _field(question.schema) | {"title": title}
     required = [key for key, field in fields.items() if "default" not in field]
-    message = "\n".join(dict.fromkeys(one.message for one in questions))
+    message = "\n".join(dict.fromkeys(question.message for question in questions))
     return message, {"type": "object", "properties": fields, "required": required}
 
 
 def _field(schema: Schema) -> Json:
     """A form holds only plain values and choices. The core converts anything else from text."""
-    kind, items = schema.get("type"), schema.get("items")
-    field = {key: schema[key] for key in ("description",) if key in schema}
-    if kind == "array" and isinstance(items, dict) and items.get("type") == "string" and "enum" in items:
-        return field | {"type": "array", "items": {"type": "string", "enum": items["enum"]}}
-    if not isinstance(kind, str) or kind not in _FIELD_KEYS or (kind != "string" and "enum" in schema):
-        hint = f"{field.get('description', '')} As JSON: {type_name(schema)}"
-        return {"type": "string", "description": hint.lstrip()}
-    field |= {"format": schema["format"]} if schema.get("format") in _FORMATS else {}
-    return field | {key: schema[key] for key in ("type", *_FIELD_KEYS[kind]) if key in schema}
+    field = _picked(schema, "description")
+    match schema:
+        case {"type": "array", "items": {"type": "string", "enum": choices}}:
+            return field | {"type": "array", "items": {"type": "string", "enum": choices}}
+        case {"type": str(kind)} if _fits_a_field(kind, schema):
+            if schema.get("format") in _FIELD_FORMATS:
+                field["format"] = schema["format"]
+            return field | _picked(schema, "type", *_FIELD_KEYWORDS[kind])
+    hint = f"{field.get('description', '')} As JSON: {type_name(schema)}"
+    return {"type": "string", "description": hint.lstrip()}
+
+
+def _fits_a_field(kind: str, schema: Schema) -> bool:
+    if "enum" in schema:
+        return kind == "string"
+    return kind in _FIELD_KEYWORDS
+
+
+def _picked(schema: Schema, *keywords: str) -> Json:
+    return {keyword: schema[keyword] for keyword in keywords if keyword in schema}
 
 
 def _answers(result: ElicitResult) -> Json:

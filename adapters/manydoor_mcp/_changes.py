@@ -3,26 +3,32 @@
 import asyncio
 from collections import Counter
 from collections.abc import Collection
-from typing import Any
 
 from mcp.server import subscriptions
-from mcp.server.context import ServerRequestContext
 from mcp_types import SubscriptionsListenRequestParams, SubscriptionsListenResult
 
 from manydoor import Failure
 from manydoor.doors import Host
+from manydoor_mcp._requests import RequestContext
 
-_TOOLS = subscriptions.ToolsListChanged()
-_LISTS = (_TOOLS, subscriptions.PromptsListChanged(), subscriptions.ResourcesListChanged())
+_TOOLS_CHANGED = subscriptions.ToolsListChanged()
+_LISTS_CHANGED = (_TOOLS_CHANGED, subscriptions.PromptsListChanged(), subscriptions.ResourcesListChanged())
 _MOST_URIS = 1000
 
 
-def check_room(uris: Collection[str]) -> None:
+def check_subscription_count(uris: Collection[str]) -> None:
+    """Check one client's subscriptions.
+
+    Raises:
+        Failure: There are too many.
+    """
     if len(uris) > _MOST_URIS:
         raise Failure(f"Subscribe to at most {_MOST_URIS} resources.", "too_large")
 
 
 class Changes:
+    """Passes on each change that the host announces, in rounds that name every list and watched URI."""
+
     def __init__(self, app: Host) -> None:
         self._app = app
         self._bus = subscriptions.InMemorySubscriptionBus()
@@ -31,7 +37,8 @@ class Changes:
 
     async def run(self) -> None:
         """Pass changes on until cancelled. A burst of them, such as a reload, makes one round."""
-        loop, changed = asyncio.get_running_loop(), asyncio.Event()
+        loop = asyncio.get_running_loop()
+        changed = asyncio.Event()
 
         def on_change() -> None:
             loop.call_soon_threadsafe(changed.set)
@@ -40,7 +47,7 @@ class Changes:
         try:
             while await changed.wait():
                 changed.clear()
-                for event in _LISTS:
+                for event in _LISTS_CHANGED:
                     await self._bus.publish(event)
                 for uri in list(self._watched):
                     await self._bus.publish(subscriptions.ResourceUpdated(uri))
@@ -48,10 +55,11 @@ class Changes:
             unsubscribe()
 
     async def listen(
-        self, ctx: ServerRequestContext[Any], params: SubscriptionsListenRequestParams
+        self, ctx: RequestContext, params: SubscriptionsListenRequestParams
     ) -> SubscriptionsListenResult:
+        """Serve a modern client's stream of changes. Raises `Failure` if it names too many URIs."""
         uris = Counter(params.notifications.resource_subscriptions)
-        check_room(uris)
+        check_subscription_count(uris)
         self._watched += uris
         try:
             return await self._streams(ctx, params)
@@ -59,12 +67,18 @@ class Changes:
             self._watched -= uris
 
     def end_streams(self) -> None:
+        """Make every running `listen` return its result."""
         self._streams.close()
 
-    async def follow(self, ctx: ServerRequestContext[Any], uris: Collection[str]) -> None:
+    async def follow(self, ctx: RequestContext, uris: Collection[str]) -> None:
         """Serve a handshake client, whose `uris` may change meanwhile, until its connection ends."""
         changed = asyncio.Event()
-        unsubscribe = self._bus.subscribe(lambda event: changed.set() if event is _TOOLS else None)
+
+        def on_event(event: object) -> None:
+            if event is _TOOLS_CHANGED:  # Every round has this event once.
+                changed.set()
+
+        unsubscribe = self._bus.subscribe(on_event)
         try:
             while await changed.wait():
                 changed.clear()

@@ -5,12 +5,15 @@ import contextlib
 import os
 import stat
 import sys
+from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 
 from manydoor.doors import Host, LineSplitter, Overlong
 
 _CHUNK = 256 * 1024
+_LARGE_PIECE = 32 * 1024
+_WIDE_PIPE = 1024 * 1024  # The most that Linux allows by default.
 
 
 def _pollable(descriptor: int) -> bool:
@@ -21,6 +24,7 @@ def _pollable(descriptor: int) -> bool:
 
 
 async def read_lines(descriptor: int, app: Host) -> AsyncIterator[bytes | Overlong]:
+    """Yield each line that is not blank, until the input ends or breaks."""
     read: Callable[[], Awaitable[bytes]] = partial(app.in_thread, os.read, descriptor, _CHUNK)
     with contextlib.ExitStack() as stack:
         if _pollable(descriptor):
@@ -50,19 +54,23 @@ class Output:
         self._descriptor = descriptor
         self._app = app
         self._polled = _pollable(descriptor)
-        self._queued: list[bytes] = []
+        self._queued: deque[bytes] = deque()
+        self._queued_bytes = 0
         self._filled = asyncio.Event()
-        self._backlog = 0
         self.emptied = asyncio.Event()
+        """Set while every line has been written."""
         self.emptied.set()
 
     @property
     def full(self) -> bool:
-        return self._backlog > self._app.config.limits.message_bytes
+        """Whether so much is unwritten that whoever makes more should wait for `emptied`."""
+        return self._queued_bytes > self._app.config.limits.message_bytes
 
-    def write(self, line: bytes) -> None:
-        self._queued += (line, b"\n")
-        self._backlog += len(line) + 1
+    def write(self, pieces: list[bytes]) -> None:
+        """Queue the line that `pieces` make up. Never blocks or fails."""
+        self._queued += pieces
+        self._queued.append(b"\n")
+        self._queued_bytes += sum(map(len, pieces)) + 1
         self._filled.set()
         self.emptied.clear()
 
@@ -73,29 +81,50 @@ class Output:
                 os.set_blocking(self._descriptor, False)
                 stack.callback(os.set_blocking, self._descriptor, True)
             while await self._filled.wait():
+                while self._queued:
+                    await self._write_all(self._take_batch())
                 self._filled.clear()
-                rest, self._queued = memoryview(b"".join(self._queued)), []
-                while rest:
-                    written = await self._write_some(rest)
-                    rest, self._backlog = rest[written:], self._backlog - written
-                if not self._backlog:
-                    self.emptied.set()
+                self.emptied.set()
 
-    async def _write_some(self, data: memoryview) -> int:
-        if not self._polled:
-            return await self._app.in_thread(os.write, self._descriptor, data)
-        try:
-            return os.write(self._descriptor, data)
-        except BlockingIOError:
-            if sys.platform == "linux":  # A wider pipe takes a large reply in a few turns instead of dozens.
-                import fcntl
+    def _take_batch(self) -> bytes:
+        """Small pieces are joined, to save system calls. A large one goes alone, to save copying it."""
+        if len(self._queued[0]) > _LARGE_PIECE:
+            return self._queued.popleft()
+        batch = []
+        while self._queued and len(self._queued[0]) <= _LARGE_PIECE:
+            batch.append(self._queued.popleft())
+        return b"".join(batch)
 
-                with contextlib.suppress(OSError):
-                    fcntl.fcntl(self._descriptor, fcntl.F_SETPIPE_SZ, 4 * _CHUNK)
-            loop, writable = asyncio.get_running_loop(), asyncio.Event()
-            loop.add_writer(self._descriptor, writable.set)
+    async def _write_all(self, data: bytes) -> None:
+        unwritten = memoryview(data)
+        while unwritten:
             try:
-                await writable.wait()
-            finally:
-                loop.remove_writer(self._descriptor)
-            return 0
+                if self._polled:
+                    count = os.write(self._descriptor, unwritten)
+                else:
+                    count = await self._app.in_thread(os.write, self._descriptor, unwritten)
+            except BlockingIOError:
+                _widen_pipe(self._descriptor)
+                await _until_writable(self._descriptor)
+            else:
+                unwritten = unwritten[count:]
+                self._queued_bytes -= count
+
+
+def _widen_pipe(descriptor: int) -> None:
+    """A wider pipe takes a large reply in a few turns instead of dozens."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with contextlib.suppress(OSError):
+            fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, _WIDE_PIPE)
+
+
+async def _until_writable(descriptor: int) -> None:
+    loop = asyncio.get_running_loop()
+    writable = asyncio.Event()
+    loop.add_writer(descriptor, writable.set)
+    try:
+        await writable.wait()
+    finally:
+        loop.remove_writer(descriptor)

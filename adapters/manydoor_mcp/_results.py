@@ -14,19 +14,28 @@ from manydoor.doors import can_declare_notice, status_of, with_notice
 
 Json = dict[str, Any]
 
-UNCACHED = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
+UNCACHED: Json = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
+"""The fields that the 2026 era requires of a list or a read. The SDK drops them for older clients."""
+
 _LEGACY_NO_RESOURCE = -32002
 
 
 def rpc_error(failure: Failure, uri: str | None = None, legacy: bool = False) -> MCPError:
-    """A failure as a JSON-RPC error. `uri` is the resource that was asked for, if one was."""
+    """A failure as a JSON-RPC error. `uri` is the resource that was asked for, if one was.
+
+    `legacy` is for a read in the handshake era, which has its own number for a missing resource.
+    """
     code = status_of(failure).json_rpc
     if uri and legacy and failure.code == "not_found":
         code = _LEGACY_NO_RESOURCE
-    return MCPError(code, failure.message, {"code": failure.code} | ({"uri": uri} if uri else {}))
+    data: Json = {"code": failure.code}
+    if uri:
+        data["uri"] = uri
+    return MCPError(code, failure.message, data)
 
 
 def failed_call(failure: Failure) -> Json:
+    """A failure as the result of a tool call."""
     meta = {"manydoor/error": {"code": failure.code}}
     return {"resultType": "complete", "content": [_text(failure.message)], "isError": True, "_meta": meta}
 
@@ -40,14 +49,17 @@ def returns_object(spec: Spec) -> bool:
 
 
 def trust_mark(untrusted: bool) -> Json:
+    """The fields that mark an entry or a result as untrusted, which are none for a trusted one."""
     return {"_meta": {"manydoor/untrusted": True}} if untrusted else {}
 
 
 def tool_result(reply: Reply) -> Json:
-    result = _marked(reply, _shape(reply) if reply.is_content else None)
+    """A tool's reply: content as it is, and data both as text and as structured content."""
     if reply.is_content:
+        result = _empty_result(reply, _shape(reply))
         result["content"] = [_block(block, reply) for block in _blocks(reply)]
     else:
+        result = _empty_result(reply, None)
         beside = [_block(block, reply) for block in reply.content]
         result["content"] = [_text(reply.fenced(reply.text)), *beside]
         structured = reply.value if returns_object(reply.spec) else {"result": reply.value}
@@ -59,30 +71,39 @@ def tool_result(reply: Reply) -> Json:
 
 
 def prompt_result(reply: Reply) -> Json:
-    messages = [{"role": one["role"], "content": _block(one["content"], reply)} for one in reply.value]
+    """A prompt's reply, as messages."""
+    messages = [
+        {"role": message["role"], "content": _block(message["content"], reply)} for message in reply.value
+    ]
     if reply.redacted:
         messages.append({"role": "user", "content": _text(reply.notice)})
-    return _marked(reply, None) | {"description": reply.spec.description or None, "messages": messages}
+    description = reply.spec.description or None
+    return _empty_result(reply, None) | {"description": description, "messages": messages}
 
 
 def resource_result(reply: Reply, uri: str) -> Json:
+    """The reply to a read of `uri`, with an item for each content block."""
     if reply.is_content:
         contents = [_contents(block, uri, reply) | _origin(block) for block in _blocks(reply)]
     else:
         contents = [_contents({"mime_type": reply.mime_type, "text": reply.text}, uri, reply)]
     if reply.redacted:
         contents.append({"uri": uri, "mimeType": "text/plain", "text": reply.notice})
-    return _marked(reply, _shape(reply)) | UNCACHED | {"contents": contents}
+    return _empty_result(reply, _shape(reply)) | UNCACHED | {"contents": contents}
 
 
-def _marked(reply: Reply, shape: str | None) -> Json:
+def _empty_result(reply: Reply, shape: str | None) -> Json:
+    """A result that holds only the reply's marks."""
     if not (shape or reply.redacted or reply.untrusted):
         return {"resultType": "complete"}
-    marks = reply.marks | ({"shape": shape} if shape else {})
+    marks = reply.marks
+    if shape:
+        marks["shape"] = shape
     return {"resultType": "complete", "_meta": {f"manydoor/{key}": mark for key, mark in marks.items()}}
 
 
 def _shape(reply: Reply) -> str | None:
+    """How to rebuild the value from the result's items, or None if it is the one item's text."""
     if reply.is_content:
         return "blocks" if isinstance(reply.value, list) else "block"
     return None if isinstance(reply.value, str) else "json"
@@ -97,9 +118,10 @@ def _text(text: str) -> Json:
 
 
 def _block(block: Json, reply: Reply) -> Json:
+    """One of the core's blocks as MCP's. What is not text, an image or audio is an embedded resource."""
     if block["type"] == "text":
-        plain = block["mime_type"] == "text/plain"
-        return _text(reply.fenced(block["text"])) | ({} if plain else _origin(block))
+        text = _text(reply.fenced(block["text"]))
+        return text if block["mime_type"] == "text/plain" else text | _origin(block)
     if block["type"] in ("image", "audio") and "data" in block:
         return {"type": block["type"], "data": block["data"], "mimeType": block["mime_type"]}
     name = block.get("uri", reply.spec.name)
@@ -116,4 +138,6 @@ def _contents(block: Json, uri: str, reply: Reply) -> Json:
 
 
 def _origin(block: Json) -> Json:
-    return {"_meta": {"manydoor/block": {k: v for k, v in block.items() if k not in ("text", "data")}}}
+    """The `_meta` that holds all of the core's block but its body."""
+    details = {key: value for key, value in block.items() if key not in ("text", "data")}
+    return {"_meta": {"manydoor/block": details}}

@@ -21,11 +21,13 @@ from manydoor import Caller, Failure, Gateway
 from manydoor.access import Guard
 from manydoor.doors import Overlong, status_of
 from manydoor.http import BodyTooLarge, Edge, admit, read_body, refusal_headers, route_of
+from manydoor_mcp._requests import ARGUMENTS, CALLER
 from manydoor_mcp._results import rpc_error
-from manydoor_mcp._server import CALLER, Server
+from manydoor_mcp._server import Server
 from manydoor_mcp._unreadable import Unreadable, read_message
 
 _METADATA_PATH = "/.well-known/oauth-protected-resource"
+_METADATA_ROUTES = (_METADATA_PATH, f"{_METADATA_PATH}/mcp")
 _SESSION_HEADER = "mcp-session-id"
 _MOST_SESSION_IDS = 10 * DEFAULT_MAX_SESSIONS
 
@@ -34,6 +36,12 @@ class Routes:
     """The ASGI app of `/mcp` and the OAuth metadata, below wherever it is mounted.
 
     It starts on its first request, since frameworks pass no lifespan events on to what they mount.
+
+    Args:
+        gateway: What it serves.
+        guard: Decides who is admitted.
+        sessions: Give handshake-era clients a session. Right only if one process serves them all.
+        behind_proxy: A proxy ends TLS, so the URLs that clients are told begin with `https`.
     """
 
     def __init__(self, gateway: Gateway, guard: Guard, *, sessions: bool, behind_proxy: bool = False) -> None:
@@ -67,10 +75,11 @@ class Routes:
         """Answer one HTTP request."""
         request = Request(dict(scope), receive)
         route = route_of(scope)
+        metadata = self._metadata(request) if route in _METADATA_ROUTES else None
         respond: ASGIApp
         if route == "/mcp":
             respond = await self._read(request)
-        elif route in (_METADATA_PATH, f"{_METADATA_PATH}/mcp") and (metadata := self._metadata(request)):
+        elif metadata:
             respond = JSONResponse(metadata)
         else:
             respond = PlainTextResponse("Not found. MCP is served at /mcp.\n", 404)
@@ -80,24 +89,28 @@ class Routes:
         """Admit the caller and read the message. Returns the ASGI app that answers it."""
         limits = self._config.limits
         try:
-            caller = request.scope[CALLER] = await admit(request, self._guard)
+            caller = await admit(request, self._guard)
             body = await read_body(request, limits)
             message = read_message(body, limits) if request.method == "POST" else None
         except BodyTooLarge as failure:
-            return _unreadable(Unreadable(failure, Overlong(Overlong.of(failure.start).head, b"")))
+            ends = Overlong.of(failure.start)._replace(tail=b"")  # The true end was never read.
+            return _unreadable(Unreadable(failure, ends))
         except Unreadable as unreadable:
             return _unreadable(unreadable)
         except Failure as failure:
             return self._refusal(failure, request)
         except ClientDisconnect:
             return Response(status_code=400)
+        request.scope[CALLER] = caller
         members = message if isinstance(message, dict) else {}
         method = members.get("method")
         only_waits = request.method == "GET" or method == "subscriptions/listen"
         if self._draining and only_waits:
             return self._refusal(Failure("The server is shutting down. Try again.", "unavailable"), request)
-        if method == "tools/call" and isinstance(params := members.get("params"), dict):
-            await self._server.prepare(params.get("name"), caller)
+        params = members.get("params")
+        if method == "tools/call" and isinstance(params, dict):
+            request.scope[ARGUMENTS] = params.get("arguments")
+            await self._server.calls.prepare(params.get("name"), caller)
         if not self._started.is_set():
             await self._start()
         return partial(_replay, self._handler(request, method, caller), body)
@@ -147,14 +160,18 @@ class Routes:
             if session_id := Headers(raw=message.get("headers", [])).get(_SESSION_HEADER):
                 self._session_ids[session_id] = None
                 if len(self._session_ids) > _MOST_SESSION_IDS:
-                    del self._session_ids[next(iter(self._session_ids))]
+                    oldest = next(iter(self._session_ids))
+                    del self._session_ids[oldest]
             await send(message)
 
         # A client may still send the id of a session that is gone. Without it, the SDK opens a new one.
-        scope["headers"] = [header for header in scope["headers"] if header[0] != _SESSION_HEADER.encode()]
+        scope["headers"] = [
+            (name, value) for name, value in scope["headers"] if name != _SESSION_HEADER.encode()
+        ]
         await handle(scope, receive, note_session)
 
     async def _stream(self, handle: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
+        """Serve a GET stream, which `_end_streams` can end cleanly."""
         with anyio.CancelScope() as stream:
             self._streams.add(stream)
             try:

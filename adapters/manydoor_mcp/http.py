@@ -32,9 +32,9 @@ def asgi(app: App, *, no_auth: bool = False, sessions: bool = False) -> ASGIApp:
 
 async def serve(gateway: Gateway, launch: Launch) -> None:
     """Serve MCP's Streamable HTTP at `/mcp`. Raises `Failure` if the address is not allowed or not free."""
-    where = endpoint(launch, default="127.0.0.1:8000")
+    listener = endpoint(launch, default="127.0.0.1:8000")
     behind_proxy = launch.options.behind_proxy
     # A session lives in one process, and the next request may reach another worker or replica.
-    sessions = not (behind_proxy or where.shared)
-    routes = Routes(gateway, where.guard, sessions=sessions, behind_proxy=behind_proxy)
-    await serve_http(routes.behind_edge(where.checked_host), where, launch)
+    sessions = not (behind_proxy or listener.shared)
+    routes = Routes(gateway, listener.guard, sessions=sessions, behind_proxy=behind_proxy)
+    await serve_http(routes.behind_edge(listener.checked_host), listener, launch)

@@ -5,25 +5,36 @@ import os
 from collections.abc import Awaitable
 from typing import Any
 
-from mcp.server.connection import Connection, NotifyOnlyOutbound
-from mcp.server.runner import ServerRunner
-from mcp.shared.dispatcher import DispatchContext
 from mcp.shared.exceptions import MCPError
-from mcp.shared.inbound import InboundLadderRejection, InboundModernRoute, classify_inbound_request
 from mcp_types import PROTOCOL_VERSION_META_KEY
 
 from manydoor import Failure, Gateway
 from manydoor.doors import Launch
 from manydoor_mcp._dispatcher import Dispatcher, Params
 from manydoor_mcp._pipes import Output, read_lines
+from manydoor_mcp._sdk import (
+    Connection,
+    DispatchContext,
+    InboundLadderRejection,
+    InboundModernRoute,
+    NotifyOnlyOutbound,
+    ServerRunner,
+    classify_inbound_request,
+)
 from manydoor_mcp._server import Server
 
 
 async def serve(gateway: Gateway, launch: Launch) -> None:
+    """Serve one client, until its input ends, it stops reading, or the program stops.
+
+    Raises:
+        Failure: The door was given an address, or has no standard streams.
+    """
     if launch.address or not launch.stdio:
         message = "it needs standard input and output. For a port, serve mcp-http=HOST:PORT."
         raise Failure(message, "invalid_argument")
-    app, limits = gateway.app, gateway.app.config.limits
+    app = gateway.app
+    limits = app.config.limits
     output = Output(launch.stdio.output.fileno(), app)
     dispatcher = Dispatcher(output, limits)
     server = Server(gateway, state_key=os.urandom(32))
@@ -50,9 +61,10 @@ async def serve(gateway: Gateway, launch: Launch) -> None:
 
 async def _first(*waits: Awaitable[object]) -> None:
     """Wait for one to end, raising what it raises, and cancel the rest."""
-    tasks = [asyncio.ensure_future(one) for one in waits]
+    tasks = [asyncio.ensure_future(wait) for wait in waits]
     try:
-        for task in (await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED))[0]:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        for task in done:
             task.result()
     finally:
         for task in tasks:
@@ -66,13 +78,20 @@ class _Eras:
         self._server = server
         self._outbound = NotifyOnlyOutbound(dispatcher)
         self._route: InboundModernRoute | None = None
-        self._modern = self.legacy = ServerRunner(server, Connection.for_loop(dispatcher), None)
+        """The envelope of the latest modern request, for which `_modern` was made."""
+        self.legacy = ServerRunner(server, Connection.for_loop(dispatcher), None)
+        self._modern = self.legacy
 
     async def on_request(self, exchange: DispatchContext[Any], method: str, params: Params) -> dict[str, Any]:
+        """Answer a request in its own era.
+
+        Raises:
+            MCPError: Its envelope is wrong, or its handler failed.
+        """
         meta = params.get("_meta") if params else None
-        enveloped = isinstance(meta, dict) and PROTOCOL_VERSION_META_KEY in meta
-        modern = enveloped or (self._route and not self.legacy.connection.initialize_accepted)
-        if method == "initialize" or not modern:
+        has_envelope = isinstance(meta, dict) and PROTOCOL_VERSION_META_KEY in meta
+        opened_as_modern = self._route is not None and not self.legacy.connection.initialize_accepted
+        if method == "initialize" or not (has_envelope or opened_as_modern):
             return await self.legacy.on_request(exchange, method, params)
         route = classify_inbound_request({"method": method, "params": params})
         if isinstance(route, InboundLadderRejection):
@@ -81,5 +100,6 @@ class _Eras:
             connection = Connection.from_envelope(
                 route.protocol_version, route.client_info, route.client_capabilities, outbound=self._outbound
             )
-            self._route, self._modern = route, ServerRunner(self._server, connection, None)
+            self._route = route
+            self._modern = ServerRunner(self._server, connection, None)
         return await self._modern.on_request(exchange, method, params)

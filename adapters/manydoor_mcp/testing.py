@@ -18,13 +18,21 @@ from manydoor.testing import Answer, Stage
 
 Json = dict[str, Any]
 
-_LISTS = {"tool": ["tools"], "prompt": ["prompts"], "resource": ["resources", "resource_templates"]}
-_NAMES = {"inputSchema": "input_schema", "uriTemplate": "uri", "mimeType": "mime_type"}
+# For each kind, the client's methods that list it, and the field of the result that holds the entries.
+_LIST_METHODS = {
+    "tool": {"list_tools": "tools"},
+    "prompt": {"list_prompts": "prompts"},
+    "resource": {"list_resources": "resources", "list_resource_templates": "resourceTemplates"},
+}
+_ITEMS_FIELD = {"tool": "content", "prompt": "messages", "resource": "contents"}
+_SPEC_FIELDS = {"inputSchema": "input_schema", "uriTemplate": "uri", "mimeType": "mime_type"}
+# Skills appear in MCP's lists as tools and resources, which no plugin has and no other door lists.
+_SKILL_PREFIXES = ("skills_", "skill://")
 
 
 @contextmanager
 def stdio(stage: Stage, mode: str = "auto", **options: Any) -> Iterator["Connection"]:
-    """`options` go to the SDK's `Client`."""
+    """Start the `mcp` door and connect to it. `mode` and `options` go to the SDK's `Client`."""
     program, *words = stage.command
     server = StdioServerParameters(
         command=program, args=[*words, "serve", "mcp"], env=stage.env, cwd=stage.project
@@ -38,10 +46,12 @@ def stdio(stage: Stage, mode: str = "auto", **options: Any) -> Iterator["Connect
 
 
 legacy = partial(stdio, mode="legacy")
+"""Like `stdio`, as a client of the handshake era."""
 
 
 @contextmanager
 def http(stage: Stage) -> Iterator["Connection"]:
+    """Start the `mcp-http` door on a free loopback port, and connect to it."""
     with (
         stage.serve("mcp-http=127.0.0.1:0") as server,
         dial(f"http://{server.addresses['mcp-http']}/mcp", server.token) as connection,
@@ -63,12 +73,19 @@ def dial(url: str, token: str, **options: Any) -> Iterator["Connection"]:
 
 
 class Connection:
+    """The SDK's async client for sync tests, with answers in the form that every door's client gives."""
+
     def __init__(self, portal: BlockingPortal, client: Client) -> None:
         self.portal = portal
         self.client = client
 
     def send(self, method: str, *arguments: Any, **options: Any) -> Json:
-        """Call a method of the SDK's client, and return its result as it was on the wire."""
+        """Call a method of the SDK's client, and return its result as it was on the wire.
+
+        Raises:
+            Failure: The server answered with one.
+            MCPError: The server answered with any other error.
+        """
         try:
             result = self.portal.call(partial(getattr(self.client, method), *arguments, **options))
         except MCPError as error:
@@ -78,48 +95,73 @@ class Connection:
         return dict(result.model_dump(by_alias=True, exclude_none=True))
 
     def request(self, kind: Kind, name: str, arguments: Mapping[str, Any]) -> Answer:
+        """Call a tool, get a prompt, or read the resource whose URI is `name`.
+
+        Raises:
+            Failure: The call failed.
+        """
         if kind == "tool":
             result = self.send("call_tool", name, dict(arguments))
         elif kind == "prompt":
-            texts = {key: one if isinstance(one, str) else json.dumps(one) for key, one in arguments.items()}
-            result = self.send("get_prompt", name, texts)
+            result = self.send("get_prompt", name, {key: _as_text(value) for key, value in arguments.items()})
         else:
             result = self.send("read_resource", name)
-        meta = result.get("_meta", {})
         if result.get("isError"):
-            raise Failure(result["content"][0]["text"], meta["manydoor/error"]["code"])
-        untrusted, redacted = meta.get("manydoor/untrusted", False), meta.get("manydoor/redacted", 0)
-        items = result[{"tool": "content", "prompt": "messages", "resource": "contents"}[kind]]
-        items = items[:-1] if redacted else items
-        value: Any
-        beside: tuple[Json, ...] = ()
-        if kind == "prompt":
-            value = [{"role": one["role"], "content": _block(one["content"], untrusted)} for one in items]
-        elif "structuredContent" in result:
-            # The text holds the bare value, so it tells a wrapped result from an object with that one key.
-            structured, text = result["structuredContent"], _block(items[0], untrusted)["text"]
-            structured = without_notice(structured) if untrusted else structured
-            beside = tuple(_block(item, untrusted) for item in items[1:])
-            wrapped = structured.keys() == {"result"} and (
-                structured["result"] == text or structured != json.loads(text)
-            )
-            value = structured["result"] if wrapped else structured
-        else:
-            blocks, shape = [_block(item, untrusted) for item in items], meta.get("manydoor/shape")
-            value = blocks if shape == "blocks" else blocks[0] if shape == "block" else blocks[0]["text"]
-            value = json.loads(value) if shape == "json" else value
-        return Answer(value, untrusted, redacted, beside)
+            raise Failure(result["content"][0]["text"], result["_meta"]["manydoor/error"]["code"])
+        return _answer(kind, result)
 
     def list(self, kind: Kind) -> list[Json]:
-        items = []
-        for name in _LISTS[kind]:
+        """Every page of the tools, prompts or resources, with their fields named as in a `Spec`."""
+        entries = []
+        for method, field in _LIST_METHODS[kind].items():
             page: Json = {"nextCursor": None}
             while "nextCursor" in page:
-                page = self.send(f"list_{name}", cursor=page["nextCursor"])
-                items += page[name.replace("_t", "T")]
-        listed = [{_NAMES.get(key, key): value for key, value in item.items()} for item in items]
-        # Skills appear here as tools and resources, which no plugin has and no other door lists.
-        return [one for one in listed if not one.get("uri", one["name"]).startswith(("skills_", "skill://"))]
+                page = self.send(method, cursor=page["nextCursor"])
+                entries += page[field]
+        specs = [{_SPEC_FIELDS.get(key, key): value for key, value in entry.items()} for entry in entries]
+        return [spec for spec in specs if not spec.get("uri", spec["name"]).startswith(_SKILL_PREFIXES)]
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _answer(kind: Kind, result: Json) -> Answer:
+    """Undo what the door did to a reply."""
+    meta = result.get("_meta", {})
+    untrusted = meta.get("manydoor/untrusted", False)
+    redacted = meta.get("manydoor/redacted", 0)
+    items = result[_ITEMS_FIELD[kind]]
+    if redacted:
+        items = items[:-1]  # The last is the notice of how many secrets were redacted.
+    if kind == "prompt":
+        messages = [{"role": item["role"], "content": _block(item["content"], untrusted)} for item in items]
+        return Answer(messages, untrusted, redacted)
+    blocks = [_block(item, untrusted) for item in items]
+    if "structuredContent" not in result:
+        return Answer(_value_of_blocks(blocks, meta.get("manydoor/shape")), untrusted, redacted)
+    structure = result["structuredContent"]
+    if untrusted:
+        structure = without_notice(structure)
+    as_text, *beside = blocks
+    return Answer(_unwrapped(structure, as_text["text"]), untrusted, redacted, tuple(beside))
+
+
+def _unwrapped(structure: Json, text: str) -> Any:
+    """The text holds the bare value, so it tells a wrapped result from an object with that one key."""
+    if structure.keys() != {"result"}:
+        return structure
+    is_wrapped = structure["result"] == text or structure != json.loads(text)
+    return structure["result"] if is_wrapped else structure
+
+
+def _value_of_blocks(blocks: list[Json], shape: str | None) -> Any:
+    if shape == "blocks":
+        return blocks
+    if shape == "block":
+        return blocks[0]
+    text = blocks[0]["text"]
+    return json.loads(text) if shape == "json" else text
 
 
 def _block(item: Json, fenced: bool) -> Json:
@@ -129,4 +171,9 @@ def _block(item: Json, fenced: bool) -> Json:
     block |= item.get("_meta", {}).get("manydoor/block", {})
     if "text" not in body:
         return block | {"data": body.get("data", body.get("blob"))}
-    return block | {"text": body["text"].split("\n", 2)[2].rpartition("\n")[0] if fenced else body["text"]}
+    return block | {"text": _unfenced(body["text"]) if fenced else body["text"]}
+
+
+def _unfenced(text: str) -> str:
+    _warning, _opening_tag, *lines, _closing_tag = text.split("\n")
+    return "\n".join(lines)

@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from datetime import date
+from decimal import Decimal
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
@@ -28,6 +29,11 @@ def add(a: int, b: int) -> int:
 @plugin.tool
 def echo(value: Any):
     return value
+
+
+@plugin.tool
+def exact(amount: Decimal) -> str:
+    return str(amount)
 
 
 @plugin.tool

@@ -85,6 +85,20 @@ def replica(guarded):
         yield web
 
 
+@pytest.mark.parametrize("era", [modern, legacy])
+def test_a_decimal_is_never_rounded_in_silence(web, era):
+    def send(literal):
+        message = era("tools/call", name="demo_exact", arguments={"amount": "NUMBER"})
+        headers = request(message)["headers"] | {"content-type": "application/json"}
+        return last(
+            web.post("/mcp", content=json.dumps(message).replace('"NUMBER"', literal), headers=headers)
+        )
+
+    assert error_code(send("1.000000000000000001")) == "invalid_argument"
+    assert value(send('"1.000000000000000001"')) == "1.000000000000000001"
+    assert value(send("1.25")) == "1.25"
+
+
 def test_probes_need_no_token_and_any_host(web):
     for path in ("/healthz", "/readyz"):
         assert web.get(path, headers={"authorization": "", "host": "10.0.0.7:8000"}).text == "ok\n"

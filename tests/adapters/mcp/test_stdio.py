@@ -182,7 +182,9 @@ def test_regular_files(stage, tmp_path):
     (tmp_path / "in").write_bytes(lines(*(call("add", n, a=n, b=1) for n in range(500))))
     with open(tmp_path / "in") as source, open(tmp_path / "out", "w") as sink:
         assert start(stage, stdin=source, stdout=sink).wait(60) == 0
-    assert sorted(value(json.loads(line)) for line in (tmp_path / "out").open()) == list(range(1, 501))
+    assert sorted(value(json.loads(line)) for line in (tmp_path / "out").read_bytes().splitlines()) == list(
+        range(1, 501)
+    )
 
 
 def test_a_terminal_is_served_and_left_blocking(stage):

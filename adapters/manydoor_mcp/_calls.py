@@ -1,0 +1,105 @@
+"""The methods that run a capability: `tools/call`, `prompts/get` and `resources/read`."""
+
+from collections.abc import Callable, Container
+from contextlib import suppress
+from contextvars import ContextVar
+from functools import partial
+
+import mcp_types as types
+
+from manydoor import Caller, Channel, Deferred, Failure, Gateway, Reply
+from manydoor.doors import Kind, Level, Unknown
+from manydoor_mcp._asking import asker
+from manydoor_mcp._requests import ARGUMENTS, RequestContext, caller_of, is_modern
+from manydoor_mcp._results import Json, failed_call, prompt_result, resource_result, tool_result
+from manydoor_mcp._sdk import X_MCP_HEADER_KEY, allowed_log_levels
+from manydoor_mcp._sessions import Sessions
+from manydoor_mcp._skills import SCHEME, Skills
+
+CallParams = types.CallToolRequestParams | types.GetPromptRequestParams | types.ReadResourceRequestParams
+
+# The SDK asks for a tool's schema by name alone, and what a name means can depend on the caller.
+_PREPARED_FOR: ContextVar[Caller] = ContextVar("caller")
+
+
+class Calls:
+    """Passes calls to the gateway, and gives their replies MCP's shapes."""
+
+    def __init__(self, gateway: Gateway, skills: Skills, sessions: Sessions) -> None:
+        self._gateway = gateway
+        self._skills = skills
+        self._sessions = sessions
+
+    async def call_tool(self, ctx: RequestContext, params: types.CallToolRequestParams) -> Json:
+        """Call a tool. A failure is a result, so that the model reads it.
+
+        Raises:
+            Unknown: There is no such tool, which MCP makes an error of the protocol.
+        """
+        # On HTTP the SDK parses the body again, and loses the mark on a number that a float rounds.
+        arguments = params.arguments if ctx.request is None else ctx.request.scope[ARGUMENTS]
+        try:
+            return await self._request(ctx, params, "tool", params.name, arguments, tool_result)
+        except Unknown:
+            raise
+        except Failure as failure:
+            return failed_call(failure)
+
+    async def get_prompt(self, ctx: RequestContext, params: types.GetPromptRequestParams) -> Json:
+        """Get a prompt's messages. Raises `Failure` for anything that goes wrong."""
+        return await self._request(ctx, params, "prompt", params.name, params.arguments, prompt_result)
+
+    async def read_resource(self, ctx: RequestContext, params: types.ReadResourceRequestParams) -> Json:
+        """Read a resource, or a skill's file. Raises `Failure` for anything that goes wrong."""
+        if params.uri.startswith(SCHEME):
+            return await self._skills.read_file(caller_of(ctx), params.uri)
+        to_result = partial(resource_result, uri=params.uri)
+        return await self._request(ctx, params, "resource", params.uri, None, to_result)
+
+    async def prepare(self, tool: object, caller: Caller) -> None:
+        """Load a tool, so that `header_schema` can answer for it later in this task. Never fails."""
+        _PREPARED_FOR.set(caller)
+        if isinstance(tool, str) and not self._gateway.ready_spec("tool", tool, caller):
+            with suppress(Failure):  # The call itself will report it.
+                await self._gateway.app.in_thread(self._gateway.spec, "tool", tool, caller)
+
+    def header_schema(self, tool: str) -> Json | None:
+        """The input schema by which the SDK checks `Mcp-Param` headers, or None if the tool has none."""
+        spec = self._gateway.ready_spec("tool", tool, _PREPARED_FOR.get())
+        if spec and X_MCP_HEADER_KEY in str(spec.input_schema):
+            return spec.input_schema
+        return None
+
+    async def _request(
+        self,
+        ctx: RequestContext,
+        params: CallParams,
+        kind: Kind,
+        name: str,
+        arguments: Json | None,
+        to_result: Callable[[Reply], Json],
+    ) -> Json:
+        meta: Json = (ctx.params or {}).get("_meta") or {}
+        levels: Container[str]
+        if is_modern(ctx):
+            levels = allowed_log_levels(ctx.protocol_version, meta)
+        else:
+            levels = self._sessions.session_of(ctx).log_levels
+        channel = Channel(
+            caller_of(ctx),
+            progress=ctx.session.report_progress if "progressToken" in meta else None,
+            log=partial(_send_log, ctx, levels) if levels else None,
+            ask=asker(ctx, params.request_state, params.input_responses),
+            trace=meta if ctx.request is None or "traceparent" in meta else ctx.request.headers,
+        )
+        try:
+            return to_result(await self._gateway.request(kind, name, arguments or {}, channel))
+        except Deferred as deferred:
+            (input_required,) = deferred.args
+            return dict(input_required)
+
+
+async def _send_log(ctx: RequestContext, wanted: Container[str], level: Level, message: str) -> None:
+    if level in wanted:
+        params = types.LoggingMessageNotificationParams(level=level, data=message)
+        await ctx.session.send_notification(types.LoggingMessageNotification(params=params), ctx.request_id)

@@ -1,0 +1,93 @@
+"""Specs as the entries of MCP's lists, and pages of those lists."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from manydoor import Spec
+from manydoor.doors import page_of, schema_with_notice
+from manydoor.schemas import Schema
+from manydoor_mcp._results import UNCACHED, Json, returns_object, trust_mark
+
+T = TypeVar("T")
+
+# Large, because some clients read only the first page, and the SDK's client at most 100 pages.
+_PAGE_SIZE = 1000
+
+
+def page(
+    field: str, items: Sequence[T], cursor: str | None, key: Callable[[T], str], to_entry: Callable[[T], Json]
+) -> Json:
+    """One page of a list, under the key `field`. Raises `Failure` for another list's cursor."""
+    chosen, next_cursor = page_of(field, items, key, cursor, _PAGE_SIZE)
+    result: Json = UNCACHED | {field: [to_entry(item) for item in chosen]}
+    if next_cursor:
+        result["nextCursor"] = next_cursor
+    return result
+
+
+def tool_entry(spec: Spec) -> Json:
+    """A tool's name, schemas and hints."""
+    # A client takes a tool to be destructive unless told otherwise, so that hint is always given.
+    hints = {"readOnlyHint": spec.read_only, "destructiveHint": spec.destructive}
+    if spec.idempotent:
+        hints["idempotentHint"] = True
+    return _common_fields(spec) | {
+        "inputSchema": _as_root(spec.input_schema),
+        "outputSchema": _output_schema(spec),
+        "annotations": hints,
+    }
+
+
+def resource_entry(spec: Spec) -> Json:
+    """The name, URI and media type of a resource or a template."""
+    uri_field = "uriTemplate" if spec.is_template else "uri"
+    return _common_fields(spec) | {uri_field: spec.uri, "mimeType": spec.mime_type}
+
+
+def prompt_entry(spec: Spec) -> Json:
+    """A prompt's name and arguments."""
+    required = spec.input_schema.get("required", ())
+    arguments = [
+        {"name": name, "description": member.get("description"), "required": name in required}
+        for name, member in spec.input_schema.get("properties", {}).items()
+    ]
+    return _common_fields(spec) | {"arguments": arguments}
+
+
+def _common_fields(spec: Spec) -> Json:
+    fields = {"name": spec.name, "title": spec.title, "description": spec.description}
+    return fields | trust_mark(spec.untrusted)
+
+
+def _output_schema(spec: Spec) -> Schema | None:
+    """The schema of the tool's `structuredContent`, as `tool_result` builds that."""
+    schema = spec.output_schema
+    if not schema:
+        return schema
+    if not returns_object(spec):
+        schema = _under_result_key(schema)
+    if spec.untrusted:
+        schema = schema_with_notice(schema)
+    return _as_root(schema)
+
+
+def _under_result_key(schema: Schema) -> Schema:
+    inner = dict(schema)
+    wrapper = {"type": "object", "properties": {"result": inner}, "required": ["result"]}
+    if "$defs" in inner:  # References start from the root, so the definitions move up to it.
+        wrapper["$defs"] = inner.pop("$defs")
+    return wrapper
+
+
+def _as_root(schema: Schema) -> Schema:
+    """MCP wants a typed root with no bare `true` or `false` member. One slip fails the whole list."""
+    root = schema | {"type": "object"}
+    if members := schema.get("properties"):
+        root["properties"] = {name: _spelt_out(member) for name, member in members.items()}
+    return root
+
+
+def _spelt_out(schema: Schema | bool) -> Schema:
+    if isinstance(schema, dict):
+        return schema
+    return {} if schema else {"not": {}}
