@@ -11,14 +11,13 @@ from manydoor._model.channel import LOCAL, SILENT, Caller, Channel
 from manydoor._model.config import DoorConfig
 from manydoor._model.errors import Failure
 from manydoor._model.host import Host
-from manydoor._model.plugin import Plugin
 from manydoor._model.spec import Kind, Spec
 
 if TYPE_CHECKING:
     from manydoor._calls.call import RunningCall
     from manydoor._catalog.capability import Capability
     from manydoor._model.reply import Reply
-    from manydoor.skills import Library
+    from manydoor.skills import LocalLibrary
 
 
 class LocalGateway(DoorView):
@@ -29,11 +28,11 @@ class LocalGateway(DoorView):
         self.app = app
 
     @cached_property
-    def skills(self) -> "Library":
-        """The skills that this door may serve."""
-        from manydoor.skills import Library
+    def skills(self) -> "LocalLibrary":
+        """The skills that this door may serve. Their code is imported on first use."""
+        from manydoor.skills import LocalLibrary
 
-        return Library(self)
+        return LocalLibrary(self, self.app)
 
     async def request(
         self, kind: Kind, name: str, arguments: Mapping[str, Any], channel: Channel = SILENT
@@ -78,8 +77,8 @@ class LocalGateway(DoorView):
 
     def instructions(self, caller: Caller = LOCAL) -> str:
         """When to use each trusted plugin."""
-        plugins = [info for info in self.plugins(caller) if info.instructions and not info.untrusted]
-        return "\n".join(f"{info.name}: {info.instructions}" for info in plugins)
+        trusted = [info for info in self.plugins(caller) if not info.untrusted]
+        return "\n".join(f"{info.name}: {info.instructions}" for info in trusted if info.instructions)
 
     def expose(self, exposure: Exposure) -> None:
         """Say who can reach the door."""
@@ -87,20 +86,8 @@ class LocalGateway(DoorView):
 
     def _capability(self, kind: Kind, name: str, caller: Caller) -> "Capability | None":
         if kind == "tool" and name.startswith("skills_"):  # No plugin may be called `skills`.
-            return self._skill_tools.get(name)
+            return self.skills.tools.get(name)
         return super()._capability(kind, name, caller)
-
-    @cached_property
-    def _skill_tools(self) -> dict[str, "Capability"]:
-        from manydoor._catalog.capability import Capability
-        from manydoor.skills._tools import declare_tools
-
-        app = self.app
-        stateless = Plugin("skill-tools")
-        return {
-            declaration.spec.name: Capability(stateless, declaration, app.config.limits, app.redactor)
-            for declaration in declare_tools(self.skills, app.in_thread)
-        }
 
     @cached_property
     def _call_class(self) -> type["RunningCall"]:

@@ -1,26 +1,38 @@
 """The server entry in each MCP client's project file, merged in so that all else stays as it was typed."""
 
-import json
 import re
 import shlex
 import tomllib
-from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from manydoor_cli.agents._workspace import Unsafe, appended, newline
+from manydoor_cli.agents import _jsonc
+from manydoor_cli.agents._text import appended
+from manydoor_cli.agents._workspace import Unsafe
 
 _NAME = "manydoor"
-_STRING = r'"(?:[^"\\]|\\.)*"'
-_GAP = re.compile(r"[\s,:]*")
+_FULL_PATH = re.compile(r"[/~$]|\w:")  # From the root, the home folder, a variable or a drive.
 
 
 class Client(NamedTuple):
+    """Where and how an MCP client keeps a project's servers."""
+
     file: str
     table: str
+    """The key under which the file lists them."""
     typed: bool = False
     """Whether an entry names its transport."""
     root: str = ""
     """How the client spells the project's folder, if it wants a program's path in full."""
+
+    def load(self, text: str) -> Any:
+        """Parse the client's file. Raises `ValueError` if it is malformed."""
+        return tomllib.loads(text) if self.file.endswith(".toml") else _jsonc.load(text)
+
+    def with_value(self, text: str, path: tuple[str, ...], value: Any) -> str:
+        """Set one value in the text of the client's file. Fails as `load` does."""
+        if self.file.endswith(".toml"):
+            return _toml_with_value(text, path, value)
+        return _jsonc.with_value(text, path, value)
 
 
 CLIENTS = {
@@ -33,110 +45,75 @@ CLIENTS = {
 
 
 def with_entry(text: str, client: Client, command: str, last: str | None = None) -> str:
-    """Add the entry, or point it to `command`. Given the `last` command, keep an entry that was changed."""
-    load, put = (tomllib.loads, _set_toml) if client.file.endswith(".toml") else (_load_json, _set_json)
-    changes: dict[tuple[str, ...], Any]
+    """Add the entry, or point it to `command`. Given the `last` command, keep an entry that was changed.
+
+    Raises:
+        Unsafe: The file is malformed, or cannot take the entry without a change to something else.
+    """
     try:
-        expected = load(text)
-        servers, launch = expected.setdefault(client.table, {}), _launch(client, command)
-        if (old := servers.get(_NAME)) is None:
-            servers[_NAME] = ({"type": "stdio"} if client.typed else {}) | launch
-            changes = {(client.table, _NAME): servers[_NAME]}
-        elif launch.items() <= old.items() or (last and not _launch(client, last).items() <= old.items()):
-            return text
-        elif "command" not in old:
-            raise Unsafe(f"its {_NAME} entry starts no command")
-        else:
-            old.update(launch)
-            changes = {(client.table, _NAME, key): value for key, value in launch.items()}
-        for path, value in changes.items():
-            text = put(text, path, value)
-        if load(text) != expected:
-            raise Unsafe("the entry would change the meaning of other settings")
+        return _merged(text, client, command, last)
     except (ValueError, RecursionError) as error:
         raise Unsafe(f"it does not parse ({error})") from None
     except (AttributeError, TypeError):
         raise Unsafe(f"it does not hold a table of servers under {client.table}") from None
-    return text
 
 
 def has_entry(text: str, client: Client) -> bool:
     """Whether a client's file parses and names the server."""
-    load = tomllib.loads if client.file.endswith(".toml") else _load_json
     try:
-        return _NAME in load(text)[client.table]
+        return _NAME in client.load(text)[client.table]
     except (ValueError, LookupError, TypeError, RecursionError):
         return False
 
 
+def _merged(text: str, client: Client, command: str, last: str | None) -> str:
+    """Make each change both to the text and to its parsed value, and check that the two still agree.
+
+    Raises:
+        Unsafe: They do not, or the entry is not one that starts a command.
+    """
+    expected = client.load(text)
+    servers = expected.setdefault(client.table, {})
+    entry = servers.get(_NAME)
+    launch = _launch(client, command)
+    if entry is None:
+        servers[_NAME] = {"type": "stdio", **launch} if client.typed else launch
+        text = client.with_value(text, (client.table, _NAME), servers[_NAME])
+    else:
+        is_current = launch.items() <= entry.items()
+        was_customised = last and not _launch(client, last).items() <= entry.items()
+        if is_current or was_customised:
+            return text
+        if "command" not in entry:
+            raise Unsafe(f"its {_NAME} entry starts no command")
+        for key, value in launch.items():
+            entry[key] = value
+            text = client.with_value(text, (client.table, _NAME, key), value)
+    if client.load(text) != expected:
+        raise Unsafe("the entry would change the meaning of other settings")
+    return text
+
+
 def _launch(client: Client, command: str) -> dict[str, Any]:
+    """The keys of an entry that start the server."""
+    # Backslashes are doubled so that those of a Windows path survive.
     program, *words = shlex.split(command.replace("\\", "\\\\")) or [_NAME]
-    relative = "/" in program and not re.match(r"[/~$]|\w:", program)
-    return {"command": client.root + program if relative else program, "args": [*words, "serve", "mcp"]}
+    if "/" in program and not _FULL_PATH.match(program):
+        program = client.root + program
+    return {"command": program, "args": [*words, "serve", "mcp"]}
 
 
-def _set_toml(text: str, path: tuple[str, ...], value: Any) -> str:
+def _toml_with_value(text: str, path: tuple[str, ...], value: Any) -> str:
     import tomlkit
 
-    table: Any
-    table = document = tomlkit.parse(text)
-    if isinstance(value, dict) and not isinstance(document.get(path[0]), tomlkit.items.InlineTable):
+    document = tomlkit.parse(text)
+    servers_are_inline = isinstance(document.get(path[0]), tomlkit.items.InlineTable)
+    if isinstance(value, dict) and not servers_are_inline:
         # Beside dotted keys, tomlkit would put the table where it takes in the keys that follow.
         return appended(text, f"[{'.'.join(path)}]\n{tomlkit.dumps(value).rstrip()}")
-    for key in path[:-1]:
+    *parents, last_key = path
+    table: Any = document
+    for key in parents:
         table = table[key]
-    table[path[-1]] = value
+    table[last_key] = value
     return tomlkit.dumps(document)
-
-
-def _load_json(text: str) -> Any:
-    return json.loads(_plain(text).rstrip() or "{}")
-
-
-def _blanked(text: str, pattern: str) -> str:
-    """Put spaces for what matches outside strings, so that every position and line stays."""
-    return re.sub(f"({_STRING})|{pattern}", lambda found: found[1] or re.sub(r".", " ", found[0]), text)
-
-
-def _uncommented(text: str) -> str:
-    return _blanked(text, r"//[^\r\n]*|/\*[\s\S]*?\*/")
-
-
-def _plain(text: str) -> str:
-    return _blanked(_uncommented(text), r",(?=\s*[]}])")
-
-
-def _members(plain: str, start: int) -> Iterator[tuple[str, tuple[int, int]]]:
-    """Yield each key of the object at `start`, and the span of its value."""
-    decode, at = json.JSONDecoder().raw_decode, start + 1
-    while plain[at := _past_gap(plain, at)] != "}":
-        key, at = decode(plain, at)
-        _, at = decode(plain, begin := _past_gap(plain, at))
-        yield key, (begin, at)
-
-
-def _past_gap(plain: str, at: int) -> int:
-    return found.end() if (found := _GAP.match(plain, at)) else at
-
-
-def _set_json(text: str, path: tuple[str, ...], value: Any) -> str:
-    eol = newline(text)
-    if not _plain(text).strip():
-        text += f"{eol if text.strip() and not text.endswith(eol) else ''}{{}}{eol}"
-    plain = _plain(text)
-    step = found[1] if (found := re.search(r'^([ \t]+)"', plain, re.MULTILINE)) else "  "
-    start, end = plain.index("{"), plain.rindex("}") + 1
-    for depth, key in enumerate(path, 1):
-        members: Mapping[str, tuple[int, int]] = dict(_members(plain, start))
-        if key in members:
-            start, end = members[key]
-            continue
-        for inner in reversed(path[depth:]):
-            value = {inner: value}
-        member = f'\n"{key}": {json.dumps(value, indent=step)}'.replace("\n", eol + step * depth)
-        last = max((span[1] for span in members.values()), default=start + 1)
-        comma = "," if members and "," not in _uncommented(text)[last:end] else ""
-        at = len(text[: end - 1].rstrip())
-        closing = "" if "\n" in text[at:end] else eol + step * (depth - 1)
-        return text[:last] + comma + text[last:at] + member + closing + text[at:]
-    return text[:start] + json.dumps(value) + text[end:]

@@ -1,35 +1,30 @@
-"""What each command does to a project and its lock."""
+"""What each command does to a project and its lock.
+
+Each raises `Failure` if the lock is damaged or newer, or the project cannot be written to, and each that
+takes a skill's name does if the skill is unknown or refused.
+"""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from manydoor import Failure
 from manydoor.doors import Unknown
-from manydoor.skills import INSTALLED, LOCK, MIRRORED, Lock, LockRecord
+from manydoor.skills import INSTALLED, LOCK, Lock, LockRecord
 from manydoor.toolkit import suggest
 from manydoor_cli.agents._clients import CLIENTS, with_entry
 from manydoor_cli.agents._copies import MAIN
-from manydoor_cli.agents._installer import Approval, Installer
-from manydoor_cli.agents._instructions import detect_command, with_block, with_import
-from manydoor_cli.agents._journal import Journal
-from manydoor_cli.agents._recovery import back_up, recover
-from manydoor_cli.agents._workspace import Report, Unsafe, Workspace, newline, workspace
+from manydoor_cli.agents._installer import Approval
+from manydoor_cli.agents._instructions import with_block, with_import
+from manydoor_cli.agents._launcher import detect_command
+from manydoor_cli.agents._run import Run, running
+from manydoor_cli.agents._workspace import Report, Unsafe, Workspace
 
 if TYPE_CHECKING:
     from manydoor.hosting import LocalGateway
 
-_WRITTEN = (
-    LOCK,
-    INSTALLED,
-    MIRRORED,
-    "AGENTS.md",
-    "CLAUDE.md",
-    *(client.file for client in CLIENTS.values()),
-)
 _CONFIG = """\
 # Manydoor's settings. Run `manydoor sync` after you change them.
 version = 1
@@ -40,33 +35,17 @@ version = 1
 """
 
 
-class Run(NamedTuple):
-    """What one command works on, while it holds the project."""
-
-    space: Workspace
-    lock: Lock
-    installer: Installer
-
-    def resolve(self, name: str) -> str:
-        """The name of an installed skill, or of the one that answers to `name`. Raises `Failure`."""
-        return name if name in self.lock.skills else self.installer.inventory.resolve(name)
-
-    def set_enabled(self, name: str) -> None:
-        """Lift a skill's `disable`, and keep disabled any other that the lock knew by the same name."""
-        disabled = self.installer.inventory.disabled
-        if spelling := disabled.get(name):
-            self.lock.disabled |= {other for other in disabled if disabled[other] == spelling}
-            self.lock.disabled -= {name, spelling}
-            self.installer.lock_changed()
-
-
 def init(gateway: "LocalGateway", clients: Iterable[str] = ()) -> Report:
-    """Write a config if there is none, install skills, brief agents, and add the server to `clients`."""
+    """Write a config if there is none, install skills, brief agents, and add the server to `clients`.
+
+    Raises:
+        Failure: A client is not one of `CLIENTS`.
+    """
     clients = list(clients)
     if unknown := [name for name in clients if name not in CLIENTS]:
-        mend = suggest(unknown[0], CLIENTS) or f" Choose from {', '.join(CLIENTS)}."
-        raise Failure(f"{unknown[0]} is not a known MCP client.{mend}", "invalid_argument")
-    with _run(gateway) as run:
+        hint = suggest(unknown[0], CLIENTS) or f" Choose from {', '.join(CLIENTS)}."
+        raise Failure(f"{unknown[0]} is not a known MCP client.{hint}", "invalid_argument")
+    with running(gateway) as run:
         if gateway.app.config.file is None:
             _edit(run.space, "manydoor.toml", lambda text: text or _CONFIG)
         run.lock.managed.update(["skills", "instructions", *clients])
@@ -76,8 +55,9 @@ def init(gateway: "LocalGateway", clients: Iterable[str] = ()) -> Report:
 
 def sync(gateway: "LocalGateway", *, dry_run: bool = False) -> Report:
     """Refresh all that `init` or `install` set up; where neither ran, skills and instructions."""
-    with _run(gateway, dry_run) as run:
-        run.lock.managed.update(run.lock.managed or ["skills", "instructions"])
+    with running(gateway, dry_run) as run:
+        if not run.lock.managed:
+            run.lock.managed = {"skills", "instructions"}
         _refresh(gateway, run, [])
     return run.space.report
 
@@ -88,7 +68,7 @@ def drift(gateway: "LocalGateway") -> list[str]:
     try:
         if not _may_be_set_up(root):
             return []
-        with _run(gateway, dry_run=True) as run:
+        with running(gateway, dry_run=True) as run:
             if not run.lock.managed:
                 return []
             _refresh(gateway, run, [])
@@ -110,7 +90,7 @@ def _may_be_set_up(root: Path) -> bool:
 
 def install(gateway: "LocalGateway", *, dry_run: bool = False) -> Report:
     """Install and mirror every skill on offer, and prune those that left."""
-    with _run(gateway, dry_run) as run:
+    with running(gateway, dry_run) as run:
         run.lock.managed.add("skills")
         run.installer.settle_all()
     return run.space.report
@@ -126,7 +106,7 @@ def enable(
         revision: The start of the revision that was read. Raises `Failure` if the skill has another.
     """
     approval = Approval(tuple(sorted(set(grants))), revision)
-    with _run(gateway) as run:
+    with running(gateway) as run:
         if name in run.lock.disabled:
             run.lock.disabled.remove(name)
             run.installer.lock_changed()
@@ -148,7 +128,7 @@ def enable(
 
 def disable(gateway: "LocalGateway", name: str) -> Report:
     """Withdraw a skill from every door, and remove its installed copy unless that was edited."""
-    with _run(gateway) as run:
+    with running(gateway) as run:
         name = run.resolve(name)
         run.lock.disabled.add(name)
         run.installer.lock_changed()
@@ -158,8 +138,12 @@ def disable(gateway: "LocalGateway", name: str) -> Report:
 
 
 def override(gateway: "LocalGateway", name: str) -> Report:
-    """Make `.agents/skills/NAME` the project's own: every door serves it, and nothing updates it."""
-    with _run(gateway) as run:
+    """Make `.agents/skills/NAME` the project's own: every door serves it, and nothing updates it.
+
+    Raises:
+        Failure: The skill is not installed and cannot be.
+    """
+    with running(gateway) as run:
         space, lock, installer = run
         name = run.resolve(name)
         run.set_enabled(name)
@@ -181,7 +165,7 @@ def reset(gateway: "LocalGateway", name: str) -> Report:
 
     This approves nothing: an untrusted skill that has changed since its approval is only removed.
     """
-    with _run(gateway) as run:
+    with running(gateway) as run:
         space, lock, installer = run
         name = run.resolve(name)
         record = lock.skills.get(name)
@@ -194,50 +178,30 @@ def reset(gateway: "LocalGateway", name: str) -> Report:
     return space.report
 
 
-@contextmanager
-def _run(gateway: "LocalGateway", dry_run: bool = False) -> Iterator[Run]:
-    """Hold the project for one command, and write the lock if that ends well."""
-    with workspace(gateway.app.config.root, dry_run) as space:
-        has_lock = (space.root / LOCK).exists()
-        lock = Lock.read(space.root / LOCK) if has_lock else recover(space)
-        journal = Journal(space)
-        for path in _WRITTEN:
-            space.sweep(path, file_drafts=journal.interrupted)
-        journal.begin()
-        try:
-            installer = Installer(gateway, space, lock, journal)
-        except Unsafe as reason:
-            raise Failure(f"Cannot write to {INSTALLED}: {reason}.") from None
-        if installer.adopt_orphans(lock_was_lost=not has_lock and bool(lock.managed)):
-            lock.managed.add("skills")
-        yield Run(space, lock, installer)
-        try:
-            space.edit(LOCK, lambda text: lock.to_text().replace("\n", newline(text)))
-        except Unsafe as reason:
-            raise Failure(f"Cannot write to {LOCK}: {reason}.") from None
-        back_up(space, lock)
-        journal.end()
-
-
-def _refresh(gateway: "LocalGateway", run: Run, named: list[str]) -> None:
+def _refresh(gateway: "LocalGateway", run: Run, named_clients: list[str]) -> None:
+    """Update all that the lock manages. A customised entry is replaced only for `named_clients`."""
     space, lock, installer = run
     installer.settle_all()
     if "instructions" not in lock.managed:
         return
-    last = lock.command
-    lock.command = command = gateway.app.config.command or detect_command(space.root, last)
-    _edit(space, "AGENTS.md", partial(with_block, command=command, plugins=gateway.plugins()))
+    last_command = lock.command
+    lock.command = gateway.app.config.command or detect_command(space.root, last_command)
+    _edit(space, "AGENTS.md", partial(with_block, command=lock.command, plugins=gateway.plugins()))
     if os.path.realpath(space.root / "CLAUDE.md") != os.path.realpath(space.root / "AGENTS.md"):
         _edit(space, "CLAUDE.md", with_import)
     for name, client in CLIENTS.items():
         if name in lock.managed:
-            merge = partial(with_entry, client=client, command=command, last=None if name in named else last)
-            _edit(space, client.file, merge, by_hand=True)
+            last = None if name in named_clients else last_command
+            merge = partial(with_entry, client=client, command=lock.command, last=last)
+            _edit(space, client.file, merge, show_entry=True)
 
 
-def _edit(space: Workspace, path: str, change: Callable[[str], str], by_hand: bool = False) -> None:
+def _edit(space: Workspace, path: str, change: Callable[[str], str], show_entry: bool = False) -> None:
+    """Edit a file, or report a conflict. With `show_entry`, the conflict shows what to add by hand."""
     try:
         space.edit(path, change)
     except Unsafe as reason:
-        entry = f" Add this to it yourself:\n{change('').rstrip()}" if by_hand else ""
-        space.report.conflicts.append(f"{path} is left alone: {reason}.{entry}")
+        conflict = f"{path} is left alone: {reason}."
+        if show_entry:
+            conflict += f" Add this to it yourself:\n{change('').rstrip()}"
+        space.report.conflicts.append(conflict)

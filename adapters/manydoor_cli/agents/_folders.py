@@ -12,7 +12,7 @@ RECEIPT = ".manydoor-mirror"
 
 
 def write(copy: Copy, folder: Path) -> None:
-    """Fill a new folder."""
+    """Fill a new folder. Raises `OSError` if a file cannot be written."""
     for path, content in copy.files.items():
         file = folder / path
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -22,10 +22,15 @@ def write(copy: Copy, folder: Path) -> None:
 
 
 def digests(place: Path, path: str = "") -> dict[str, str]:
-    """All that a folder holds, hidden files included. Links are never followed, and match nothing."""
+    """The digest of all that a folder holds, by path, hidden files included.
+
+    Links are never followed, and match nothing. Raises `OSError` if something cannot be read.
+    """
     mode = place.lstat().st_mode
+    if stat.S_ISREG(mode):
+        return {path or ".": text_digest(place.read_bytes())}
     if not stat.S_ISDIR(mode):
-        return {path or ".": text_digest(place.read_bytes()) if stat.S_ISREG(mode) else "link"}
+        return {path or ".": "link"}
     found: dict[str, str] = {}
     for name in sorted(os.listdir(place)):
         if name not in LITTER and name != RECEIPT:

@@ -1,21 +1,15 @@
-"""Copies skills to `.agents/skills`, and keeps `lock.skills` in line with the folders there.
-
-A folder is ours to replace only while each file in it has a digest that we recorded. Digests go to the
-journal before a folder is put in place and to the lock after.
-"""
+"""Copies skills to `.agents/skills`, and keeps `lock.skills` in line with the folders there."""
 
 import os
-import shutil
-import tempfile
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from manydoor import Failure
 from manydoor.doors import PluginInfo
-from manydoor.skills import INSTALLED, LOCK, Inventory, Lock, LockRecord, Skill
+from manydoor.skills import INSTALLED, Inventory, Lock, LockRecord, Skill
 from manydoor_cli.agents._copies import MAIN, Copy, copy_of, guarded_copy_of
+from manydoor_cli.agents._edits import UNKNOWN_FILES, EditGuard
 from manydoor_cli.agents._folders import digests, modes_differ, write
 from manydoor_cli.agents._journal import Journal
 from manydoor_cli.agents._mirrors import Mirrors
@@ -23,9 +17,6 @@ from manydoor_cli.agents._workspace import Workspace
 
 if TYPE_CHECKING:
     from manydoor.hosting import LocalGateway
-
-# Recorded for a folder whose true digests were lost with the lock. It matches no file.
-_UNKNOWN_FILES = {MAIN: "unknown"}
 
 
 class Approval(NamedTuple):
@@ -44,7 +35,11 @@ class Approval(NamedTuple):
 
 
 class Installer:
-    """Brings the installed folders in line with their sources. It changes `lock`, but does not write it."""
+    """Brings the installed folders in line with their sources. It changes `lock`, but does not write it.
+
+    Making one raises `Unsafe` if the folder of skills leads out of the project. Its methods raise `OSError`
+    if the disk fails.
+    """
 
     def __init__(self, gateway: "LocalGateway", space: Workspace, lock: Lock, journal: Journal) -> None:
         self._gateway = gateway
@@ -54,7 +49,9 @@ class Installer:
         self._journal = journal
         self._folder = space.real(INSTALLED)
         self._mirrors = Mirrors(space)
+        self._edits = EditGuard(space, lock, journal)
         self._inventory: Inventory | None = None
+        # What an interrupted run put in place is ours, though the lock does not say so.
         for name, records in journal.records.items():
             if (self._folder / name).is_dir():
                 lock.skills.setdefault(name, records[-1])
@@ -101,9 +98,9 @@ class Installer:
         if self._is_its_own_source(name):
             return False
         skill = self.inventory.load(name)
-        files = _UNKNOWN_FILES
+        files = UNKNOWN_FILES
         if skill and not self._needs_approval(skill):
-            wanted = copy_of(skill).digests()
+            wanted = copy_of(skill, self.inventory).digests()
             if digests(self._folder / name).items() <= wanted.items():
                 files = wanted
         self._lock.skills[name] = LockRecord(provenance.source, files, origin=provenance.origin)
@@ -117,26 +114,27 @@ class Installer:
             self.settle(name)
 
     def settle(self, name: str, *, approval: Approval | None = None, discard_edits: bool = False) -> None:
-        """Install, update or remove one skill. With `discard_edits`, an edited copy is set aside first."""
+        """Install, update or remove one skill. With `discard_edits`, an edited copy is set aside first.
+
+        Raises:
+            Failure: An approval or `discard_edits` cannot be honoured. The source may be out of reach, the
+                skill may have changed since it was read, or it may not ask for a grant.
+        """
         record = self._lock.skills.get(name)
+        is_ours = bool(record and record.files)
         skill = self._load(name)
         if record and record.overridden:
             self._settle_overridden(name)
         elif self._is_its_own_source(name):
-            # With no digests, it is never ours to remove.
-            self._lock.skills[name] = LockRecord(self.inventory.provenance(name).source, {})
-            if name in self.inventory.disabled:
-                self._mirrors.remove(name)
-            else:
-                self._mirrors.update(name)
+            self._settle_in_place(name)
         elif record and self._is_out_of_reach(name, record, skill):
             if discard_edits or approval:
-                message = f"The source of {name}, {record.source}, does not load. Mend that first."
+                message = f"The source of {name}, {record.source}, does not load. Fix that first."
                 raise Failure(message, "unavailable")
             self._report.notes.append(
                 f"{INSTALLED}/{name} is kept as it is until its source, {record.source}, loads again."
             )
-        elif os.path.lexists(self._folder / name) and not (record and record.files) and not discard_edits:
+        elif os.path.lexists(self._folder / name) and not is_ours and not discard_edits:
             self._leave_foreign_folder(name, skill)
         elif skill is None:
             self._remove(name, discard_edits)
@@ -145,7 +143,7 @@ class Installer:
         elif approval and approval.granted:
             raise Failure(f"{name} is trusted, so it needs no grant.", "invalid_argument")
         else:
-            copy = copy_of(skill)
+            copy = copy_of(skill, self.inventory)
             self._install(skill, copy, LockRecord(skill.source, copy.digests()), discard_edits)
 
     def _load(self, name: str) -> Skill | None:
@@ -156,7 +154,7 @@ class Installer:
         if skill is None:
             self._report.notes.append(self.inventory.skipped[name])
         else:
-            self._report.notes.extend([*skill.warnings, *skill.omissions()])
+            self._report.notes.extend([*skill.warnings, *self._gateway.skills.omissions(skill)])
         return skill
 
     def _settle_overridden(self, name: str) -> None:
@@ -174,6 +172,15 @@ class Installer:
         else:
             self._mirrors.update(name)
 
+    def _settle_in_place(self, name: str) -> None:
+        """Record and mirror a skill whose source is the very folder that it would be installed to."""
+        # With no digests, it is never ours to remove.
+        self._lock.skills[name] = LockRecord(self.inventory.provenance(name).source, {})
+        if name in self.inventory.disabled:
+            self._mirrors.remove(name)
+        else:
+            self._mirrors.update(name)
+
     def _leave_foreign_folder(self, name: str, skill: Skill | None) -> None:
         record = self._lock.skills.pop(name, None)
         if skill:
@@ -185,10 +192,15 @@ class Installer:
             self._mirrors.remove(name)
 
     def _settle_untrusted(self, skill: Skill, approval: Approval | None, discard_edits: bool) -> None:
-        """Install only the revision that a person approved, and fetch nothing for a copy that is whole."""
-        name, revision = skill.name, skill.files.revision()
+        """Install only the revision that a person approved, and fetch nothing for a copy that is whole.
+
+        Raises:
+            Failure: The skill is not the revision that was read, or a copy that was asked for cannot be made.
+        """
+        name = skill.name
+        revision = self._gateway.skills.revision(skill)
         record = self._lock.skills.get(name)
-        present = self._present(name)
+        present = self._edits.present(name)
         if approval:
             if not approval.covers(revision):
                 raise Failure(
@@ -196,7 +208,7 @@ class Installer:
                 )
             granted = approval.granted
         elif record and record.approved == revision and record.source == skill.source:
-            if present == record.files and skill.folder is None:
+            if present == record.files and skill.remote:
                 self._mirrors.update(name)
                 return
             granted = record.granted
@@ -204,7 +216,7 @@ class Installer:
             self._await_approval(skill, record, discard_edits)
             return
         try:
-            copy = guarded_copy_of(skill, granted)
+            copy = guarded_copy_of(skill, self.inventory, granted)
         except Failure as failure:
             if approval or discard_edits:
                 raise
@@ -218,11 +230,12 @@ class Installer:
             self._report.notes.extend(copy.notes)
 
     def _await_approval(self, skill: Skill, record: LockRecord | None, discard_edits: bool) -> None:
+        """Install nothing, and say how to approve the skill."""
         name = skill.name
         if record and discard_edits:
             self._remove(name, discard_edits)
         elif record:
-            self._protect_edits(name, {}, discard_edits)
+            self._edits.protect(name, {}, discard_edits=False)  # Only to report any edits.
         if record is None or discard_edits:
             state = "is not installed"
         elif record.approved:
@@ -236,61 +249,30 @@ class Installer:
         )
 
     def _install(self, skill: Skill, copy: Copy, record: LockRecord, discard_edits: bool) -> bool:
-        """Return False if edits stand in the way."""
+        """Put the copy in place and mirror it. Return False if edits stand in the way."""
         name, target = skill.name, self._folder / skill.name
-        present = self._present(name)
-        if present != record.files and not self._protect_edits(name, record.files, discard_edits):
+        present = self._edits.present(name)
+        if present != record.files and not self._edits.protect(name, record.files, discard_edits):
             return False
-        self._lock.skills[name] = record = record._replace(origin=self.inventory.provenance(name).origin)
+        record = record._replace(origin=self.inventory.provenance(name).origin)
+        self._lock.skills[name] = record
         changed = present != record.files or modes_differ(copy, target)
         if changed:
             self._journal.add(name, record)
-            self._space.swap("install" if present is None else "update", target, partial(write, copy))
+            verb = "install" if present is None else "update"
+            self._space.put(verb, target, partial(write, copy))
         self._mirrors.update(name, skill.folder, changed)
         return True
 
     def _remove(self, name: str, discard_edits: bool) -> None:
-        if not self._protect_edits(name, {}, discard_edits):
+        if not self._edits.protect(name, {}, discard_edits):
             if name in self.inventory.disabled:
                 self._mirrors.remove(name)
             return
         self._mirrors.remove(name)
         if os.path.lexists(self._folder / name):
-            self._space.swap("remove", self._folder / name, None)
+            self._space.remove(self._folder / name)
         self._lock.skills.pop(name, None)
-
-    def _protect_edits(self, name: str, wanted: dict[str, str], discard_edits: bool) -> bool:
-        """Return whether the folder may be replaced. If it has edits, set them aside or report a conflict."""
-        present = self._present(name) or {}
-        recorded = self._lock.skills[name].files if name in self._lock.skills else {}
-        versions = [wanted, recorded, *(record.files for record in self._journal.records.get(name, ()))]
-        if any(present.items() <= version.items() for version in versions):
-            return True
-        if discard_edits:
-            self._set_aside(self._folder / name)
-            return True
-        if recorded == _UNKNOWN_FILES:
-            cause = f"may have been edited, since {LOCK} lost its record"
-        else:
-            edited = sorted(path for path, _ in present.items() - recorded.items())
-            cause = f"was edited ({', '.join(edited[:5])})"
-        self._report.conflicts.append(
-            f"{INSTALLED}/{name} {cause}, so it is left alone. "
-            f"Keep it with `manydoor skills override {name}`, "
-            f"or set the edits aside with `manydoor skills reset {name}`."
-        )
-        return False
-
-    def _set_aside(self, target: Path) -> None:
-        replaced = self._space.root / ".manydoor" / "replaced"
-        replaced.mkdir(exist_ok=True)
-        kept = Path(tempfile.mkdtemp(dir=replaced, prefix=""), target.name)
-        shutil.copytree(target, kept, symlinks=True)
-        self._report.notes.append(f"The edited copy is kept in {kept.relative_to(self._space.root)}.")
-
-    def _present(self, name: str) -> dict[str, str] | None:
-        """The digests of what is in the skill's place, or None if nothing is."""
-        return digests(self._folder / name) if os.path.lexists(self._folder / name) else None
 
     def _needs_approval(self, skill: Skill) -> bool:
         """A generated skill does not: Manydoor wrote it, and it marks what it quotes from outside."""
@@ -306,6 +288,7 @@ class Installer:
         """Whether the skill seems to have left or changed only because something is broken for now."""
         if name in self.inventory.disabled:
             return False
+        # A generated skill may be short of tools, or stand in for the skills, of a source that is broken.
         if skill and skill.source == record.source and not self.inventory.provenance(name).is_generated:
             return False
         if name in self.inventory.skipped or record.source in self.inventory.unreachable:

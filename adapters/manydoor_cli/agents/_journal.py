@@ -19,12 +19,11 @@ class Journal:
         """Whether the last run failed or was killed."""
         self.records: dict[str, list[LockRecord]] = {}
         """What such runs were about to install, by skill, oldest first."""
-        for line in self._file.read_bytes().splitlines() if self.interrupted else ():
-            with suppress(ValueError, TypeError):  # A kill may have cut the line short.
-                name, source, files, *others = json.loads(line)
-                stored = dict(*others, source=source, files=files)
-                checked = Lock({"skills": {name: stored}})
-                self.records.setdefault(name, []).append(checked.skills[name])
+        if self.interrupted:
+            for line in self._file.read_bytes().splitlines():
+                with suppress(ValueError, TypeError):  # A kill may have cut the line short.
+                    name, record = _parse(line)
+                    self.records.setdefault(name, []).append(record)
 
     def begin(self) -> None:
         """Note that a run is under way."""
@@ -41,3 +40,10 @@ class Journal:
         """Forget all notes, once the lock holds them."""
         if not self._dry_run:
             self._file.unlink(missing_ok=True)
+
+
+def _parse(line: bytes) -> tuple[str, LockRecord]:
+    """Read `[NAME, SOURCE, FILES]`, which the whole record may follow. A lock checks the name and fields."""
+    name, source, files, *whole_record = json.loads(line)
+    stored = dict(*whole_record, source=source, files=files)
+    return name, Lock({"skills": {name: stored}}).skills[name]

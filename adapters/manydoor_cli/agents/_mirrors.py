@@ -37,12 +37,15 @@ class Mirrors:
         return mirror is not None and mirror.is_ours()
 
     def update(self, name: str, source_folder: str | None = None, changed: bool = False) -> None:
-        """Mirror a skill. `changed` says that its installed copy is new, even if only in a dry run."""
+        """Mirror a skill. `changed` says that its installed copy is new, even if only in a dry run.
+
+        A link of someone else's that leads to the installed copy, or to `source_folder`, serves as well.
+        """
         mirror = self._mirror(name)
         if mirror is None:
             return
         if not os.path.lexists(mirror.place):
-            self._space.swap("mirror", mirror.place, mirror.make)
+            self._space.put("mirror", mirror.place, mirror.make)
         elif not mirror.is_ours():
             origins = (mirror.original, source_folder or mirror.original)
             if os.path.realpath(mirror.place) not in map(os.path.realpath, origins):
@@ -51,23 +54,26 @@ class Mirrors:
                     f"Move it away to have {INSTALLED}/{name} mirrored there."
                 )
         elif not mirror.place.is_symlink() and (changed or mirror.differs()):
-            self._space.swap("mirror", mirror.place, mirror.make)
+            self._space.put("mirror", mirror.place, mirror.make)
 
     def remove(self, name: str) -> None:
         """Remove a skill's mirror, unless someone else made or edited it."""
         mirror = self._mirror(name)
         if mirror and mirror.is_ours():
-            self._space.swap("remove", mirror.place, None)
+            self._space.remove(mirror.place)
 
     def _mirror(self, name: str) -> "_Mirror | None":
         return _Mirror(self._folder / name, self._originals / name) if self._folder else None
 
 
 class _Mirror(NamedTuple):
+    """The place of one mirror, and the installed folder that it stands for."""
+
     place: Path
     original: Path
 
     def is_ours(self) -> bool:
+        """Whether the place holds just what Manydoor put there."""
         if self.place.is_symlink():
             return os.readlink(self.place) == self._link()
         if self.place.is_file():  # How git checks out a link where there are none.
@@ -76,9 +82,11 @@ class _Mirror(NamedTuple):
         return receipt.is_file() and receipt.read_bytes() == _receipt(self.place)
 
     def differs(self) -> bool:
+        """Whether a mirror that is no link holds something other than the original."""
         return digests(self.place) != digests(self.original.resolve())
 
     def make(self, draft: Path) -> None:
+        """Build the mirror at `draft`. Raises `OSError` if not even a copy can be made."""
         try:
             os.symlink(self._link(), draft, target_is_directory=True)
         except OSError:

@@ -13,9 +13,13 @@ _BACKUP = ".manydoor/lock.backup"
 
 
 def back_up(space: Workspace, lock: Lock) -> None:
-    """Keep a copy of the lock outside version control."""
-    file, data = space.root / _BACKUP, lock.to_text().encode()
-    if not space.dry_run and not (file.is_file() and file.read_bytes() == data):
+    """Keep a copy of the lock outside version control. Raises `OSError` if it cannot be written."""
+    if space.dry_run:
+        return
+    file = space.root / _BACKUP
+    data = lock.to_text().encode()
+    is_current = file.is_file() and file.read_bytes() == data
+    if not is_current:
         replace_file(file, data)
 
 

@@ -22,6 +22,7 @@ class Report(NamedTuple):
     conflicts: list[str]
     """What is out of date but was left alone, because only a person can settle it."""
     notes: list[str]
+    """What else a person should know."""
 
 
 class Unsafe(Exception):
@@ -37,14 +38,22 @@ class Workspace:
         self.report = Report([], [], [])
 
     def real(self, path: str) -> Path:
-        """Follow links. One that leaves the project is refused, since a clone can hold any link."""
+        """Where a path in the project leads, following links.
+
+        Raises:
+            Unsafe: It leads out of the project. A clone can hold any link.
+        """
         real = Path(os.path.realpath(self.root / path))
         if not real.is_relative_to(self.root):
             raise Unsafe("it links to a place outside the project")
         return real
 
     def read(self, path: str) -> str:
-        """The text of a file, which is empty if there is none. Raises `Unsafe`."""
+        """The text of a file, which is empty if there is none.
+
+        Raises:
+            Unsafe: It is not a text file inside the project.
+        """
         file = self.real(path)
         if not file.exists():
             return ""
@@ -56,7 +65,11 @@ class Workspace:
         return text
 
     def edit(self, path: str, change: Callable[[str], str]) -> None:
-        """Rewrite a text file as `change` says. All bytes that it keeps stay as they are. Raises `Unsafe`."""
+        """Rewrite a text file as `change` says. All bytes that it keeps stay as they are.
+
+        Raises:
+            Unsafe: The file is read-only, `read` refuses it, or `change` does.
+        """
         file, stored = self.real(path), self.read(path)
         old = stored.removeprefix("\ufeff")
         new = change(old)
@@ -64,23 +77,24 @@ class Workspace:
             return  # Line ends are git's to convert.
         if file.exists() and not os.access(file, os.W_OK):
             raise Unsafe("it is read-only")
-        self.report.changes.append(f"{'update' if file.exists() else 'create'} {path}")
+        verb = "update" if file.exists() else "create"
+        self.report.changes.append(f"{verb} {path}")
         if not self.dry_run:
             byte_order_mark = stored.removesuffix(old)
             file.parent.mkdir(parents=True, exist_ok=True)
             replace_file(file, (byte_order_mark + new).encode(errors="surrogateescape"))
 
-    def swap(self, verb: str, target: Path, make: Callable[[Path], None] | None) -> None:
-        """Put what `make` builds in the place of a skill's folder or link; with None, remove that."""
-        self.report.changes.append(f"{verb} {target.relative_to(self.root).as_posix()}")
+    def put(self, verb: str, target: Path, make: Callable[[Path], None]) -> None:
+        """Put what `make` builds in the place of a skill's folder or link, and report that with `verb`.
+
+        Raises:
+            OSError: It cannot be built or moved. What was there stays.
+        """
+        self._report_change(verb, target)
         if self.dry_run:
             return
-        # Above the folder of skills, so that no agent meets a draft there.
-        with _stage(target.parent.parent) as stage:
+        with _stage_for(target) as stage:
             draft, old = stage / "new", stage / "old"
-            if make is None:
-                target.rename(old)
-                return
             make(draft)
             target.parent.mkdir(exist_ok=True)
             if os.path.lexists(target):
@@ -91,6 +105,13 @@ class Workspace:
                 if os.path.lexists(old):
                     old.rename(target)
                 raise
+
+    def remove(self, target: Path) -> None:
+        """Remove a skill's folder or link in one step. Raises `OSError` if it cannot be moved."""
+        self._report_change("remove", target)
+        if not self.dry_run:
+            with _stage_for(target) as stage:
+                target.rename(stage / "old")
 
     def sweep(self, path: str, *, file_drafts: bool) -> None:
         """Remove the drafts of `path` that a killed run left.
@@ -105,10 +126,17 @@ class Workspace:
             for draft in real.parent.glob(_FILE_DRAFTS):
                 draft.unlink(missing_ok=True)
 
+    def _report_change(self, verb: str, target: Path) -> None:
+        self.report.changes.append(f"{verb} {target.relative_to(self.root).as_posix()}")
+
 
 @contextmanager
 def workspace(root: Path, dry_run: bool) -> Iterator[Workspace]:
-    """Wait for any other run to end. A dry run writes nothing, not even what it would wait on."""
+    """Wait for any other run to end. A dry run writes nothing, not even what it would wait on.
+
+    Raises:
+        Failure: In place of any `OSError` in the block.
+    """
     try:
         with ExitStack() as held:
             if not dry_run:
@@ -117,30 +145,15 @@ def workspace(root: Path, dry_run: bool) -> Iterator[Workspace]:
                 held.enter_context(FileLock(data_dir(root) / "sync.lock"))
             yield Workspace(root, dry_run)
     except OSError as error:
-        raise Failure(f"{error}. Mend that and run the command again; nothing is half-written.") from None
+        raise Failure(f"{error}. Fix that and run the command again; nothing is half-written.") from None
 
 
 @contextmanager
-def _stage(folder: Path) -> Iterator[Path]:
-    stage = folder / _STAGE
+def _stage_for(target: Path) -> Iterator[Path]:
+    """A scratch folder above the folder of skills, so that no agent meets a draft."""
+    stage = target.parent.parent / _STAGE
     stage.mkdir(parents=True)
     try:
         yield stage
     finally:
         shutil.rmtree(stage)
-
-
-def newline(text: str) -> str:
-    return "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
-
-
-def appended(text: str, paragraph: str) -> str:
-    """Add a paragraph after a blank line, with the line ends that `text` has."""
-    end = newline(text)
-    if not text or text.endswith(end * 2):
-        gap = ""
-    elif text.endswith("\n"):
-        gap = end
-    else:
-        gap = end * 2
-    return text + gap + f"{paragraph}\n".replace("\n", end)

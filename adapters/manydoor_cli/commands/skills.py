@@ -1,18 +1,19 @@
 """`manydoor skills`."""
 
-import sys
 from base64 import b64encode
 from typing import Any
 
 import click
 
 from manydoor import Failure
-from manydoor.doors import STATUS, fence, printable
-from manydoor.skills import Library, Skill, findings, omissions
+from manydoor.doors import STATUS, fence
+from manydoor.skills import Document, Library, Skill
+from manydoor_cli.commands.sync import show_report
 from manydoor_cli.console import error_json
 from manydoor_cli.session import Group, Session
 
 _REVISION_DIGITS = 24
+_MOST_FILES_NAMED = 50
 
 
 @click.group("skills", cls=Group)
@@ -25,7 +26,10 @@ def command() -> None:
 def list_(session: Session) -> None:
     """Show each skill's name and description."""
     session.warn_of_problems(session.local_gateway.plugins())
-    _show_list(session, *Library(session.local_gateway).listing())
+    skills, warnings = session.local_gateway.skills.listing()
+    for warning in warnings:
+        session.warn(warning)
+    _show_list(session, skills)
 
 
 @command.command()
@@ -34,7 +38,7 @@ def list_(session: Session) -> None:
 @click.pass_obj
 def search(session: Session, words: tuple[str, ...], limit: int) -> None:
     """Find skills by what they are for, best first."""
-    _show_list(session, Library(session.local_gateway).search(" ".join(words), limit=limit), [])
+    _show_list(session, session.local_gateway.skills.search(" ".join(words), limit=limit))
 
 
 @command.command()
@@ -43,34 +47,17 @@ def search(session: Session, words: tuple[str, ...], limit: int) -> None:
 @click.pass_obj
 def show(session: Session, name: str, file: str | None) -> None:
     """Print a skill's SKILL.md, or another FILE of it. NAME may be a skill:// URI."""
-    library = Library(session.local_gateway)
+    library = session.local_gateway.skills
     document = library.read(name, path=file)
-    skill, text = library.get(document.skill), document.text
-    for warning in [*skill.warnings, *skill.omissions()]:
+    skill = library.get(document.skill)
+    for warning in [*skill.warnings, *library.omissions(skill)]:
         session.warn(warning)
     if session.json:
-        body = {"data": b64encode(document.data).decode()} if text is None else {"text": text}
-        files = [row._asdict() for row in skill.files.manifest(skill.address)]
-        details = {"uri": document.uri, "mime_type": document.mime_type, **body, "files": files}
-        if skill.untrusted:
-            details["revision"] = skill.files.revision()
-        session.emit(skill.to_json() | details, "")
+        session.emit(_document_json(library, skill, document), "")
         return
-    if text is not None and skill.untrusted:
-        session.write(f"The skill {skill.name} comes from {skill.source}. {fence(text)}")
-    elif not session.stdio.output.isatty():
-        session.write_bytes(document.data)
-    elif text is not None:
-        session.write(text)
-    else:
-        raise Failure(f"{document.uri} is not text. Redirect the output to a file.", "invalid_argument")
-    if document.uri == skill.uri and (others := library.paths(skill)[1:]):
-        hint = f"Read its other files with `manydoor skills show {skill.name} FILE`: {', '.join(others[:50])}"
-        print(printable(hint), file=sys.stderr)
-    if document.uri == skill.uri and skill.untrusted:
-        revision = skill.files.revision().removeprefix("sha256:")[:_REVISION_DIGITS]
-        hint = f"To install exactly this, run `manydoor skills enable {skill.name} --revision {revision}`."
-        print(printable(hint), file=sys.stderr)
+    _print_document(session, skill, document)
+    if document.uri == skill.uri:
+        _print_next_steps(session, library, skill)
 
 
 @command.command()
@@ -78,6 +65,8 @@ def show(session: Session, name: str, file: str | None) -> None:
 @click.pass_obj
 def validate(session: Session, names: tuple[str, ...]) -> int:
     """Check all or the named skills. Covers format, links, mentions of tools and flags, and descriptions."""
+    from manydoor.skills import findings, omissions
+
     session.warn_of_problems(session.local_gateway.plugins())
     found = findings(session.local_gateway, names)
     for omission in omissions(session.local_gateway, names):
@@ -95,7 +84,9 @@ def validate(session: Session, names: tuple[str, ...]) -> int:
 @click.pass_obj
 def install(session: Session, dry_run: bool) -> None:
     """Copy skills to .agents/skills. Mirror them in .claude/skills, and prune those that left."""
-    _change(session, "install", dry_run=dry_run)
+    from manydoor_cli import agents
+
+    show_report(session, agents.install(session.local_gateway, dry_run=dry_run), dry_run)
 
 
 @command.command()
@@ -111,35 +102,83 @@ def install(session: Session, dry_run: bool) -> None:
 @click.pass_obj
 def enable(session: Session, name: str, grants: tuple[str, ...], revision: str | None) -> None:
     """Offer and install a disabled or untrusted skill."""
-    _change(session, "enable", name=name, grants=grants, revision=revision)
-
-
-def _add_change(verb: str, help: str) -> None:
-    @command.command(verb, help=help)
-    @click.argument("name")
-    @click.pass_obj
-    def change(session: Session, name: str) -> None:
-        _change(session, verb, name=name)
-
-
-_add_change("disable", "Withdraw a skill from every door. Its installed copy is removed.")
-_add_change("override", "Make .agents/skills/NAME the project's own, to edit. Every door then serves it.")
-_add_change("reset", "Take an overridden or edited skill from its source again. The edits are set aside.")
-
-
-def _change(session: Session, verb: str, **options: Any) -> None:
     from manydoor_cli import agents
-    from manydoor_cli.commands.sync import show_report
 
-    show_report(
-        session, getattr(agents, verb)(session.local_gateway, **options), options.get("dry_run", False)
-    )
+    show_report(session, agents.enable(session.local_gateway, name, grants=grants, revision=revision))
 
 
-def _show_list(session: Session, skills: list[Skill], warnings: list[str]) -> None:
-    for warning in warnings:
-        session.warn(warning)
+@command.command()
+@click.argument("name")
+@click.pass_obj
+def disable(session: Session, name: str) -> None:
+    """Withdraw a skill from every door. Its installed copy is removed."""
+    from manydoor_cli import agents
 
+    show_report(session, agents.disable(session.local_gateway, name))
+
+
+@command.command()
+@click.argument("name")
+@click.pass_obj
+def override(session: Session, name: str) -> None:
+    """Make .agents/skills/NAME the project's own, to edit. Every door then serves it."""
+    from manydoor_cli import agents
+
+    show_report(session, agents.override(session.local_gateway, name))
+
+
+@command.command()
+@click.argument("name")
+@click.pass_obj
+def reset(session: Session, name: str) -> None:
+    """Take an overridden or edited skill from its source again. The edits are set aside."""
+    from manydoor_cli import agents
+
+    show_report(session, agents.reset(session.local_gateway, name))
+
+
+def _document_json(library: Library, skill: Skill, document: Document) -> dict[str, Any]:
+    shown = skill.to_json() | {"uri": document.uri, "mime_type": document.mime_type}
+    text = document.text
+    if text is None:
+        shown["data"] = b64encode(document.data).decode()
+    else:
+        shown["text"] = text
+    shown["files"] = [row._asdict() for row in library.manifest(skill, log_omissions=False)]
+    if skill.untrusted:
+        shown["revision"] = library.revision(skill)
+    return shown
+
+
+def _print_document(session: Session, skill: Skill, document: Document) -> None:
+    """Untrusted text is always fenced. Anything else reaches a pipe or a file byte for byte.
+
+    Raises:
+        Failure: The file is binary, and the output is a terminal.
+    """
+    text = document.text
+    if text is not None and skill.untrusted:
+        session.write(f"The skill {skill.name} comes from {skill.source}. {fence(text)}")
+    elif not session.stdio.output.isatty():
+        session.write_bytes(document.data)
+    elif text is not None:
+        session.write(text)
+    else:
+        raise Failure(f"{document.uri} is not text. Redirect the output to a file.", "invalid_argument")
+
+
+def _print_next_steps(session: Session, library: Library, skill: Skill) -> None:
+    _, *others = library.paths(skill)
+    if others:
+        listed = ", ".join(others[:_MOST_FILES_NAMED])
+        session.note(f"Read its other files with `manydoor skills show {skill.name} FILE`: {listed}")
+    if skill.untrusted:
+        revision = library.revision(skill).removeprefix("sha256:")[:_REVISION_DIGITS]
+        enable_command = f"manydoor skills enable {skill.name} --revision {revision}"
+        session.note(f"To install exactly this, run `{enable_command}`.")
+
+
+def _show_list(session: Session, skills: list[Skill]) -> None:
     trusted, untrusted = [], []
     for skill in skills:
         description = " ".join(skill.description.split())

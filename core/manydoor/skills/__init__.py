@@ -36,18 +36,19 @@ if TYPE_CHECKING:
     from manydoor.skills._inventory import Inventory as Inventory
     from manydoor.skills._library import Library as Library
     from manydoor.skills._library import Page as Page
+    from manydoor.skills._local_library import LocalLibrary as LocalLibrary
     from manydoor.skills._lock import INSTALLED as INSTALLED
     from manydoor.skills._lock import LOCK as LOCK
     from manydoor.skills._lock import MIRRORED as MIRRORED
     from manydoor.skills._lock import Lock as Lock
     from manydoor.skills._lock import LockRecord as LockRecord
+    from manydoor.skills._markdown import clip as clip
     from manydoor.skills._markdown import without_code as without_code
     from manydoor.skills._markdown import without_inline_commands as without_inline_commands
     from manydoor.skills._search import search_tools as search_tools
     from manydoor.skills._skill import Skill as Skill
-    from manydoor.skills._skill import clip as clip
     from manydoor.skills._tools import TOOLS as TOOLS
     from manydoor.skills._validation import findings as findings
     from manydoor.skills._validation import omissions as omissions
-else:
-    export_lazily(__name__)
+
+export_lazily(__name__)

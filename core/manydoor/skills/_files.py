@@ -10,6 +10,12 @@ from urllib.parse import quote, unquote
 
 MAIN = "SKILL.md"
 SCHEME = "skill://"
+LONGEST_QUOTED = 200
+"""How much of a caller's name, path or URI a message repeats."""
+
+_SECOND_NS = 1_000_000_000
+_FINE_TICK_NS = 20_000_000
+_COARSE_TICK_NS = 2 * _SECOND_NS  # For a file system that keeps only whole seconds.
 _UNPORTABLE_CHARACTER = re.compile(r"[/\\\x00-\x1f\x7f\ud800-\udfff]")
 
 
@@ -28,6 +34,7 @@ class Document(NamedTuple):
     data: bytes
     mime_type: str
     untrusted: bool
+    """Whether it comes from outside the project."""
     skill: str
     """The name of the skill that holds it."""
     source: str
@@ -40,6 +47,7 @@ class Document(NamedTuple):
 
 
 def as_text(data: bytes) -> str | None:
+    """The text of UTF-8 bytes, or None if they are binary."""
     try:
         return None if b"\0" in data else data.decode()
     except UnicodeDecodeError:
@@ -47,6 +55,7 @@ def as_text(data: bytes) -> str | None:
 
 
 def mime_type(path: str) -> str | None:
+    """The media type that a file's extension stands for, if one is known."""
     suffix = os.path.splitext(path)[1].lower()
     return "text/markdown" if suffix == ".md" else _mime_types().get(suffix)
 
@@ -76,7 +85,7 @@ def is_portable(name: str) -> bool:
 
 def may_hold_skills(name: str) -> bool:
     """Whether a folder of that name may be a skill, or be searched for some."""
-    return not (name.startswith(".") or name == "__pycache__") and is_portable(name)
+    return not name.startswith(".") and name != "__pycache__" and is_portable(name)
 
 
 def text_digest(data: bytes) -> str:
@@ -93,7 +102,8 @@ def stamp(path: str) -> str:
     except OSError:
         return ""
     changed = max(status.st_ctime_ns, status.st_mtime_ns)
-    # A second edit within one tick of the file system's clock would leave no trace.
-    tick = 20_000_000 if changed % 1_000_000_000 else 2_000_000_000
+    tick = _FINE_TICK_NS if changed % _SECOND_NS else _COARSE_TICK_NS
+    # A second edit within the same tick of the file system's clock would leave no trace. So the stamp of
+    # a file that has only just changed is random, and equals no other.
     unsettled = os.urandom(8).hex() if abs(time.time_ns() - changed) < tick else ""
     return f"{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_size}{unsettled}"

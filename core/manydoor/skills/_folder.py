@@ -10,9 +10,11 @@ from contextlib import suppress
 
 from manydoor._model.remote_skills import SkillFile
 from manydoor.skills._files import MAIN, is_portable, text_digest, uri_of
+from manydoor.skills._skill import Skill
 
-# Tools leave these behind, and no skill needs them.
 LITTER = frozenset({"__pycache__", ".DS_Store", ".mypy_cache", ".pytest_cache", ".ruff_cache"})
+"""The names of what tools leave behind, and no skill needs."""
+
 # Any hidden file may hold a secret, so only those that projects publish as a matter of course are served.
 _PUBLIC_DOTFILE = re.compile(
     r"""\.(
@@ -29,10 +31,10 @@ _SECRET_FILE = re.compile(r".+\.env|id_(rsa|dsa|ecdsa|ed25519)", re.IGNORECASE)
 
 def is_served(name: str) -> bool:
     """Whether a file or folder may be served, going by its name alone."""
-    return _fault_of_name(name) is None
+    return _objection_to_name(name) is None
 
 
-def _fault_of_name(name: str) -> str | None:
+def _objection_to_name(name: str) -> str | None:
     if not is_portable(name):
         return "its name has a backslash, a control character or bytes that are not UTF-8; rename it"
     if name in LITTER:
@@ -46,67 +48,84 @@ def _fault_of_name(name: str) -> str | None:
 
 def locate(folder: str, path: str) -> str | None:
     """Return where a skill's file really is, or None unless it is a file inside the folder that is served."""
-    *parents, _ = parts = path.split("/")
-    if not all(map(is_served, parts)) or os.path.splitdrive(path)[0]:
+    parts = path.split("/")
+    drive, _ = os.path.splitdrive(path)
+    if drive or not all(map(is_served, parts)):
         return None
-    if any(os.path.islink(os.path.join(folder, *parents[: at + 1])) for at in range(len(parents))):
-        return None
+    parent = folder
+    for name in parts[:-1]:
+        parent = os.path.join(parent, name)
+        if os.path.islink(parent):
+            return None
+
     file = os.path.join(folder, path)
-    if parents or os.path.islink(file):
-        file, inside = os.path.realpath(file), os.path.realpath(folder) + os.sep
-        if not file.startswith(inside) or not all(map(is_served, file.removeprefix(inside).split(os.sep))):
+    if len(parts) > 1 or os.path.islink(file):
+        file = os.path.realpath(file)
+        if not _is_served_from(os.path.realpath(folder), file):
             return None
     return file if os.path.isfile(file) and os.access(file, os.R_OK) else None
 
 
-class FolderFiles:
-    """The files of a skill in `folder`, as they are at each call. A generated skill has no folder.
+def _is_served_from(real_folder: str, real_file: str) -> bool:
+    prefix = real_folder + os.sep
+    return real_file.startswith(prefix) and all(map(is_served, real_file.removeprefix(prefix).split(os.sep)))
 
-    Args:
-        main: The SKILL.md as it was when the skill loaded, so that it always agrees with the frontmatter.
+
+class FolderFiles:
+    """The files of a local skill, as they are at each call. A generated skill has only its SKILL.md.
+
+    The SKILL.md is as it was when the skill loaded, so that it always agrees with the frontmatter.
     """
 
-    def __init__(self, folder: str | None, main: bytes) -> None:
-        self._folder = folder
-        self._main = main
+    def __init__(self, skill: Skill) -> None:
+        self._folder = skill.folder
+        self._main = skill.content or b""
 
     def paths(self) -> list[str]:
-        return [MAIN, *(path for path, fault in self._walk() if fault is None)]
+        """The path of each file, SKILL.md first."""
+        return [MAIN, *(path for path, reason in self._walk() if reason is None)]
 
     def omissions(self) -> dict[str, str]:
-        return {path: fault for path, fault in self._walk() if fault}
+        """The path of each thing in the folder that is neither served nor installed, and the reason."""
+        return {path: reason for path, reason in self._walk() if reason}
 
     def manifest(self, address: str) -> list[SkillFile]:
+        """A row for each file, with its URI under `address`. Raises `OSError` if one cannot be read."""
         digest = f"sha256:{hashlib.sha256(self._main).hexdigest()}"
         rows = [SkillFile(MAIN, uri_of(address, MAIN), digest, len(self._main))]
         for path in self.paths()[1:]:
-            with suppress(FileNotFoundError), open(self._place(path), "rb") as stream:
+            # A file may have been deleted since it was listed.
+            with suppress(FileNotFoundError), open(self._locate(path), "rb") as stream:
                 digest = f"sha256:{hashlib.file_digest(stream, 'sha256').hexdigest()}"
                 rows.append(SkillFile(path, uri_of(address, path), digest, stream.tell()))
         return rows
 
     def revision(self) -> str:
+        """A digest that changes when any file is changed, added or removed. Fails as `read` does."""
         digests = {path: text_digest(self.read(path)) for path in self.paths()}
         return text_digest(json.dumps(digests).encode())
 
     def size(self, path: str) -> int | None:
+        """The length of a file in bytes, or None if the skill has no such file."""
         if path == MAIN:
             return len(self._main)
         try:
-            return os.path.getsize(self._place(path))
+            return os.path.getsize(self._locate(path))
         except FileNotFoundError:
             return None
 
     def read(self, path: str) -> bytes:
+        """The bytes of a file. Raises `OSError` if it is not served or cannot be read."""
         if path == MAIN:
             return self._main
-        with open(self._place(path), "rb") as stream:
+        with open(self._locate(path), "rb") as stream:
             return stream.read()
 
     def is_executable(self, path: str) -> bool:
-        return path != MAIN and bool(os.stat(self._place(path)).st_mode & stat.S_IXUSR)
+        """Whether a file is marked as a program. Raises `OSError` if it is not served."""
+        return path != MAIN and bool(os.stat(self._locate(path)).st_mode & stat.S_IXUSR)
 
-    def _place(self, path: str) -> str:
+    def _locate(self, path: str) -> str:
         file = locate(self._folder, path) if self._folder else None
         if file is None:
             raise FileNotFoundError(f"The skill has no file {path}")
@@ -116,23 +135,23 @@ class FolderFiles:
         return _walk(self._folder, "") if self._folder else iter(())
 
 
-def _walk(folder: str, inner: str) -> Iterator[tuple[str, str | None]]:
-    """Yield each path under `inner` but the skill's SKILL.md, with the reason if it is left out."""
+def _walk(folder: str, subfolder: str) -> Iterator[tuple[str, str | None]]:
+    """Yield each path under `subfolder` but the skill's SKILL.md, with the reason if it is left out."""
     try:
-        with os.scandir(os.path.join(folder, inner)) as listing:
+        with os.scandir(os.path.join(folder, subfolder)) as listing:
             entries = [entry for entry in listing if entry.name not in LITTER]
     except OSError as error:
-        yield inner or ".", f"the folder cannot be listed ({error.strerror})"
+        yield subfolder or ".", f"the folder cannot be listed ({error.strerror})"
         return
-    if inner and not entries:
-        yield inner, "neither git nor MCP carries an empty folder; put a .gitkeep file in it"
+    if subfolder and not entries:
+        yield subfolder, "neither git nor MCP carries an empty folder; put a .gitkeep file in it"
     entries.sort(key=lambda entry: (entry.is_dir(follow_symlinks=False), entry.name))
     for entry in entries:
-        path = f"{inner}/{entry.name}" if inner else entry.name
+        path = f"{subfolder}/{entry.name}" if subfolder else entry.name
         if path == MAIN:
             continue
-        if fault := _fault_of_name(entry.name):
-            yield path, fault
+        if objection := _objection_to_name(entry.name):
+            yield path, objection
         elif entry.is_dir(follow_symlinks=False):
             yield from _walk(folder, path)
         elif locate(folder, path):

@@ -7,42 +7,35 @@ here, and values are typed by the 1.2 core schema.
 import json
 import math
 import re
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import yaml
 
+from manydoor.skills._skill import Flaw, Unusable
+
 _MOST_CHARACTERS = 65_536
 _MOST_LEVELS = 32
 _LOADER: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-_OPENING = re.compile(r"\ufeff?(\s*)---[ \t]*\r?\n")
+_COLLECTION_ENDS = (yaml.MappingEndEvent, yaml.SequenceEndEvent)
+_OPENING = re.compile(r"\ufeff?(?P<blank>\s*)---[ \t]*\r?\n")
 _CLOSING = re.compile(r"^---[ \t]*\r?$", re.MULTILINE)
-_PLAIN_FIELD = re.compile(r"^([\w-]+:[ \t]+)([^\s\"'|>].*(?:\n[ \t]+\S.*)*)", re.MULTILINE)
-_TYPES: dict[str, Callable[[str], Any]] = {
-    r"|~|null|Null|NULL": lambda text: None,
-    r"true|True|TRUE|false|False|FALSE": lambda text: text[0] in "tT",
-    r"[-+]?[0-9]+": int,
-    r"0o[0-7]+|0x[0-9a-fA-F]+": lambda text: int(text, 0),
-    r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?": float,
-    r"[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)": lambda text: math.nan,
-}
-_TYPED = re.compile("|".join(f"({pattern})" for pattern in _TYPES))
-_CONVERTERS = list(_TYPES.values())
-
-
-class Flaw(NamedTuple):
-    line: int
-    text: str
-
-
-class Unusable(ValueError):
-    """A SKILL.md that not even a lenient reader can load."""
-
-    def __init__(self, line: int, text: str) -> None:
-        self.flaw = Flaw(line, text)
+_DISPUTED_CHARACTER = re.compile(r"\r(?!\n)|[\x85\u2028\u2029\ufeff]")
+_UNQUOTED_FIELD = re.compile(r"^(?P<key>[\w-]+:[ \t]+)(?P<value>[^\s\"'|>].*(?:\n[ \t]+\S.*)*)", re.MULTILINE)
+_TYPED_SCALAR = re.compile(
+    r"""(?P<null> | ~ | null | Null | NULL)
+    | (?P<true> true | True | TRUE)
+    | (?P<false> false | False | FALSE)
+    | (?P<decimal> [-+]?[0-9]+)
+    | (?P<octal_or_hex> 0o[0-7]+ | 0x[0-9a-fA-F]+)
+    | (?P<float> [-+]? (?:\.[0-9]+ | [0-9]+(?:\.[0-9]*)?) (?:[eE][-+]?[0-9]+)?)
+    | (?P<not_finite> [-+]?\.(?:inf|Inf|INF) | \.(?:nan|NaN|NAN))""",
+    re.VERBOSE,
+)
 
 
 class Header(NamedTuple):
+    """A header that could be read. One with no flaws reads the same in every conforming client."""
+
     fields: dict[str, Any]
     lines: dict[str, int]
     """The line of each top-level key."""
@@ -50,98 +43,164 @@ class Header(NamedTuple):
 
 
 def parse(content: bytes) -> Header:
-    """Raises `Unusable`. A header with no flaws reads the same in every conforming client."""
+    """Read the header of a SKILL.md.
+
+    Raises:
+        Unusable: The file is not UTF-8, or its header is missing, too long, or beyond repair.
+    """
     try:
         text = content.decode()
     except UnicodeDecodeError as error:
-        raise Unusable(content.count(b"\n", 0, error.start) + 1, "not UTF-8; save it as UTF-8") from None
+        line = content.count(b"\n", 0, error.start) + 1
+        raise Unusable(line, "not UTF-8; save it as UTF-8") from None
     opening = _OPENING.match(text)
-    if not opening or not (closing := _CLOSING.search(text, opening.end())):
+    closing = _CLOSING.search(text, opening.end()) if opening else None
+    if opening is None or closing is None:
         raise Unusable(1, "the file must start with a YAML header between two '---' lines (LF or CRLF ends)")
-    if closing.start() - opening.end(1) > _MOST_CHARACTERS:
+    if closing.start() - opening.end("blank") > _MOST_CHARACTERS:
         raise Unusable(1, f"the header is over {_MOST_CHARACTERS} characters; move text to the body")
-    # Padded, so that YAML's line numbers are the file's.
-    source = "\n" * opening[0].count("\n") + text[opening.end() : closing.start()].replace("\r\n", "\n")
-    flaws = [Flaw(1, "remove the blank space before the first '---'")] if opening[1] else []
-    if odd := re.search(
-        r"[\r\x85\u2028\u2029\ufeff]", text[opening.end() : closing.start()].replace("\r\n", "")
-    ):
-        flaws.append(Flaw(1, f"remove {odd[0]!a} from the header: YAML parsers disagree about it"))
-    try:
-        return _read(source, flaws)
-    except Unusable as refusal:
-        try:
-            mend = "not valid YAML; put the value in quotes"
-            return _read(_PLAIN_FIELD.sub(_quoted, source), [*flaws, Flaw(refusal.flaw.line, mend)])
-        except Unusable:
-            raise refusal from None
+
+    source = text[opening.end() : closing.start()]
+    flaws = []
+    if opening["blank"]:
+        flaws.append(Flaw(1, "remove the blank space before the first '---'"))
+    if disputed := _DISPUTED_CHARACTER.search(source):
+        flaws.append(Flaw(1, f"remove {disputed[0]!a} from the header: YAML parsers disagree about it"))
+    padding = "\n" * opening[0].count("\n")  # So that YAML's line numbers are the file's.
+    return _read_leniently(padding + source.replace("\r\n", "\n"), flaws)
 
 
 def body_of(content: bytes) -> str:
-    """The Markdown after the header, in a SKILL.md that `parse` accepts."""
+    """The Markdown after the header of a SKILL.md, or all of it if it has no header.
+
+    Raises `UnicodeDecodeError` unless it is UTF-8, as that of every local skill that loads is.
+    """
     text = content.decode()
     opening = _OPENING.match(text)
     closing = _CLOSING.search(text, opening.end()) if opening else None
     return text[closing.end() :].removeprefix("\n") if closing else text
 
 
-def _quoted(field: re.Match[str]) -> str:
+def _read_leniently(source: str, flaws: list[Flaw]) -> Header:
+    """Authors often leave out the quotes that a value such as `Use when: asked` needs, so add them.
+
+    Raises:
+        Unusable: The header cannot be read even so.
+    """
+    try:
+        return _read(source, flaws)
+    except Unusable as first_error:
+        repaired = _UNQUOTED_FIELD.sub(_quoted_if_needed, source)
+        flaw = Flaw(first_error.flaw.line, "not valid YAML; put the value in quotes")
+        try:
+            return _read(repaired, [*flaws, flaw])
+        except Unusable:
+            raise first_error from None
+
+
+def _quoted_if_needed(field: re.Match[str]) -> str:
     try:
         _read(field[0], [])
     except Unusable:
-        return field[1] + json.dumps(" ".join(field[2].split()), ensure_ascii=False)
+        one_line = " ".join(field["value"].split())
+        return field["key"] + json.dumps(one_line, ensure_ascii=False)
     return field[0]
 
 
 def _read(source: str, flaws: list[Flaw]) -> Header:
-    header = Header({}, {}, list(flaws))
-    anchors: dict[str | None, Any] = {}
-
-    def value(event: Any, depth: int, is_key: bool = False) -> Any:
-        line = event.start_mark.line + 1
-        if isinstance(event, yaml.AliasEvent) or event.tag:
-            header.flaws.append(Flaw(line, "YAML aliases and tags are not allowed; write the value out"))
-        if isinstance(event, yaml.AliasEvent):
-            if event.anchor not in anchors:  # Only scalars are kept, so aliases cannot multiply.
-                raise Unusable(line, f"write out the value of *{event.anchor}, or put it in quotes")
-            return anchors[event.anchor]
-        if isinstance(event, yaml.ScalarEvent):
-            anchors[event.anchor] = event.value
-            if is_key or event.style or not (typed := _TYPED.fullmatch(event.value)):
-                return event.value
-            scalar = _CONVERTERS[(typed.lastindex or 1) - 1](event.value)
-            if isinstance(scalar, float) and not math.isfinite(scalar):
-                raise Unusable(line, f"{event.value} is no JSON number; put it in quotes")
-            return scalar
-        if is_key or depth >= _MOST_LEVELS:
-            raise Unusable(line, f"keys must be text, and values nest at most {_MOST_LEVELS} levels")
-        members = iter(lambda: None if loader.check_event(*ends) else loader.get_event(), None)
-        made: Any = {}
-        if isinstance(event, yaml.SequenceStartEvent):
-            made = [value(member, depth + 1) for member in members]
-        for member in members:
-            key, at = value(member, depth + 1, is_key=True), member.start_mark.line + 1
-            if key in made:
-                header.flaws.append(Flaw(at, f"{key} occurs twice; keep one"))
-            made[key] = value(loader.get_event(), depth + 1)
-            if depth == 0:
-                header.lines[key] = at
-        loader.get_event()
-        return made
-
-    ends = (yaml.MappingEndEvent, yaml.SequenceEndEvent)
     try:
-        loader = _LOADER(source)
-        events = iter(loader.get_event, None)
-        documents = [value(event, 0) for event in events if isinstance(event, yaml.NodeEvent)]
+        reader = _Reader(source)
+        documents = reader.documents()
     except Unusable:
         raise
     except (yaml.YAMLError, ValueError) as error:
-        mark = getattr(error, "problem_mark", None)
-        problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
-        line = mark.line if mark else source.encode().count(b"\n", 0, getattr(error, "position", 0))
-        hint = "; a no-break space is no space to YAML" if "\xa0" in source else ""
-        raise Unusable(line + 1, f"not valid YAML: {problem}{hint}") from None
+        raise _syntax_error(source, error) from None
     if len(documents) != 1 or not isinstance(documents[0], dict):
         raise Unusable(1, "the header must hold `name:` and `description:` lines")
-    return header._replace(fields=documents[0])
+    return Header(documents[0], reader.key_lines, flaws + reader.flaws)
+
+
+def _syntax_error(source: str, error: Exception) -> Unusable:
+    problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
+    if mark := getattr(error, "problem_mark", None):
+        lines_before = mark.line
+    else:
+        lines_before = source.encode().count(b"\n", 0, getattr(error, "position", 0))
+    hint = "; a no-break space is no space to YAML" if "\xa0" in source else ""
+    return Unusable(lines_before + 1, f"not valid YAML: {problem}{hint}")
+
+
+class _Reader:
+    """Builds JSON data from PyYAML's events."""
+
+    def __init__(self, source: str) -> None:
+        self.flaws: list[Flaw] = []
+        self.key_lines: dict[str, int] = {}
+        self._loader = _LOADER(source)
+        self._anchors: dict[str | None, str] = {}  # Only scalars are kept, so aliases cannot multiply.
+
+    def documents(self) -> list[Any]:
+        """The value of each YAML document in the source."""
+        events = iter(self._loader.get_event, None)
+        return [self._value(event, 0) for event in events if isinstance(event, yaml.NodeEvent)]
+
+    def _value(self, event: Any, depth: int, is_key: bool = False) -> Any:
+        line = event.start_mark.line + 1
+        is_alias = isinstance(event, yaml.AliasEvent)
+        if is_alias or event.tag:
+            self.flaws.append(Flaw(line, "YAML aliases and tags are not allowed; write the value out"))
+        if is_alias:
+            if event.anchor not in self._anchors:
+                raise Unusable(line, f"write out the value of *{event.anchor}, or put it in quotes")
+            return self._anchors[event.anchor]
+        if isinstance(event, yaml.ScalarEvent):
+            self._anchors[event.anchor] = event.value
+            is_text = is_key or event.style  # Quoted and block scalars have a style.
+            return event.value if is_text else _typed(event.value, line)
+        if is_key or depth >= _MOST_LEVELS:
+            raise Unusable(line, f"keys must be text, and values nest at most {_MOST_LEVELS} levels")
+        if isinstance(event, yaml.SequenceStartEvent):
+            return [self._value(item, depth + 1) for item in iter(self._next_member, None)]
+        return self._mapping(depth)
+
+    def _mapping(self, depth: int) -> dict[str, Any]:
+        mapping = {}
+        for key_event in iter(self._next_member, None):
+            key = self._value(key_event, depth + 1, is_key=True)
+            line = key_event.start_mark.line + 1
+            if key in mapping:
+                self.flaws.append(Flaw(line, f"{key} occurs twice; keep one"))
+            mapping[key] = self._value(self._loader.get_event(), depth + 1)
+            if depth == 0:
+                self.key_lines[key] = line
+        return mapping
+
+    def _next_member(self) -> Any:
+        """The event that starts the next item or key of a collection, or None at its end."""
+        event = self._loader.get_event()
+        return None if isinstance(event, _COLLECTION_ENDS) else event
+
+
+def _typed(text: str, line: int) -> Any:
+    """The value of an unquoted scalar under the core schema of YAML 1.2.
+
+    Raises:
+        Unusable: It is infinite or not a number, which JSON cannot hold.
+    """
+    typed = _TYPED_SCALAR.fullmatch(text)
+    if typed is None:
+        return text
+    match typed.lastgroup:
+        case "null":
+            return None
+        case "true":
+            return True
+        case "false":
+            return False
+        case "decimal":
+            return int(text)
+        case "octal_or_hex":
+            return int(text, 0)
+        case "float" if math.isfinite(float(text)):
+            return float(text)
+    raise Unusable(line, f"{text} is no JSON number; put it in quotes")

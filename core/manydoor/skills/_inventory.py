@@ -1,9 +1,11 @@
 """`Inventory`: what an installer may know of a project's skills."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from manydoor._model.channel import LOCAL
 from manydoor._model.errors import Failure
+from manydoor.skills._contents import files_of
 from manydoor.skills._lock import Lock
 from manydoor.skills._skill import Skill
 from manydoor.skills._view import SkillView
@@ -60,7 +62,7 @@ class Inventory:
 
     def is_offered(self, name: str) -> bool:
         """Whether `name` is one of `offered`."""
-        return name in self and any(self._view.offered([name]))
+        return name in self and self._view.is_offered(name)
 
     def resolve(self, reference: str) -> str:
         """The name of the skill, be it disabled, that another of its names or its URI stands for.
@@ -81,6 +83,17 @@ class Inventory:
     def load(self, name: str) -> Skill | None:
         """A skill, on offer or not, or None if it is broken. Raises `KeyError` as `provenance` does."""
         return self._view.load_or_skip(name)
+
+    def read_files(self, skill: Skill) -> Iterator[tuple[str, bytes, bool]]:
+        """Yield the path and bytes of each file of a skill that `load` gave, and whether it is executable.
+
+        Raises:
+            Failure: The skill is mounted, and a file cannot be fetched and verified.
+            OSError: A local file cannot be read.
+        """
+        files = files_of(skill)
+        for path in files.paths():
+            yield path, self._view.read(skill, path), files.is_executable(path)
 
     def _look_up_unlisted(self, view: SkillView, lock: Lock) -> bool:
         """Ask for each installed skill that its source does not list, and say whether there are any.

@@ -8,9 +8,13 @@ from manydoor._model.errors import Failure
 from manydoor.skills._files import may_hold_skills
 
 LOCK = "manydoor.lock"
+"""The name of the lock's file, in the project's root."""
 INSTALLED = ".agents/skills"
+"""The folder that skills are installed to, from the project's root."""
 MIRRORED = ".claude/skills"
+"""The folder that mirrors them for Claude Code."""
 PROJECT = "project"
+"""The source of the skills that the `skills` setting names."""
 VERSION = 1
 
 
@@ -18,9 +22,11 @@ class LockRecord(NamedTuple):
     """One installed skill. A field that is empty is not stored."""
 
     source: str
+    """Its plugin or mount, or `project`."""
     files: dict[str, str]
     """The digest of each file copied. The keys are only ever compared, never opened."""
     overridden: bool = False
+    """Whether the installed folder is the project's own, and is served in place of the source's."""
     origin: str = ""
     """For a mounted skill its URI on the server, and for another with a qualified name its path."""
     approved: str = ""
@@ -35,7 +41,7 @@ class LockRecord(NamedTuple):
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "LockRecord":
-        """Raises `TypeError` for a field that is missing, unknown or of the wrong type."""
+        """Read the stored form. Raises `TypeError` if a field is missing, unknown or of the wrong type."""
         record = cls(**{"files": {}, **stored})
         return cls(
             _typed(record.source, str),
@@ -52,17 +58,26 @@ class LockRecord(NamedTuple):
 
 
 class Lock:
-    """The lock's content, to be changed in place and then written as `to_text` gives it."""
+    """The lock's content, to be changed in place and then written as `to_text` gives it.
+
+    `Lock.read` gives a project's lock, and `Lock({})` an empty one.
+
+    Args:
+        stored: The file's JSON. `TypeError` or `ValueError` is raised for a value that a lock cannot hold.
+    """
 
     def __init__(self, stored: dict[str, Any]) -> None:
         self.managed: set[str] = {_typed(part, str) for part in _typed(stored.get("managed", []), list)}
         """What `sync` keeps fresh: `skills`, `instructions`, and the names of MCP clients."""
         self.command: str = _typed(stored.get("command", ""), str)
         """The command that agents were last told to run."""
-        self.disabled = {_name(name) for name in _typed(stored.get("disabled", []), list)}
+        self.disabled = {_checked_name(name) for name in _typed(stored.get("disabled", []), list)}
+        """The skills that no door serves."""
         self.skills = {
-            _name(name): LockRecord.from_json(record) for name, record in stored.get("skills", {}).items()
+            _checked_name(name): LockRecord.from_json(record)
+            for name, record in stored.get("skills", {}).items()
         }
+        """Each installed skill, by the name of its folder."""
 
     def to_text(self) -> str:
         """The file's text, the same for the same content."""
@@ -100,8 +115,18 @@ class Lock:
             ) from None
 
 
-def _name(name: str) -> str:
-    if not may_hold_skills(name) or name[1:2] == ":":
+def can_record(name: str) -> bool:
+    """Whether a lock may hold a skill of this name. It must be a plain folder's name on every system."""
+    return may_hold_skills(name) and not names_drive(name)
+
+
+def names_drive(name: str) -> bool:
+    """Whether Windows reads the start of `name` as a drive, as in `c:notes`."""
+    return name[1:2] == ":"
+
+
+def _checked_name(name: str) -> str:
+    if not can_record(name):
         raise ValueError(f"{name!r} is not the name of a skill's folder")
     return name
 

@@ -5,9 +5,7 @@ goes by its qualified name, which depends on no other skill: `crm-billing-refund
 `crm`. A name that the lock records stays with its skill.
 """
 
-import hashlib
 import os
-import re
 import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -16,15 +14,18 @@ from manydoor._model.config import Config
 from manydoor._model.spec import PluginInfo
 from manydoor.skills._files import stamp
 from manydoor.skills._lock import INSTALLED, LOCK, MIRRORED, PROJECT, Lock
-from manydoor.skills._sources import Entry, Scan, Source, path_in_uri, sources_of
+from manydoor.skills._names import answers_to, qualified_name, with_hash
+from manydoor.skills._sources import Entry, Scan, Source, own_name_in_uri, sources_of
 
 # The dot keeps these addresses apart from the folders of any validly named skill.
 SOURCE_PREFIX = "from."
-_LONGEST_NAME = 64
 
 
 class Registry:
-    """The skills of a project, under no policy. Disabled ones are in it too."""
+    """The skills of a project, under no policy. Disabled ones are in it too.
+
+    `Scan` describes `problems`, `omissions`, `unlisted` and `stamps`.
+    """
 
     def __init__(self, root: Path, sources: list[Source], lock: Lock) -> None:
         scan = Scan(sources)
@@ -37,11 +38,13 @@ class Registry:
         self.addresses: dict[str, str] = {}
         """The address of each skill whose address is not its name."""
         self.names_by_address: dict[str, str] = {}
+        """The reverse of `addresses`."""
         self._lock = lock
         self._locked_names = {
             (record.source, record.origin): name for name, record in lock.skills.items() if record.origin
         }
-        self._qualify(self._give_own_names(scan.entries, _Copies(root, lock)))
+        unnamed = self._give_own_names(scan.entries, _Copies(root, lock))
+        self._give_qualified_names(unnamed)
         self._apply_overrides(root)
         self.entries = {name: self.entries[name] for name in sorted(self.entries)}
         self.disabled = self._find_disabled()
@@ -52,12 +55,14 @@ class Registry:
         others = []
         seen_folders = set()
         has_copies = bool(self._lock.skills)
-        for entry in copies.originals_first(entries) if has_copies else entries:
+        if has_copies:
+            entries = copies.originals_first(entries)
+        for entry in entries:
             name = entry.own_name
             holder = self.entries.get(name)
             if has_copies and copies.is_copy(entry, name_taken=holder is not None):
                 continue
-            if entry.remote or self._is_locked_to_qualified_name(entry):
+            if entry.needs_qualified_name or self._is_locked_to_qualified_name(entry):
                 others.append(entry)
             elif holder is None:
                 self.entries[name] = entry
@@ -67,8 +72,10 @@ class Registry:
                     continue
                 seen_folders.add(_identity(entry))
                 if self._keeps_installed_name(entry, holder):
-                    self.entries[name], entry = entry, holder
-                others.append(entry)
+                    self.entries[name] = entry
+                    others.append(holder)
+                else:
+                    others.append(entry)
         return others
 
     def _is_locked_to_qualified_name(self, entry: Entry) -> bool:
@@ -82,7 +89,8 @@ class Registry:
         same_trust = holder.source.untrusted == entry.source.untrusted
         return same_trust and holder.source.name not in (PROJECT, record.source)
 
-    def _qualify(self, entries: list[Entry]) -> None:
+    def _give_qualified_names(self, entries: list[Entry]) -> None:
+        # The first pick goes to skills whose name the lock records, and the next to trusted ones.
         entries.sort(key=lambda entry: (not self._is_locked_to_qualified_name(entry), entry.source.untrusted))
         for entry in entries:
             name = next(name for name in self._candidate_names(entry) if name not in self.entries)
@@ -101,6 +109,7 @@ class Registry:
                 )
 
     def _candidate_names(self, entry: Entry) -> Iterator[str]:
+        """Yield names without end, the best first."""
         if locked := self._locked_names.get((entry.source.name, entry.origin)):
             yield locked
         # A lock need not give the origin of a mounted skill that is installed under its own name.
@@ -110,53 +119,41 @@ class Registry:
         name = qualified_name(entry)
         while True:
             yield name
-            name = _with_hash(qualified_name(entry), f"{name} {entry.source.name} {entry.origin}")
+            name = with_hash(qualified_name(entry), f"{name} {entry.source.name} {entry.origin}")
 
     def _apply_overrides(self, root: Path) -> None:
+        """Put the installed folder of each overridden skill in the place of its source's."""
         for name, record in self._lock.skills.items():
             if not record.overridden:
                 continue
-            own_name = path_in_uri(record.origin).rpartition("/")[2] or name
-            source = Source(record.source, untrusted=bool(record.approved))
+            own_name = own_name_in_uri(record.origin) or name
             if name in self.entries:
                 source = self.entries[name].source
+            else:
+                source = Source(record.source, untrusted=bool(record.approved))
             folder = os.path.abspath(root / INSTALLED / name)
             self.entries[name] = Entry(source, own_name, folder, overridden=True)
             if name in self.addresses:
-                del self.names_by_address[self.addresses.pop(name)]
+                address = self.addresses.pop(name)
+                del self.names_by_address[address]
 
     def _find_disabled(self) -> dict[str, str]:
         """A skill stays disabled when the lock names it by another of its names."""
         disabled = {name: name for name in self._lock.disabled}
         unmatched = self._lock.disabled - self.entries.keys()
-        for name, entry in self.entries.items() if unmatched else ():
+        if not unmatched:
+            return disabled
+        for name, entry in self.entries.items():
             for spelling in unmatched:
                 if answers_to(entry, spelling):
                     disabled.setdefault(name, spelling)
         return disabled
 
 
-def answers_to(entry: Entry, name: str) -> bool:
-    """Whether `name` is the skill's own name or its qualified name."""
-    if name == entry.own_name:
-        return True
-    return name.startswith(entry.source.name) and name == qualified_name(entry)
-
-
-def qualified_name(entry: Entry) -> str:
-    """Its source and its path, as a valid name for a skill."""
-    spelling = f"{entry.source.name}/{entry.path}"
-    name = "-".join(re.findall(r"[a-z0-9]+", spelling.lower()))
-    return name if len(name) <= _LONGEST_NAME else _with_hash(name, spelling)
-
-
-def _with_hash(name: str, seed: str) -> str:
-    suffix = hashlib.sha256(ascii(seed).encode()).hexdigest()[:8]
-    return f"{name[: _LONGEST_NAME - len(suffix) - 1].rstrip('-')}-{suffix}"
-
-
 def _identity(entry: Entry) -> tuple[str, str]:
-    return entry.own_name, os.path.realpath(entry.folder) if entry.folder else entry.source.name
+    """What is equal for two entries that are one skill."""
+    place = os.path.realpath(entry.folder) if entry.folder else entry.source.name
+    return entry.own_name, place
 
 
 def _describe(entry: Entry) -> str:
@@ -172,22 +169,24 @@ class _Copies:
 
     def __init__(self, root: Path, lock: Lock) -> None:
         self._records = lock.skills
-        self._ranks = {
-            spell(root / target): rank
-            for rank, target in enumerate((MIRRORED, INSTALLED), 1)
-            for spell in (os.path.abspath, os.path.realpath)
-        }
+        self._ranks: dict[str, int] = {}
+        for rank, target in enumerate((MIRRORED, INSTALLED), start=1):
+            self._ranks[os.path.abspath(root / target)] = rank
+            self._ranks[os.path.realpath(root / target)] = rank
 
     def originals_first(self, entries: list[Entry]) -> list[Entry]:
+        """The project's entries and then the others, each with those that may be copies last."""
         return sorted(entries, key=lambda entry: (entry.source.name != PROJECT, self._rank(entry)))
 
     def is_copy(self, entry: Entry, name_taken: bool) -> bool:
+        """Whether an entry was put there by an install, and is not a source that happens to lie there."""
         if not self._rank(entry):
             return False
         record = self._records[entry.own_name]
         return name_taken or record.source != entry.source.name or bool(record.origin)
 
     def _rank(self, entry: Entry) -> int:
+        """0 unless the entry lies where a recorded skill is mirrored (1) or installed (2)."""
         if entry.folder and entry.own_name in self._records:
             return self._ranks.get(os.path.dirname(entry.folder), 0)
         return 0
@@ -203,7 +202,7 @@ class RegistryCache:
         self._registry: Registry | None = None
 
     def get(self, plugins: Sequence[PluginInfo], refresh: bool = False) -> Registry:
-        """With `refresh`, ask mounts for their lists again. Raises `Failure` if the lock is damaged."""
+        """The current registry. `refresh` asks mounts again. Raises `Failure` if the lock is damaged."""
         sources = sources_of(self._config, plugins, refresh)
         with self._guard:
             if self._registry and sources == self._sources and _is_current(self._registry):
@@ -217,4 +216,4 @@ class RegistryCache:
 
 
 def _is_current(registry: Registry) -> bool:
-    return all(stamp(path) == was for path, was in registry.stamps.items())
+    return all(stamp(path) == recorded for path, recorded in registry.stamps.items())

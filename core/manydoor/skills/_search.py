@@ -1,114 +1,172 @@
 """Ranked search with stemming, on SQLite's FTS5."""
 
-import contextlib
 import hashlib
 import os
 import re
 import sqlite3
 import threading
 from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import closing, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from manydoor._model.errors import Failure
 from manydoor._model.folders import cache_dir
 from manydoor._model.spec import Spec
 
-Texts = tuple[str, str, str]
-"""A name, a description and the rest, which count for less in that order."""
-
 _VERSION = 1
 _MOST_WORDS = 64
 _MOST_INDEXES = 16
+_BUSY_SECONDS = 10
+_WORD = re.compile(r"[^\W_]+")
+_CAMEL_CASE_PART = re.compile(r"[A-Z]?[a-z]+")
 _FILLER = re.compile("an?|and|are|do|for|how|i|in|is|it|my|of|on|or|the|to|what|when|why|with", re.IGNORECASE)
+_CREATE_TABLES = """
+    CREATE TABLE IF NOT EXISTS keys (id INTEGER PRIMARY KEY, key TEXT);
+    CREATE VIRTUAL TABLE IF NOT EXISTS texts
+    USING fts5(name, description, rest, tokenize = 'porter unicode61 remove_diacritics 2');
+"""
+# The numbers weigh the three columns. A lower score is a better match.
+_SCORE_MATCHES = "SELECT bm25(texts, 12, 5, 0.2), rowid FROM texts WHERE texts MATCH ?"
+
+
+class Texts(NamedTuple):
+    """What is indexed of one skill or tool. A match counts for less in each field than in the one before."""
+
+    name: str
+    description: str
+    rest: str
 
 
 def search_tools(specs: Sequence[Spec], words: str) -> list[Spec]:
-    """Return the specs that match any of `words`, best first: "order" finds `shop_search_orders`."""
+    """Return the specs that match any of `words`, best first: "order" finds `shop_search_orders`.
 
-    def texts(key: str) -> Texts:
-        spec = specs[int(key)]
-        members = spec.input_schema.get("properties", {})
-        notes = [one.get("description", "") for one in members.values() if isinstance(one, dict)]
-        return spec.name, f"{spec.title or ''} {spec.description}", " ".join([*members, *notes])
+    Raises:
+        Failure: There are no words, or over 64 (`invalid_argument`).
+    """
+    terms = _terms(words)
+    by_key = {str(position): spec for position, spec in enumerate(specs)}
+    with closing(_open(":memory:")) as database:
+        ranked = _search(database, terms, by_key, lambda key: _texts_of_spec(by_key[key]))
+    return [by_key[key] for key in ranked]
 
-    with contextlib.closing(_open(":memory:")) as database:
-        keys = _search(database, _terms(words), [str(at) for at in range(len(specs))], texts)
-    return [specs[int(key)] for key in keys]
+
+def _texts_of_spec(spec: Spec) -> Texts:
+    parameters = spec.input_schema.get("properties", {})
+    notes = [schema.get("description", "") for schema in parameters.values() if isinstance(schema, dict)]
+    return Texts(spec.name, f"{spec.title or ''} {spec.description}", " ".join([*parameters, *notes]))
 
 
 class Index:
-    """One project's index, in the user's cache or else in memory."""
+    """One project's index, in the user's cache or, if that cannot be used, in memory."""
 
     def __init__(self, root: Path) -> None:
         self._name = f"{_VERSION}-{hashlib.sha256(os.fsencode(root)).hexdigest()[:32]}"
         self._guard = threading.Lock()
-        self._memory: bytes | None = None
+        self._in_memory: bytes | None = None
 
     def search(self, words: str, keys: Collection[str], texts: Callable[[str], Texts]) -> list[str]:
-        """Rank `keys`. A key must change with its texts, which are read only for new keys."""
+        """The keys that match, best first. A key must change with its texts, as only new keys are read.
+
+        Raises:
+            Failure: There are no words, or too many.
+        """
         terms = _terms(words)
         file = cache_dir() / "skills" / self._name
         with self._guard:
             try:
                 if not file.exists():
-                    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                    for old in sorted(file.parent.iterdir(), key=os.path.getmtime)[:-_MOST_INDEXES]:
-                        old.unlink()
-                with contextlib.closing(_open(file)) as database:
+                    _make_room(file.parent)
+                with closing(_open(file)) as database:
                     return _search(database, terms, keys, texts)
             except (OSError, sqlite3.Error, UnicodeError) as error:
-                if getattr(error, "sqlite_errorcode", None) != sqlite3.SQLITE_BUSY:
-                    with contextlib.suppress(OSError):
+                is_busy = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
+                if not is_busy:  # It may be damaged, so the next search builds it afresh.
+                    with suppress(OSError):
                         file.unlink()
-            with contextlib.closing(_open(":memory:")) as database:
-                if self._memory:
-                    database.deserialize(self._memory)
-                found = _search(database, terms, keys, texts)
-                self._memory = database.serialize()
-                return found
+            return self._search_in_memory(terms, keys, texts)
+
+    def _search_in_memory(
+        self, terms: list[str], keys: Collection[str], texts: Callable[[str], Texts]
+    ) -> list[str]:
+        with closing(_open(":memory:")) as database:
+            if self._in_memory:
+                database.deserialize(self._in_memory)
+            found = _search(database, terms, keys, texts)
+            self._in_memory = database.serialize()
+            return found
+
+
+def _make_room(folder: Path) -> None:
+    """Make the folder of all projects' indexes, and keep only the newest ones in it."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    oldest_first = sorted(folder.iterdir(), key=os.path.getmtime)
+    for file in oldest_first[:-_MOST_INDEXES]:
+        file.unlink()
 
 
 def _open(file: Path | str) -> sqlite3.Connection:
-    return sqlite3.connect(file, timeout=10, isolation_level=None)
+    return sqlite3.connect(file, timeout=_BUSY_SECONDS, isolation_level=None)
 
 
 def _terms(words: str) -> list[str]:
-    found = list(dict.fromkeys(re.findall(r"[^\W_]+", words)))
-    if not words.strip() or len(found) > _MOST_WORDS:
+    """The distinct words of a query. Filler words count only if there are no others.
+
+    Raises:
+        Failure: There are no words, or too many.
+    """
+    distinct = list(dict.fromkeys(_WORD.findall(words)))
+    if not words.strip() or len(distinct) > _MOST_WORDS:
         raise Failure(f"Search for 1 to {_MOST_WORDS} words.", "invalid_argument")
-    return [word for word in found if not _FILLER.fullmatch(word)] or found
+    return [word for word in distinct if not _FILLER.fullmatch(word)] or distinct
 
 
 def _search(
     database: sqlite3.Connection, terms: list[str], keys: Iterable[str], texts: Callable[[str], Texts]
 ) -> list[str]:
     # One transaction, so that no other process changes the index between its refresh and the query.
-    database.executescript(
-        """BEGIN IMMEDIATE;
-        CREATE TABLE IF NOT EXISTS keys (id INTEGER PRIMARY KEY, key TEXT);
-        CREATE VIRTUAL TABLE IF NOT EXISTS texts
-        USING fts5(name, description, rest, tokenize = 'porter unicode61 remove_diacritics 2');"""
-    )
-    stored: dict[str, int] = dict(database.execute("SELECT key, id FROM keys"))
-    ids = {}
-    for key in keys:
-        if (row := stored.pop(key, None)) is None:
-            row = database.execute("INSERT INTO keys (key) VALUES (?)", (key,)).lastrowid
-            name, *rest = texts(key)
-            name += " " + " ".join(re.findall(r"[A-Z]?[a-z]+", name)) if not name.islower() else ""
-            database.execute(
-                "INSERT INTO texts (rowid, name, description, rest) VALUES (?,?,?,?)", (row, name, *rest)
-            )
-        ids[row] = key
-    for table in ("keys", "texts"):
-        database.executemany(f"DELETE FROM {table} WHERE rowid = ?", [(row,) for row in stored.values()])
-    hits: list[tuple[float, str]] = []
-    for ending in ("", "*") if terms else ():  # Beginnings of words count only when no whole word matches.
-        query = " OR ".join(f'"{term}"{ending}' for term in terms)
-        rows = database.execute(
-            "SELECT bm25(texts, 12, 5, 0.2), rowid FROM texts WHERE texts MATCH ?", (query,)
-        )
-        if hits := [(score, ids[row]) for score, row in rows if row in ids]:
-            break
+    database.executescript(f"BEGIN IMMEDIATE; {_CREATE_TABLES}")
+    keys_by_row = _refresh(database, keys, texts)
+    whole_words = [f'"{term}"' for term in terms]
+    ranked = _rank(database, whole_words, keys_by_row)
+    if not ranked:
+        prefixes = [f"{word}*" for word in whole_words]
+        ranked = _rank(database, prefixes, keys_by_row)
     database.execute("COMMIT")
+    return ranked
+
+
+def _refresh(
+    database: sqlite3.Connection, keys: Iterable[str], texts: Callable[[str], Texts]
+) -> dict[int | None, str]:
+    """Make the index hold just `keys`, and return the key of each row."""
+    stale: dict[str, int] = dict(database.execute("SELECT key, id FROM keys"))
+    keys_by_row = {}
+    for key in keys:
+        row = stale.pop(key, None)
+        if row is None:
+            row = _insert(database, key, texts(key))
+        keys_by_row[row] = key
+    for table in ("keys", "texts"):
+        database.executemany(f"DELETE FROM {table} WHERE rowid = ?", [(row,) for row in stale.values()])
+    return keys_by_row
+
+
+def _insert(database: sqlite3.Connection, key: str, texts: Texts) -> int | None:
+    row = database.execute("INSERT INTO keys (key) VALUES (?)", (key,)).lastrowid
+    name = texts.name
+    if not name.islower():  # So that "order" finds `getOrder`.
+        name = " ".join([name, *_CAMEL_CASE_PART.findall(name)])
+    database.execute(
+        "INSERT INTO texts (rowid, name, description, rest) VALUES (?,?,?,?)",
+        (row, name, texts.description, texts.rest),
+    )
+    return row
+
+
+def _rank(database: sqlite3.Connection, phrases: list[str], keys_by_row: dict[int | None, str]) -> list[str]:
+    if not phrases:
+        return []
+    scores = database.execute(_SCORE_MATCHES, (" OR ".join(phrases),))
+    hits = [(score, keys_by_row[row]) for score, row in scores if row in keys_by_row]
     return [key for _, key in sorted(hits)]

@@ -1,6 +1,5 @@
 """Finds what would mislead an agent: flaws of format, dead links, and tools or flags that do not exist."""
 
-import json
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
@@ -8,11 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
-from manydoor._model.channel import Caller
+from manydoor._model.channel import LOCAL
 from manydoor._model.errors import suggest
-from manydoor._model.spec import PluginInfo, Schema
+from manydoor.skills._contents import files_of, omission_notes
 from manydoor.skills._files import MAIN
 from manydoor.skills._markdown import without_code
+from manydoor.skills._mentions import ToolMentions
 from manydoor.skills._registry import RegistryCache
 from manydoor.skills._skill import Skill
 from manydoor.skills._view import SkillView
@@ -20,51 +20,62 @@ from manydoor.skills._view import SkillView
 if TYPE_CHECKING:
     from manydoor._calls.view import DoorView
 
-_OWN_FLAGS = ("json", "format", "yes", "output", "timeout", "help", "project", "load")
-_WHEN = re.compile(
+_SAYS_WHEN = re.compile(
     r"\b(when(ever)?|if|before|after|while|during|trigger\w*"
     r"|(use|used|useful|invoke|load|apply)( (it|this|skill|only|first))* (for|to|on|at|in|with))\b",
     re.IGNORECASE,
 )
 _LINK = re.compile(
-    r"(?:\]\([ \t]*|^ {0,3}\[(?!\^)[^]\n]+\]:[ \t]*)(?:<([^<>\n]+)>|((?:[^\s()]|\([^\s()]*\))+))", re.M
+    r"""(?: \]\( [ \t]*                             # [text](
+          | ^[ ]{0,3} \[(?!\^)[^]\n]+\]: [ \t]* )   # [label]: but not a footnote
+        (?: <(?P<bracketed>[^<>\n]+)>
+          | (?P<bare>(?: [^\s()] | \([^\s()]*\) )+) )""",
+    re.MULTILINE | re.VERBOSE,
 )
-_CALL = re.compile(r"\bmanydoor(?: +-\S+(?: +[^\s-]\S*)?)*? +tools +(?:call|inspect) +((?:\\\r?\n|[^`\n])*)")
-_WORD = re.compile(r"""(?:"(?:[^"\\]|\\.)*"|'[^']*'|[^\s;|&])+|[;|&]""")
-_SPAN = re.compile(r"`(([a-z][a-z0-9-]*)_[\w-]+)(\(|` tool\b|`)")
+_QUERY_OR_FRAGMENT = re.compile(r"[#?].*")
+_EXTERNAL_TARGET = re.compile(r"[a-zA-Z][\w+.-]*:|//")
 
 
-def findings(gateway: "DoorView", names: Iterable[str] = ()) -> list[str]:
-    """Check the named skills, or all on offer. Each finding gives file, line and how to mend it.
+def findings(door: "DoorView", names: Iterable[str] = ()) -> list[str]:
+    """Check the named skills, or all on offer. Each finding gives file, line and how to fix it.
 
-    The files of a mounted skill are fetched and checked only if it is named. Raises `Failure` for a name that
-    is unknown or refused.
+    Args:
+        door: A `LocalGateway`, whose policy says which skills are on offer.
+        names: The skills to check. The files of a mounted skill are fetched and checked only if it is named.
+
+    Raises:
+        Failure: A name is unknown or refused, a mounted file cannot be fetched, or the lock is damaged.
     """
-    view = SkillView(gateway, Caller(), RegistryCache(gateway.services.config))
+    view = _view(door)
     named = [view.resolve(name) for name in names]
-    found = [text for text in view.registry.problems if not named or text.partition(" ")[0] in named]
-    catalog = _Catalog(gateway.services.catalog.plugins())
+    found = list(view.registry.problems)
+    if named:  # A problem with a single skill starts with its name.
+        found = [problem for problem in found if problem.partition(" ")[0] in named]
+    mentions = ToolMentions(door.services.catalog.plugins())
     for skill in view.usable(named or None):
         found += skill.warnings
-        if skill.folder or (named and view.registry.entries[skill.name].remote):
+        if skill.folder or (named and skill.remote):
             folder = view.where(skill.name).removesuffix(MAIN)
-            found += [f"{folder}{finding}" for finding in _check(skill, catalog)]
+            found += [f"{folder}{finding}" for finding in _check(view, skill, mentions)]
     return [*found, *view.skipped.values()]
 
 
-def omissions(gateway: "DoorView", names: Iterable[str] = ()) -> list[str]:
+def omissions(door: "DoorView", names: Iterable[str] = ()) -> list[str]:
     """Name all that is left out of the named skills, or of all on offer, such as a `.env` file.
 
-    These are no flaws, since a skill may well not need them. Raises as `findings` does.
+    These are no flaws, since a skill may well not need them. The arguments are those of `findings`.
+
+    Raises:
+        Failure: A name is unknown or refused, or the lock is damaged.
     """
-    view = SkillView(gateway, Caller(), RegistryCache(gateway.services.config))
+    view = _view(door)
     named = [view.resolve(name) for name in names]
     found = [] if named else list(view.registry.omissions)
     skill_folders = {entry.folder for entry in view.registry.entries.values()}
     for skill in view.usable(named or None):
-        found += skill.omissions()
-        nested = [path for path in skill.files.paths() if path.endswith(f"/{MAIN}")]
-        for folder in map(posixpath.dirname, nested):
+        found += omission_notes(skill)
+        nested = [posixpath.dirname(path) for path in files_of(skill).paths() if path.endswith(f"/{MAIN}")]
+        for folder in nested:
             if skill.folder and str(Path(skill.folder, folder)) not in skill_folders:
                 found.append(
                     f"The skill {skill.name} serves {folder!r} as plain files. "
@@ -73,93 +84,38 @@ def omissions(gateway: "DoorView", names: Iterable[str] = ()) -> list[str]:
     return found
 
 
-def _check(skill: Skill, catalog: "_Catalog") -> Iterator[str]:
-    if not _WHEN.search(skill.description):
-        line = skill.content.partition(b"\ndescription")[0].count(b"\n") + 2
+def _view(door: "DoorView") -> SkillView:
+    return SkillView(door, LOCAL, RegistryCache(door.services.config))
+
+
+def _check(view: SkillView, skill: Skill, mentions: ToolMentions) -> Iterator[str]:
+    """Yield each finding in the skill's Markdown files, starting with the file's path in the skill."""
+    if not _SAYS_WHEN.search(skill.description):
+        before_description, _, _ = view.read(skill, MAIN).partition(b"\ndescription")
+        line = before_description.count(b"\n") + 2
         yield f'{MAIN}:{line}: the description never says when to use the skill; add "Use when ...".'
-    paths = skill.files.paths()
-    places = {".", *paths, *(parent.as_posix() for path in paths for parent in Path(path).parents)}
+
+    paths = files_of(skill).paths()
+    folders = {parent.as_posix() for path in paths for parent in Path(path).parents}
+    targets = {*paths, *folders}
     for path in paths:
-        if path.lower().endswith(".md"):
-            text = skill.files.read(path).decode(errors="replace")
-            for at, flaw in sorted([*_dead_links(text, path, places), *catalog.misuses(text, skill.source)]):
-                line = text.count("\n", 0, at) + 1
-                yield f"{path}:{line}: {flaw}"
+        if not path.lower().endswith(".md"):
+            continue
+        text = view.read(skill, path).decode(errors="replace")
+        flaws = [*_dead_links(text, path, targets), *mentions.mistakes(text, skill.source)]
+        for position, flaw in sorted(flaws):
+            line = text.count("\n", 0, position) + 1
+            yield f"{path}:{line}: {flaw}"
 
 
-def _dead_links(text: str, path: str, places: set[str]) -> Iterator[tuple[int, str]]:
+def _dead_links(text: str, path: str, targets: set[str]) -> Iterator[tuple[int, str]]:
+    """Yield the position of each link in the file `path` that leads to none of `targets`, and the finding."""
     for link in _LINK.finditer(without_code(text, inline=True)):
-        target = unquote(re.split("[#?]", link[1] or link[2])[0])
+        target = unquote(_QUERY_OR_FRAGMENT.sub("", link["bracketed"] or link["bare"]))
+        if _EXTERNAL_TARGET.match(target):
+            continue
         # Agents resolve a link from the skill's root, and editors from the file.
-        readings = {
-            posixpath.normpath(posixpath.join(base, target)) for base in ("", posixpath.dirname(path))
-        }
-        if not re.match(r"[a-zA-Z][\w+.-]*:|//", target) and not readings & places:
-            yield link.start(), f"dead link: the skill has no file {target}.{suggest(target, places)}"
-
-
-class _Catalog:
-    """Under no policy, since a tool that one door withholds still exists."""
-
-    def __init__(self, plugins: list[PluginInfo]) -> None:
-        specs = [spec for info in plugins for spec in info.specs]
-        self._tools = {spec.name: spec for spec in specs if spec.kind == "tool"}
-        self._plugins = {info.name for info in plugins}
-        self._unknowable = {info.name for info in plugins if info.problems or not info.enabled}
-        self._words = set(re.findall(r"[\w-]+", json.dumps([spec.to_json() for spec in specs], default=str)))
-
-    def misuses(self, text: str, source: str) -> Iterator[tuple[int, str]]:
-        from difflib import get_close_matches
-
-        for call in _CALL.finditer(text):
-            name, *words = _WORD.findall(call[1].replace("\\\r\n", " ").replace("\\\n", " ")) or [""]
-            name = name.strip("\"'.,:)")
-            if name in self._tools:
-                yield from ((call.start(), flaw) for flaw in self._wrong_flags(name, words))
-            elif re.fullmatch(r"[a-z][\w-]*", name) and name.partition("_")[0] not in self._unknowable:
-                yield call.start(), self._missing(name)
-        for span in _SPAN.finditer(text):
-            name, plugin, after = span.groups()
-            # Any code may be spelled like a tool, as `app_label` is, so it takes a further sign.
-            if (
-                plugin in self._plugins - self._unknowable
-                and name not in self._words
-                and (plugin == source or after != "`" or get_close_matches(name, self._tools, 1, 0.85))
-            ):
-                yield span.start(), self._missing(name)
-
-    def _missing(self, name: str) -> str:
-        return f"there is no tool called {name}.{suggest(name, self._tools)}"
-
-    def _wrong_flags(self, tool: str, words: list[str]) -> Iterator[str]:
-        schema = self._tools[tool].input_schema
-        for word in words:
-            if word[0] in ";|&#":
-                return
-            flag = re.match(r"\[?--([a-z][\w.-]*)", word)
-            if flag and (name := flag[1].rstrip(".")) not in _OWN_FLAGS:
-                path = name.replace("-", "_")
-                if not _has(schema, schema, path) and not _has(
-                    schema, schema, path.removeprefix("no_"), "boolean"
-                ):
-                    known = [f"--{key}" for key in schema.get("properties", ())]
-                    yield f"{tool} has no flag --{name}.{suggest(f'--{name}', known)}"
-
-
-def _has(root: Schema, schema: Schema | bool, path: str, kind: str = "", hops: int = 0) -> bool:
-    """Whether the dotted `path` leads to a value of the schema, of the JSON type `kind` if given."""
-    if not isinstance(schema, dict) or hops > 32:
-        return schema is True
-    if not path and not kind:
-        return True
-    options = schema.get("anyOf") or schema.get("oneOf") or []
-    if "$ref" in schema:
-        options = [root.get("$defs", {}).get(schema["$ref"].rpartition("/")[2], True)]
-    if options:
-        return any(_has(root, option, path, kind, hops + 1) for option in options)
-    if not path:
-        return kind in schema.get("type", kind)
-    head, _, rest = path.partition(".")
-    others: Schema | bool = schema.get("additionalProperties", False)
-    members: Schema = {key.replace("-", "_"): member for key, member in schema.get("properties", {}).items()}
-    return _has(root, members.get(head, others), rest, kind)
+        from_root = posixpath.normpath(target)
+        from_file = posixpath.normpath(posixpath.join(posixpath.dirname(path), target))
+        if from_root not in targets and from_file not in targets:
+            yield link.start(), f"dead link: the skill has no file {target}.{suggest(target, targets)}"

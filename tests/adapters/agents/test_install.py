@@ -96,7 +96,7 @@ def test_override_is_served_on_every_door_until_reset(project):
     project.skill("shipped/a", body="New.")
     assert install(project) == NOTHING
     assert running.read("a").text.endswith("Mine.")
-    assert [one.name for one in running.search("mine")] == ["a"]
+    assert [skill.name for skill in running.search("mine")] == ["a"]
     with pytest.raises(Failure, match="denied"):
         project.library("python").get("a")
 
@@ -119,7 +119,9 @@ def test_disable_and_enable(project):
     assert not (project.root / ".agents").exists()
     assert agents.drift(project.gateway()) == []
     assert (
-        [one.name for one in running.page().skills] == [one.name for one in running.search("test")] == ["b"]
+        [skill.name for skill in running.page().skills]
+        == [skill.name for skill in running.search("test")]
+        == ["b"]
     )
     with pytest.raises(Unknown, match="skills enable a"):
         running.read("skill://a/scripts/run.sh")
@@ -221,7 +223,11 @@ def test_mirrors_are_copies_where_links_fail(project):
 def test_a_bad_lock_is_refused_and_nothing_changes(project, lock, cause):
     project.write("manydoor.lock", lock)
     before = project.tree()
-    for attempt in (install, lambda one: one.library().page(), lambda one: agents.init(one.gateway())):
+    for attempt in (
+        install,
+        lambda place: place.library().page(),
+        lambda place: agents.init(place.gateway()),
+    ):
         with pytest.raises(Failure, match=cause):
             attempt(project)
     assert cause in agents.drift(project.gateway())[0]

@@ -66,7 +66,7 @@ def test_a_grant_covers_one_request_of_one_revision(project):
 
 
 def test_approval_can_name_the_revision_that_was_read(project):
-    read = project.library().get("a").files.revision()
+    read = project.library().revision(project.library().get("a"))
     agents.enable(project.gateway(), "a", revision=read[:20])
     project.write("shipped/a/new.md", "More.")
     with pytest.raises(Failure, match="changed since you read it"):

@@ -77,12 +77,12 @@ def test_a_call_imports_only_its_plugin_and_a_broken_one_is_reported_once(tmp_pa
 def test_an_unexpected_error_in_the_door_keeps_its_text_to_stderr(tmp_path):
     local = """
 from manydoor import Plugin
-from manydoor.skills import Library
+from manydoor.skills import LocalLibrary
 
 def page(*_):
     raise OSError("/private/place")
 
-plugin, Library.page = Plugin("local"), page
+plugin, LocalLibrary.page = Plugin("local"), page
 """
     with served(project(tmp_path, local=local)) as (server, client):
         client.list("tool")

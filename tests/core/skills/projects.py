@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 
 from manydoor import App
-from manydoor.skills import Library
 
 SHOP = '''
 from pydantic import BaseModel
@@ -56,7 +55,7 @@ class Project:
         return App(self.root, installed=False).gateway(door)
 
     def library(self, door="cli"):
-        return Library(self.gateway(door))
+        return self.gateway(door).skills
 
     def tree(self):
         """Every file's bytes and every link's target, outside the private folder and Python's caches."""

@@ -38,7 +38,9 @@ def test_reading_from_the_shell(stage):
     listed = stage.run("skills", "list")
     assert listed.stdout == "refunds: Use when refunding.\nstuck: Use when: stuck\n"
     assert "skills/stuck/SKILL.md:3" in listed.stderr
-    assert [one["name"] for one in as_json(stage, "skills", "search", "refunded")["skills"]] == ["refunds"]
+    assert [skill["name"] for skill in as_json(stage, "skills", "search", "refunded")["skills"]] == [
+        "refunds"
+    ]
     for words, data in [(["refunds"], RAW), (["skill://refunds/logo.png"], b"\x89PNG\0")]:
         assert subprocess.run([*stage.command, "skills", "show", *words], capture_output=True).stdout == data
     assert as_json(stage, "skills", "show", "refunds")["text"].encode() == RAW
@@ -77,7 +79,7 @@ def test_a_running_server_follows_disable_and_override(stage, project):
         extension = SkillsClientExtension()
         async with Client(server, extensions=[extension]) as client:
             skills = extension.bind(client)
-            assert [one.name for one in (await skills.list_skills()).skills] == ["other", "refunds"]
+            assert [skill.name for skill in (await skills.list_skills()).skills] == ["other", "refunds"]
             stage.run("skills", "disable", "other")
             stage.run("skills", "override", "refunds")
             project.skill(".agents/skills/refunds", body="Ours.")

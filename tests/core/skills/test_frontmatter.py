@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from mcp.extensions.skills._frontmatter import parse_frontmatter, render_frontmatter
 
-from manydoor.skills._frontmatter import Unusable, body_of, parse
+from manydoor.skills._frontmatter import body_of, parse
+from manydoor.skills._skill import Unusable
 from manydoor_cli.agents._header import render_header
 
 WORDS = r"""yes no on ~ null TRUE true 1 -0 +12 007 0o17 0x1F 1e3 1. .5 1_000 1e999 .inf -.INF .nan 2026-01-01

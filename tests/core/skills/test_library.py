@@ -9,7 +9,6 @@ from mcp.extensions.skills.client import verify_file
 
 from manydoor import App, Caller, Failure, Plugin
 from manydoor.doors import Unknown
-from manydoor.skills import Library
 from tests.core.skills.projects import Project, skill_text
 
 
@@ -21,7 +20,7 @@ def assert_verifies(library, name, caller=Caller()):  # noqa: B008
     skill = library.get(name, caller)
     files = library.manifest(skill)
     entry = types.Skill(
-        uri=skill.uri, frontmatter=skill.frontmatter, resources=[one._asdict() for one in files]
+        uri=skill.uri, frontmatter=skill.frontmatter, resources=[file._asdict() for file in files]
     )
     for file in files:
         verify_file(entry, file.uri, library.read(file.uri, caller).data)
@@ -34,7 +33,12 @@ def test_a_setting_names_one_skill_or_a_folder_of_them_at_any_depth(project):
         project.skill(folder)
     project.configure(skills='["skills", "lone/c/", "skills/a"]')
     skills, warnings = project.library().listing()
-    assert [f"{one.source}_{one.name}" for one in skills] == ["project_a", "project_b", "project_c", "shop_d"]
+    assert [f"{skill.source}_{skill.name}" for skill in skills] == [
+        "project_a",
+        "project_b",
+        "project_c",
+        "shop_d",
+    ]
     assert [".hidden" in warning for warning in warnings] == [True]
 
 
@@ -107,7 +111,7 @@ def test_a_skill_md_that_links_out_is_skipped(project):
     (project.root / "skills/a").mkdir()
     (project.root / "skills/a/SKILL.md").symlink_to(project.skill("elsewhere/a"))
     skills, warnings = project.library().listing()
-    assert [one.name for one in skills] == ["shop-tools"]
+    assert [skill.name for skill in skills] == ["shop-tools"]
     assert "link out of its folder" in warnings[0]
 
 
@@ -126,7 +130,7 @@ def test_an_invalid_skill_is_only_kept_off_the_wire(project, caplog, text, warni
     project.skill("shipped/b")
     library = project.library()
     for _ in range(2):
-        assert [one.name for one in library.page(valid_only=True).skills] == ["b"]
+        assert [skill.name for skill in library.page(valid_only=True).skills] == ["b"]
     assert [message.startswith(warning) for message in caplog.messages] == [True]
     assert library.read("a").text == text
     assert names(library) == ["a", "b"]
@@ -159,7 +163,7 @@ def test_directories_list_direct_children(project):
     project.skill("skills/a")
     project.write("skills/a/x/y/z.json", "{}")
     library = project.library()
-    assert [one.name for one in library.directory("skill://a")] == ["SKILL.md", "x"]
+    assert [child.name for child in library.directory("skill://a")] == ["SKILL.md", "x"]
     assert library.directory("skill://a/x") == [("y", "skill://a/x/y", "inode/directory")]
     assert library.directory("skill://a/x/y") == [("z.json", "skill://a/x/y/z.json", "application/json")]
 
@@ -180,12 +184,12 @@ def test_pages_survive_changes_between_them(project):
         project.skill(f"shipped/s{number:03}")
     library = project.library()
     page = library.page()
-    seen = [one.name for one in page.skills]
+    seen = [skill.name for skill in page.skills]
     assert len(seen) == 200
     shutil.rmtree(project.root / "shipped" / seen[-1])
     while page.next_cursor:
         page = library.page(cursor=page.next_cursor)
-        seen += [one.name for one in page.skills]
+        seen += [skill.name for skill in page.skills]
     assert seen == [f"s{number:03}" for number in range(450)]
     for cursor in ("nonsense", "é", "MQ=="):
         with pytest.raises(Failure, match="cursor"):
@@ -207,7 +211,7 @@ def test_untrusted_skills_are_marked_and_displace_none(project):
     for folder in ("remote/a", "remote/b", "shipped/a"):
         project.skill(folder)
     remote = Plugin("away", skills=project.root / "remote", untrusted=True)
-    library = Library(App(project.root, plugins=[remote], installed=False).gateway())
+    library = App(project.root, plugins=[remote], installed=False).gateway().skills
     assert (library.get("a").source, library.read("a").untrusted, library.read("b").untrusted) == (
         "shop",
         False,
@@ -220,9 +224,9 @@ def test_policy_hides_and_refuses(project):
     for folder in ("skills/a", "skills/b", "shipped/c"):
         project.skill(folder)
     library, narrow = project.library(), Caller("bot", ("shop_*",))
-    assert names(library) == [one.name for one in library.search("testing")] == ["b", "c"]
-    assert [one.name for one in library.page(narrow).skills] == ["c"]
-    assert [one.name for one in library.search("testing", narrow, limit=1)] == ["c"]
+    assert names(library) == [skill.name for skill in library.search("testing")] == ["b", "c"]
+    assert [skill.name for skill in library.page(narrow).skills] == ["c"]
+    assert [skill.name for skill in library.search("testing", narrow, limit=1)] == ["c"]
     for attempt in (
         lambda: library.read("skill://a/SKILL.md"),
         lambda: library.directory("skill://b", narrow),
@@ -240,11 +244,11 @@ def test_a_generated_skill_shows_only_usable_tools(tmp_path):
     assert "shop_search_orders(limit: int = 20" in read_only.read("shop-tools").text
     assert "Use when" in read_only.get("shop-tools").description
     assert "purge" not in read_only.read("shop-tools").text
-    assert [len(one.search("forget")) for one in (open_door, read_only, open_door)] == [1, 0, 1]
+    assert [len(door.search("forget")) for door in (open_door, read_only, open_door)] == [1, 0, 1]
 
 
 @pytest.mark.parametrize("name", ["a--b-", "x" * 57 + "-yz"])
 def test_a_generated_skill_is_valid_whatever_the_plugin_says(tmp_path, name):
     plugin = Plugin(name, instructions='Say: "x"\n---\n\x85\u2028\ufeff\x7f 😀 \\' * 200)
-    library = Library(App(tmp_path, plugins=[plugin], installed=False).gateway())
+    library = App(tmp_path, plugins=[plugin], installed=False).gateway().skills
     assert assert_verifies(library, names(library)[0]) == ["SKILL.md"]

@@ -5,7 +5,6 @@ import shutil
 import pytest
 
 from manydoor import App, Failure, Plugin
-from manydoor.skills import Library
 from manydoor_cli import agents
 from tests.core.skills.test_library import assert_verifies, names
 
@@ -41,7 +40,7 @@ def test_an_installed_name_stays_with_its_skill(project):
         agents.sync(gateway)
         for name, source in {"billing-refunds": "billing", "refunds": "sales"}.items():
             if source in plugins:
-                assert Library(gateway).read(name).text.endswith(source)
+                assert gateway.skills.read(name).text.endswith(source)
                 assert project.read(f".agents/skills/{name}/SKILL.md").endswith(source)
     assert not (project.root / ".agents/skills/refunds").exists()
 

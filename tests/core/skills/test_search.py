@@ -59,9 +59,9 @@ def test_a_bad_cache_changes_no_answer(project, tmp_path, monkeypatch, damage):
     else:
         index.write_bytes(b"x" * 9000 if damage == "garbage" else index.read_bytes()[:5000])
     library = project.library()
-    assert [one.name for one in library.search("apple")] == ["a"]
+    assert [skill.name for skill in library.search("apple")] == ["a"]
     project.skill("shipped/b", "Use for apples.")
-    assert [one.name for one in library.search("apple")] == ["a", "b"]
+    assert [skill.name for skill in library.search("apple")] == ["a", "b"]
 
 
 def test_tools_are_ranked_with_stemming():

@@ -56,7 +56,7 @@ def test_format_and_descriptions_are_checked(project):
     project.write("skills/d/skill.md", "")
     found = findings(project.gateway())
     assert "save it as a file called SKILL.md" in found[0]
-    assert [one.partition(": ")[0] for one in found[1:]] == [
+    assert [finding.partition(": ")[0] for finding in found[1:]] == [
         "skills/a/SKILL.md:3",
         "skills/b/SKILL.md:3",
         "skills/c/SKILL.md:1",
