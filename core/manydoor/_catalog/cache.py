@@ -12,16 +12,21 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from manydoor._catalog.reads import Dependency, Reads
-from manydoor._catalog.stamps import STAMPERS, names_in
+from manydoor._catalog.stamps import STAMPERS, Dependency, names_in
 from manydoor._catalog.watched import is_editable, is_installed, module_files
 from manydoor._model.config import Config
 from manydoor._model.folders import cache_dir
 from manydoor._model.spec import PluginInfo, Spec
 
+if TYPE_CHECKING:
+    from manydoor._catalog.reads import Reads
+
 _VERSION = 3
 _MOST_ENTRIES = 32
+# File times come from a clock that may lag by a tick.
+_CLOCK_LAG_NANOSECONDS = 20_000_000
 # Shells and tracers change these between one command and the next.
 _VOLATILE_VARIABLES = frozenset(
     {"_", "OLDPWD", "PWD", "SHLVL", "COLUMNS", "LINES"}
@@ -37,14 +42,15 @@ class Cache:
     """Make it before any plugin is imported: it notes the time, the environment and the import path."""
 
     def __init__(self, config: Config, origins: Iterable[str]) -> None:
-        environment = sorted(item for item in os.environ.items() if item[0] not in _VOLATILE_VARIABLES)
+        environment = sorted(
+            (name, value) for name, value in os.environ.items() if name not in _VOLATILE_VARIABLES
+        )
         # Reading the clock cannot be watched, but a default such as `date.today()` is common.
-        today = (time.localtime()[:3], time.gmtime()[:3])
+        today = [(now.tm_year, now.tm_yday) for now in (time.localtime(), time.gmtime())]
         self._key = repr((_VERSION, sys.executable, sys.path, environment, today, config, list(origins)))
         self._config = config
         self._imported_earlier = set(sys.modules)
-        # File times come from a clock that may lag by a tick.
-        self._started = time.time_ns() - 20_000_000
+        self._started = time.time_ns() - _CLOCK_LAG_NANOSECONDS
         self._stamps: dict[Dependency, str | None] = {}
         self._entries: dict[str, list[PluginInfo]] | None = None
 
@@ -55,31 +61,38 @@ class Cache:
                 self._entries = {}
                 stored = json.loads(self._file().read_bytes())
                 self._stamps = {(aspect, path): stamp for aspect, path, stamp in stored["stamps"]}
-                self._entries = {origin: list(map(_info, rows)) for origin, rows in stored["plugins"].items()}
+                self._entries = {
+                    origin: list(map(_read_plugin_info, rows)) for origin, rows in stored["plugins"].items()
+                }
             if all(self._stamp(dependency) == known for dependency, known in self._stamps.items()):
                 return self._entries
         except (OSError, ValueError, LookupError, TypeError, AttributeError):
-            pass
+            pass  # The file is missing, or is not what `write` wrote.
         self._entries, self._stamps = {}, {}
         return {}
 
-    def write(self, plugins: dict[str, list[PluginInfo]], reads: Reads) -> None:
+    def write(self, plugins: dict[str, list[PluginInfo]], reads: "Reads") -> None:
         """Remember `plugins` by origin, unless they depend on something that cannot be watched."""
         watched = {origin: infos for origin, infos in plugins.items() if not self._ran_unwatched(origin)}
-        if not reads.complete or watched.keys() <= (self._entries or {}).keys():
+        has_news = watched.keys() - (self._entries or {}).keys()
+        if not (reads.complete and has_news):
             return
         stamps = {("content", path): self._stamp(("content", path)) for path in self._code_and_settings()}
-        for dependency, seen in reads.dependencies.copy().items():
-            if _may_change(dependency[1]):
-                stamps[dependency] = seen or self._stamp(dependency)
+        for (aspect, path), seen in reads.dependencies.copy().items():
+            if _may_change(path):
+                stamps[aspect, path] = seen or self._stamp((aspect, path))
         if None in stamps.values():
             return  # A file changed after the start, perhaps after it was imported.
         rows = [(*dependency, stamp) for dependency, stamp in (stamps | self._stamps).items()]
+        self._store(json.dumps({"stamps": rows, "plugins": watched}, separators=(",", ":")))
+
+    def _store(self, text: str) -> None:
+        """Write the entry in one step, and drop the oldest of the others."""
         file = self._file()
         draft = file.with_suffix(f".{os.urandom(4).hex()}")
         with contextlib.suppress(OSError):
             file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            draft.write_text(json.dumps({"stamps": rows, "plugins": watched}, separators=(",", ":")))
+            draft.write_text(text)
             draft.replace(file)
             for old in sorted(file.parent.iterdir(), key=os.path.getmtime)[:-_MOST_ENTRIES]:
                 old.unlink()
@@ -119,6 +132,6 @@ def _may_change(path: str) -> bool:
     return "__pycache__" not in path and is_editable(path)
 
 
-def _info(row: list[object]) -> PluginInfo:
+def _read_plugin_info(row: list[object]) -> PluginInfo:
     info = PluginInfo._make(row)
     return info._replace(specs=tuple(map(Spec._make, info.specs)), problems=())

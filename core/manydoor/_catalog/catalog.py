@@ -96,7 +96,7 @@ class Catalog:
         if plugin is None:
             return None
         if (kind, name) not in plugin.declarations:
-            self.loader.load_files()
+            self.loader.load_files()  # A file may add to a plugin that it does not hold.
         callers_own = plugin.seen_by(caller) if caller else plugin
         if (kind, name) not in callers_own.declarations:
             return None
@@ -111,11 +111,14 @@ class Catalog:
     def own_specs(self, caller: Caller, plugin_name: str) -> tuple[Spec, ...] | None:
         """What a loaded plugin offers `caller`, or None if that is what it offers everybody."""
         plugin = self.loader.loaded_plugin(plugin_name)
-        if plugin is None or (callers_own := plugin.seen_by(caller)) is plugin:
+        if plugin is None:
+            return None
+        callers_own = plugin.seen_by(caller)
+        if callers_own is plugin:
             return None
         specs = []
         for kind, name in callers_own.declarations:
-            with suppress(DefinitionError, Failure):  # One odd entry costs no other.
+            with suppress(DefinitionError, Failure):  # A wrong declaration does not hide the rest.
                 specs.append(self._build(callers_own, kind, name).spec)
         return tuple(specs)
 

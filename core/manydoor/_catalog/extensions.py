@@ -83,7 +83,11 @@ class Extensions:
         return sources + [from_file(file, self._config.root) for file in files]
 
     def _check_door_names(self) -> None:
-        """Refuse a misspelt `[doors.NAME]`, which would leave the real door without its rules."""
+        """Check the names in `[doors.NAME]`.
+
+        Raises:
+            Failure: One is misspelt, which would leave the real door without its rules.
+        """
         known = ["cli", "python", *self.names("doors")]
         unknown = [door for door in self._config.doors if door not in known]
         if unknown:

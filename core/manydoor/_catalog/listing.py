@@ -6,7 +6,6 @@ from contextlib import suppress
 from manydoor._catalog.cache import Cache
 from manydoor._catalog.discovery import Source
 from manydoor._catalog.loader import Loader, LoadError
-from manydoor._catalog.reads import Reads
 from manydoor._model.config import Config
 from manydoor._model.plugin import Plugin
 from manydoor._model.spec import PluginInfo
@@ -39,6 +38,8 @@ class Listing:
         cached = cache.read() if cache else {}
         uncached = [source for source in sources if source.cacheable and source.origin not in cached]
         if cache and uncached and self._may_write_cache():
+            from manydoor._catalog.reads import Reads
+
             self._loader.reads = self._loader.reads or Reads()
         for source in uncached:
             if source.name is None:  # Files all run first, since one may add to another's plugin.
@@ -93,15 +94,15 @@ class Listing:
         return not (self._has_written_cache or self._loader.has_unwatched_loads)
 
     def _write_cache(self, cache: Cache, found: Described, cached: dict[str, list[PluginInfo]]) -> None:
-        sound = {
+        to_cache = {
             source.origin: infos
             for source, infos in found.items()
             if source.cacheable and all(info.enabled and not info.problems for info in infos)
         }
-        has_news = sound.keys() - cached.keys()
+        has_news = to_cache.keys() - cached.keys()
         if has_news and self._loader.reads and self._may_write_cache():
             self._has_written_cache = True
-            cache.write(sound, self._loader.reads)
+            cache.write(to_cache, self._loader.reads)
 
 
 def _by_name(found: Described) -> list[PluginInfo]:

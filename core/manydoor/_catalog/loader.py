@@ -4,11 +4,11 @@ import threading
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
+from typing import TYPE_CHECKING
 
 from pluggy import PluginManager
 
 from manydoor._catalog.discovery import Source
-from manydoor._catalog.reads import Reads
 from manydoor._catalog.watched import is_editable
 from manydoor._model.config import Config
 from manydoor._model.errors import Failure, Unknown
@@ -16,6 +16,9 @@ from manydoor._model.folders import CORE_FOLDER
 from manydoor._model.plugin import DefinitionError, Plugin
 from manydoor._model.rendering import encodable
 from manydoor._redaction import Redactor
+
+if TYPE_CHECKING:
+    from manydoor._catalog.reads import Reads
 
 
 class LoadError(Exception):
@@ -183,7 +186,8 @@ def _cause(error: BaseException) -> str:
     frames = traceback.extract_tb(error.__traceback__)
     outside_core = [frame for frame in frames if not frame.filename.startswith(("<", CORE_FOLDER))]
     # The author's own line says more than one deep in a library.
-    telling = [frame for frame in outside_core if is_editable(frame.filename)] or outside_core
-    if not telling or isinstance(error, SyntaxError):  # A SyntaxError's own message has its place.
+    candidates = [frame for frame in outside_core if is_editable(frame.filename)] or outside_core
+    if not candidates or isinstance(error, SyntaxError):  # A SyntaxError's own message has its place.
         return f"{type(error).__name__}: {error}."
-    return f"{type(error).__name__}: {error} ({telling[-1].filename}:{telling[-1].lineno})."
+    innermost = candidates[-1]
+    return f"{type(error).__name__}: {error} ({innermost.filename}:{innermost.lineno})."

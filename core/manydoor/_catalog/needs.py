@@ -14,6 +14,8 @@ from manydoor._schema.hints import adapter_for, hints_of, stands_for
 Needs = dict[str, Any]
 Opener = Callable[..., Any]
 
+# State of such a type, `dict` say, would take over ordinary parameters.
+_MODULES_OF_COMMON_TYPES = ("builtins", "typing", "types")
 _YIELDS = (
     collections.abc.Iterator,
     collections.abc.Generator,
@@ -27,7 +29,7 @@ def unwrap(hint: Any) -> Any:
 
     `T | None` names `T`, and a subclass of `Context` names `Context`.
     """
-    hint = bare(hint)
+    hint = _bare(hint)
     if get_origin(hint) in (Union, UnionType):
         options = [option for option in get_args(hint) if option is not NoneType]
         return unwrap(options[0]) if len(options) == 1 else None
@@ -37,19 +39,21 @@ def unwrap(hint: Any) -> Any:
     return Context if Context in kind.__mro__ else kind
 
 
-def bare(hint: Any) -> Any:
+def _bare(hint: Any) -> Any:
     """Take `Annotated`, `Final` and aliases of every sort off a hint."""
     if get_origin(hint) in (Annotated, Final):
-        return bare(get_args(hint)[0])
+        return _bare(get_args(hint)[0])
     meaning = stands_for(hint)
-    return hint if meaning is None else bare(meaning)
+    return hint if meaning is None else _bare(meaning)
 
 
 def need_of(hint: Any, provided: Collection[Any]) -> Any:
     """Return the provided type that a parameter is given, or None if its caller is to send it.
 
     A base class of one provided type names that type, unless a caller could send the base class.
-    Raises `DefinitionError` for a base class of several.
+
+    Raises:
+        DefinitionError: The hint is a base class of several provided types.
     """
     kind = unwrap(hint)
     if kind is None or kind in provided:
@@ -64,12 +68,19 @@ def need_of(hint: Any, provided: Collection[Any]) -> Any:
 
 
 def provided_by(plugin: Plugin) -> dict[Any, Opener | None]:
-    """Map each type that the plugin's functions can be given to its opener, if it has one."""
-    provided: dict[Any, Opener | None] = dict.fromkeys(filter(None, (Context, plugin.settings)))
+    """Map each type that the plugin's functions can be given to its opener, if it has one.
+
+    Raises:
+        DefinitionError: A state function's result has no class of its own.
+        NameError: One of its hints cannot resolve.
+    """
+    provided: dict[Any, Opener | None] = {Context: None}
+    if plugin.settings:
+        provided[plugin.settings] = None
     for opener in plugin.openers:
-        hint = bare(hints_of(opener).get("return"))
+        hint = _bare(hints_of(opener).get("return"))
         kind = unwrap(get_args(hint)[0] if get_origin(hint) in _YIELDS else hint)
-        if kind is None or kind.__module__ in ("builtins", "typing", "types") or kind in provided:
+        if kind is None or kind.__module__ in _MODULES_OF_COMMON_TYPES or kind in provided:
             raise DefinitionError(
                 f"state is found by its type, so annotate {opener.__name__} with a class of its own, "
                 "as in `-> Pool` or `-> Iterator[Pool]`"

@@ -13,10 +13,7 @@ from types import FrameType
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from manydoor._catalog.stamps import NEVER, STAMPERS
-
-Dependency = tuple[str, str]
-"""An aspect, which is a key of `STAMPERS`, and a path."""
+from manydoor._catalog.stamps import NEVER, STAMPERS, Dependency
 
 _UNWATCHABLE_EVENTS = frozenset(
     {
@@ -35,7 +32,7 @@ _UNWATCHABLE_EVENTS = frozenset(
 )
 _EVENTS = _UNWATCHABLE_EVENTS | {"open", "os.listdir", "os.scandir", "sqlite3.connect", "import"}
 # Many libraries have these run `uname` or `ldconfig`, whose answers last as long as the machine.
-_ASKS_ABOUT_THE_MACHINE = ("platform", "ctypes.util", "uuid")
+_MACHINE_INFO_MODULES = ("platform", "ctypes.util", "uuid")
 # These reach a database from C, where no audit event is raised.
 _NATIVE_CLIENTS = frozenset({"psycopg", "psycopg2", "MySQLdb", "pyodbc", "oracledb", "duckdb", "_duckdb"})
 _NATIVE_CALLS = frozenset({"connect", "Connect", "sql", "execute"})
@@ -128,14 +125,16 @@ class Reads:
         if event not in _EVENTS or not self._is_watching():
             return
         if event in _UNWATCHABLE_EVENTS:
-            if not any(_module_of(frame) in _ASKS_ABOUT_THE_MACHINE for frame in _stack(sys._getframe())):
+            if not any(_module_of(frame) in _MACHINE_INFO_MODULES for frame in _stack(sys._getframe())):
                 self.complete = False
         elif event == "import":
-            if arguments[0].partition(".")[0] in _NATIVE_CLIENTS:
+            module, *_ = arguments
+            if module.partition(".")[0] in _NATIVE_CLIENTS:
                 self._watch_native_calls()
         elif event == "open":
-            if not arguments[2] & os.O_WRONLY:
-                self._note("content", arguments[0])
+            path, _, flags = arguments
+            if not flags & os.O_WRONLY:
+                self._note("content", path)
         elif event == "sqlite3.connect":
             file = _sqlite_file(os.fsdecode(arguments[0]))
             self._note("content", file)
@@ -179,10 +178,12 @@ class _Probe:
                 features.add(self)
 
     def install(self) -> None:
+        """Take the function's place, unless other code has replaced it meanwhile."""
         if getattr(self._module, self.__name__) is self.__wrapped__:
             setattr(self._module, self.__name__, self)
 
     def remove(self) -> None:
+        """Put the function back, unless other code has replaced this probe meanwhile."""
         if getattr(self._module, self.__name__) is self:
             setattr(self._module, self.__name__, self.__wrapped__)
 

@@ -4,7 +4,18 @@ import collections.abc
 import inspect
 from collections.abc import Callable
 from functools import partial
-from typing import Annotated, Any, ForwardRef, NamedTuple, Optional, TypeVar, get_args, get_origin
+from typing import (
+    Annotated,
+    Any,
+    ForwardRef,
+    NamedTuple,
+    Never,
+    NoReturn,
+    Optional,
+    TypeVar,
+    get_args,
+    get_origin,
+)
 
 from pydantic import Field
 from pydantic.fields import FieldInfo
@@ -33,53 +44,65 @@ class Signature(NamedTuple):
 
 
 def read_signature(function: Callable[..., Any], spec: Spec, plugin: Plugin) -> Signature:
-    """Raises `DefinitionError`, or an error of typing's or pydantic's that `explain` words."""
+    """Read a function's definition.
+
+    Raises:
+        DefinitionError: It cannot be offered as it is written. Errors of typing's and pydantic's pass
+            through too, and `explain` words them all.
+    """
     if inspect.isasyncgenfunction(function):
         raise DefinitionError("return a list instead of yielding, and report with ctx.progress")
-    written = _written(function)
-    hints = hints_of(written)
+    definition = _definition_of(function)
+    hints = hints_of(definition)
     provided = provided_by(plugin)
     declared = _parameters_of(function, hints, spec)
-    needs = {name: need for name in declared if (need := need_of(hints[name], provided))}
-    fields = {
-        name: _with_default(hints[name], parameter.default)
-        for name, parameter in declared.items()
-        if name not in needs
-    }
+    needs: Needs = {}
+    fields = {}
+    for name, parameter in declared.items():
+        need = need_of(hints[name], provided)
+        if need:
+            needs[name] = need
+        else:
+            fields[name] = _with_default(hints[name], parameter.default)
     parameters = _build(fields)
-    description, notes = _read_docstring(written)
+    description, notes = _read_docstring(definition)
 
     schema = parameters.schema
     asks: dict[str, str] = {}
     for name, shown_name in _shown_names(fields, schema["properties"]).items():
         if note := notes.get(name):
             schema["properties"][shown_name]["description"] = note
-        if ask := next((part for part in parts(hints[name]) if isinstance(part, Ask)), None):
-            asks[shown_name] = ask.question
-    if required := [name for name in schema.pop("required", ()) if name not in asks]:
+        questions = [part.question for part in parts(hints[name]) if isinstance(part, Ask)]
+        if questions:
+            asks[shown_name] = questions[0]
+    # A caller may leave out what the person can be asked for.
+    required = [name for name in schema.pop("required", ()) if name not in asks]
+    if required:
         schema["required"] = required
 
+    positional = [name for name, parameter in declared.items() if parameter.kind is parameter.POSITIONAL_ONLY]
     return Signature(
-        spec._replace(description=spec.description or description, input_schema=schema, asks=asks),
-        parameters,
-        needs,
-        [name for name, parameter in declared.items() if parameter.kind is parameter.POSITIONAL_ONLY],
-        Any if spec.kind == "prompt" else _returned(hints.get("return", Any)),
+        spec=spec._replace(description=spec.description or description, input_schema=schema, asks=asks),
+        parameters=parameters,
+        needs=needs,
+        positional=positional,
+        returns=Any if spec.kind == "prompt" else _returned(hints.get("return", Any)),
     )
 
 
 def explain(error: Exception) -> str:
-    """Word what is wrong with a definition, and the mend, as a clause with no full stop."""
+    """Word what is wrong with a definition, and the fix, as a clause with no full stop."""
     if isinstance(error, NameError):
         cause = str(error).splitlines()[0]
         return f"a type hint cannot resolve ({cause}). Import or define it at module level"
     if getattr(error, "code", None) in ("schema-for-unknown-type", "invalid-for-json-schema"):
+        # Pydantic goes on to advise "Set `arbitrary_types_allowed=True`", which would not help here.
         cause = str(error).splitlines()[0].partition(". Set ")[0]
         return f"{cause}. Use a type that JSON can hold, or provide it with @plugin.state"
     return str(error).partition("\n")[0].rstrip(".")
 
 
-def _written(function: Callable[..., Any]) -> Any:
+def _definition_of(function: Callable[..., Any]) -> Any:
     """The `def` that holds the hints and docstring of a partial or a callable object."""
     function = function.func if isinstance(function, partial) else function
     plain = inspect.isroutine(function) or isinstance(function, type) or hasattr(function, "__wrapped__")
@@ -120,12 +143,14 @@ def _build(fields: dict[str, Any]) -> Parameters:
 
 def _shown_names(fields: dict[str, Any], shown: Schema) -> dict[str, str]:
     """Each parameter's name for callers: an alias renames one, and `SkipJsonSchema` hides one."""
-    aliases = (name for name in shown if name not in fields)
-    return {
-        name: name if name in shown else next(aliases)
-        for name, hint in fields.items()
-        if name in shown or FieldInfo.from_annotation(hint).validation_alias
-    }
+    aliases = (name for name in shown if name not in fields)  # They come in the parameters' order.
+    names = {}
+    for name, hint in fields.items():
+        if name in shown:
+            names[name] = name
+        elif FieldInfo.from_annotation(hint).validation_alias:
+            names[name] = next(aliases)
+    return names
 
 
 def _with_default(hint: Any, default: Any) -> Any:
@@ -143,7 +168,7 @@ def _returned(hint: Any) -> Any:
     meaning = stands_for(hint) or hint
     if get_origin(meaning) in _STREAMS:
         return list[get_args(meaning)[0]]  # type: ignore[misc]
-    return Any if getattr(hint, "_name", None) in ("NoReturn", "Never") else hint
+    return Any if hint is NoReturn or hint is Never else hint
 
 
 def _read_docstring(function: Callable[..., Any]) -> tuple[str, dict[str, str]]:

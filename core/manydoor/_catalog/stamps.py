@@ -5,6 +5,9 @@ import stat
 import zlib
 from collections.abc import Callable
 
+Dependency = tuple[str, str]
+"""An aspect, which is a key of `STAMPERS`, and a path."""
+
 ABSENT = "absent"
 NEVER = 2**63
 """A time that no file has changed since."""

@@ -31,6 +31,7 @@ class Question(NamedTuple):
     key: str
     """The parameter's name, or `APPROVE`."""
     message: str
+    """The question, for the person to read."""
     schema: Schema
     """The JSON Schema of the answer. Text answers are converted by it."""
 
@@ -48,6 +49,7 @@ class Channel(NamedTuple):
     """
 
     caller: Caller = LOCAL
+    """Who is calling."""
     progress: Callable[[float, float | None, str | None], Awaitable[None] | None] | None = None
     """Takes (done, total, message). `done` strictly increases."""
     log: Callable[[Level, str], Awaitable[None] | None] | None = None

@@ -13,6 +13,8 @@ VERSION = 1
 
 
 class DoorConfig(NamedTuple):
+    """`[doors.NAME]`: what one door may offer and run."""
+
     allow: Sequence[str] = ("*",)
     """Name patterns that the door may use."""
     deny: Sequence[str] = ()
@@ -28,6 +30,8 @@ class DoorConfig(NamedTuple):
 
 
 class Limits(NamedTuple):
+    """`[limits]`: the bounds on size, time and concurrency, which hold on every door."""
+
     message_bytes: int = 16 * 1024 * 1024
     """The size of a request or a result."""
     depth: int = 100
@@ -49,6 +53,8 @@ class Limits(NamedTuple):
 
 
 class Token(NamedTuple):
+    """`[access.tokens.NAME]`: a bearer token, whose holder is the caller `NAME`."""
+
     env: str | None = None
     """The variable that holds the token."""
     sha256: str | None = None
@@ -58,6 +64,8 @@ class Token(NamedTuple):
 
 
 class Jwt(NamedTuple):
+    """`[access.jwt]`: the identity provider whose tokens are accepted."""
+
     issuer: str
     """The `iss` that tokens must have."""
     audience: str
@@ -69,6 +77,8 @@ class Jwt(NamedTuple):
 
 
 class Access(NamedTuple):
+    """`[access]`: who may connect to a network door."""
+
     tls_cert: str | None = None
     """The server's certificate, in PEM."""
     tls_key: str | None = None
@@ -76,7 +86,9 @@ class Access(NamedTuple):
     client_ca: str | None = None
     """Requires client certificates that this authority signed."""
     tokens: Mapping[str, Token] = {}
+    """The bearer tokens, by their callers' names."""
     jwt: Jwt | None = None
+    """The identity provider, if there is one."""
     calls_per_minute: int | None = None
     """The rate limit of each caller."""
     hosts: Sequence[str] = ()
@@ -86,8 +98,12 @@ class Access(NamedTuple):
 
 
 class Config(NamedTuple):
+    """A project's config, as `load_config` reads it. `Config(root)` has every default."""
+
     root: Path
+    """The project's folder, where relative paths start."""
     file: Path | None = None
+    """The file that was read, if there is one."""
     version: int = VERSION
     """The version of this format."""
     load: Sequence[str] = ()
@@ -99,12 +115,17 @@ class Config(NamedTuple):
     audit: str | None = None
     """The file that gets a JSON line for each call."""
     plugins: Mapping[str, Mapping[str, Any]] = {}
+    """Each `[plugins.NAME]` as it is written."""
     doors: Mapping[str, DoorConfig] = {}
+    """The policy of each door that has a table."""
     mounts: Mapping[str, Mapping[str, Any]] = {}
     """Each `[mounts.NAME]` as it is written. The package that mounts servers checks it."""
     limits: Limits = Limits()
+    """The bounds on size, time and concurrency."""
     redaction: Rules = Rules()
+    """What counts as a secret, beside the built-in rules."""
     access: Access = Access()
+    """Who may connect to a network door."""
 
     def enables(self, name: str) -> bool:
         """Whether the plugin or hook `name` is turned on."""

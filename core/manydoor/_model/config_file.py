@@ -42,7 +42,11 @@ def _nearest_project(folders: Sequence[Path]) -> Path:
 
 
 def _read_config(file: Path) -> Config | None:
-    """Return the config that a file holds, or None if it is missing or holds none."""
+    """Return the config that a file holds, or None if it is missing or holds none.
+
+    Raises:
+        Failure: It is unreadable or wrong.
+    """
     try:
         table = _parse(file)
         return None if table is None else _to_config(table, file)

@@ -17,7 +17,17 @@ _PROGRESS_GAP_SECONDS = 0.02
 
 
 class Context:
-    """Passed to any parameter of this type. Its methods work alike in sync and async code."""
+    """A running call. It is passed to any parameter of this type, which callers never see.
+
+        @plugin.tool
+        def reindex(paths: list[str], ctx: Context) -> None:
+            for done, path in enumerate(paths):
+                if ctx.cancelled:
+                    return
+                ctx.progress(done, len(paths), path)
+
+    Manydoor makes one for each call. Its methods never wait, and work alike in sync and async code.
+    """
 
     def __init__(self, root: Path, redactor: Redactor, events: Events) -> None:
         self.root = root
@@ -36,9 +46,16 @@ class Context:
         self._next_report = 0.0
 
     def progress(self, done: float, total: float | None = None, message: str | None = None) -> None:
-        """Report progress. Reports that do not advance are dropped, and a flood is thinned."""
+        """Report progress. Reports that do not advance are dropped, and a flood is thinned.
+
+        Args:
+            done: How much is done, in any unit.
+            total: How much there is in all, if that is known.
+            message: What is going on. It is redacted.
+        """
         callback = self._events.channel.progress
-        if callback is None or not self._done < done < math.inf:
+        has_advanced = self._done < done < math.inf  # False for NaN too.
+        if callback is None or not has_advanced:
             return
         now = time.monotonic()
         self._reports += 1
@@ -52,9 +69,10 @@ class Context:
         self._events.send(callback, done, total, message and self._redacted(message))
 
     def log(self, message: str, level: Level = "info") -> None:
-        """Send a line to the caller, or to the `manydoor` logger where the door cannot carry it.
+        """Send a redacted line to the caller, or to the `manydoor` logger where the door cannot carry it.
 
-        Raises `KeyError` for a level that Python's `logging` does not know.
+        Raises:
+            KeyError: Python's `logging` does not know the level.
         """
         import logging
 

@@ -43,10 +43,13 @@ def page_of(
     Raises:
         Failure: The cursor is another list's, or its item has gone from a list that is not sorted by key.
     """
-    start = 0 if cursor is None else _position_after(read_cursor(list_name, cursor), list(map(key, items)))
+    start = 0
+    if cursor is not None:
+        start = _position_after(read_cursor(list_name, cursor), list(map(key, items)))
     page = items[start : start + size]
     has_more = start + size < len(items)
-    return page, make_cursor(list_name, key(page[-1])) if has_more else None
+    next_cursor = make_cursor(list_name, key(page[-1])) if has_more else None
+    return page, next_cursor
 
 
 def _position_after(key: str, keys: list[str]) -> int:

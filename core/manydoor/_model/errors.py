@@ -1,4 +1,4 @@
-"""The one error class, and the words that help a caller mend a mistake."""
+"""The one error class, and the words that help a caller fix a mistake."""
 
 from collections.abc import Iterable
 from typing import Literal, get_args
@@ -18,15 +18,32 @@ Code = Literal[
 
 CODES: tuple[Code, ...] = get_args(Code)
 
+# Comparing words takes quadratic time, and the word comes from a caller.
+_LONGEST_COMPARED = 200
+
 
 class Failure(Exception):
-    """An error meant for the caller. Its message reaches every door, so say how to mend the call."""
+    """An error meant for the caller. Its message reaches every door, so say how to fix the call.
+
+        raise Failure(f"No order {order_id}. List them with orders_find.", "not_found")
+
+    Any other exception from a function gives the caller only its class, under the code `internal`.
+
+    Args:
+        message: What went wrong. It is redacted before it is sent.
+        code: What kind of failure it is. Each door reports it by a status of its own protocol.
+
+    Raises:
+        ValueError: `code` is not a `Code`.
+    """
 
     def __init__(self, message: str, code: Code = "failed") -> None:
         if code not in CODES:
             raise ValueError(f"Unknown error code {code!r}; use one of {', '.join(CODES)}.")
         self.message = str(message)
+        """What went wrong, for the caller to read."""
         self.code: Code = code
+        """What kind of failure it is."""
         super().__init__(self.message)
 
 
@@ -58,8 +75,9 @@ def suggest(word: str, known: Iterable[str]) -> str:
     from difflib import get_close_matches
 
     names = {name.lower(): name for name in known}
-    word = word[:200].lower()
-    near = [name for name in names if name.endswith(f"_{word}")] or get_close_matches(word, names, 1)
+    word = word[:_LONGEST_COMPARED].lower()
+    with_prefix = [name for name in names if name.endswith(f"_{word}")]  # The plugin's name was left out.
+    near = with_prefix or get_close_matches(word, names, 1)
     return f" Did you mean {names[near[0]]}?" if near else ""
 
 

@@ -20,6 +20,8 @@ _MOST_WAITING = 10_000
 class Events:
     """The events of one call. Make it on the event loop; `send` works on any thread."""
 
+    # These are class attributes so that a call with no events pays nothing to set them.
+    _waiting: deque[tuple[Callback, tuple[Any, ...]]]
     _sending: "Task[None] | None" = None
     _is_open = True
     _sent = 0
@@ -73,7 +75,7 @@ class Events:
         elif self._sending:
             self._waiting.append((callback, values))
         else:
-            self._waiting: deque[tuple[Callback, tuple[Any, ...]]] = deque([(callback, values)])
+            self._waiting = deque([(callback, values)])
             self._sending = self._loop.create_task(self._send_waiting())
 
     async def _send_waiting(self) -> None:

@@ -1,6 +1,7 @@
 """The size and nesting limits, applied to requests and results alike."""
 
 import gc
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -11,7 +12,8 @@ from manydoor._model.errors import Failure
 
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789.E", b"0000000000e")
 # A float keeps any 15 digits. It may round 16 digits and a point, or a number with a tiny exponent.
-_LONG_NUMBER, _TINY_NUMBER = b"0" * 17, b"0e-000"
+_LONG_NUMBER = b"0" * 17
+_TINY_NUMBER = b"0e-000"
 
 
 def too_large(what: str, limits: Limits) -> Failure:
@@ -31,7 +33,11 @@ def too_deep(what: str, limits: Limits) -> Failure:
 
 
 def check_depth(value: Any, what: str, limits: Limits) -> None:
-    """Raises `too_large` if dicts and lists nest deeper than the limit."""
+    """Check how deep the dicts and lists of a "request" or "result" nest.
+
+    Raises:
+        Failure: With `too_large`, if they pass the limit.
+    """
     level = [value] if isinstance(value, (dict, list)) else []
     for _ in range(limits.depth):
         if not level:
@@ -47,7 +53,11 @@ def check_depth(value: Any, what: str, limits: Limits) -> None:
 
 
 def check_json_depth(value: Any, what: str, limits: Limits) -> None:
-    """As `check_depth`, and many times faster, for a value that is known to hold only JSON's types."""
+    """As `check_depth`, and many times faster, for a value that is known to hold only JSON's types.
+
+    Raises:
+        Failure: With `too_large`, if it nests past the limit.
+    """
     level = [value]
     for _ in range(limits.depth):
         level = gc.get_referents(*level)  # The items of every dict and list, in one call.
@@ -58,9 +68,14 @@ def check_json_depth(value: Any, what: str, limits: Limits) -> None:
 
 
 def gather(items: Iterator[Any], limits: Limits) -> list[Any]:
-    """List a result that may have no end. As JSON, an item takes at least two bytes."""
-    most = limits.message_bytes // 2
-    if len(gathered := list(islice(items, most + 1))) > most:
+    """List a result that may have no end.
+
+    Raises:
+        Failure: With `too_large`, once it has more items than a message could hold.
+    """
+    most = limits.message_bytes // 2  # As JSON, an item and its comma take at least two bytes.
+    gathered = list(islice(items, most + 1))
+    if len(gathered) > most:
         raise too_large("result", limits)
     return gathered
 
@@ -97,12 +112,16 @@ def load_json(raw: bytes) -> Any:
 
 
 def parse_json(text: str | bytes, limits: Limits) -> Any:
-    """Parse a request's JSON text. Raises `Failure` if it is malformed, too large or far too deep."""
+    """Parse a request's JSON text, marking numbers that lose digits so that an exact type can refuse them.
+
+    Raises:
+        Failure: With `invalid_argument` if it is malformed, and `too_large` if it is too long or deep.
+    """
     raw = text if isinstance(text, bytes) else text.encode(errors="surrogatepass")
     if len(raw) > limits.message_bytes:
         raise too_large("request", limits)
     try:
-        return load_json(raw.removeprefix(b"\xef\xbb\xbf"))
+        return load_json(raw.removeprefix(BOM_UTF8))
     except ValueError as error:
         if "recursion limit" in str(error):
             raise too_deep("request", limits) from None

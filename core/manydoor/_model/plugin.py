@@ -15,34 +15,40 @@ Handler = Callable[[dict[str, Any], Context], Awaitable[Any]]
 
 PLUGIN_NAME = re.compile(r"[a-z][a-z0-9-]*")
 _CAPABILITY_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
-_COMMON = ("name", "title", "description", "timeout")
+_RESERVED_NAMES = ("skills", "project")
+_COMMON_OPTIONS = ("name", "title", "description", "timeout")
+_TOOL_MARKS = ("read_only", "destructive", "idempotent", "untrusted", "reveals_secrets", "privileged")
 _OPTIONS = {
-    "tool": (
-        *_COMMON,
-        "read_only",
-        "destructive",
-        "idempotent",
-        "untrusted",
-        "reveals_secrets",
-        "privileged",
-    ),
-    "resource": (*_COMMON, "uri", "mime_type", "untrusted"),
-    "prompt": _COMMON,
+    "tool": (*_COMMON_OPTIONS, *_TOOL_MARKS),
+    "resource": (*_COMMON_OPTIONS, "uri", "mime_type", "untrusted"),
+    "prompt": _COMMON_OPTIONS,
 }
 
 
 class DefinitionError(Exception):
-    """A mistake in how a plugin is written."""
+    """A mistake in how a plugin is written. The message names the plugin, the function and the fix.
+
+    A wrong name or option raises it at once. A wrong hint is found when the function is first listed or
+    called, and makes only that capability `unavailable`.
+    """
 
 
 class Ask:
-    """Marks a parameter, as `Annotated[T, Ask("…")]`, that the person is asked for when it is left out."""
+    """Marks a parameter that the person is asked for when the caller leaves it out.
+
+        def purge(before: Annotated[date, Ask("Purge before which day?")]) -> int: ...
+
+    Where nobody can be asked, the parameter's default applies. If it has none, the call fails with
+    `invalid_argument`.
+    """
 
     def __init__(self, question: str) -> None:
         self.question = question
 
 
 class Declaration(NamedTuple):
+    """One capability as its author declared it, before anything is inspected."""
+
     spec: Spec
     function: Callable[..., Any]
     typed: bool
@@ -52,6 +58,11 @@ class Declaration(NamedTuple):
 class Plugin:
     """A named set of tools, resources, prompts and skills.
 
+        plugin = Plugin("orders", instructions="Use for questions about orders.")
+
+        @plugin.tool(read_only=True)
+        def count(status: str) -> int: ...
+
     Args:
         name: Matches `[a-z][a-z0-9-]*`, and prefixes every tool and prompt.
         instructions: Tells an agent when to reach for this plugin.
@@ -60,6 +71,9 @@ class Plugin:
         untrusted: Whether all that the plugin returns, skills included, holds text from outside.
         development: Whether it is meant for a developer's machine, and kept off a public door unless
             that door's `allow` names it.
+
+    Raises:
+        DefinitionError: The name is not of that form, or is `skills` or `project`.
     """
 
     def __init__(
@@ -72,7 +86,7 @@ class Plugin:
         untrusted: bool = False,
         development: bool = False,
     ) -> None:
-        if not PLUGIN_NAME.fullmatch(name) or name in ("skills", "project"):
+        if not PLUGIN_NAME.fullmatch(name) or name in _RESERVED_NAMES:
             raise DefinitionError(
                 f"Plugin {name!r}: rename it. A name has lower-case letters, digits and hyphens, starts with "
                 "a letter, and is not 'skills' or 'project'."
@@ -82,11 +96,17 @@ class Plugin:
         self.settings = settings
         self.untrusted = untrusted
         self.development = development
-        self.folder = Path(sys._getframe(1).f_globals.get("__file__", "here")).absolute().parent
+        makers_file = sys._getframe(1).f_globals.get("__file__")
+        self.folder = Path(makers_file).absolute().parent if makers_file else Path.cwd()
+        """The folder of the module that made the plugin. In a REPL it is the working directory."""
         self.skills = None if skills is None else self.folder / skills
+        """The absolute path of the skills folder, if there is one."""
         self.declarations: dict[tuple[Kind, str], Declaration] = {}
+        """Not for authors: what the catalog reads. Change it only through `add` and `remove`."""
         self.openers: list[Callable[..., Any]] = []
+        """Not for authors: the functions that `state` has noted, in order."""
         self.watchers: list[Callable[[], None]] = []
+        """Not for authors: what the catalog has asked to be called when the declarations change."""
 
     @overload
     def tool(self, function: F, /) -> F: ...
@@ -106,7 +126,31 @@ class Plugin:
         privileged: bool = False,
     ) -> Callable[[F], F]: ...
     def tool(self, function: Any = None, **options: Any) -> Any:
-        """Declare a tool. A `destructive` one runs only after approval."""
+        """Declare a function as the tool `<plugin>_<function>`, and return the function unchanged.
+
+        Its hints give the schemas, and its docstring the descriptions. A sync function runs on a thread, and
+        an async one on the event loop. Use it as `@plugin.tool`, or with options:
+
+            @plugin.tool(destructive=True, timeout=30)
+            def purge(before: date) -> int: ...
+
+        Args:
+            name: Stands in for the function's name.
+            title: A name for people to read.
+            description: Stands in for the docstring.
+            read_only: It changes nothing, so a `read_only` door offers it. Any other tool counts as writing.
+            destructive: It runs only after approval.
+            idempotent: A hint to callers that repeating it is harmless.
+            timeout: How many seconds it may run, counted from when questions and approval are done.
+            untrusted: Its result holds text from outside, and is marked and fenced.
+            reveals_secrets: Its result is not redacted. Its errors and log lines still are.
+            privileged: It runs its caller's code or commands, or reads the database. A network door serves it
+                only if that door's `allow` names the plugin.
+
+        Raises:
+            DefinitionError: An option is unknown or wrong, the name is taken or not allowed, or the tool is
+                both `read_only` and `destructive`.
+        """
         return self._decorate("tool", function, options)
 
     def resource(
@@ -121,16 +165,39 @@ class Plugin:
         timeout: float | None = None,
         untrusted: bool = False,
     ) -> Callable[[F], F]:
-        """Declare a resource. In `uri`, `{x}` is one segment, `{+x}` a path and `{?x,y}` a query."""
+        """Declare a function as a resource, which is read by its URI.
+
+            @plugin.resource("orders://order/{order_id}")
+            def order(order_id: int) -> Order: ...
+
+        Args:
+            uri: In it, `{x}` is one segment, `{+x}` a path and a closing `{?x,y}` the query. Each variable
+                fills the parameter of its name.
+            name: Stands in for the function's name, which permission rules match.
+            title: A name for people to read.
+            description: Stands in for the docstring.
+            mime_type: The type of the result. Bytes are redacted only if it is a type of text.
+            timeout: How many seconds the function may run.
+            untrusted: Its result holds text from outside, and is marked and fenced.
+
+        Raises:
+            DefinitionError: `uri` is no URI, the name is taken or not allowed, or `timeout` is not above 0.
+        """
         if not isinstance(uri, str) or ":" not in uri:
             raise DefinitionError(
                 f"Plugin {self.name!r}, {getattr(uri, '__name__', uri)}: a resource needs a URI, as in "
                 f'@plugin.resource("{self.name}://item/{{id}}").'
             )
-        options = dict(uri=uri, name=name, title=title, description=description, mime_type=mime_type)  # noqa: C408
-        decorator: Callable[[F], F] = self._decorate(
-            "resource", None, options | {"timeout": timeout, "untrusted": untrusted}
-        )
+        options = {
+            "uri": uri,
+            "name": name,
+            "title": title,
+            "description": description,
+            "mime_type": mime_type,
+            "timeout": timeout,
+            "untrusted": untrusted,
+        }
+        decorator: Callable[[F], F] = self._decorate("resource", None, options)
         return decorator
 
     @overload
@@ -145,13 +212,29 @@ class Plugin:
         timeout: float | None = None,
     ) -> Callable[[F], F]: ...
     def prompt(self, function: Any = None, **options: Any) -> Any:
-        """Declare a prompt: it returns a string, content, a `Message` or a list of them."""
+        """Declare a function as a prompt. It returns a string, content, a `Message` or a list of them.
+
+            @plugin.prompt
+            def triage(order_id: int) -> str:
+                return f"Say what is wrong with order {order_id}."
+
+        Its options mean what they do for `tool`.
+
+        Raises:
+            DefinitionError: An option is unknown or wrong, or the name is taken or not allowed.
+        """
         return self._decorate("prompt", function, options)
 
     def state(self, opener: F) -> F:
         """Declare shared state, passed to every parameter that has the type `opener` returns or yields.
 
-        It opens on first use. Code after a `yield` runs at shutdown.
+            @plugin.state
+            def pool(settings: Settings) -> Iterator[Pool]:
+                with Pool(settings.url) as opened:
+                    yield opened
+
+        It opens on first use, and code after a `yield` runs at shutdown. Calls on several threads share it.
+        `opener` may be async, and may take the context, the settings, and state that is declared above it.
         """
         self.openers.append(opener)
         return opener
@@ -159,24 +242,58 @@ class Plugin:
     def add(self, spec: Spec, handler: Handler) -> None:
         """Declare a capability by its schemas, for one that has no typed function behind it.
 
-        The plugin's name is put before `spec.name`. Arguments are converted and checked by JSON type and
-        by name; any finer constraint is the handler's to check.
+            async def echo(arguments, context):
+                return arguments["text"]
+
+            schema = {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]}
+            plugin.add(Spec("tool", "echo", input_schema=schema, read_only=True), echo)
+
+        Arguments are converted and checked by JSON type and by name. A required one must be given, and may
+        be null only if its schema allows that. Any finer constraint is the handler's to check, and defaults
+        are the handler's to apply. If the plugin is being served, connected clients are told.
+
+        Args:
+            spec: The description. The plugin's name is put before `spec.name`.
+            handler: An async function of the arguments, as a dict, and the `Context`. Its result is checked
+                against `spec.output_schema`, if there is one.
+
+        Raises:
+            DefinitionError: The name is taken or not allowed, or the spec's options do not go together.
         """
         self._declare(Declaration(spec, handler, typed=False))
 
     def remove(self, kind: Kind, name: str) -> None:
-        """Withdraw a capability, named without the plugin's prefix. Connected clients are told."""
+        """Withdraw a capability. Calls in flight finish, and connected clients are told.
+
+            plugin.remove("tool", "echo")
+
+        Args:
+            kind: "tool", "resource" or "prompt".
+            name: Its name without the plugin's prefix.
+
+        Raises:
+            KeyError: The plugin has no such capability.
+        """
         del self.declarations[kind, f"{self.name}_{name}"]
         self._changed()
 
     def seen_by(self, caller: Caller) -> "Plugin":
-        """The plugin whose declarations `caller` gets. Override it if they depend on the caller."""
+        """Return the plugin whose tools, resources and prompts `caller` gets, which by default is this one.
+
+        Override it, and return another `Plugin` of the same name, if they depend on who is calling. It is
+        asked on every call, also on the event loop, so it must be quick and must not block.
+
+            class Tenants(Plugin):
+                def seen_by(self, caller):
+                    return plugins_by_tenant.get(caller.name, self)
+        """
         return self
 
     def _decorate(self, kind: Kind, function: Any, options: dict[str, Any]) -> Any:
         def decorator(function: F) -> F:
             name = options.get("name") or getattr(function, "__name__", "")
-            if unknown := [key for key in options if key not in _OPTIONS[kind]]:
+            unknown = [key for key in options if key not in _OPTIONS[kind]]
+            if unknown:
                 raise DefinitionError(
                     f"Plugin {self.name!r}, {name}: drop the option {', '.join(unknown)}. "
                     f"A {kind} has {', '.join(_OPTIONS[kind])}."
@@ -193,25 +310,28 @@ class Plugin:
     def _declare(self, declaration: Declaration) -> None:
         spec = declaration.spec
         name = f"{self.name}_{spec.name}"
-        mend = None
-        if not spec.name or not _CAPABILITY_NAME.fullmatch(name):
-            mend = f"{name!r} must be at most 64 letters, digits, '_' or '-'. Pass another name=."
-        elif (spec.kind, name) in self.declarations:
-            mend = f"there is already a {spec.kind} called {name}. Pass another name=."
-        elif spec.read_only and spec.destructive:
-            mend = "a tool cannot be both read_only and destructive. Drop one."
-        elif spec.timeout is not None and not (isinstance(spec.timeout, (int, float)) and spec.timeout > 0):
-            mend = "give timeout a number of seconds above 0."
-        if mend:
+        problem = self._problem_with(spec, name)
+        if problem:
             function = getattr(declaration.function, "__name__", spec.name)
-            raise DefinitionError(f"Plugin {self.name!r}, {function}: {mend}")
+            raise DefinitionError(f"Plugin {self.name!r}, {function}: {problem}")
         spec = spec._replace(
             name=name,
             untrusted=spec.untrusted or self.untrusted,
             development=spec.development or self.development,
         )
-        self.declarations[spec.kind, name] = Declaration(spec, declaration.function, declaration.typed)
+        self.declarations[spec.kind, name] = declaration._replace(spec=spec)
         self._changed()
+
+    def _problem_with(self, spec: Spec, full_name: str) -> str | None:
+        if not spec.name or not _CAPABILITY_NAME.fullmatch(full_name):
+            return f"{full_name!r} must be at most 64 letters, digits, '_' or '-'. Pass another name=."
+        if (spec.kind, full_name) in self.declarations:
+            return f"there is already a {spec.kind} called {full_name}. Pass another name=."
+        if spec.read_only and spec.destructive:
+            return "a tool cannot be both read_only and destructive. Drop one."
+        if spec.timeout is not None and not (isinstance(spec.timeout, (int, float)) and spec.timeout > 0):
+            return "give timeout a number of seconds above 0."
+        return None
 
     def _changed(self) -> None:
         for watcher in self.watchers:

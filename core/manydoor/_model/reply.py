@@ -7,13 +7,24 @@ from manydoor._model.spec import Spec
 
 
 class Reply(NamedTuple):
+    """The result of a call, checked and redacted, for a door to send.
+
+        reply = await gateway.request("tool", "orders_count", {"status": "open"})
+        print(reply.fenced(reply.text), reply.notice)
+
+    A call that fails gives no reply, and raises `Failure`.
+    """
+
     spec: Spec
+    """The capability that answered."""
     value: Any
     """The result as plain JSON data. A prompt's is a list of `{"role", "content"}`."""
     encoded: str | None
+    """`value` as JSON text, if that has been made already. Read `json` instead."""
     is_content: bool
     """Whether `value` is a content block, a list of them or a list of messages, rather than data."""
     redacted: int
+    """How many secrets were replaced by `[redacted]`."""
     content: tuple[dict[str, str], ...] = ()
     """Content blocks that came beside `value`, when that is data."""
 
@@ -26,6 +37,7 @@ class Reply(NamedTuple):
 
     @property
     def untrusted(self) -> bool:
+        """Whether the result holds text from outside, which a model must see fenced."""
         return self.spec.untrusted
 
     @property
@@ -36,14 +48,19 @@ class Reply(NamedTuple):
     @property
     def mime_type(self) -> str:
         """The type of `text`."""
-        return self.spec.mime_type or ("text/plain" if isinstance(self.value, str) else "application/json")
+        if self.spec.mime_type:
+            return self.spec.mime_type
+        return "text/plain" if isinstance(self.value, str) else "application/json"
 
     @property
     def marks(self) -> dict[str, Any]:
         """`untrusted` and `redacted`, where they apply."""
-        return {
-            key: mark for key, mark in (("untrusted", self.untrusted), ("redacted", self.redacted)) if mark
-        }
+        marks: dict[str, Any] = {}
+        if self.untrusted:
+            marks["untrusted"] = True
+        if self.redacted:
+            marks["redacted"] = self.redacted
+        return marks
 
     @property
     def notice(self) -> str:

@@ -7,28 +7,47 @@ if TYPE_CHECKING:
     from manydoor._model.remote_skills import RemoteSkills
 
 Kind = Literal["tool", "resource", "prompt"]
+"""The three kinds of capability."""
 Schema = dict[str, Any]
+"""A JSON Schema, as plain data."""
 
 
 class Spec(NamedTuple):
-    """The description of one tool, resource or prompt."""
+    """The description of one tool, resource or prompt.
+
+    Doors and hooks read it. The decorators make it from a function, and `Plugin.add` takes one as it is:
+
+        Spec("tool", "ping", description="Check the server.", read_only=True)
+    """
 
     kind: Kind
+    """`tool`, `resource` or `prompt`."""
     name: str
     """`<plugin>_<function>`. Permission rules match it, also for a resource."""
     description: str = ""
+    """Tells a model or a person what it does."""
     title: str | None = None
+    """A name for people to read."""
     input_schema: Schema = {"type": "object", "properties": {}}  # noqa: RUF012
+    """The JSON Schema of the arguments. In a listing, only recursive references remain in it."""
     output_schema: Schema | None = None
-    """None when the result's type is undeclared, or is content."""
+    """The JSON Schema of the result. None when the result's type is undeclared, or is content."""
     uri: str | None = None
+    """A resource's URI, or its URI template."""
     mime_type: str | None = None
+    """The type of a resource's result, if it declares one."""
     read_only: bool = False
+    """The tool changes nothing."""
     destructive: bool = False
+    """The tool runs only after approval."""
     idempotent: bool = False
+    """A hint that repeating the tool is harmless."""
     untrusted: bool = False
+    """Its result holds text from outside, and is marked and fenced."""
     reveals_secrets: bool = False
+    """Its result is not redacted."""
     timeout: float | None = None
+    """How many seconds its function may run. None leaves that to `limits.timeout`."""
     asks: Mapping[str, str] = {}
     """The question for each parameter that is asked of the person when left out."""
     development: bool = False
@@ -43,14 +62,16 @@ class Spec(NamedTuple):
 
     @property
     def plugin(self) -> str:
+        """The name of the plugin that owns it."""
         return self.name.partition("_")[0]
 
     @property
     def is_template(self) -> bool:
+        """Whether it is a resource whose URI has variables."""
         return "{" in (self.uri or "")
 
     def to_json(self) -> dict[str, Any]:
-        """The public form: only what is set."""
+        """Return the fields that are set, apart from `kind`, as listings and exports show them."""
         return {key: value for key, value in self._asdict().items() if value and key != "kind"}
 
 

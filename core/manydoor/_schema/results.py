@@ -51,6 +51,7 @@ class Encoder:
 
         Raises:
             Failure: With `internal` if it breaks its type, and with `too_large` if it breaks a limit.
+            ValueError: The result's own serializer or iterator raised it. Other errors pass through too.
         """
         if isinstance(result, Encoded):
             return result
@@ -58,8 +59,10 @@ class Encoder:
             return self._encode(result)
         except Misfit as misfit:
             raise Failure(f"{self._spec.name} returned a wrong result: {misfit}.", "internal") from None
-        except (ValueError, RecursionError) as error:
-            if isinstance(error, RecursionError) or re.search(_TOO_DEEP, str(error)):
+        except RecursionError:
+            raise too_deep("result", self._limits) from None
+        except ValueError as error:
+            if re.search(_TOO_DEEP, str(error)):
                 raise too_deep("result", self._limits) from None
             raise
 
