@@ -9,13 +9,13 @@ from manydoor_mounts._config import read_mount
 from manydoor_mounts._secrets import secrets_of
 
 if TYPE_CHECKING:
-    from manydoor import App
+    from manydoor.doors import Host
     from manydoor_mounts._plugin import Mounted
     from manydoor_mounts._session import Tasks
 
 
 @hookimpl
-def manydoor_plugins(app: "App") -> dict[str, Callable[[], Plugin]]:
+def manydoor_plugins(app: "Host") -> dict[str, Callable[[], Plugin]]:
     """Offer each mount as a plugin, which starts its server when it is first needed."""
     tasks: Tasks = set()
 

@@ -9,7 +9,8 @@ import httpx2
 from mcp import Client
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
-from manydoor import App, Context, Failure
+from manydoor import Context, Failure
+from manydoor.doors import Host
 from manydoor_mounts._config import read_mount
 from manydoor_mounts._listing import Lists
 from manydoor_mounts._session import Session, Tasks
@@ -30,13 +31,20 @@ class _Loss(NamedTuple):
     had_written: bool
 
 
+class _Published(NamedTuple):
+    """The lists that every caller may see, and the client that read them."""
+
+    lists: Lists
+    client: Client
+
+
 class Connection:
     """Gives each caller a session of its own, unless the mount is `shared`.
 
     The lists that all callers see come from the listing session, which starts first. So that a single user
     needs a single process, the first caller takes that session over if it is `local` or the shared token.
 
-    The sessions live on the loop of `App.wait`, since a plugin is made by sync code, maybe before any other
+    The sessions live on the loop of `Host.wait`, since a plugin is made by sync code, maybe before any other
     loop exists.
 
     Args:
@@ -46,7 +54,7 @@ class Connection:
         publish: Takes the lists that every caller may see, whenever they are read.
     """
 
-    def __init__(self, name: str, app: App, tasks: Tasks, publish: Callable[[Lists, Client], None]) -> None:
+    def __init__(self, name: str, app: Host, tasks: Tasks, publish: Callable[[Lists, Client], None]) -> None:
         self._name = name
         self._app = app
         self._mount = read_mount(app.config, name)
@@ -57,9 +65,8 @@ class Connection:
         self._losses: dict[str, _Loss] = {}
         self._is_open = False
         access = app.config.access
-        self.keeps_callers_apart = not self._mount.shared and bool(
-            access.tokens or access.jwt or access.client_ca
-        )
+        has_named_callers = bool(access.tokens or access.jwt or access.client_ca)
+        self.keeps_callers_apart = has_named_callers and not self._mount.shared
         """Whether there may be several callers, so that what a caller's session lists is not for all."""
 
     async def start(self) -> None:
@@ -84,7 +91,7 @@ class Connection:
     def own_lists(self, caller: str) -> Lists | None:
         """What the caller's session offers, or None if that is what is published. Any thread may ask."""
         session = self._sessions.get(caller) if self.keeps_callers_apart else None
-        if session is None or session.lists is self._published[0]:
+        if session is None or session.lists is self._published.lists:
             return None
         return session.lists
 
@@ -96,7 +103,7 @@ class Connection:
         session = self._session_of(context.caller.name) if context else self._listing
         session.calls_in_flight += 1
         try:
-            with suppress(SessionNotFoundError):
+            with suppress(SessionNotFoundError):  # The work never began, so a new session may run it.
                 return await self._send(session, work, context, writes)
             return await self._send(session, work, context, writes)
         except ConnectionClosedError as error:
@@ -106,7 +113,11 @@ class Connection:
             session.last_used = self._loop.time()
 
     async def _send(self, session: Session, work: Work[T], context: Context | None, writes: bool) -> T:
-        """Run `work` once, and note who has used the session."""
+        """Run `work` once, and note who has used the session.
+
+        Raises:
+            SessionNotFoundError: The server has forgotten the session, and so did not run the work.
+        """
         if session.is_lost:
             self._record_loss(session, "was lost")
         if context and self._losses:
@@ -152,16 +163,16 @@ class Connection:
         if not self.keeps_callers_apart:
             self.keeps_callers_apart = True
             if not is_taken:
-                self._publish(*self._published)
+                self._publish(self._published.lists, self._published.client)
 
     def _on_lists(self, session: Session, lists: Lists, client: Client) -> None:
         is_private = self.keeps_callers_apart and session in self._sessions.values()
         before = session.lists or lists
         if session is self._listing and not is_private:
-            self._published = lists, client
+            self._published = _Published(lists, client)
             self._publish(lists, client)
-        published = self._published[0]
-        session.lists = published if vars(lists) == vars(published) else lists
+        published = self._published.lists
+        session.lists = published if lists.has_same_entries(published) else lists
         # Every client hears of a change, so new resources, which a link leads to anyway, are not announced.
         if is_private and (lists.tools, lists.prompts) != (before.tools, before.prompts):
             self._app.changed()
@@ -169,7 +180,11 @@ class Connection:
     # When a session ends
 
     def _make_room(self) -> None:
-        """At the limit, end a session that has nothing to lose. Raises `unavailable` if there is none."""
+        """At the limit, end a session that has nothing to lose.
+
+        Raises:
+            Failure: `unavailable`, if there is none.
+        """
         if len(self._sessions) < self._mount.max_sessions:
             return
         for caller, session in self._sessions.items():
@@ -226,7 +241,11 @@ class Connection:
         session.users.clear()
 
     def _report_loss(self, context: Context) -> None:
-        """Tell a caller, once, that its session ended. If it had written, the call must not run unawares."""
+        """Tell a caller, once, that its session ended.
+
+        Raises:
+            Failure: `unavailable`, if it had written, since the call may depend on what is gone.
+        """
         loss = self._losses.pop(context.caller.name, None)
         if loss is None:
             return
@@ -250,4 +269,5 @@ def _remember(by_caller: dict[str, T], caller: str, value: T) -> None:
     """Set an entry, and forget the oldest if there are too many: JWTs can name any number of callers."""
     by_caller[caller] = value
     if len(by_caller) > _MOST_REMEMBERED_CALLERS:
-        del by_caller[next(iter(by_caller))]
+        oldest = next(iter(by_caller))
+        del by_caller[oldest]

@@ -4,18 +4,19 @@ from collections.abc import Callable
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from manydoor import App, Caller, Plugin, Spec
-from manydoor.doors import Kind
+from manydoor import Caller, Plugin, Spec
+from manydoor.doors import Host, Kind
 from manydoor_mounts._connection import Connection
 from manydoor_mounts._forwarding import Forwarder, Handler
-from manydoor_mounts._listing import Lists, names
+from manydoor_mounts._listing import Lists
+from manydoor_mounts._names import room_after, valid_names
 from manydoor_mounts._session_resources import SessionResources
 
 
 class Declarations:
     """Adds and removes the tools, prompts and resources of `plugin`, whose calls go through `connection`."""
 
-    def __init__(self, plugin: Plugin, app: App, connection: Connection) -> None:
+    def __init__(self, plugin: Plugin, app: Host, connection: Connection) -> None:
         self._plugin = plugin
         self._app = app
         self._connection = connection
@@ -46,8 +47,9 @@ class Declarations:
     def _update(
         self, kind: Kind, entries: dict[str, Any], translate: Callable[[Spec, Any], tuple[Spec, Handler]]
     ) -> None:
-        named = names({key: entry.name for key, entry in entries.items()}, room=63 - len(self._plugin.name))
-        wanted = {named[key]: entry for key, entry in entries.items()}
+        labels = {key: entry.name for key, entry in entries.items()}
+        names = valid_names(labels, room_after(self._plugin.name))
+        wanted = {names[key]: entry for key, entry in entries.items()}
         declared = self._entries[kind]
         for name, entry in list(declared.items()):
             if wanted.get(name) != entry:
@@ -56,4 +58,5 @@ class Declarations:
         for name, entry in wanted.items():
             if name not in declared:
                 declared[name] = entry
-                self._plugin.add(*translate(Spec(kind, name, entry.description or "", entry.title), entry))
+                spec, handler = translate(Spec(kind, name, entry.description or "", entry.title), entry)
+                self._plugin.add(spec, handler)

@@ -9,10 +9,10 @@ from mcp_types import INVALID_PARAMS
 
 from manydoor import Code, Failure, Redactor
 from manydoor.doors import STATUS, Kind, fence
-from manydoor_mounts._output import without_copies
+from manydoor_mounts._copies import without_copies
 from manydoor_mounts._results import content
 
-_NO_RESOURCE = -32002
+_LEGACY_NO_RESOURCE = -32002
 _LONGEST_QUOTE = 6000  # The core cuts a longer message, and the end of its fence with it.
 
 
@@ -52,11 +52,12 @@ def _quote_result(mount: str, result: mcp.CallToolResult, redactor: Redactor) ->
 
 def _quote(text: str, data: Any, redactor: Redactor) -> str:
     """Fence an error's text and data, and say how much of them is cut."""
-    halves = [redactor.text(text)[0]] if text else []
+    halves = [text] if text else []
     if data is not None:
-        halves.append(redactor.text(json.dumps(data, ensure_ascii=False))[0])
+        halves.append(json.dumps(data, ensure_ascii=False))
     if not halves:
         return "It gave no text."
+    halves = [redacted for redacted, _ in map(redactor.text, halves)]
     # A long half leaves the other one its room.
     shortest = min(map(len, halves)) if len(halves) > 1 else 0
     room = max(_LONGEST_QUOTE // len(halves), _LONGEST_QUOTE - shortest)
@@ -73,6 +74,6 @@ def _own_code(detail: Any) -> Code | None:
 
 
 def _code_of(number: int, kind: Kind) -> Code:
-    if kind == "resource" and number in (INVALID_PARAMS, _NO_RESOURCE):
+    if kind == "resource" and number in (INVALID_PARAMS, _LEGACY_NO_RESOURCE):
         return "not_found"
     return "invalid_argument" if number == INVALID_PARAMS else "failed"

@@ -1,10 +1,8 @@
 """Makes a spec of each entry in a server's lists, and forwards the calls of it."""
 
-import re
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
-from urllib.parse import quote, urlencode
 
 import mcp_types as mcp
 from mcp import Client, MCPError
@@ -12,9 +10,12 @@ from mcp import Client, MCPError
 from manydoor import Context, Failure, Spec
 from manydoor.doors import Kind
 from manydoor_mounts import _errors, _results
+from manydoor_mounts._arguments import ArgumentChecker
 from manydoor_mounts._connection import Connection, Work
 from manydoor_mounts._output import output_of
-from manydoor_mounts._schemas import checker, plain
+from manydoor_mounts._repair import original_of
+from manydoor_mounts._schemas import plain
+from manydoor_mounts._templates import expand, in_core_syntax
 
 Handler = Callable[[dict[str, Any], Context], Awaitable[Any]]
 
@@ -27,22 +28,27 @@ class Forwarder:
         self._connection = connection
 
     async def send(self, kind: Kind, work: Work[Any], context: Context, *, writes: bool = False) -> Any:
-        """Run `work` in the caller's session. Raises `Failure` for an error, or an unusable answer."""
+        """Run `work` in the caller's session.
+
+        Raises:
+            Failure: There is no session, or the server sent an error or an answer that cannot be used.
+        """
         try:
             return await self._connection.use(work, context, writes=writes)
         except MCPError as error:
-            raise _errors.request_failure(self._name, error, kind, context.redactor) from None
+            failure = _errors.request_failure(self._name, error, kind, context.redactor)
+            raise failure from None
         except (ValueError, RuntimeError) as error:
             message = f"The mount {self._name} gave an answer that cannot be used ({type(error).__name__})."
             raise Failure(f"{message} The call may have run.") from None
 
     def tool(self, spec: Spec, tool: mcp.Tool) -> tuple[Spec, Handler]:
         """Complete the spec of a tool, and make its handler."""
-        original = tool.meta or {}  # See `mend`.
+        original = original_of(tool)
         hints = tool.annotations or mcp.ToolAnnotations()
-        input_schema = original["input"] if isinstance(original["input"], dict) else {}
-        check = checker(input_schema)
-        output = output_of(original["output"], original["untrusted"])
+        input_schema = original.input_schema if isinstance(original.input_schema, dict) else {}
+        checker = ArgumentChecker(input_schema)
+        output = output_of(original.output_schema, original.is_untrusted)
 
         async def call(arguments: dict[str, Any], context: Context, client: Client) -> Any:
             async def progress(progress: float, total: float | None, message: str | None) -> None:
@@ -56,18 +62,19 @@ class Forwarder:
             return _results.tool_value(self._name, result, output)
 
         async def handle(arguments: dict[str, Any], context: Context) -> Any:
-            check(arguments)
+            checker.check(arguments)
             work = partial(call, arguments, context)
             return await self.send("tool", work, context, writes=not hints.read_only_hint)
 
-        return spec._replace(
+        spec = spec._replace(
             title=spec.title or hints.title,
             input_schema=plain(input_schema | {"type": "object"}),
             output_schema=output.schema,
             read_only=bool(hints.read_only_hint),
             destructive=not hints.read_only_hint and hints.destructive_hint is not False,
             idempotent=bool(hints.idempotent_hint),
-        ), handle
+        )
+        return spec, handle
 
     def prompt(self, spec: Spec, prompt: mcp.Prompt) -> tuple[Spec, Handler]:
         """Complete the spec of a prompt, and make its handler."""
@@ -95,7 +102,7 @@ class Forwarder:
         if isinstance(entry, mcp.Resource):
             uri = entry.uri.replace("{", "%7B").replace("}", "%7D")
         else:
-            uri = _in_core_syntax(entry.uri_template)
+            uri = in_core_syntax(entry.uri_template)
 
         async def read(target: str, client: Client) -> Any:
             return _results.resource_value(self._name, await client.read_resource(target), entry.mime_type)
@@ -106,26 +113,3 @@ class Forwarder:
 
         # With the mount's name as its scheme, a URI is unique, and leads to this plugin alone.
         return spec._replace(uri=f"{self._name}:{uri}", mime_type=entry.mime_type), handle
-
-
-def _in_core_syntax(template: str) -> str:
-    """Respell `{/x}` as `/{x}`, `{/x*}` as `/{+x}` and `{x*}` as `{+x}`."""
-
-    def respell(match: re.Match[str]) -> str:
-        slash, name, star = match.groups()
-        operator = "+" if star else ""
-        return slash + "{" + operator + name + "}"
-
-    return re.sub(r"\{(/?)(\w+)(\*?)\}", respell, template)
-
-
-def expand(template: str, values: dict[str, str]) -> str:
-    """Unlike RFC 6570's `{+x}`, this escapes `%`, so the server gets the value that the core checked."""
-
-    def fill(found: re.Match[str]) -> str:
-        if found[1] != "?":
-            return quote(values[found[2]], safe="/:@" if found[1] else "")
-        query = urlencode({key: values[key] for key in found[2].split(",") if key in values}, quote_via=quote)
-        return query and f"?{query}"
-
-    return re.sub(r"\{([+?]?)([\w,]+)\}", fill, template)

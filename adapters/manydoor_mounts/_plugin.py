@@ -1,11 +1,13 @@
 """A server's tools, resources and prompts, declared as those of a plugin."""
 
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from mcp import Client
 
-from manydoor import App, Caller, Failure, Plugin
+from manydoor import Caller, Failure, Plugin
+from manydoor.doors import Host
 from manydoor_mounts._config import read_mount
 from manydoor_mounts._connection import Connection
 from manydoor_mounts._declarations import Declarations
@@ -19,12 +21,15 @@ if TYPE_CHECKING:
 class Mounted(Plugin):
     """The plugin of one `[mounts.NAME]`. Raises `Failure` if that table mixes a command and a URL."""
 
-    def __init__(self, name: str, app: App, tasks: Tasks) -> None:
+    def __init__(self, name: str, app: Host, tasks: Tasks) -> None:
         super().__init__(name, untrusted=True)
         mount = read_mount(app.config, name)
-        if bool(mount.command) == bool(mount.url) or (mount.env if mount.url else mount.headers):
+        is_stdio = mount.command and not (mount.url or mount.headers)
+        is_http = mount.url and not (mount.command or mount.env)
+        if not (is_stdio or is_http):
             raise Failure(f"Give [mounts.{name}] either `command` and any `env`, or `url` and any `headers`.")
         self._app = app
+        self._has_skills = False
         self._connection = Connection(name, app, tasks, self._publish)
         self._declarations = Declarations(self, app, self._connection)
 
@@ -39,7 +44,7 @@ class Mounted(Plugin):
 
     @cached_property
     def skills(self) -> "MountedSkills | None":  # type: ignore[override]
-        """Only a listing reads this, so a call imports nothing for skills."""
+        """The server's skills, if it has any. Only a listing reads this, so a call makes nothing for them."""
         if not self._has_skills:
             return None
         from manydoor_mounts._skills import MountedSkills
@@ -50,7 +55,8 @@ class Mounted(Plugin):
         """Declare what the server offers to every caller."""
         self.instructions = client.instructions or ""
         self._has_skills = has_skills(client)
-        vars(self).pop("skills", None)
+        with suppress(AttributeError):  # It is cached only once it has been read.
+            del self.skills
         self._declarations.update(lists)
         if self._has_skills:  # No list shows that a skill changed.
             for watcher in self.watchers:

@@ -10,7 +10,8 @@ import mcp_types as mcp
 
 from manydoor import Audio, Content, File, Image, Message, Text, WithContent
 from manydoor.doors import NOTICE_KEY, without_notice
-from manydoor_mounts._output import Output, spells, without_copies
+from manydoor_mounts._copies import spells, without_copies
+from manydoor_mounts._output import Output
 
 # What another Manydoor adds to a result for a model to read. This one marks the result itself.
 _FENCED = re.compile(r"[^\n]*\n<(?P<tag>untrusted-\w+)>\n(?P<text>.*)\n</(?P=tag)>", re.DOTALL)
@@ -42,8 +43,9 @@ def has_structure(result: mcp.CallToolResult, output: Output) -> bool:
     """Whether the result has structured content. Null means none, unless the schema is not an object's."""
     if result.structured_content is not None:
         return True
-    is_object = output.is_wrapped or (output.schema or {}).get("type", "object") == "object"
-    may_be_null = not is_object or "anyOf" in (output.schema or {})
+    schema = output.schema or {}
+    is_object = output.is_wrapped or schema.get("type", "object") == "object"
+    may_be_null = not is_object or "anyOf" in schema
     return may_be_null and "structured_content" in result.model_fields_set
 
 
@@ -89,6 +91,7 @@ def _content_value(mount: str, blocks: Sequence[mcp.ContentBlock]) -> Any:
 
 
 def _is_wrapper(structure: Any, blocks: Sequence[mcp.ContentBlock], output: Output) -> bool:
+    """Whether the key `result` only carries the value, and is no part of it."""
     if not isinstance(structure, dict) or "result" not in structure:
         return False
     if output.is_declared:
@@ -122,8 +125,9 @@ def _file(
 def _decode(text: str) -> bytes | None:
     """Decode base64 of either alphabet, or return None. Skipping other characters would garble the data."""
     digits = "".join(text.split())
+    padding = "=" * (-len(digits) % 4)
     try:
-        return b64decode(digits + "=" * (-len(digits) % 4), altchars=b"-_", validate=True)
+        return b64decode(digits + padding, altchars=b"-_", validate=True)
     except ValueError:
         return None
 

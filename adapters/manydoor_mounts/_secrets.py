@@ -20,8 +20,10 @@ def _options(command: Sequence[str]) -> Iterator[dict[str, str]]:
             yield {flag.lstrip("-"): value}
     for word in command:
         # In `--env=API_KEY=value` and `--header=Authorization: value`, the second name is the one that tells.
-        for text in (word, word.partition("=")[2]):
+        _, _, after_equals = word.partition("=")
+        for text in (word, after_equals):
             for separator in "=:":
                 name, _, value = text.partition(separator)
-                if value and not value.startswith("//"):
+                is_url = value.startswith("//")
+                if value and not is_url:
                     yield {name.lstrip("-"): value.strip()}

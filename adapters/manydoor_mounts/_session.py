@@ -1,6 +1,7 @@
 """One session with a server: starts it on demand, follows its lists, and starts it again when it is lost."""
 
 import asyncio
+import logging
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any
@@ -9,17 +10,21 @@ from mcp import Client, MCPError
 from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
 from mcp.shared.exceptions import ConnectionClosedError
 
-from manydoor import App, Failure
-from manydoor.doors import fence
+from manydoor import Failure
+from manydoor.doors import Host, fence
 from manydoor.toolkit import conceal_variables
 from manydoor_mounts._config import read_mount
+from manydoor_mounts._http import open_http
 from manydoor_mounts._listing import Lists, read_lists
-from manydoor_mounts._transports import Status, http, log, stdio
+from manydoor_mounts._stdio import open_stdio
+from manydoor_mounts._streams import Status
 
 Tasks = set[asyncio.Task[None]]
 
 _RELIST_PAUSE_SECONDS = 0.1
 _RELISTEN_PAUSE_SECONDS = 2
+
+_log = logging.getLogger("manydoor")
 
 
 class Session:
@@ -33,7 +38,7 @@ class Session:
     """
 
     def __init__(
-        self, name: str, app: App, tasks: Tasks, on_lists: Callable[["Session", Lists, Client], None]
+        self, name: str, app: Host, tasks: Tasks, on_lists: Callable[["Session", Lists, Client], None]
     ) -> None:
         self.calls_in_flight = 0
         self.last_used = 0.0
@@ -112,7 +117,12 @@ class Session:
             attempt.mark_lost(reason)
 
     async def _negotiate(self, attempt: "_Attempt") -> None:
-        """Connect in the protocol era that the server speaks."""
+        """Connect in the protocol era that the server speaks.
+
+        Raises:
+            ConnectionClosedError: The server went away.
+            MCPError: It refused a request.
+        """
         if self._mount.url:
             await self._connect(attempt, "auto")
             return
@@ -135,8 +145,8 @@ class Session:
             if getattr(message, "method", "").endswith("/list_changed"):
                 changed.set()
 
-        open_transport = http if self._mount.url else stdio
-        transport = open_transport(self._name, self._app, attempt.status)
+        open_transport = open_http if self._mount.url else open_stdio
+        transport = open_transport(self._name, self._mount, self._app, attempt.status)
         async with (
             Client(
                 transport, mode=mode, message_handler=on_message, cache=None, validate_tool_results=False
@@ -157,7 +167,7 @@ class Session:
             try:
                 self._on_lists(self, await read_lists(self._name, client), client)
             except (MCPError, ValueError) as error:
-                log.debug("%s keeps its last lists: %s", self._name, type(error).__name__)
+                _log.debug("%s keeps its last lists: %s", self._name, type(error).__name__)
             await asyncio.sleep(_RELIST_PAUSE_SECONDS)  # So a burst of changes costs only one more reading.
 
 

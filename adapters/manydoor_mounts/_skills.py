@@ -1,51 +1,52 @@
 """A mounted server's skills. Listing fetches no file, and each file is verified whenever it is read."""
 
 import asyncio
-import hashlib
 import json
-import os
 import posixpath
-import shutil
 import threading
-import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import unquote
 
 import mcp_types as mcp
 from mcp import Client, MCPError
-from mcp.extensions.skills.client import SkillsClient, SkillVerificationError, verify_file
-from mcp.extensions.skills.types import MAX_RESOURCES_PER_SKILL, MAX_TOTAL_SIZE, Skill
 
-from manydoor import App, Failure
-from manydoor.doors import fence
+from manydoor import Failure
+from manydoor.doors import Host, fence
 from manydoor.skills import RemoteListing, RemoteSkill, SkillFile
-from manydoor.toolkit import cache_dir, replace_file
+from manydoor_mounts._file_cache import FileCache
+from manydoor_mounts._sdk import (
+    MAX_RESOURCES_PER_SKILL,
+    MAX_TOTAL_SIZE,
+    Skill,
+    SkillsClient,
+    SkillVerificationError,
+    verify_file,
+)
 
 T = TypeVar("T")
 Use = Callable[[Callable[[Client], Awaitable[Any]]], Awaitable[Any]]
 
 _REQUEST_SECONDS = 60
 _MOST_UNLISTED = 1000
-_PRUNE_SECONDS = 24 * 3600
-_UNUSED_SECONDS = 14 * 24 * 3600
 
 
 class MountedSkills:
     """The `RemoteSkills` of one mount.
 
     Args:
+        name: The mount's name.
+        app: Whose event loop makes the requests.
         use: Runs a function of the mount's client, connecting if need be.
     """
 
-    def __init__(self, name: str, app: App, use: Use) -> None:
+    def __init__(self, name: str, app: Host, use: Use) -> None:
         self._name = name
         self._app = app
         self._use = use
-        self._cache = _FileCache(name)
-        self._guard = threading.Lock()
+        self._cache = FileCache(name)
+        self._lock = threading.Lock()
         self._listed: dict[str, Skill] = {}
         self._unlisted: dict[str, Skill] = {}
         self._failure: str | None = None
@@ -58,10 +59,10 @@ class MountedSkills:
         try:
             listed = self._ask(lambda skills: skills.list_skills()).skills
         except Failure as error:
-            with self._guard:  # The entries that are held still serve to verify files.
+            with self._lock:  # The entries that are held still serve to verify files.
                 self._failure = f"{self._name}: its skills cannot be listed. {error.message}"
                 return self._publish()
-        with self._guard:
+        with self._lock:
             self._listed = {skill.uri: skill for skill in listed}
             self._failure = None
             return self._publish()
@@ -78,7 +79,7 @@ class MountedSkills:
                 raise
 
         skill = self._ask(get)
-        with self._guard:
+        with self._lock:
             if skill is None:
                 self._unlisted.pop(uri, None)
             elif uri in self._listed:
@@ -86,12 +87,17 @@ class MountedSkills:
             else:
                 self._unlisted[uri] = skill
                 if len(self._unlisted) > _MOST_UNLISTED:
-                    del self._unlisted[next(iter(self._unlisted))]
+                    oldest = next(iter(self._unlisted))
+                    del self._unlisted[oldest]
             self._publish()
         return skill is not None
 
     def fetch(self, skill: RemoteSkill, path: str) -> bytes:
-        """The bytes of one file, cached or fetched. Raises `Failure` unless they match the entry."""
+        """The bytes of one file, cached or fetched.
+
+        Raises:
+            Failure: They cannot be had, or do not match the entry.
+        """
         file = skill.files[path]
         resources = [listed._asdict() for listed in skill.files.values()]
         entry = Skill.model_validate(
@@ -142,7 +148,11 @@ class MountedSkills:
 
 
 def _accepted(skill: Skill) -> RemoteSkill:
-    """Raises `ValueError` with the reason if Manydoor does not carry the skill."""
+    """A server's entry in the core's terms.
+
+    Raises:
+        ValueError: With the reason, if Manydoor does not carry the skill.
+    """
     if skill.resources == "dynamic":
         raise ValueError("it has no digests")
     total_size = sum(file.size for file in skill.resources)
@@ -155,51 +165,12 @@ def _accepted(skill: Skill) -> RemoteSkill:
     for file in skill.resources:
         path = unquote(file.uri.removeprefix(root))
         files[path] = SkillFile(path, file.uri, file.digest, file.size)
-    folders = set()
-    for path in files:
-        while path := posixpath.dirname(path).rstrip("/"):
-            folders.add(path)
+    folders = {folder for path in files for folder in _folders_above(path)}
     if len(files) < len(skill.resources) or folders & files.keys():
         raise ValueError("it lists one path twice, or as both a file and a folder")
     return RemoteSkill(skill.uri, skill.frontmatter, files)
 
 
-class _FileCache:
-    """Fetched files, in the user's cache folder where no agent looks for skills. It may be unwritable."""
-
-    def __init__(self, mount: str) -> None:
-        self._folder = cache_dir() / "mounts" / mount
-        self._next_prune = 0.0
-
-    def read(self, file: SkillFile) -> bytes:
-        place = self._place(file)
-        data = place.read_bytes()
-        self._mark_used(place)
-        return data
-
-    def write(self, file: SkillFile, data: bytes) -> None:
-        with suppress(OSError):
-            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            replace_file(self._place(file), data)
-            self._mark_used(self._place(file))
-
-    def _place(self, file: SkillFile) -> Path:
-        return self._folder / hashlib.sha256(ascii((file.uri, file.digest)).encode()).hexdigest()
-
-    def _mark_used(self, place: Path) -> None:
-        with suppress(OSError):
-            os.utime(place)
-            os.utime(self._folder)
-            if time.time() >= self._next_prune:
-                self._next_prune = time.time() + _PRUNE_SECONDS
-                self._prune()
-
-    def _prune(self) -> None:
-        """Remove the files of this mount, and the folders of others, that have long been unused."""
-        for place in [*self._folder.iterdir(), *self._folder.parent.iterdir()]:
-            if place.stat().st_mtime > time.time() - _UNUSED_SECONDS:
-                continue
-            if place.is_dir():
-                shutil.rmtree(place)
-            else:
-                place.unlink()
+def _folders_above(path: str) -> Iterator[str]:
+    while path := posixpath.dirname(path).rstrip("/"):
+        yield path

@@ -202,3 +202,13 @@ def test_a_server_without_sessions_turns_nobody_away(tmp_path):
             user.keep("diary")
         assert events(tmp_path, "call") == ["keep"] * 3
         assert ann.warnings == []
+
+
+@pytest.mark.parametrize(("path", "quirks"), [("/mcp", ["gzip"]), ("/moved", [])])
+def test_the_size_limit_holds_after_decompression_and_redirects(tmp_path, caplog, path, quirks):
+    with web_server(tmp_path, *quirks) as table:
+        config = "limits.message_bytes = 50_000\n" + table.replace("/mcp", path)
+        with App(project(tmp_path, config)) as app:
+            refusal("unavailable", app.call, "up_say", {"text": "word ", "times": 50_000})
+            assert "too long a message" in caplog.text
+            assert app.call("up_say", {"text": "hi"}) == "hi"

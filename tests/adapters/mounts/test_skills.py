@@ -76,6 +76,24 @@ def test_a_call_or_a_list_of_tools_asks_for_no_skill(root):
     assert events(root, "skills") == events(root, "read") == []
 
 
+def skill_resources(app):
+    return {spec.uri for spec in app.gateway().specs("resource") if "skill://" in spec.uri}
+
+
+def test_only_the_files_of_listed_skills_are_kept_from_the_resources(root):
+    with App(project(root, mount("up", "skills", "files"))) as app:
+        assert skill_resources(app) == {"up:skill://notes/tips.md", "up:skill://sounder/SKILL.md"}
+        assert events(root, "read") == []
+        assert app.read("up:skill://notes/tips.md")["text"] == "skill://notes/tips.md"
+        refusal("not_found", app.read, "up:skill://forged/run.sh")
+
+
+def test_without_a_list_of_skills_no_file_is_served_unverified(root, caplog):
+    with App(project(root, mount("up", "skills", "files", "no-skill-list"))) as app:
+        assert skill_resources(app) == set()
+    assert "skill:// resources are left out" in caplog.text
+
+
 def test_what_does_not_verify_is_neither_served_nor_installed(root):
     with App(root) as app:
         gateway = app.gateway()

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from manydoor import App, Channel, Plugin, Spec
 from manydoor.doors import signature
-from manydoor_mounts._listing import names
+from manydoor_mounts._names import valid_names
 from manydoor_mounts._schemas import plain
 from tests.adapters.mounts.projects import events, mount, project, refusal
 from tests.waiting import eventually
@@ -142,8 +142,8 @@ def test_template_values_arrive_encoded_once(app, path, depth):
 
 @given(st.lists(st.text("ab._é", max_size=14), unique=True))
 def test_names_are_valid_distinct_and_free_of_order(keys):
-    named = names({key: key for key in keys}, 12)
-    assert named == names({key: key for key in reversed(keys)}, 12)
+    named = valid_names({key: key for key in keys}, 12)
+    assert named == valid_names({key: key for key in reversed(keys)}, 12)
     assert len(set(named.values())) == len(keys)
     assert all(re.fullmatch(r"[\w-]{1,12}", name, re.ASCII) for name in named.values())
 

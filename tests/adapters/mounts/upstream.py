@@ -3,6 +3,7 @@
 It notes what happens to it in `events`, in its working directory. Its arguments are quirks to switch on.
 """
 
+import gzip
 import hashlib
 import json
 import os
@@ -152,7 +153,11 @@ def answer(method, params, send):
         case "tools/call":
             return call(params["name"], params["arguments"], params["_meta"]["progressToken"], send)
         case "resources/list":
-            result = {"resources": RESOURCES, "nextCursor": "for ever"}
+            listed = (
+                [*FILES, "skill://notes/tips.md", "skill://sounder/SKILL.md"] if "files" in QUIRKS else []
+            )
+            files = [{"uri": uri, "name": "file"} for uri in listed]
+            result = {"resources": RESOURCES + files, "nextCursor": "for ever"}
         case "resources/templates/list":
             result = {"resourceTemplates": TEMPLATES}
         case "resources/read":
@@ -165,7 +170,7 @@ def answer(method, params, send):
             result = {
                 "messages": [{"role": "assistant", "content": text(f"Hi, {params['arguments']['who']}")}]
             }
-        case "skills/list":
+        case "skills/list" if "no-skill-list" not in QUIRKS:
             note("skills")
             result = {"skills": [skill(name) for name in (*SKILLS, "dynamic")]}
         case "server/discover" if "http" not in QUIRKS:
@@ -193,6 +198,11 @@ class Web(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body, replies = self.rfile.read(int(self.headers["content-length"])), []
+        if self.path == "/moved":
+            self.send_response(307)
+            self.send_header("location", "/mcp")
+            self.end_headers()
+            return
         with open("session") as file:
             session, status = file.read().split()
         if known := self.headers.get("mcp-session-id", session) == session:
@@ -201,8 +211,12 @@ class Web(BaseHTTPRequestHandler):
         if "stateless" not in QUIRKS:
             self.send_header("mcp-session-id", session)
         self.send_header("content-type", "application/json" if replies else "text/plain")
+        answer = "".join(replies).encode()
+        if "gzip" in QUIRKS:
+            self.send_header("content-encoding", "gzip")
+            answer = gzip.compress(answer)
         self.end_headers()
-        self.wfile.write("".join(replies).encode())
+        self.wfile.write(answer)
 
 
 def main():
