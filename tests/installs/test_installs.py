@@ -88,9 +88,10 @@ def test_a_new_plugin_and_env_packages_answer_alike_on_every_door(python, tmp_pa
 def test_the_tutorials_door_passes_the_parity_suite(python, tmp_path):
     files = [name for fence in fences("docs/writing-doors.md") if (name := write_file(*fence, tmp_path))]
     assert sum(len((tmp_path / name).read_text().splitlines()) for name in files) < 100
-    install(python, tmp_path, "pytest", "pytest-timeout", "pytest-xdist", "hypothesis")
+    install(python, tmp_path, "pytest", "pytest-timeout", "pytest-xdist", "hypothesis", "pandas")
+    only_this_door = ["--door", "lines", "-k", "lines"]
     report = run(
-        python, "-m", "pytest", "tests/doors", "--door", "lines", "-v", "-p", "no:cacheprovider", cwd=ROOT
+        python, "-m", "pytest", "tests/doors", *only_this_door, "-v", "-p", "no:cacheprovider", cwd=ROOT
     )
     assert "test_generated_values_round_trip[lines] PASSED" in report
 
