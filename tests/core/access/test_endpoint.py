@@ -134,3 +134,8 @@ def test_only_sibling_workers_share_a_port(make_app):
         for options in ({}, {"worker": 0}):
             with pytest.raises(Failure, match="already in use"):
                 open_endpoint(app, first.address(), **options)
+
+
+def test_workers_cannot_share_a_unix_socket(make_app, tmp_path):
+    with pytest.raises(Failure, match="Workers cannot share a Unix socket"):
+        open_endpoint(make_app(), f"unix:{tmp_path}/s", worker=0)

@@ -1,5 +1,6 @@
 import asyncio
 import hashlib
+import json
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -183,3 +184,17 @@ def test_keys_rotate_with_few_fetches_and_outlast_a_short_outage(make_app, provi
     now = 5000
     assert app.wait(outcomes(new)) == ({Failure}, 4)
     assert guard.resource_metadata("http://127.0.0.1/mcp")["authorization_servers"] == [ISSUER]
+
+
+def test_a_token_that_no_header_can_carry_is_refused(admitter, monkeypatch):
+    monkeypatch.setenv("MANYDOOR_TOKEN", "two words")
+    with pytest.raises(Failure, match="cannot be sent in a header"):
+        admitter()
+
+
+@pytest.mark.parametrize("change", [{"use": "enc"}, {"d": "AQAB"}, {"kty": "unknown"}])
+def test_only_public_signing_keys_count(admitter, tmp_path, change):
+    (key,) = json.loads(Signer().jwks())["keys"]
+    (tmp_path / "keys.json").write_text(json.dumps({"keys": [key | change, "no key"]}))
+    with pytest.raises(Failure, match="no public key for signatures"):
+        admitter(JWT + '"keys.json"')
