@@ -194,7 +194,7 @@ def test_a_token_that_no_header_can_carry_is_refused(admitter, monkeypatch):
 
 @pytest.mark.parametrize("change", [{"use": "enc"}, {"d": "AQAB"}, {"kty": "unknown"}])
 def test_only_public_signing_keys_count(admitter, tmp_path, change):
-    (key,) = json.loads(Signer().jwks())["keys"]
-    (tmp_path / "keys.json").write_text(json.dumps({"keys": [key | change, "no key"]}))
+    keys = [key | change for key in json.loads(Signer().jwks())["keys"]]
+    (tmp_path / "keys.json").write_text(json.dumps({"keys": [*keys, "no key"]}))
     with pytest.raises(Failure, match="no public key for signatures"):
         admitter(JWT + '"keys.json"')
