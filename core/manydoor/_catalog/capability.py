@@ -19,7 +19,6 @@ from manydoor._schema.parameters import DeclaredParameters, Parameters, describe
 from manydoor._schema.plain_form import for_input, for_output
 from manydoor._schema.result_types import result_type
 from manydoor._schema.results import Encoder
-from manydoor._schema.spelling import signature
 from manydoor._schema.walk import rewrite
 
 
@@ -64,6 +63,8 @@ class Capability:
         try:
             values: dict[str, Any] = self._parameters.validate(arguments, ignore_unknown)
         except (Mismatch, ValidationError) as error:
+            from manydoor._schema.spelling import signature
+
             raise Failure(f"{describe(error)} Usage: {signature(self.spec)}", "invalid_argument") from None
         return values
 

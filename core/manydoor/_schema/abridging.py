@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from pydantic import BaseModel, RootModel, Secret, SecretBytes, SecretStr
+import pydantic  # Its classes are named through it, which imports them only when a value is shown.
 from pydantic_core import to_jsonable_python
 
 from manydoor._model.rendering import encodable
@@ -90,7 +90,7 @@ def _outer_layer(value: Any) -> Any:
 
     A model gives all its fields, as the function will see them, and not what its serializer would choose.
     """
-    if isinstance(value, (Secret, SecretStr, SecretBytes)):
+    if isinstance(value, (pydantic.Secret, pydantic.SecretStr, pydantic.SecretBytes)):
         return REDACTED
     if type(value) is float and not math.isfinite(value):
         return str(value)
@@ -98,9 +98,9 @@ def _outer_layer(value: Any) -> Any:
         return f"(an integer of {value.bit_length()} bits)"
     if value is None or type(value) in (str, int, float, bool) or isinstance(value, (Mapping, *_SEQUENCES)):
         return value
-    if isinstance(value, RootModel):
+    if isinstance(value, pydantic.RootModel):
         return _outer_layer(value.root)
-    if isinstance(value, BaseModel):
+    if isinstance(value, pydantic.BaseModel):
         return vars(value) | (value.model_extra or {})
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}

@@ -16,7 +16,6 @@ from manydoor._model.errors import dotted, suggest
 from manydoor._model.limits import Rounded, load_json
 from manydoor._model.spec import Schema
 from manydoor._schema.reshaping import Watched
-from manydoor._schema.spelling import type_name
 from manydoor._schema.walk import alternatives, fixed_items, item_schema
 
 Path = tuple[str | int, ...]
@@ -131,8 +130,7 @@ class Conformer:
         if kind == "string" or kind not in by_kind:
             if reshaped:
                 return _untyped(value, path, watch=True)
-            expected = type_name({"anyOf": list(branches.schemas)})
-            raise Mismatch(f"{dotted(path) or 'the arguments'} must be {expected}, not this {kind}.")
+            raise Mismatch(_wrong_type(path, kind, branches.schemas))
 
         if kind == "object":
             return self._fit_object(value, branches, path, reshaped)
@@ -211,6 +209,13 @@ class Conformer:
 def unknown_key(path: Iterable[object], key: str, known: Iterable[str]) -> str:
     """Word the refusal of a key that no field has."""
     return f"{dotted((*path, key))[:200]} is unknown.{suggest(str(key), known)}"
+
+
+def _wrong_type(path: Path, kind: str, schemas: Sequence[Any]) -> str:
+    from manydoor._schema.spelling import type_name
+
+    expected = type_name({"anyOf": list(schemas)})
+    return f"{dotted(path) or 'the arguments'} must be {expected}, not this {kind}."
 
 
 def json_types(shape: Schema) -> set[str]:
