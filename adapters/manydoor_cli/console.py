@@ -8,8 +8,8 @@ import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from manydoor import Failure, hosting
-from manydoor.doors import STATUS, printable
+# `doors` and `hosting` import a name on its first use, and `--help` uses none.
+from manydoor import Failure, doors, hosting
 
 if TYPE_CHECKING:
     from manydoor.doors import PluginInfo, Stdio
@@ -43,7 +43,7 @@ class Console:
     def write(self, text: str) -> None:
         """Print text, with control characters spelled out, and end its last line."""
         if text:
-            self.write_bytes(printable(text).removesuffix("\n").encode() + b"\n")
+            self.write_bytes(doors.printable(text).removesuffix("\n").encode() + b"\n")
 
     def write_bytes(self, data: bytes) -> None:
         """Write to stdout exactly these bytes."""
@@ -68,7 +68,7 @@ class Console:
 
     def note(self, message: str) -> None:
         """Print a line on stderr, with control characters spelled out."""
-        print(printable(message), file=sys.stderr)
+        print(doors.printable(message), file=sys.stderr)
 
     def warn(self, message: str) -> None:
         """Print a warning on stderr."""
@@ -85,9 +85,9 @@ class Console:
         if self.json and not self._has_written:
             with contextlib.suppress(OSError):  # Stdout itself may be what failed.
                 self.emit(error_json(failure), "")
-                return STATUS[failure.code].exit
+                return doors.STATUS[failure.code].exit
         self.note(f"error ({failure.code}): {failure.message}")
-        return STATUS[failure.code].exit
+        return doors.STATUS[failure.code].exit
 
 
 def error_json(failure: Failure) -> dict[str, Any]:

@@ -14,9 +14,10 @@ from manydoor.doors import printable
 _INDENT = "  "
 _MOST_INLINE_ITEMS = 12
 _MOST_INLINE_WIDTH = 80
-_NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][-+]?\d+)?")
+_NUMBER = re.compile(r"-?\d++(?:\.\d++)?(?:[eE][-+]?\d++)?")
 _RESERVED_WORDS = frozenset({"null", "true", "false", "|", "|-"})
-_JSON_OPENERS = ('"', "[", "{")
+_JSON_OPENERS = '"[{'
+_NUMBER_TYPES = (int, float)
 _ENCODER = json.JSONEncoder(ensure_ascii=False)  # `json.dumps` would make one for each value.
 
 
@@ -35,78 +36,85 @@ def render(value: Any) -> str:
 
 def _add_value(lines: list[str], value: Any, lead: str, indent: str) -> None:
     if isinstance(value, dict) and _has_fields(value):
-        for key, member in value.items():
-            if member is not None:
-                _add_field(lines, member, f"{lead}{_key(key)}:", indent)
-                lead = indent
+        _add_fields(lines, value, lead, indent)
     elif isinstance(value, list) and value:
-        inner = indent + _INDENT
-        for item in value:
-            _add_item(lines, item, f"{lead}- ", inner)
-            lead = indent
+        _add_items(lines, value, lead, indent)
+    elif _is_block(value):
+        _add_block(lines, value, lead, indent)
     else:
         lines.append(lead + _json(value))
 
 
-def _add_field(lines: list[str], value: Any, label: str, indent: str) -> None:
-    if isinstance(value, str):
-        _add_string(lines, value, f"{label} ", indent + _INDENT)
-    elif isinstance(value, dict) and _has_fields(value):
-        lines.append(label)
-        _add_value(lines, value, indent + _INDENT, indent + _INDENT)
-    elif isinstance(value, list) and not _fits_inline(value):
-        lines.append(label)
-        _add_value(lines, value, indent, indent)
-    else:
-        lines.append(f"{label} {_json(value)}")
+def _add_fields(lines: list[str], fields: dict[str, Any], lead: str, indent: str) -> None:
+    inner = indent + _INDENT
+    for key, value in fields.items():
+        if value is None:
+            continue
+        if type(value) in _NUMBER_TYPES or (isinstance(value, str) and _is_bare(value)):
+            lines.append(f"{lead}{_key(key)}: {value}")
+        elif isinstance(value, dict) and _has_fields(value):
+            lines.append(f"{lead}{_key(key)}:")
+            _add_fields(lines, value, inner, inner)
+        elif isinstance(value, list) and not _fits_inline(value):
+            lines.append(f"{lead}{_key(key)}:")
+            _add_items(lines, value, indent, indent)
+        elif _is_block(value):
+            _add_block(lines, value, f"{lead}{_key(key)}: ", inner)
+        else:
+            lines.append(f"{lead}{_key(key)}: {_json(value)}")
+        lead = indent
 
 
-def _add_item(lines: list[str], value: Any, lead: str, indent: str) -> None:
-    if not isinstance(value, str):
-        _add_value(lines, value, lead, indent)
-    elif _looks_like_structure(value) and not _is_block(value):
-        lines.append(lead + _json(value))
-    else:
-        _add_string(lines, value, lead, indent)
+def _add_items(lines: list[str], items: list[Any], lead: str, indent: str) -> None:
+    inner = indent + _INDENT
+    for item in items:
+        if isinstance(item, str) and _is_bare(item) and not _looks_like_structure(item):
+            lines.append(f"{lead}- {item}")
+        else:
+            _add_value(lines, item, f"{lead}- ", inner)
+        lead = indent
 
 
-def _add_string(lines: list[str], text: str, lead: str, indent: str) -> None:
-    if _shows_as_it_is(text) and not _looks_like_another_value(text):
-        lines.append(lead + text)
-    elif _is_block(text):
-        marker = "|" if text.endswith("\n") else "|-"  # As in YAML, `|-` says that no line break ends it.
-        lines.append(lead + marker)
-        lines.extend(indent + line for line in text.removesuffix("\n").split("\n"))
-    else:
-        lines.append(lead + _json(text))
+def _add_block(lines: list[str], text: str, lead: str, indent: str) -> None:
+    marker = "|" if text.endswith("\n") else "|-"  # As in YAML, `|-` says that no line break ends it.
+    lines.append(lead + marker)
+    lines.extend(indent + line for line in text.removesuffix("\n").split("\n"))
 
 
 @lru_cache(maxsize=1024)  # Rows repeat their keys.
 def _key(key: str) -> str:
-    is_plain = _shows_as_it_is(key) and not _looks_like_structure(key) and not key.startswith(_JSON_OPENERS)
+    is_plain = _shows_as_it_is(key) and not _looks_like_structure(key) and key[0] not in _JSON_OPENERS
     return key if is_plain else _json(key)
 
 
-def _is_block(text: str) -> bool:
-    return "\n" in text and printable(text) == text
+def _is_block(value: Any) -> bool:
+    return isinstance(value, str) and "\n" in value and printable(value) == value
+
+
+def _is_bare(text: str) -> bool:
+    """Whether a string needs no quotes. Its first character tells what else it could be read as."""
+    if not _shows_as_it_is(text):
+        return False
+    first = text[0]
+    if first.isdigit() or first == "-":
+        return not _NUMBER.fullmatch(text)
+    if first in _JSON_OPENERS:
+        return not _is_json(text)
+    return text not in _RESERVED_WORDS
 
 
 def _shows_as_it_is(text: str) -> bool:
     """Whether it is one line that a reader sees whole, with no control character to be spelled out."""
-    if not text or text != text.strip() or "\n" in text:
+    if not text or text != text.strip():
         return False
-    return text.isprintable() or printable(text) == text
+    return text.isprintable() or ("\n" not in text and printable(text) == text)
 
 
 def _looks_like_structure(text: str) -> bool:
     return ": " in text or text.endswith(":") or text.startswith("- ")
 
 
-def _looks_like_another_value(text: str) -> bool:
-    if text in _RESERVED_WORDS or _NUMBER.fullmatch(text):
-        return True
-    if not text.startswith(_JSON_OPENERS):
-        return False
+def _is_json(text: str) -> bool:
     try:
         json.loads(text, parse_int=str)
     except ValueError:
@@ -127,6 +135,6 @@ def _fits_inline(items: list[Any]) -> bool:
 
 
 def _json(value: Any) -> str:
-    if type(value) in (int, float):
+    if type(value) in _NUMBER_TYPES:
         return str(value)  # Much faster, for long lists of numbers.
     return _ENCODER.encode(value)

@@ -85,3 +85,31 @@ def test_closed_and_full_streams(stage):
     full = in_shell(stage, "shop_move", ">/dev/full")
     assert full.returncode == 1
     assert "did run, but its result was not written to stdout: No space left on device." in full.stderr
+
+
+LIST_MODULES = """
+import atexit, sys, manydoor_cli
+atexit.register(lambda: print(*sys.modules, file=sys.stderr))
+manydoor_cli.main()
+"""
+
+
+@pytest.mark.parametrize(
+    ("line", "unwanted"),
+    [
+        ("--help", {"manydoor._app", "manydoor._model.rendering", "manydoor_cli.commands"}),
+        ("tools list", {"asyncio", "pydantic", "manydoor_cli.calling", "manydoor_cli.flags"}),
+        (
+            "--format json tools call shop_move",
+            {"grpc", "mcp", "manydoor_cli.completion", "manydoor_cli.details", "manydoor_cli.values"},
+        ),
+    ],
+)
+def test_a_warm_command_imports_only_what_it_needs(stage, line, unwanted):
+    words = [sys.executable, "-c", LIST_MODULES, *line.split()]
+    options = {"cwd": stage.project, "env": stage.env, "capture_output": True, "text": True, "check": True}
+    subprocess.run(words, **options)  # It fills the cache.
+    done = subprocess.run(words, **options)
+    imported = set(done.stderr.split())
+    assert "manydoor_cli.root" in imported
+    assert not imported & unwanted
