@@ -46,6 +46,7 @@ def export(takes=int, gives=int, **options):
         (Annotated[int, Field(le=5)], Annotated[int, Field(le=9)]),
         (Annotated[int, Field(ge=1)], int),
         (Small, Loose),
+        (tuple[int, str], tuple[float, str]),
     ],
 )
 def test_arguments_may_widen_and_results_may_narrow(narrow, wide):
@@ -63,6 +64,7 @@ def test_arguments_may_widen_and_results_may_narrow(narrow, wide):
         ({"takes": Small}, {"takes": Large}, ["x.b is now required"]),
         ({"takes": Large}, {"takes": Small}, ["x.b is gone"]),
         ({}, {"name": "renamed"}, ["it is gone"]),
+        ({"read_only": True}, {}, ["it now writes, so read-only doors refuse it"]),
         ({}, {"destructive": True}, ["it is now destructive, so it needs approval"]),
     ],
 )

@@ -1,8 +1,14 @@
 """`plugins`, `doctor` and `export`."""
 
 import json
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+
+from manydoor import Config, Spec
+from manydoor_cli import scaffold
+from manydoor_cli.linting import lint
 
 SOUND = '''
 from manydoor import Plugin
@@ -99,3 +105,60 @@ def test_a_new_package_never_overwrites(stage):
     for name in ("my-shop", "Shop", "logs"):
         assert stage.run("plugins", "new", name).returncode == 2
     assert module.read_text() == "mine"
+
+
+def test_a_package_that_cannot_be_written_leaves_nothing(tmp_path, monkeypatch):
+    def write_all_but_tests(file, data):
+        if file.name == "test_plugin.py":
+            raise OSError("No space left on device")
+        file.write_bytes(data)
+
+    monkeypatch.setattr(scaffold, "replace_file", write_all_but_tests)
+    with pytest.raises(OSError, match="No space"):
+        scaffold.write_package("my-shop", tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_list_of_plugins_counts_what_each_has(stage):
+    (stage.project / "shop.py").write_text(SOUND)
+    listing = stage.run("--load", "shop.py", "plugins", "list").stdout
+    assert "): enabled, 1 tool\n  Use for orders.\n" in listing
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("serve grpc grpc", "Name each door once"),
+        ("serve grpc --yes", "--yes does not reach served doors"),
+        ("export proto --plugin env", "go with `export json`"),
+        ("export json --plugin lgos", "Did you mean logs?"),
+    ],
+)
+def test_options_that_do_not_fit_are_refused(stage, line, words):
+    assert words in stage.run(*line.split()).stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "schema", "finding"),
+    [
+        ("größe", {"type": "string"}, "Keep it to ASCII"),
+        ("x", {"$ref": "#/$defs/Tree"}, "takes a recursive type"),
+        ("x", {"type": "array", "prefixItems": [{"type": "string"}]}, "takes a tuple"),
+        ("x", {}, "takes a value of any type"),
+        ("x", {"enum": list(range(2000))}, "tokens of context"),
+    ],
+)
+def test_parameters_that_serve_an_agent_badly(name, schema, finding):
+    parameters = {"type": "object", "properties": {name: schema | {"description": "Anything."}}}
+    [found] = linted(Spec("tool", "shop_find", description="Find.", input_schema=parameters))
+    assert finding in found
+
+
+def test_templates_that_differ_only_in_their_variables_names():
+    specs = [Spec("resource", f"shop_{name}", description="One.", uri=f"shop://{{{name}}}") for name in "ab"]
+    assert linted(*specs) == ["shop_b and shop_a share the URI shop://{b}, so one is never read."]
+
+
+def linted(*specs):
+    plugin = SimpleNamespace(name="shop", instructions="Use for orders.", specs=specs)
+    return lint([plugin], Config(Path()))
