@@ -202,7 +202,8 @@ class Simplifier:
         if kind in SCALARS or isinstance(value, self._declared):
             return value
         if len(path) > self._limits.depth + 1:
-            raise too_deep("result", self._limits)
+            failure = too_deep("result", self._limits)
+            raise failure
         try:
             return self._convert(from_array_type(value) if is_array_type(kind) else value, path)
         except NoPlainForm as problem:

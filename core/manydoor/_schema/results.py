@@ -60,10 +60,12 @@ class Encoder:
         except Misfit as misfit:
             raise Failure(f"{self._spec.name} returned a wrong result: {misfit}.", "internal") from None
         except RecursionError:
-            raise too_deep("result", self._limits) from None
+            failure = too_deep("result", self._limits)
+            raise failure from None
         except ValueError as error:
             if re.search(_TOO_DEEP, str(error)):
-                raise too_deep("result", self._limits) from None
+                failure = too_deep("result", self._limits)
+                raise failure from None
             raise
 
     @cached_property
