@@ -248,3 +248,25 @@ def test_a_client_hears_of_a_change_once_however_often_it_says_initialized(stage
         pipe.send(legacy("tools/call", name="demo_grow", arguments={"name": "extra"}))
         heard = [pipe.receive() for _ in range(4)] + pipe.finish()
     assert [one.get("method") for one in heard].count("notifications/tools/list_changed") == 1
+
+
+def test_a_question_is_withdrawn_with_its_call(stage):
+    with piped(stage) as pipe:
+        pipe.ask(legacy("initialize", **HELLO | {"capabilities": {"elicitation": {}}}))
+        question = pipe.ask(
+            legacy("notifications/initialized", None), legacy("tools/call", 2, name="demo_purge")
+        )
+        assert question["method"] == "elicitation/create"
+        withdrawal = pipe.ask(cancel(2))
+        assert (withdrawal["method"], withdrawal["params"]) == (
+            "notifications/cancelled",
+            {"requestId": question["id"]},
+        )
+        assert pipe.finish() == []
+
+
+def test_completing_an_unknown_template_is_an_error(stage):
+    ref = {"type": "ref/resource", "uri": "nowhere://{x}"}
+    with piped(stage) as pipe:
+        reply = pipe.ask(modern("completion/complete", ref=ref, argument={"name": "x", "value": ""}))
+    assert reply["error"]["data"] == {"code": "not_found"}

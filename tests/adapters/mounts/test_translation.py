@@ -176,3 +176,20 @@ def test_any_json_becomes_a_schema_that_the_core_lists(tmp_path_factory, odd):
 def test_shared_references_do_not_blow_up():
     levels = {str(n): {"properties": dict.fromkeys("abc", {"$ref": f"#/$defs/{n + 1}"})} for n in range(40)}  # noqa: RUF024
     assert len(str(plain({"$ref": "#/$defs/0", "$defs": levels}))) < 200_000
+
+
+def test_a_field_of_only_some_branches_is_still_a_field():
+    branches = [{"properties": {"id": {"type": kind}}} for kind in ("integer", "string")]
+    condition = {"properties": {"note": {"type": "string", "nullable": True}}}
+    assert plain({"type": "object", "oneOf": branches, "then": condition})["properties"] == {
+        "id": {"anyOf": [{"type": "integer"}, {"type": "string"}]},
+        "note": {"type": ["string", "null"]},
+    }
+
+
+@pytest.mark.parametrize("reference", ["#name", "other.json#/$defs/name", "#/$defs/missing"])
+def test_only_a_pointer_into_the_same_schema_is_followed(reference):
+    definitions = {"name": {"$anchor": "name", "type": "string"}}
+    assert plain({"properties": {"x": {"$ref": reference}}, "$defs": definitions}) == {
+        "properties": {"x": {}}
+    }
