@@ -104,10 +104,10 @@ def check_second(app):
         reply = app.wait(app.gateway().request("tool", "far_shop_fields", {"given": given}))
         assert (reply.value, reply.content) == (given, ())
     assert app.read("far:shop://page")["text"] == "Use postgres://bo:[redacted]@db/shop"
-    assert b"Sells things." in Library(app.gateway()).get("shop-tools").content
+    assert b"Sells things." in app.gateway().skills.read("shop-tools").data
     app.call("far_shop_grow")
     assert eventually(lambda: "far_shop_grown" in [spec.name for spec in app.gateway().specs("tool")])
-    assert eventually(lambda: b"shop_grown" in Library(app.gateway()).get("shop-tools").content)
+    assert eventually(lambda: b"shop_grown" in app.gateway().skills.read("shop-tools").data)
 
 
 @pytest.fixture
