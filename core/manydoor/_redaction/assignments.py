@@ -10,7 +10,16 @@ from manydoor._redaction.literals import Setting, is_literal, is_quoted_code, is
 from manydoor._redaction.mentions import Mention
 from manydoor._redaction.names import is_name, is_password
 from manydoor._redaction.spans import REDACTED, Span, compiled
-from manydoor._redaction.values import ALWAYS, IF_GENERATED, SCHEME, UNLESS_PLAIN, WINDOW, is_path, is_secret
+from manydoor._redaction.values import (
+    ALWAYS,
+    IF_GENERATED,
+    SCHEME,
+    UNLESS_PLAIN,
+    WINDOW,
+    is_path,
+    is_secret,
+    password_likeness,
+)
 
 # What can stand between a name and its value. The group's name is the form of the assignment.
 _SEPARATOR = r"""(?x) (?P<closed>["'`])? \]? (?:
@@ -25,23 +34,29 @@ _SEPARATOR = r"""(?x) (?P<closed>["'`])? \]? (?:
     # <password>x</password>, and <key>password</key><string>x</string>
   | (?P<element> (?: </[a-z-]{0,8}(?:name|key)>\s{0,40}<[a-z-]{0,8}(?:value|string)
                    | (?:[ ]\w{1,20}="[^"]{0,160}"){0,3} )
-                 >(?:\s{0,40}<value>)?(?:<!\[CDATA\[)? )
+                 >(?:\s{0,40}<[vV]alue>)?(?:<!\[CDATA\[)? )
     # The body of a part of a form
   | (?P<part> (?<=")(?:\r?\n){2} )
+    # A test that types into a field: find("password").send_keys("x")
+  | (?P<typing> (?<=["'\]]) ["']?\)\.(?:send_keys|sendKeys|fill|type)\((?=["']) )
   | (?P<comma> (?<=["']), )
   | (?P<space> [ ] )
 )"""
 # These match from a name's second character.
 _NO_VALUE = r"""(?x)
     (?<=[ ][a-z]) [a-z]++ [ ] (?!string|id\b|key\b) [a-z]  # a small word, and the sentence goes on
-  | [\w.-]{1,96}+=[ ] [\w.-]{1,96}+=[ ]                    # an empty field, and then another
+  | [\w.-]{1,96}+ (?:
+        =[ ] [\w.-]{1,96}+=[ ]                             # an empty field, and then another
+      | [(;]\W | \([\w$&*]+[.,)] | \)[;,.] | :: | ->         # a call, an argument or a member
+      | (?:[ ]=|:)[ ] (?:[a-z_]+\.){0,3}[A-Za-z_]+\([\w)]  # the result of a call
+    )
 """
 # What leads from the separator to the first character of the value.
 _OPENING = r"""(?x)
     (?P<gap> (?<==)[ ][ │]{0,200}+\r?\n[ │]{1,200}+(?=b?["'])  # to the next line, even in a drawn box
            | [ \t]{0,40}+ )
     (?: (?: (?P<list>\[\s{0,40})
-          | (?:\[\]byte|Secret\w{0,6}|Some|String::from|Buffer\.from)\(  # a wrapper
+          | (?:\[\]byte|Secret\w{0,6}|Some|String::from|Buffer\.from)\(\s{0,40}  # a wrapper
           | \{(?="[^"\n]{1,400}"\}) )?                                   # an attribute in JSX
         (?P<prefix>[brufNL@]?) (?P<quote>"{3}|["'`]) )?
 """
@@ -64,7 +79,9 @@ _COOKIE = r""" ?(?P<name>[\w.%\[\]-]{1,96})=(?P<value>"[^"\s;]+"|[^\s;"'\\\x1b]*
 _SESSION_COOKIE = r"(?i)sess|sid|token|auth"
 _COOKIE_ATTRIBUTES = ("path", "domain", "expires", "max-age", "samesite", "priority")
 _YAML_BLOCK = r"[|>][+-]?\r?\n( +)"
-_ELEMENT_TEXT = r"[^<\]\n]{0,4096}+(?=</|\]\]>)"
+_ELEMENT_TEXT = r"(?<=CDATA\[).{0,256}?(?=\]\]>)|[^<\]\n]{0,4096}+(?=</|\]\]>)"
+_BRACED_FIELD = r"\{([^{}\n]{1,128})\}(?=;|[\"']|$)"  # as ODBC quotes a value
+_CONSTANT_OR_VARIANT = r"[A-Z]+_[A-Z_]+|(?:[A-Z][a-z]+){2,}"
 # What follows a quote that ends a string, as in input("Password: "), and does not begin one.
 _AFTER_A_STRING = r"""(?x)
     [)\]},;]+ (?:\s|$|[.:]|["']\w*["']?[:,])                  # the end of a call, a list or an argument
@@ -74,6 +91,7 @@ _ONE_OF_SEVERAL_TARGETS = r"\s*(?:\w+, )+"  # user, password = ...
 _END_OF_A_PHRASE = r"[A-Za-z] [a-z]+ $"  # "Enter your password": ...
 _LABEL_OF_CHOICE = r"""["'], (?:_\()?["'][A-Z]"""  # ACCESS_TOKEN = "at", "Access token"
 _SETTER_OR_GETTER = r"(?i)\b(?:put|set|add|append|get|fill)(?:Property|String|default)?\($"
+_USER_IN_A_USAGE = r"\w (?:my)?user(?:name)? $"  # run host user password "command"
 _ONLY_WORD = r"[a-z][\w-]{3,64};?\r?(?:\n|$)"
 _MORE_WORDS_OF_STRING = r"""(?: \w+){1,8}(?=["'])"""
 _MORE_WORDS_OF_FIELD = r"(?: [^\s=;]+)+(?=;)"
@@ -103,6 +121,8 @@ def _takes_value_after_space(text: str, mention: Mention, separator: Match[str])
     if separator["closed"] or name.startswith("-"):
         return not separator["closed"]
     if text.startswith(("'", '"'), separator.end()):
+        if compiled(_USER_IN_A_USAGE).search(mention.lead):
+            return False
         return is_password(name) and (name.isupper() or name.lower().endswith("password"))
     is_variable = name.isupper() and "_" in name and is_password(name)
     return is_variable and bool(compiled(_ONLY_WORD).match(text, separator.end()))
@@ -123,7 +143,9 @@ class _Assignment:
     def secrets(self) -> list[Span]:
         if self.form == "element":
             is_element = self.lead.endswith(("<", ":", 'name="', 'key="', "name>", "key>"))
-            return self._read(_ELEMENT_TEXT, reach=4200) if is_element and self._is_no_label() else []
+            if not is_element or self._is_type_argument() or not self._is_no_label():
+                return []
+            return self._read(_ELEMENT_TEXT, reach=4200)
         if self.form == "part":
             return self._read(r"[^\r\n]*") if self.lead.endswith('name="') else []
         opening = compiled(_OPENING).match(self.text, self.start)
@@ -152,8 +174,9 @@ class _Assignment:
         return self._unquoted(is_spaced=bool(opening["gap"]))
 
     def _is_variable_for_password(self) -> bool:
-        """`pwd` and `pass` have other meanings in data, but hardly as variables that are given a string."""
-        return self.name.lower() in ("pw", "pwd", "pass") and (self.sign == "=" or self.form == "typed")
+        """`pwd` and `pass` have other meanings in data, but hardly as variables or beside a user."""
+        is_given = self.sign == "=" or self.form == "typed" or (self.sign == ":" and "user" in self.lead)
+        return self.name.lower() in ("pw", "pwd", "pass") and is_given
 
     def _is_word_after_scheme(self) -> bool:
         """Whether a header ends in a plain word. After `Bearer`, even that is a credential."""
@@ -162,6 +185,10 @@ class _Assignment:
             return False
         self.certainty = ALWAYS
         return True
+
+    def _is_type_argument(self) -> bool:
+        """Whether the angle brackets are those of `Supplier<PrivateKey>`."""
+        return self.name[0].isupper() and self.lead.endswith("<") and self.lead[-2:-1].isalpha()
 
     def _is_no_label(self) -> bool:
         """Rules out a translation, as in <string name="password">Your password</string>."""
@@ -179,6 +206,8 @@ class _Assignment:
             return 0
         if self.is_name_quoted and compiled(_END_OF_A_PHRASE).search(line):
             return UNLESS_PLAIN
+        if self.sign == "=>" and self._is_constant():  # a table that translates constants
+            return UNLESS_PLAIN
         if self.sign == ":" and opening["quote"] == "`" and self.is_name_quoted:
             return UNLESS_PLAIN  # Markdown
         if self.sign == ":" and self.form == "sign":
@@ -187,6 +216,9 @@ class _Assignment:
             if is_segment or is_branch:  # of an ARN or a URL; of a conditional expression
                 return 0
         return ALWAYS
+
+    def _is_constant(self) -> bool:
+        return not self.is_name_quoted and bool(compiled(_CONSTANT_OR_VARIANT).fullmatch(self.name))
 
     def _ceiling_of_pair(self) -> int:
         """Two strings may be a name and its value, or only two names in a list."""
@@ -235,10 +267,10 @@ class _Assignment:
             return []
         if is_quoted_code(value, self.name, opening["prefix"]) or (self.form == "comma" and is_name(value)):
             return []
-        while opening["list"] and (
-            comma := compiled(rf"{quote},\s*[bu]?{quote}").match(self.text, spans[-1][1])
-        ):
-            self.start = comma.end()
+        # The items of a list follow, or the new value after the old, as Terraform shows a change.
+        to_next = rf"{quote},\s*[bu]?{quote}" if opening["list"] else '" -> "'
+        while gap := compiled(to_next).match(self.text, spans[-1][1]):
+            self.start = gap.end()
             if not (item := self._read(_QUOTED[quote])):
                 break
             spans += item
@@ -259,6 +291,8 @@ class _Assignment:
             self.start = block.end()
             indent = min(len(block[1]), 40)
             return self._read(rf"[^\r\n]*(?:\r?\n {{{indent}}}[^\r\n]*)*")
+        if self.lead.endswith(";") and (braced := compiled(_BRACED_FIELD).match(text, start)):
+            return [braced.span()] if password_likeness(braced[1]) else []
         character = _BARE_IN_URL if self.lead.endswith(("?", "&")) else _BARE
         match = compiled(f"{character}{{1,{WINDOW}}}").match(text, start)
         if not match:

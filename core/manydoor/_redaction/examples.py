@@ -11,15 +11,18 @@ _WORD_FOR_PASSWORD = (
     r"(?i)\[?(?:my|your|the|proxy)?[_-]?(?:pass(?:word|wd|phrase)?|pwd?|p|secret|token|bar)\]?"
 )
 _WORD_FOR_USER = r"(?i)(?:my|your|the|proxy)?[_-]?(?:user(?:[_-]?(?:name|id))?|u|login|name|foo)|"
+_BADGE = "badge.svg?token="
 _CONSTANT = r"[A-Z]+(?:_[A-Z]+)+"
 
 
 def is_example(text: str, span: Span) -> bool:
     """Whether a span is a stock word such as `secret` or `foo`, in a comment or a doctest.
 
-    Anywhere else, the same word is a weak password.
+    Anywhere else, the same word is a weak password. The token of a README's badge is made to be shown too.
     """
     start, end = span
+    if text.endswith(_BADGE, 0, start):
+        return True
     if end - start > _LONGEST_STOCK_WORD or not compiled(_STOCK_WORD).fullmatch(text, start, end):
         return False
     return bool(compiled(_COMMENT_OR_DOCTEST).match(text, line_start(text, start, _REACH)))

@@ -13,6 +13,7 @@ from manydoor._redaction.values import (
     STRONG,
     has_odd_digit,
     is_secret,
+    is_term,
     looks_generated,
     password_likeness,
 )
@@ -29,7 +30,7 @@ _NO_LITERAL_START = r"""(?x)
   | [&*]?[\[(]+ (?:$|[\]\[()^?"'.*$&!]|\d\w*(?:[;,<)]|$))    # a list, a tuple or a group
   | /[*/]                                                    # a comment
   | /[\^\[(\\] | \\[wdsS] | \.[*+] | \)                      # a regular expression
-  | \d?\*[(<a-z]                                             # a repetition in a grammar
+  | \d?\*[(<a-z] | \d\*[A-Z]+$                               # a repetition in a grammar
   | [!%]\d\b | -\d+$ | \d+<<                                 # a minified boolean, a group or a number
   | --?[a-z] | \?\w*$                                        # the next option, or a parameter of SQL
   | \w{1,3}\}[(),;]                                          # the end of a minified object
@@ -56,8 +57,11 @@ _TYPE_WORDS = r"""(?ix) \w*(?:str|string|bytes|type|types|field|input|callback|p
 _COMMON_WORDS = r"""(?ix)
     an?|the|this|that|it|its|is|was|are|be|has|if|in|for|to|of|or|and|not|no|on|see|use|your|you|by|only
   | must|should|can|cannot|could|may|will|please|too|at|as|from|with|when|which|via|instead|here
+  | nor|but|does|requires|needs|takes|implies|expects|specifies|overrides|without
   | new|await|lambda|function|yield|async|typeof|self|incorrect|wrong|error|failure|success|read|write
   | inherit|files|compat|flags?|options?|arguments?|parameters?"""
+_OPTION_WORDS = r"""(?ix) hide|show|ask|prompt|always|never|auto|plain|basic|bearer|digest|search|name|header
+  | query|body|cookie|file|env|stdin|pem|der|hex|hash|bcrypt|scrypt|reset|update|create|delete"""
 _HEADER_WORDS = r"(?i)[a-z_-]*(?:token|key|auth|credential|string)[a-z_-]*|scheme|header|realm"
 _PARTICIPLE = r"[A-Za-z][a-z]+(?:ed|ing)"
 
@@ -122,20 +126,32 @@ def is_literal(setting: Setting) -> bool:
 
 def is_word_about_header(value: str) -> bool:
     """Whether the word after a scheme, as in "Bearer token", belongs to a sentence."""
-    return bool(compiled(_COMMON_WORDS).fullmatch(value) or compiled(_HEADER_WORDS).fullmatch(value))
+    return is_word_of_programs(value) or bool(compiled(_HEADER_WORDS).fullmatch(value))
+
+
+def is_word_of_programs(value: str) -> bool:
+    """Whether it is a small word, a type, an option or a technical term."""
+    if compiled(_COMMON_WORDS).fullmatch(value) or compiled(_OPTION_WORDS).fullmatch(value):
+        return True
+    if compiled(_TYPE_WORDS).fullmatch(value):
+        # `TextField` is a type, and `Springfield` is not.
+        return len(value) <= len("boolean") or len(words(value)) > 1
+    return is_term(value)
 
 
 def is_quoted_code(value: str, name: str, prefix: str) -> bool:
     """Whether a string is a template, a regular expression, another option, or its own name."""
-    if name.startswith("-"):
-        return value.startswith("--") or bool(compiled(r"-[A-Za-z]").fullmatch(value))
-    is_template = prefix == "f" and "{" in value
-    is_expression = prefix == "r" and value.startswith(("[", "(", "^", "\\"))
-    is_own_name = words(value) == words(name) and not has_odd_digit(value) and not value[-1:].isdigit()
     is_constant = bool(
         compiled(r"[A-Z]+(?:_[A-Z]+)+").fullmatch(value) and compiled(_CREDENTIAL_WORD).search(value)
     )
-    return is_template or is_constant or is_expression or is_own_name or is_caption(value, name)
+    if name.startswith("-"):
+        return is_constant or value.startswith("--") or bool(compiled(r"-[A-Za-z]").fullmatch(value))
+    is_template = prefix == "f" and "{" in value
+    is_expression = prefix == "r" and value.startswith(("[", "(", "^", "\\"))
+    is_own_name = words(value) == words(name) and not has_odd_digit(value) and not value[-1:].isdigit()
+    is_setting_name = value.lower().endswith("." + name.lower()) and not has_odd_digit(value)
+    is_a_name = is_constant or is_own_name or is_setting_name
+    return is_template or is_expression or is_a_name or is_caption(value, name)
 
 
 def _begins_as_code(value: str) -> bool:

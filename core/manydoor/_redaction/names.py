@@ -62,6 +62,8 @@ _PASSWORD_OWNERS = vocabulary(
 )
 _SHORT_PASSWORDS = ("pass", "pwd", "pw", "psw")
 _PROGRAMS = ("htpasswd", "chpasswd", "nopasswd", "pgpass")
+# The locale of Palau, and what AWS calls a key that makes a request safe to repeat.
+_NOT_SECRET_NAMES = ("en_PW", "en-PW", "ClientRequestToken", "clientRequestToken")
 _NOT_IN_NAMES = frozenset("=;,(){}<>")
 # A name that begins so asks about a secret, or counts them.
 _QUESTIONS = vocabulary(
@@ -113,7 +115,7 @@ _SHORT_STEMS = vocabulary(
 )
 # What follows a name that has a value. As in every trigger, `:` stands for any delimiter.
 _AFTER_ANY_STEM = (":", "_", "-", "1", "2", " :", "  ", " ->")
-_AFTER_LONG_STEM = (*LETTERS_AND_DIGITS, *" ,;|)<.(/*")
+_AFTER_LONG_STEM = (*LETTERS_AND_DIGITS, *" ,;|)}<.(/*")
 _OTHER_TRIGGERS = (
     *("session id", "session.id", "api key ", "_key ", "-key ", "access key ", "license key ", "unseal key "),
     *("key)", "key<", "keydata", "keystring", "keyhex", "keybytes", "bearer,", "keys_", " key :"),
@@ -238,6 +240,8 @@ def _ceiling(name: str, parts: list[str]) -> int:
 
 def _by_words(name: str, parts: list[str]) -> int:
     is_header_name = parts[-1] == "header"
+    if name in _NOT_SECRET_NAMES:
+        return NEVER
     if parts == ["key", "content"]:  # as Windows prints a network's password
         return ALWAYS
     while len(parts) > 1 and parts[-1] in _SAME_THING:

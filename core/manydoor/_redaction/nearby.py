@@ -36,7 +36,7 @@ _PASSWORD = 4
 _REACH_AFTER = 120
 _REACH_BEFORE = 60
 _REACH_BEFORE_COMMENT = 120
-_LONGEST_NAME = 24
+_MARGIN = 16  # lets the cheap tests see into a word that the reach cuts
 _MOST_LINES = 3
 _SHORTEST_VALUE = 7
 _LONGEST_PASSWORD = 64
@@ -56,15 +56,16 @@ _FLAG_FOR_USER = r"""(?:-[uU]|--user(?:name)?)(?=[ ="']+$)"""
 _ARN = r"arn:\S*$"
 _SIGN_ONLY = r"""[ ="':]+"""
 
-# A cheap test that most text fails. Every letter becomes `a`, a digit or symbol `0`, and a joint `-`.
-_CHARACTER_CLASSES = bytes.maketrans(
-    f"{LETTERS}{LETTERS.upper()}0123456789!#$@_.".encode(), b"a" * 52 + b"0" * 14 + b"--"
-)
-_SIGNS_OF_A_CREDENTIAL = (b"a0a", b"a00", b"0aa", b"aaaa0", b"aaa-0", b"a" * 15)
+# Two cheap tests that most text fails. A credential has a digit or a symbol inside a word...
+_DIGIT_IN_A_WORD = r"""(?x) [0-9!@\#] (?:
+    (?<=[A-Za-z].) [A-Za-z\d!@\#] | (?<=[A-Za-z]{3}[A-Za-z_.$-]\d) | (?<=\d) (?:[A-Za-z]{2}|[!@\#$]) )"""
+# ...or else letters in an order of cases that names seldom have. Each letter stands for its case.
+_LETTER_CASES = bytes.maketrans(f"{LETTERS}{LETTERS.upper()}".encode(), b"a" * 26 + b"A" * 26)
+_ODD_CASES = (b"AaA", b"aAAaA", b"AAaaAA", b"aAAAaA", b"a" * 16, b"A" * 16)
 # A word may have a semicolon or an ampersand inside it, and base64's padding at its end.
 _WORD = r"""(?x) (?: [^\s"'`,;&()\[\]{}<>|\\=\x1b]++ | ;(?=[^\s=]{2,16}(?:\s|$)) | &(?!\#?\w+[;=])
     | =++(?=["']?(?:[\s,;)}\]]|$)) )++"""
-_NOT_ONLY_WORDS = r"[A-Za-z][_.-]?[\d!@]|\d[A-Za-z]|[A-Za-z]{12}"
+_NOT_ONLY_WORDS = r"[A-Za-z][_.-]?[\d!@#]|\d[A-Za-z]|[A-Za-z]{12}"
 _GENERATED = r"(?:\w{1,4}\.|\d+:)?[\w+/~-]{15,}(?:\.[\w+/~-]{6,}){0,3}=*"
 # `ann:password`, `ann/password@host`, `ann%password` and the last field of `host:port:ann:password`.
 _AFTER_USER = r"""(?x) (?:[\w.@*-]*:){0,4}? (?:[\w.-]*(?:/|%(?![2-7][\dA-F]))|[\w.@*-]*:)
@@ -80,9 +81,14 @@ _LABEL = r"""(?x) (?<![\w.-])
 _NEUTRAL_LABELS = ("value", "default", "body", "text", "content", "data", "with", "string", "input", "new")
 _OWNING_WORDS = ("for", "by", "in", "from", "on", "at", "account", "client", "commit", "request", "extends")
 _ALONE_BELOW = rf"""(?m)(?:[ ][^\n]{{0,100}}:|:)?[ ]?\r?\n\s{{0,40}}["']?({_GENERATED})["']?\r?$"""
+_INTRODUCTION = r" (?:is|to|for|below)\b[^\n]{0,100}:"  # "Use this password to proceed:"
+# A server announces a password of its own making, with any symbols, at the end of a line.
+_ISSUED_PASSWORD = r"""(?mx) [ ](?:is|was|has[ ]been)[ ](?:generated|reset|set)\b [^\n:]{0,60} :[ ]
+    (?=\S*[a-z]) (?=\S*[A-Z]) (?=\S*[!#%&*;<>?^~]) (\S{8,32}) \r?$"""
 _NAME_OR_ATTRIBUTE = r"[A-Za-z_]\w*(?:[.#+&]+\w+)*:?"
 _SIGN_OF_A_PROGRAM = r"\w\([^)]*$|\) *(?:->|[;{])|\w (?:=|:=) \w+ |# *define|\* \w+,|@see|@link|instanceof $"
-_TRAILING_COMMENT = r"""["'][,;)\] ]*(?://|#) [\w' ]{0,40}"""
+# From the end of a string to its name: in a comment, or in the next argument of a message in Objective-C.
+_NAMED_AFTERWARDS = r"""["'](?:[,;)\] ]*(?://|#) [\w' ]{0,40}| for\w+:@")"""
 _LIST_ITEM = r"""(?::(?=\r?\n))?\s{1,80}- ["']?([^\s"']{1,4096})["']?"""
 
 
@@ -95,33 +101,39 @@ class _Candidate(NamedTuple):
     """How much it looks like a chosen password, if it is not generated."""
 
 
-def may_be_near(text: str, position: int) -> bool:
-    """A cheap test of whether any word around `position` could be a credential."""
-    around = text[max(0, position - _REACH_BEFORE) : position + _LONGEST_NAME + _REACH_AFTER]
-    classes = around.encode("ascii", "replace").translate(_CHARACTER_CLASSES)
-    return any(map(classes.__contains__, _SIGNS_OF_A_CREDENTIAL))
-
-
 def nearby(text: str, mention: Mention, certainty: int) -> list[Span]:
     """The secrets near a name: on its line or the next, or each in a YAML list under it."""
-    cue = _cue(mention.name, certainty)
-    start = mention.end - len(mention.name)
-    if not cue or not may_be_near(text, start):
+    if certainty < IF_GENERATED and not _cue(mention.name, certainty):
         return []
-    if text.startswith(":", mention.end) and compiled(_ARN).search(mention.lead):
+    start = mention.end - len(mention.name)
+    may_come_first = certainty == ALWAYS or is_password(mention.name)
+    first = max(0, start - _REACH_BEFORE) if may_come_first else mention.end
+    if not _may_have_credential(text[first : mention.end + _REACH_AFTER + _MARGIN]):
+        return []
+    cue = _cue(mention.name, certainty)
+    if not cue or (text.startswith(":", mention.end) and compiled(_ARN).search(mention.lead)):
         return []
     if certainty >= IF_GENERATED and (spans := _below(text, mention.end, certainty)):
         return spans
+    if cue == _PASSWORD and (issued := compiled(_ISSUED_PASSWORD).match(text, mention.end)):
+        return [issued.span(1)]
     if spans := _after(text, mention, cue, certainty):
         return spans
-    if certainty == ALWAYS and ("// " in mention.lead or "# " in mention.lead):
+    if certainty == ALWAYS and ("// " in mention.lead or "# " in mention.lead or ':@"' in mention.lead):
         return _before(text, line_start(text, start, _REACH_BEFORE_COMMENT), start)
     return _before(text, line_start(text, start, _REACH_BEFORE), start) if cue == _PASSWORD else []
 
 
+def _may_have_credential(text: str) -> bool:
+    if compiled(_DIGIT_IN_A_WORD).search(text):
+        return True
+    cases = text.encode("ascii", "replace").translate(_LETTER_CASES)
+    return any(map(cases.__contains__, _ODD_CASES))
+
+
 @lru_cache(4096)
 def _cue(name: str, certainty: int) -> int:
-    if name.endswith("KEY-----"):  # the border of a PEM block
+    if name.endswith(("KEY-----", "SIGNATURE-----")):  # the border of a PEM block
         return _NOTHING
     if certainty >= UNLESS_PLAIN and is_password(name) and name != "pass":  # mostly the verb
         return _PASSWORD
@@ -135,7 +147,8 @@ def _cue(name: str, certainty: int) -> int:
 def _below(text: str, end: int, certainty: int) -> list[Span]:
     alone = compiled(_ALONE_BELOW).match(text, end, end + _LONGEST_VALUE)
     if alone and is_secret(alone[1], IF_GENERATED):
-        is_plainly_its_value = certainty == ALWAYS and text.startswith(("\n", "\r", ":"), end)
+        is_introduced = text.startswith(("\n", "\r", ":"), end) or compiled(_INTRODUCTION).match(text, end)
+        is_plainly_its_value = certainty == ALWAYS and is_introduced
         if is_plainly_its_value or _has_both_cases(alone[1]):
             return [alone.span(1)]
     spans: list[Span] = []
@@ -159,7 +172,7 @@ def _after(text: str, mention: Mention, cue: int, certainty: int) -> list[Span]:
         if not candidate or _is_code(text, word):
             continue
         between = text[mention.end : word.start()]
-        if between.count("\n") >= _MOST_LINES:
+        if between.count("\n") >= _MOST_LINES or "BEGIN CERTIFICATE" in between:
             break
         if candidate.offset:  # the password of `ann:password` has a label of its own
             between = compiled(_FLAG_FOR_USER).sub("", between)
@@ -184,7 +197,7 @@ def _before(text: str, first: int, name_start: int) -> list[Span]:
         candidate = _candidate(word[0]) if is_whole and word.end() < name_start else None
         if not candidate or candidate.offset:
             continue
-        if compiled(_TRAILING_COMMENT).fullmatch(text, word.end(), name_start):
+        if compiled(_NAMED_AFTERWARDS).fullmatch(text, word.end(), name_start):
             is_found = is_secret(candidate.value, IF_GENERATED)
         else:
             is_found = candidate.likeness == STRONG and bool(compiled(r"[!#$%&*@]").search(candidate.value))
@@ -201,7 +214,7 @@ def _whole(text: str, word: Match[str]) -> Match[str]:
     return longer
 
 
-@lru_cache(256)  # names that stand close together meet the same words
+@lru_cache(2048)  # names that stand close together meet the same words
 def _candidate(word: str) -> _Candidate | None:
     """The part of a word that could be a credential, if there is one."""
     value, offset = word.rstrip(".:"), 0
@@ -241,7 +254,7 @@ def _is_credential(candidate: _Candidate, between: str, cue: int, certainty: int
     if cue == _PASSWORD:
         return likeness >= (WEAK if is_direct or is_argument else FAIR)
     if cue == _LOGIN:
-        is_later_argument = is_argument and "," in between
+        is_later_argument = is_argument and "," in between.rpartition("(")[2]
         return likeness >= (WEAK if is_later_argument else FAIR)
     if cue == _KEY and certainty < UNLESS_PLAIN:
         return bool(is_direct) and likeness == STRONG

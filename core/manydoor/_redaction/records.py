@@ -4,19 +4,22 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from manydoor._redaction.names import describes, words
+from manydoor._redaction.names import describes, vocabulary, words
 from manydoor._redaction.values import ALWAYS, IF_GENERATED, NEVER, UNLESS_PLAIN
 
 # Strings by which a record says that it holds a secret, though they name none themselves.
-MARKERS = ("sensitive", "masked", "SecureString", "kty", "keyName", "CONCEALED")
+MARKERS = ("sensitive", "masked", "SecureString", "kty", "keyName", "CONCEALED", "grant_type")
 _FLAGS = ("sensitive", "masked", "secret", "is_secret", "isSecret")
 _SECRET_TYPES = ("SecureString", "CONCEALED", "secret", "password")
 # Fields whose text names what the record's value is.
-_LABELS = {"name", "key", "header", "field", "variable", "setting", "loc", "id", "label", "path", "selector"}
+_LABELS = frozenset(
+    vocabulary("name key header field variable setting attribute property param loc id label path selector")
+)
 _VALUES = {"value", "values", "val"}
 _CONTENTS = {*_VALUES, "input", "data", "old", "new", "default", "text", "payload", "from", "to"}
 _PRIVATE_JWK = ("k", "d", "p", "q", "dp", "dq", "qi")
 _BESIDE_ACCOUNT = {"key": IF_GENERATED, "pass": ALWAYS, "pw": ALWAYS, "pwd": ALWAYS}
+_FACTS_OF_A_CIPHER = {"algorithm", "cipher", "iv"}
 _ACCOUNTS = {"user", "username", "login", "account", "email"}
 
 
@@ -30,6 +33,14 @@ def declared(record: dict[Any, Any], named: Mapping[str, int]) -> dict[Any, int]
             found[key] = max(_certainty_of_content(record, key, by_label), named.get(key, NEVER))
     if "kty" in record:
         found |= dict.fromkeys(_PRIVATE_JWK, ALWAYS)
+    if "key" in named and not _FACTS_OF_A_CIPHER.isdisjoint(record):
+        found["key"] = IF_GENERATED
+    if "key" in named and "ssid" in record:
+        found["key"] = ALWAYS
+    if "grant_type" in record:
+        found["code"] = IF_GENERATED
+    if "secondaryKey" in record:  # a pair of keys for rotation, and no key of a table
+        found |= dict.fromkeys(("primaryKey", "secondaryKey"), IF_GENERATED)
     if not _ACCOUNTS.isdisjoint(record):
         found |= {key: certainty for key, certainty in _BESIDE_ACCOUNT.items() if key in named}
     return found

@@ -20,6 +20,7 @@ from manydoor._redaction.values import IF_KEYLIKE, IF_UNGUESSABLE, NEVER, UNLESS
 _LONG_VALUE_OF_KEY = r'"(?:key|Key|KEY)": ?"[\w+/=-]{28,}"'
 _PATH_OF_SECRET = r"(?i)/secrets?/\w"
 _LONGEST_NAME = 128
+_FEW_NAMES = 8
 _encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 
 
@@ -158,6 +159,8 @@ class Redactor:
         if not (suspects := scanner.suspects(encoded)):
             return value, 0
         named = self._named(suspects, encoded)
+        if _are_all_redacted(named, encoded):
+            named = {}
         changed = {text: change for text in suspects if text not in keep and (change := self.text(text))[1]}
         if not named and not changed:
             return value, 0
@@ -191,7 +194,7 @@ class Redactor:
             certainty = self._certainty(text)
             if certainty == IF_KEYLIKE and text.lower() == "key":
                 # Countless records have a `key`, and walking them all would be slow.
-                if compiled(_LONG_VALUE_OF_KEY).search(encoded):
+                if '"ssid"' in encoded or compiled(_LONG_VALUE_OF_KEY).search(encoded):
                     named[text] = certainty
             elif certainty or text in MARKERS or text in PROGRAMS:
                 named[text] = certainty
@@ -212,6 +215,17 @@ class Redactor:
                 scanner = Scanner(self._names, self._patterns, values)
             self._scanner = scanner
         return scanner
+
+
+def _are_all_redacted(named: dict[str, int], encoded: str) -> bool:
+    """Whether these names occur only as keys of the marker, so that a walk would find nothing for them."""
+    if len(named) > _FEW_NAMES or not all(named.values()):
+        return False
+    for name in named:
+        redacted = encoded.count(f'"{name}":"{REDACTED}"')
+        if not redacted or redacted != encoded.count(f'"{name}"'):
+            return False
+    return True
 
 
 def _compile(pattern: str) -> re.Pattern[str]:

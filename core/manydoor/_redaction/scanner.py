@@ -6,6 +6,11 @@ from collections.abc import Iterable, Sequence
 
 from manydoor._redaction.escapes import Decoded, escaped_lines, hiding_escapes
 from manydoor._redaction.known import spellings
+from manydoor._redaction.languages import (
+    ESCAPED_NAMES,
+    names_in_other_languages,
+    passwords_in_other_languages,
+)
 from manydoor._redaction.names import Names
 from manydoor._redaction.records import MARKERS
 from manydoor._redaction.shapes import CUES, PARAMETERS, PREFIXES, SHAPES, shape_at
@@ -15,6 +20,7 @@ from manydoor._redaction.unnamed import symbols_near_digits, unmistakable_passwo
 
 _MOST_PASSES = 16
 _MOST_LAYERS = 4
+_LONGEST_KEY = 64
 JSON_STRING = r'"([^"\\]*(?:\\.[^"\\]*)*)"'
 _JSON_LOGIN = r'://[^/:@" \\]*+(?:[@\\]|:(?!\d{1,5}["/]))'
 
@@ -42,7 +48,7 @@ class Scanner:
         # A hit's index tells its kind: shapes come first, then values, then names.
         literals = [*shapes, *(parts[value][:32] for value in self._values)]
         self._first_name = len(literals)
-        literals += [*names.triggers(), *CUES, *MARKERS] if names else [REDACTED]
+        literals += [*names.triggers(), *CUES, *MARKERS, *ESCAPED_NAMES] if names else [REDACTED]
         self._hits = Triggers(literals).find
         self._needs_no_trigger = bool(patterns or self._untriggered_values)
         self._all_triggered = not self._needs_no_trigger and "".join(literals).isascii()
@@ -74,6 +80,8 @@ class Scanner:
             spans += url_passwords(text)
         if ("!" in text or "#" in text) and self._names:
             spans += unmistakable_passwords(text)
+        if not text.isascii() and self._names:
+            spans += passwords_in_other_languages(text)
         if layers and ("%" in text or "\\" in text or "&" in text or (hits and "\x1b" in text)):
             lines = escaped_lines(text, [start for _, start, _ in hits])
             if lines and (decoded := Decoded(text, lines)).has_escapes:
@@ -88,6 +96,8 @@ class Scanner:
         found = self._triggered_strings(encoded, hits) if hits or "@" in encoded else set()
         if "!" in encoded or "#" in encoded:
             found |= _strings_at(encoded, list(symbols_near_digits(encoded)))
+        if not encoded.isascii():
+            found |= _strings_at(encoded, [start for start, _ in names_in_other_languages(encoded)])
         if "%" in encoded or "&" in encoded or "\\" in encoded:
             escaped = _strings_at(encoded, list(hiding_escapes(encoded)))
             # Escapes are common and secrets are rare, so one look at all of them comes first.
@@ -133,12 +143,16 @@ class Scanner:
         for pattern in self._patterns:
             group = "secret" if "secret" in pattern.groupindex else 0
             spans += [match.span(group) for match in pattern.finditer(text) if match[group]]
-        if self._names and name_positions:
-            # Most calls meet no secret name, and need not load the rules for them.
+        if self._names and name_positions and not _is_only_a_name(text):
+            # Most calls meet no secret name with a value, and need not load the rules for them.
             from manydoor._redaction.search import named_secrets
 
             spans += named_secrets(text, name_positions, self._names)
         return spans
+
+
+def _is_only_a_name(text: str) -> bool:
+    return len(text) <= _LONGEST_KEY and text.replace("-", "_").isidentifier()
 
 
 def _shapes_for(names: Names) -> dict[str, str]:

@@ -68,7 +68,8 @@ _PASSWORD_FLAGS = {
     "sshpass": f"-p(?:{_GAP})?",
     "redis-cli valkey-cli": f"-a{_GAP}",
     "mongosh mongodump mongorestore login twine": f"-p{_GAP}",
-    "sqlcmd mosquitto_ ipmitool": f"-P{_GAP}",
+    "sqlcmd mosquitto_ ipmitool unzip": f"-P{_GAP}",
+    "snmpwalk snmpget snmpset": f"-c{_GAP}(?!public)",
     "ldapsearch ldapadd ldapmodify": f"-w{_GAP}",
     "curl": rf"(?:-u|--user|-U|--proxy-user)(?:{_GAP}|=)?[^\s:\"']{{0,64}}:",
 }
@@ -117,6 +118,13 @@ _YAML_VALUE = r"(?m)^ +(?:[\w.-]+: )?+(?![|>])(\S[^\r\n]*)"
 # In small letters it is SQL only after a quoted user. Otherwise it is English.
 _IDENTIFIED_BY = r"""(?x) (?:IDENTIFIED|(?<=['"`][ ])identified) (?i:[ ]with[ ]\w+)? (?i:[ ]by[ ])
     ['"](?![ ])(?P<secret>[^'"\n]*[^'"\n\\])"""
+_DISCORD_TOKEN = r"(?s).(?P<secret>MT[\w-]{21,26}\.[\w-]{6}\.[\w-]{27,})"
+_KEY_OF_A_CLIENT = r"""\.\w+\(["'](?P<generated>[A-Za-z\d]{32,64})["']"""  # tracker.init("key")
+_STREAM_KEY = r"rtmps?://[\w.:-]{1,128}/\w{1,20}/(?P<generated>[\w-]{16,})"
+_MAILCHIMP_KEY = r"(?<=\b(?P<start>)[\da-f]{32})(?P<suffix>-us\d\d?)\b"
+_CODE = r"(?=[A-Za-z-]{0,12}\d)[A-Za-z\d]{4,12}(?:-[A-Za-z\d]{4,6}){0,3}\b"
+_LIST_OF_CODES = rf"\w+ codes[a-z ]{{0,60}}:(?P<codes>(?:[\s,*-]{{1,12}}{_CODE}){{2,}})"
+_ONE_TIME_CODE = r"[\w-]+ code(?: is:?|:) (?P<secret>\d{4,8})\b"
 _DIRECTIVES = ("requirepass ", "masterauth ", "rootpw ", "bindpw ")
 
 # Each literal, and the pattern to try where it occurs. The group's name tells `shape_at` how to judge it.
@@ -128,6 +136,12 @@ SHAPES = {
     **dict.fromkeys((*PARAMETERS, "&appid="), _URL_PARAMETER),
     **dict.fromkeys(_DIRECTIVES, r"""\S+ +["']?(?P<unusual>[^\s"']{1,256})"""),
     **{segment: re.escape(segment) + _REST_OF_LINK for segment in _SECRET_LINKS},
+    **dict.fromkeys((":MT", " MT"), _DISCORD_TOKEN),
+    **dict.fromkeys((".init(:", ".start(:"), _KEY_OF_A_CLIENT),
+    **dict.fromkeys(("rtmp://", "rtmps://"), _STREAM_KEY),
+    **{f"-us{digit}": _MAILCHIMP_KEY for digit in "123456789"},
+    **dict.fromkeys(("recovery codes", "backup codes", "scratch codes"), _LIST_OF_CODES),
+    **dict.fromkeys(("verification code", "one-time code", "login code", "security code"), _ONE_TIME_CODE),
     **dict.fromkeys(_HASH_STARTS, _HASH),
     "echo ": _ECHO,
     "AUTH PLAIN ": r"AUTH PLAIN (?P<generated>[\w+/=]{12,})",
@@ -148,6 +162,11 @@ SHAPES = {
     "machine ": r"machine \S{1,128}\s{1,9}login \S{1,128}\s{1,9}password (?P<secret>\S+)",
     "identified ": _IDENTIFIED_BY,
     ":5432:": r":5432:[\w*-]+:[\w*.@-]+:(?P<secret>[^\s\"'\\]+)",  # a line of .pgpass
+    "UGFzc3dvcmQ6": r"UGFzc3dvcmQ6\r?\n(?:C: )?(?P<secret>[A-Za-z\d+/]{6,}=*)(?!\S)",  # SMTP's AUTH LOGIN
+    "> AUTH ": r"> (?:AUTH|auth) (?:\S{1,64} (?=\w))?(?P<unusual>\S{1,256})",  # at Redis's prompt
+    "wpa_passphrase ": rf"wpa_passphrase [\w-]{{1,32}} {_SHELL_WORD}",
+    "{SSHA": r"(?P<secret>\{SSHA\d*\}[\w+/=]{28,})",
+    "WIFI:": r"WIFI:(?:[TSH]:[^;\n]{0,64};){1,3}P:(?P<secret>[^;\n]{1,64});",  # a network's QR code
     "@tcp(": r"(?P<dsn>@tcp\()",
 }
 # Words that name no secret, but near which one may stand. `nearby` judges what they mean.
@@ -199,6 +218,10 @@ def shape_at(text: str, start: int, pattern: str) -> tuple[list[Span], int]:
     if kind == "block":
         lines = compiled(_YAML_VALUE).finditer(text, *span)
         return [line.span(1) for line in lines if is_secret(line[1].strip("\"'"), ALWAYS)], span[1]
+    if kind == "codes":
+        return [code.span() for code in compiled(_CODE).finditer(text, *span)], span[1]
+    if kind == "suffix":
+        return [(match.start("start"), span[1])], span[1]
     if kind == "dsn":
         return _password_before(text, start), start
     if kind == "key":

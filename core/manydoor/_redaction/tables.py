@@ -22,6 +22,7 @@ _REACH = 400
 _NAME = r"""[\w."`-]{1,64}+"""
 _HEADING = r"\w++(?:[ -]\w++)?"
 _LINE_END = r" *\r?\n"
+_ALIGNED_CELL = r" *+(?P<bare>[^\s|]++(?: [^\s|]++)*+)(?P<more>  ++(?=\S)|\|)?"
 _LAYOUTS = (
     _Layout(
         header=rf"(?i).*?INSERT INTO \S+ ?\((?P<names>(?:{_NAME}(?:, ?)?+)+)\)\s+VALUES\s*\(",
@@ -43,9 +44,15 @@ _LAYOUTS = (
         cell=r" *+`?(?P<bare>(?: *+[^ `|│\r\n])*+)`? *+(?P<more>[|│])?",
         next_row=_LINE_END,
     ),
+    _Layout(  # as pandas prints a frame: each row begins with a number that has no heading
+        header=rf"  ++(?P<names>{_HEADING}(?:  ++{_HEADING})*+) *\r?\n0  ",
+        cell=_ALIGNED_CELL,
+        next_row=rf"{_LINE_END}\d+  ",
+        ceiling=UNLESS_PLAIN,
+    ),
     _Layout(  # aligned with spaces, as by kubectl, or divided by bars with no rule under the header
         header=rf" *+(?P<names>{_HEADING}(?:(?:  ++|\|){_HEADING})++) *\r?\n(?:[ =-]{{5,}}+\r?\n)?",
-        cell=r" *+(?P<bare>[^\s|]++(?: [^\s|]++)*+)(?P<more>  ++(?=\S)|\|)?",
+        cell=_ALIGNED_CELL,
         next_row=_LINE_END,
         ceiling=UNLESS_PLAIN,
     ),

@@ -8,6 +8,7 @@ from functools import cache
 
 from manydoor._redaction.examples import is_example, is_form
 from manydoor._redaction.names import LETTERS_AND_DIGITS
+from manydoor._redaction.programs import is_packed_data
 from manydoor._redaction.spans import Span, compiled, matches_from
 from manydoor._redaction.values import ALWAYS, IF_GENERATED, STRONG, is_secret, password_likeness
 
@@ -19,10 +20,11 @@ _URL_PASSWORD = r"""(?x)://(?:
 _STRETCH = 2048
 _LONGEST_PASSWORD = 32
 _PASSWORD_CHARACTERS = LETTERS_AND_DIGITS + LETTERS_AND_DIGITS.upper() + "!#$@_-"
-_UNMISTAKABLE = r"""(?x) (?<![^\s"'`:>=]) (?=[A-Z][\w!\#$@-]*[a-z]{2})
+_UNMISTAKABLE = r"""(?x) (?<![^\s"'`:>=\[]) (?=[A-Z][\w!\#$@-]*[a-z]{2})
+    (?! \w+\#\#[a-z_] )                     # tokens that C's preprocessor joins
     (?! \w+!\$?[A-Z]{1,3}\$?\d+\b )        # a spreadsheet's cell
     (?! [\w-]+\#(?:[a-z_]|[A-Z\d]+_|\d{1,5}\b(?<!123)) )  # a method, an anchor or an issue
-    [\w!\#$@-]{8,32} (?=[\s"'`<]|[,;.](?:\s|$)|\\[nr"]|$)"""
+    [\w!\#$@-]{8,32} (?=[\s"'`<]|[,;.\]](?:\s|$)|\\[nr"]|$)"""
 
 
 def url_passwords(text: str) -> Iterator[Span]:
@@ -49,7 +51,7 @@ def unmistakable_passwords(text: str) -> Iterator[Span]:
         before = text[max(0, position - _LONGEST_PASSWORD) : position]
         start = position - len(before) + len(before.rstrip(_PASSWORD_CHARACTERS))
         word = compiled(_UNMISTAKABLE).match(text, start)
-        if word and password_likeness(word[0]) == STRONG:
+        if word and password_likeness(word[0]) == STRONG and not is_packed_data(text, start):
             yield word.span()
 
 

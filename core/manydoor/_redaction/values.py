@@ -24,14 +24,15 @@ SCHEME = r"""(?ix)
     (?:[ ]+|$)"""
 
 _MASK = r"\s*|\W{1,2}|[*•.?#: _-]+|[xX.-]{3,}"
-_STATE = r"""(?ix) [\[<(]?
+_STATE = r"""(?ix) (?:[\[<(]|[_*]{1,3})?
     (?: true|false|null|none|nil|undefined|yes|no|on|off|ok|n/a|include|omit|same-origin
       | redacted|filtered|hidden|masked|omitted|unset|empty|required|optional|missing|expired
       | passed|failed|present|absent|unknown|(?:in)?valid|(?:en|dis)abled
       | (?:not[ ])?(?:set|configured|provided) )
-    [\]>)]?"""
+    (?:[\]>)]|[_*]{1,3})?"""
 _INSTRUCTION = r"""(?ix) replace[_ -]?me
-  | (?:[a-z]{2,4}-)? (?:your|insert|replace|some|example) [a-z\d_ -]* (?:key|token|secret|password|here)"""
+  | (?:[a-z]{2,4}-)? (?:your|insert|replace|some|example) [a-z\d_' -]* (?:key|token|secret|password|here)"""
+_ELIDED_EXAMPLE = r"\.\.\. .* \.\.\.|[a-z]{2,4}[-_](?:xxx+|\.\.\.\w{1,8})"
 _ELISION = r"[\w-]{0,12}(?:\.\.\.|…|\*{4,}|x{6,}|X{6,})[\w-]{0,4}"
 _TEMPLATE = r"\$?\{\{.*\}\}|\{%.*%\}|<%.*%>|&lt;.*&gt;|\$\(.*\)|[$#]\{.*\}"
 _VARIABLE = (
@@ -40,24 +41,28 @@ _VARIABLE = (
 _REFERENCE = r"(?:op|vault|ref\+\w+|file|env)://.*|(?:arn|urn):[a-z]+:.*"
 _VERSION = r"[\^~<>=v ]{0,3}\d\d?\.\d\d?\.[\dx]{1,3}(?:-[a-z]+[.\d]*)?(?: .*)?"
 _DATE = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.,]*(?:Z|[+-][\d:]+)?)?"
+_OBJECT_IDENTIFIER = r"[012](?:\.\d+){3,}"
 _WALLET_ADDRESS = r"0x[\da-fA-F]{40}"
 _TYPE = r"[A-Za-z.]+\[[A-Za-z\[\], .|]+\]|[A-Za-z]+(?: \| [A-Za-z]+)+"
 _VALIDATION_RULES = r"(?:required|nullable|sometimes)\|.*"
-_SELECTOR = r"[a-z]*\[[a-z-]+=[\w'\"-]+\]|\.[a-z-]+"
+_SELECTOR = r"(?:[#.]?[a-z-]+ )*[a-z]*\[[a-z-]+=[\w'\"-]+\]|\.[a-z-]+"
 _MEDIA_TYPE = r"(?:application|text|image|audio|video)/[a-z][\w.+-]*"
 _ESCAPED_SEPARATOR = r"(?:\\[0nrt])+"
 _COLOUR = r"#(?:[\da-fA-F]{3}){1,2}"
 _RATE = r"\d+/(?:\d*[smhd]|sec\w*|min\w*|hour|day)(?:[/,].*)?"
-_CLASS_PATH = r"(?:[a-z_]+\d?[.\\]){2,}[A-Z][A-Za-z\d]+"
-_PLACEHOLDERS = (_MASK, _ELISION, _TEMPLATE, _VARIABLE, _REFERENCE)
+_CLASS_PATH = r"(?:[a-z_]+\d?[.\\]){2,}[A-Z][A-Za-z\d]+|(?:[A-Z][A-Za-z]+\\+){2,}[A-Z][A-Za-z]+"
+_SMTP_PROMPT = r"VXNlcm5hbWU6|UGFzc3dvcmQ6"  # "Username:" and "Password:" in base64
+_PLACEHOLDERS = (_MASK, _ELISION, _ELIDED_EXAMPLE, _TEMPLATE, _VARIABLE, _REFERENCE)
 _FACTS = (
     _MEDIA_TYPE,
+    _SMTP_PROMPT,
     _ESCAPED_SEPARATOR,
     _SELECTOR,
     _COLOUR,
     _RATE,
     _VERSION,
     _DATE,
+    _OBJECT_IDENTIFIER,
     _WALLET_ADDRESS,
     _TYPE,
     _CLASS_PATH,
@@ -67,7 +72,8 @@ _PLACEHOLDER = "|".join((*_PLACEHOLDERS, *_FACTS))
 # The holes of a format string, in the usual languages.
 _FIELD = r"""(?x)
     <[A-Za-z][A-Za-z_ .-]*> | %(?:\(\w+\))?[srdvqw](?![a-z]) | \$[A-Z][A-Z_]*(?:_[A-Z\d_]*)?(?![a-z\d])
-  | \$[a-z]+\[\w+\] | [$\#]?\{ (?:\$?[A-Za-z_][\w.>-]*(?:\[[^\]]*\]|\([^)]*\))?|\d?) (?:![rs]|:?[-?])? \}"""
+  | \$[a-z]+\[\w+\] | [$\#]?\{ (?:(?:\$|\d\.)?[A-Za-z_][\w.>-]*(?:\[[^\]]*\]|\([^)]*\))?|\d?)
+    (?:![rs]|:?[-?])? \}"""
 
 _MESSAGE = r"""(?ix)\b(?:
     (?:is|are|was)[ ](?:required|invalid|incorrect|missing|not|too) | must[ ](?:be|not|contain|have|match)
@@ -80,6 +86,7 @@ _ABOUT_A_SECRET = (
 
 _PATH = r"""(?x) (?:~|\.\.?|[A-Za-z]:)? (?:[/\\]+[\w.@ -]+)+ [/\\]?
   | [\w./-]+ \. (?:json|pem|key|txt|ya?ml|p12|pfx|jks|crt|html?|php|py|[jt]s|go|rb|java|conf) (?::\d+){0,2}"""
+_PLACE_IN_A_PAGE = r"[\w./-]+\.(?:html?|md)#[\w.-]+"
 _LOCATION = r"(?:https?:/|~|\.\.?)?(?:/[A-Za-z.][\w.-]*){2,}/?|[\w./-]+\.(?:pem|json|p12|pfx|jks)"
 _EMAIL = r"[\w.+-]+@[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}"
 _DIGEST = r"(?i:sha\d+|md5|h1)[:-][\w+/=]{20,}"
@@ -90,11 +97,12 @@ _NUMBER = (
 # Digits that belong to a technical term, and so say nothing about a secret.
 _TERM = r"""(?x) (?=\D{0,8}\d) (?:
     (?i: sha-?(?:224|256|384|512|[123]) | md[245] | base(?:16|32|58|64|85) | b64 | utf-?(?:8|16|32) | x\.?509
-       | o?auth[012](?:\.0)?a? | saml2 | (?:ip|sig|tls|ssl)v\d+
+       | o?auth[012](?:\.0)?a? | saml2 | (?:ip|sig|tls|ssl)v\d+(?:\.\d)?
        | (?:tls|ssl|http|ssh|socks|krb|pop|fido|argon|jinja)\d+
        | (?:pkcs|rfc|iso|cp|aes|rsa|des|crc|int|float|win|asn|latin|ripemd|blake|chacha|poly|secp)[\#_-]?\d+
        | (?:ed|x|curve)(?:25519|448) | pbkdf2 | i18n | l10n | log4j | sqlite3 | psycopg2 | urllib[23] | boto3
-       | cookie2 | p(?:256|384|521) | [234]x[234] | aws4 | select2 | password\d(?!\d) )
+       | prime\d+v\d | [bmp]2[bcmp](?![a-z])
+       | cookie2 | p(?:256|384|521) | [234]x[234] | aws4 | web3 | select2 | password\d(?!\d) )
   | (?<![A-Za-z\d]) (?:k8s|[vV]\d+|[uif](?:8|16|32|64)|[sS]3|[eE][cC]2|2[fF][aA]|[HRE]S\d{3}) (?![a-z\d])
   | (?<=[a-z]) (?:V\d|U8|S3|2FA) (?![a-z\d])
     # As in the module `httpx2.Auth`, and in a name that a bundler made unique.
@@ -110,6 +118,7 @@ _WORD_OF_A_NAME = r"""(?x) Key
 _UNPRONOUNCEABLE = r"(?i)[^\Waeiouy\d]{7}|(?:[^\Waeiouy\d]{4}.*){3}"
 _PASSWORD_CHARACTERS = r"(?!.*%[2-7][\dA-F])[!#$@]?[^\W_][\w!#$%&*@^?~+.;-]{6,62}"
 _NUMBERED_NAME = r"(?:[a-z]+-)+\d[a-z]?"  # eu-west-1
+_SYMBOL_BETWEEN_WORDS = r"[a-z](?:[!@][A-Za-z]|#[A-Z][a-z]+$)"  # but not `Class#method`
 _PASSWORD_SYMBOL = r"[!#$%&*@^?~]"
 _DIGIT_FOR_A_LETTER = r"[A-Za-z][013457]{1,2}[a-z]|[a-z][013457][A-Z_-]"
 
@@ -158,7 +167,7 @@ def password_likeness(value: str) -> int:
         return 0
     has_capital = value.lower() != value
     if not has_odd_digit(value):
-        return FAIR if has_capital and compiled(r"[a-z][!@][A-Za-z]").search(value) else 0
+        return FAIR if has_capital and compiled(_SYMBOL_BETWEEN_WORDS).search(value) else 0
     if compiled(_NUMBER).fullmatch(value) or compiled(_UUID).fullmatch(value) or is_placeholder(value):
         return 0
     if not has_capital:
@@ -177,6 +186,11 @@ def has_odd_digit(value: str) -> bool:
 def is_class_path(value: str) -> bool:
     """Whether it is a dotted name of a class."""
     return bool(compiled(_CLASS_PATH).fullmatch(value[:WINDOW]))
+
+
+def is_term(value: str) -> bool:
+    """Whether it is a technical term with a digit, such as md5."""
+    return not value.isalpha() and bool(compiled(_TERM).fullmatch(value))
 
 
 def is_path(value: str) -> bool:
@@ -225,6 +239,6 @@ def _is_message(value: str) -> bool:
 
 def is_public(value: str) -> bool:
     """Whether it is an address or a digest, which may look like anything."""
-    if "://" in value or is_path(value):
+    if "://" in value or is_path(value) or ("#" in value and compiled(_PLACE_IN_A_PAGE).fullmatch(value)):
         return True
     return bool(compiled(_EMAIL).fullmatch(value) or compiled(_DIGEST).fullmatch(value))

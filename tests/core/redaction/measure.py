@@ -17,7 +17,8 @@ from manydoor import Redactor
 LARGEST_FILE = 1_000_000
 SOURCE = {
     "Python": ".py",
-    "JavaScript": ".js .mjs .cjs .ts",
+    "JavaScript": ".js .mjs .cjs",
+    "TypeScript": ".ts .tsx",
     "Go": ".go",
     "Rust": ".rs",
     "Java": ".java",
@@ -25,7 +26,7 @@ SOURCE = {
     "Ruby": ".rb",
     "C": ".c .h",
 }
-OTHER = {"documents": ".md .rst", "data": ".json .lock .sum .csv .sql", "logs": ".log"}
+OTHER = {"documents": ".md .rst", "data": ".json .csv .sql", "lock files": ".lock .sum", "logs": ".log"}
 KINDS = {suffix: kind for kind, suffixes in (SOURCE | OTHER).items() for suffix in suffixes.split()}
 TEST_PATH = re.compile(r"(?:^|[/_.-])(?:tests?|specs?|testdata|fixtures?)[/_.]")
 
@@ -41,7 +42,8 @@ def texts(folders):
             if hash(text) not in seen:
                 seen.add(hash(text))
                 is_test = TEST_PATH.search(path.relative_to(folder).as_posix())
-                yield "tests" if is_test else KINDS[path.suffix], path, text
+                kind = "lock files" if path.name == "package-lock.json" else KINDS[path.suffix]
+                yield "tests" if is_test else kind, path, text
 
 
 def first_difference(line, clean):

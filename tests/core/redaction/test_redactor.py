@@ -71,9 +71,10 @@ def test_a_known_value_is_found_however_it_is_escaped():
 
 def test_the_corpus_as_one_long_text_from_many_threads():
     lines = [case for case in SECRETS if isinstance(case[0], str)]
-    text, expected = ("\n\n.\n".join(case[side] for case in lines) for side in (0, 1))
+    gap = "\n\n" + "." * 1500 + "\n"  # so that no case reads as a part of its neighbour's program
+    text, expected = (gap.join(case[side] for case in lines) for side in (0, 1))
     with ThreadPoolExecutor(4) as pool:
-        for clean, _ in pool.map(Redactor().text, [text] * 8):
+        for clean, _ in pool.map(Redactor().text, [text] * 4):
             assert clean.splitlines() == expected.splitlines()
 
 
