@@ -1,9 +1,9 @@
 """`python -m tests.docs.api` rewrites docs/api.md from the docstrings of the core's public modules.
 
 Every name that a public module lists is shown. A member of a class is left out if its name starts with an
-underscore, if it has no docstring, if its docstring starts with "Internal", or if its signature names a
-class that no public module lists. The fields of a named tuple are always shown, since they are its signature,
-and so is a constructor whose arguments are documented.
+underscore, if it has no docstring, if its docstring starts with "Not for authors", or if its signature names
+a class that no public module lists. The fields of a named tuple are always shown, since they are its
+signature, and so is a constructor whose arguments are documented.
 """
 
 import ast
@@ -19,6 +19,7 @@ OPENING = """# Python API
 Generated from the docstrings by `python -m tests.docs.api`. Whatever else is in the package
 `manydoor` is private. The [glossary](glossary.md) explains the terms, and the [reference](reference.md) has
 the commands and the config."""
+INTERNAL = "Not for authors"
 WIDTH = 100
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 # These change how a function is called.
@@ -115,7 +116,7 @@ def decorators(function):
 
 def is_shown(member):
     is_named_public = not member.name.startswith("_") or member.name == "__call__"
-    return is_named_public and member.docstring and not member.docstring.startswith("Internal")
+    return is_named_public and member.docstring and not member.docstring.startswith(INTERNAL)
 
 
 def is_property(member):
@@ -189,7 +190,7 @@ def describe_class(definition):
     constructor = next((member for member in members if member.name == "__init__"), None)
     bases = [ast.unparse(base) for base in definition.node.bases]
     heading = [f"class {definition.name}({', '.join(bases)})"] if bases else []
-    if constructor and not constructor.docstring.startswith("Internal"):
+    if constructor and not constructor.docstring.startswith(INTERNAL):
         readable = Readable(definition.module)
         call = signature(constructor.node, readable, definition.name)
         if "Args:" in definition.docstring or not readable.private_classes:

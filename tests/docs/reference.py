@@ -1,10 +1,7 @@
 """`python -m tests.docs.reference` rewrites docs/reference.md from the commands and the config's tables."""
 
-import ast
-import inspect
 import json
 from collections.abc import Mapping
-from itertools import pairwise
 from typing import get_args, get_origin, get_type_hints
 
 import click
@@ -14,6 +11,7 @@ from manydoor._model.config import Switches
 from manydoor.doors import STATUS
 from manydoor_cli.root import root
 from manydoor_mounts._config import Mount
+from tests.docs.definitions import definitions_in, find
 from tests.docs.pages import ROOT
 
 # What reads the tables that `Config` keeps as they are written.
@@ -31,7 +29,7 @@ CONFIG = """## Config
 
 `manydoor.toml`, or `[tool.manydoor]` in `pyproject.toml`, found from the working directory upward. None is
 needed. Relative paths start at its folder. An unknown key is an error; other keys of `[plugins.NAME]` are
-that plugin's settings.
+that plugin's [settings](writing-plugins.md#settings).
 """
 
 
@@ -44,27 +42,25 @@ def usages(command, parent=None):
             yield from usages(command.get_command(context, name), context)
 
 
+def default_of(record, name):
+    if name not in record._field_defaults:
+        return "required"
+    default = record._field_defaults[name]
+    return "" if default in (None, (), {}) else f"`{json.dumps(default)}`"
+
+
 def keys(record, prefix=""):
-    statements = ast.parse(inspect.getsource(record)).body[0].body
-    notes = {
-        field.target.id: note.value.value
-        for field, note in pairwise(statements)
-        if isinstance(note, ast.Expr)
-    }
+    """Yield a table row for each key of a config table, and of the tables within it."""
+    statements = find(record.__module__, record.__name__).node.body
+    notes = {field.name: field.docstring for field in definitions_in(record.__module__, statements)}
     for name, hint in get_type_hints(record).items():
         inner = [part for part in (hint, *get_args(hint), RAW_TABLES.get(name)) if hasattr(part, "_fields")]
         if inner:
-            yield from keys(inner[0], f"{prefix}{name}.{'NAME.' * (get_origin(hint) is Mapping)}")
+            table = f"{name}.NAME" if get_origin(hint) is Mapping else name
+            yield from keys(inner[0], f"{prefix}{table}.")
         elif name not in ("root", "file"):
-            default = record._field_defaults.get(name, ...)
-            shown = (
-                "required"
-                if default is ...
-                else ""
-                if default in (None, (), {})
-                else f"`{json.dumps(default)}`"
-            )
-            yield f"| `{prefix}{name}` | {shown} | {' '.join(notes[name].split())} |"
+            assert notes[name], f"The key {prefix}{name} has no docstring."
+            yield f"| `{prefix}{name}` | {default_of(record, name)} | {notes[name]} |"
 
 
 def page():

@@ -94,6 +94,10 @@ def test_the_reference_is_current():
     assert read("docs/reference.md") == reference.page(), "Run `python -m tests.docs.reference`."
 
 
+def test_the_api_reference_is_current():
+    assert read("docs/api.md") == api.page(), "Run `python -m tests.docs.api`."
+
+
 def test_the_api_reference_has_every_public_name():
     core = ROOT / "core/manydoor"
     public = [f"manydoor.{path.stem}" for path in core.glob("[!_]*") if path.name != "py.typed"]
@@ -103,9 +107,10 @@ def test_the_api_reference_has_every_public_name():
         assert sorted(shown) == [name for name in dir(import_module(module)) if name[0].isalpha()]
 
 
-def test_the_api_reference_leaves_out_what_needs_a_private_class():
+def test_the_api_reference_leaves_out_what_is_internal():
     page = api.page()
     assert "App.call(" in page
     assert "Context.progress(" in page
     assert "catalog: Catalog" not in page
     assert "events: Events" not in page
+    assert "`watchers" not in page
