@@ -5,8 +5,6 @@ from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from manydoor import Config, Plugin, Rules, hookimpl
-from manydoor_mounts._config import read_mount
-from manydoor_mounts._secrets import secrets_of
 
 if TYPE_CHECKING:
     from manydoor.doors import Host
@@ -38,5 +36,10 @@ def manydoor_redaction_rules(config: Config) -> Rules:
     Raises:
         Failure: A `[mounts.NAME]` table is wrong. Every command runs this hook, so every command says so.
     """
+    if not config.mounts:
+        return Rules()
+    from manydoor_mounts._config import read_mount
+    from manydoor_mounts._secrets import secrets_of
+
     mounts = [read_mount(config, name) for name in config.mounts]
     return Rules(values=[secret for mount in mounts for secret in secrets_of(mount, config.redaction)])

@@ -10,7 +10,6 @@ from manydoor._model.errors import Failure
 from manydoor._model.rendering import printable
 from manydoor._model.spec import Spec
 from manydoor._redaction import Redactor
-from manydoor._schema.abridging import shown
 
 _ROOM_FOR_ARGUMENTS = 100_000
 
@@ -39,6 +38,8 @@ async def get_approval(
     """
     if channel.ask is None:
         raise Failure(policy.how_to_approve(spec), "permission_denied")
+    from manydoor._schema.abridging import shown
+
     arguments = printable(json.dumps(shown(values, redactor, _ROOM_FOR_ARGUMENTS), ensure_ascii=False))
     question = Question(APPROVE, f"{spec.name} is destructive. Run it with {arguments}?", {"type": "boolean"})
     answers = await channel.ask([question])

@@ -22,8 +22,6 @@ from manydoor._model.limits import check_depth
 from manydoor._model.reply import Reply
 from manydoor._model.spec import Kind, Spec
 from manydoor._redaction import Redactor
-from manydoor._schema.defaults import with_defaults
-from manydoor._schema.typed_secrets import without_typed_secrets
 
 Values = dict[str, Any]
 
@@ -227,5 +225,8 @@ def _as_run(capability: Capability, values: Values) -> Any:
     """What the function will be given, defaults included."""
     if capability.declaration.typed:
         return values
+    from manydoor._schema.defaults import with_defaults
+    from manydoor._schema.typed_secrets import without_typed_secrets
+
     schema = capability.spec.input_schema
     return without_typed_secrets(with_defaults(values, schema), schema)

@@ -10,7 +10,6 @@ from manydoor._model.channel import LOCAL, Caller
 from manydoor._model.config import DoorConfig
 from manydoor._model.errors import Failure, Unknown, suggest
 from manydoor._model.spec import Kind, PluginInfo, Spec
-from manydoor._schema.templates import match_resource
 
 if TYPE_CHECKING:
     from manydoor._catalog.capability import Capability
@@ -136,6 +135,8 @@ class DoorView:
         self, uri: str, specs: list[Spec], caller: Caller
     ) -> tuple["Capability", Variables] | None:
         """The resource among `specs` that has `uri`, if the live code agrees that it does."""
+        from manydoor._schema.templates import match_resource
+
         listed = match_resource(uri, specs)
         if listed is None:
             return None
