@@ -66,11 +66,10 @@ class Output:
         """Whether so much is unwritten that whoever makes more should wait for `emptied`."""
         return self._queued_bytes > self._app.config.limits.message_bytes
 
-    def write(self, pieces: list[bytes]) -> None:
-        """Queue the line that `pieces` make up. Never blocks or fails."""
-        self._queued += pieces
-        self._queued.append(b"\n")
-        self._queued_bytes += sum(map(len, pieces)) + 1
+    def write(self, line: bytes) -> None:
+        """Queue a line, which is given without its line feed. Never blocks or fails."""
+        self._queued += (line, b"\n")
+        self._queued_bytes += len(line) + 1
         self._filled.set()
         self.emptied.clear()
 
