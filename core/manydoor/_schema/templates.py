@@ -9,6 +9,7 @@ from manydoor._model.errors import Failure
 from manydoor._model.spec import Spec
 
 _VARIABLE = r"\{(\+?)(\w+)\}"
+_SCHEME = r"[^:/]+:"
 _ABSOLUTE_PATH = r"[/\\]|[A-Za-z]:[/\\]"
 
 
@@ -67,6 +68,9 @@ class Template:
 
 def _compile(literals: list[str], operators: list[str]) -> re.Pattern[str]:
     pattern = re.escape(literals[0])
+    if re.fullmatch(_SCHEME, literals[0]):
+        # `docs:{+path}` has no authority, so it leaves `docs://guide` to other resources.
+        pattern += "(?!//)"
     for position, operator in enumerate(operators, start=1):
         following = re.escape(literals[position])
         if operator == "+":

@@ -9,7 +9,7 @@ from functools import partial
 import psutil
 import pytest
 
-from manydoor import App, Caller, Channel
+from manydoor import App, Caller, Channel, Plugin
 from tests.adapters.mounts.projects import UPSTREAM, events, mount, pids, project, refusal
 from tests.waiting import ends, eventually
 
@@ -212,3 +212,22 @@ def test_the_size_limit_holds_after_decompression_and_redirects(tmp_path, caplog
             refusal("unavailable", app.call, "up_say", {"text": "word ", "times": 50_000})
             assert "too long a message" in caplog.text
             assert app.call("up_say", {"text": "hi"}) == "hi"
+
+
+@pytest.mark.parametrize("uri", ["up://guide", "up://pages/intro"])
+def test_the_template_hides_no_other_plugins_resource(tmp_path, uri):
+    other = Plugin("other")
+
+    @other.resource("up://guide")
+    def guide() -> str:
+        return "up://guide"
+
+    @other.resource("up://pages/{name}")
+    def page(name: str) -> str:
+        return f"up://pages/{name}"
+
+    with App(project(tmp_path, NAMED + mount()), plugins=[other]) as app:
+        ann = User(app, "ann")
+        assert "up_own-session-resource" in ann.listed()
+        assert ann.request("resource", uri) == uri
+        refusal("not_found", ann.read, "up://missing")
