@@ -7,6 +7,7 @@ is run on a copy of the source in which no module's name starts with an undersco
 """
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -15,6 +16,8 @@ from pathlib import Path
 
 SOURCE = ("core", "adapters", "plugins")
 RULES = "D100,D101,D102,D103,DOC501"
+# Ruff takes `raise too_large(...)` for an exception class of that name.
+RAISED_BY_FACTORY = re.compile(r"Raised exception `[a-z_]+`")
 
 
 def public_twin(file: Path) -> Path:
@@ -33,6 +36,7 @@ def main(folders: list[str]) -> int:
         command = [sys.executable, "-m", "ruff", "check", "--isolated", "--preview", "--select", RULES]
         command += ["--config", "lint.pydocstyle.convention = 'google'", "--output-format", "json", scratch]
         findings = json.loads(subprocess.run(command, stdout=subprocess.PIPE).stdout)
+    findings = [finding for finding in findings if not RAISED_BY_FACTORY.search(finding["message"])]
     for finding in findings:
         file = originals[Path(finding["filename"])]
         print(f"{file}:{finding['location']['row']}: {finding['code']} {finding['message']}")

@@ -1,13 +1,13 @@
 """Lets a caller read the resources that only its own session lists, through one template."""
 
 from functools import partial
-from typing import Any, Protocol, cast
+from typing import Any
 from urllib.parse import unquote
 
 import mcp_types as mcp
 from mcp import Client
 
-from manydoor import Context, Failure, Gateway, Plugin, Spec
+from manydoor import Context, Failure, Plugin, Spec
 from manydoor.doors import Host, Unknown
 from manydoor_mounts import _results
 from manydoor_mounts._forwarding import Forwarder
@@ -17,13 +17,6 @@ from manydoor_mounts._names import room_after, valid_names
 _NAME = "own-session-resource"
 _DESCRIPTION = "A resource that your own session with this server has made, such as one that a tool links to."
 _LONGEST_QUOTED = 200
-
-
-class _HasDoors(Protocol):
-    """What a host that runs plugins has beside `Host`, which has no way to ask a door's rules."""
-
-    def gateway(self, door: str) -> Gateway:
-        """The capabilities under one door's policy."""
 
 
 class SessionResources:
@@ -69,7 +62,7 @@ class SessionResources:
             Failure: `permission_denied`, if such a door or the caller may not use `name`.
         """
         template = f"{self._plugin.name}_{self._name}"
+        caller = context.caller
         for door in {"python", *self._app.config.doors}:
-            gateway = cast(_HasDoors, self._app).gateway(door)
-            if gateway.allows(template, context.caller) and not gateway.allows(name, context.caller):
+            if self._app.allows(door, template, caller) and not self._app.allows(door, name, caller):
                 raise Failure(f"The permission rules do not allow {name}.", "permission_denied")

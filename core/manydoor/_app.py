@@ -9,6 +9,7 @@ from manydoor._catalog.cache import Cache
 from manydoor._catalog.catalog import Catalog
 from manydoor._catalog.extensions import Extensions
 from manydoor._local_gateway import LocalGateway
+from manydoor._model.channel import Caller
 from manydoor._model.config import Config, DoorConfig
 from manydoor._model.config_file import load_config
 from manydoor._model.plugin import Plugin
@@ -94,6 +95,10 @@ class App:
         Raises what `function` raises, or `Failure` with `unavailable` if no thread comes free in time.
         """
         return await self.runtime.in_thread(function, *arguments)
+
+    def allows(self, door: str, name: str, caller: Caller) -> bool:
+        """Whether the name patterns of a door and a caller let that caller use `name`. Never blocks."""
+        return self.gateway(door).allows(name, caller)
 
     def on_change(self, listener: Callable[[], None]) -> Callable[[], None]:
         """Call `listener`, on any thread, whenever the lists change. Returns what unsubscribes it."""

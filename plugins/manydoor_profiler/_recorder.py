@@ -85,7 +85,7 @@ class Recorder:
                 with guard(f"run the start-up hook {entry.name}"):
                     entry.load()(self._application, name=self._name, config=config, redactor=self._redactor)
             if config.enables("profiler"):
-                table = expand_variables(config.plugins.get("profiler", {}))
+                table = expand_variables(config.plugins.get("profiler", {}), templates=True)
                 self._settings = Settings.model_validate(table)
                 self._writer = Writer(config.root, int(self._settings.max_megabytes * 2**20))
                 _collectors()

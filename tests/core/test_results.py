@@ -347,6 +347,8 @@ def test_a_frame_and_its_records_are_rows(hint):
         (dict[str, int], FRAME["name"].value_counts(), {"a": 1}),
         (Row, FRAME.iloc[1], ROWS[1]),
         (Any, FRAME.groupby("name")[["count"]].sum(), [{"name": "a", "count": 1}]),
+        (Any, FRAME[["count"]].groupby(np.array([2025, 2026])).sum()[1:], [{"index": 2026, "count": 2}]),
+        (Any, pd.Series([0, 0, 1]).value_counts(), {"0": 2, "1": 1}),
         (Any, FRAME[:0], []),
         (Any, FRAME.columns, ["count", "price", "name", "at"]),
         (Any, {np.int64(1): pd.Period("2026-01")}, {"1": "2026-01"}),

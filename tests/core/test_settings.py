@@ -46,3 +46,20 @@ def test_a_table_that_does_not_fit_is_refused(tmp_path, table, words):
     with pytest.raises(Failure, match=r"\[plugins.p\]") as caught:
         settings_from(tmp_path, table)
     assert words in caught.value.message
+
+
+def test_a_template_in_a_setting_is_no_variable(tmp_path, monkeypatch):
+    monkeypatch.setenv("shop_host", "there")
+    assert settings_from(tmp_path, 'host = "${shop_host} ${funcName}"').host == "there ${funcName}"
+
+
+def test_a_secret_in_a_doors_settings_is_known(tmp_path):
+    (tmp_path / "manydoor.toml").write_text('doors.grpc.settings.api_key = "c81f0a7e55d2b94c"')
+    with App(tmp_path, installed=False) as app:
+        assert app.redactor.text("saw c81f0a7e55d2b94c") == ("saw [redacted]", 1)
+
+
+def test_settings_that_no_door_would_read_are_refused(tmp_path):
+    (tmp_path / "manydoor.toml").write_text("doors.cli.settings.colour = true")
+    with pytest.raises(Failure, match="the door cli takes no settings"):
+        App(tmp_path, installed=False)

@@ -14,6 +14,8 @@ from manydoor._model.hooks import Hooks
 from manydoor._model.host import Host
 from manydoor._model.plugin import Plugin
 
+_UNLAUNCHED_DOORS = ("cli", "python")
+
 
 class Extensions:
     """Loads the hooks at once, and everything else when it is asked for.
@@ -86,9 +88,13 @@ class Extensions:
         """Check the names in `[doors.NAME]`.
 
         Raises:
-            Failure: One is misspelt, which would leave the real door without its rules.
+            Failure: One is misspelt, which would leave the real door without its rules, or has
+                settings that nothing would read.
         """
-        known = ["cli", "python", *self.names("doors")]
+        for door in _UNLAUNCHED_DOORS:
+            if door in self._config.doors and self._config.doors[door].settings:
+                raise Failure(f"{self._config.file}: the door {door} takes no settings.", "invalid_argument")
+        known = [*_UNLAUNCHED_DOORS, *self.names("doors")]
         unknown = [door for door in self._config.doors if door not in known]
         if unknown:
             hint = suggest(unknown[0], known) or f" Installed doors: {', '.join(known)}."

@@ -31,7 +31,7 @@ def read_settings(
     """
     where = f"{config.file or 'manydoor.toml'}, [{table_name}]"
     try:
-        return _validate(model, expand_variables(table), other_keys)
+        return _validate(model, expand_variables(table, templates=True), other_keys)
     except Failure as failure:
         problem = f"{where}: {conceal_variables(failure.message, table)}"
     except (Mismatch, ValidationError) as error:

@@ -85,9 +85,11 @@ def _to_config(table: Any, file: Path) -> Config:
 
 
 def _with_secret_settings(config: Config) -> Config:
-    """Add the secrets in plugins' settings to the rules, so that each redactor of this config knows them."""
+    """Add the secrets in plugins' and doors' settings to the rules, so that each redactor knows them."""
     rules = config.redaction
-    secrets = secrets_in(list(config.plugins.values()), rules)
+    secrets = secrets_in(
+        [*config.plugins.values(), *(door.settings for door in config.doors.values())], rules
+    )
     if not secrets:
         return config
     return config._replace(redaction=rules._replace(values=(*rules.values, *secrets)))

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, Protocol, TypeVar
 
+from manydoor._model.channel import Caller
 from manydoor._model.config import Config
 from manydoor._redaction import Redactor
 
@@ -28,6 +29,9 @@ class Host(Protocol):
 
     def wait(self, work: Coroutine[Any, Any, T]) -> T:
         """Run a coroutine for sync code, on an event loop that is kept for that. Raises what it raises."""
+
+    def allows(self, door: str, name: str, caller: Caller) -> bool:
+        """Whether the name patterns of a door and a caller let that caller use `name`. Never blocks."""
 
     def on_change(self, listener: Callable[[], None]) -> Callable[[], None]:
         """Call `listener`, on any thread, whenever the lists change. Returns what unsubscribes it."""

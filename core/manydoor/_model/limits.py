@@ -49,8 +49,7 @@ def check_depth(value: Any, what: str, limits: Limits) -> None:
             if isinstance(child, (dict, list))
         ]
     if level:
-        failure = too_deep(what, limits)
-        raise failure
+        raise too_deep(what, limits)
 
 
 def check_json_depth(value: Any, what: str, limits: Limits) -> None:
@@ -65,8 +64,7 @@ def check_json_depth(value: Any, what: str, limits: Limits) -> None:
         if not level:
             return
     if any(isinstance(item, (dict, list)) for item in level):
-        failure = too_deep(what, limits)
-        raise failure
+        raise too_deep(what, limits)
 
 
 def gather(items: Iterator[Any], limits: Limits) -> list[Any]:
@@ -78,8 +76,7 @@ def gather(items: Iterator[Any], limits: Limits) -> list[Any]:
     most = limits.message_bytes // 2  # As JSON, an item and its comma take at least two bytes.
     gathered = list(islice(items, most + 1))
     if len(gathered) > most:
-        failure = too_large("result", limits)
-        raise failure
+        raise too_large("result", limits)
     return gathered
 
 
@@ -122,12 +119,10 @@ def parse_json(text: str | bytes, limits: Limits) -> Any:
     """
     raw = text if isinstance(text, bytes) else text.encode(errors="surrogatepass")
     if len(raw) > limits.message_bytes:
-        failure = too_large("request", limits)
-        raise failure
+        raise too_large("request", limits)
     try:
         return load_json(raw.removeprefix(BOM_UTF8))
     except ValueError as error:
         if "recursion limit" in str(error):
-            failure = too_deep("request", limits)
-            raise failure from None
+            raise too_deep("request", limits) from None
         raise Failure(f"The request is not valid JSON: {error}.", "invalid_argument") from None

@@ -21,7 +21,7 @@ _STOCK_PASSWORDS = ("password", "postgres", "changeme")
 _SHORTEST_CONCEALED = 4
 
 
-def expand_variables(value: Any, *, unset: str | None = None) -> Any:
+def expand_variables(value: Any, *, unset: str | None = None, templates: bool = False) -> Any:
     """Replace each `${VAR}` by that environment variable, in a string or at any depth of tables and lists.
 
     `$${VAR}` gives the text `${VAR}`. Keys, and the variables' own values, are left as they are.
@@ -29,6 +29,8 @@ def expand_variables(value: Any, *, unset: str | None = None) -> Any:
     Args:
         value: Part of the config.
         unset: What stands for a variable that is not set. By default that is an error.
+        templates: Whether the text may be a template of its own, as the log format `${message}` is. A name
+            that is not all in capitals then stays as it is written, unless a variable has that name.
 
     Raises:
         Failure: `unavailable`, naming a variable that is not set.
@@ -38,6 +40,8 @@ def expand_variables(value: Any, *, unset: str | None = None) -> Any:
         name = match["name"]
         escaped_dollars, is_variable = divmod(len(match["dollars"]), 2)
         text = os.environ.get(name, unset) if is_variable else "{" + name + "}"
+        if text is None and templates and not name.isupper():
+            return match[0]
         if text is None:
             raise Failure(
                 f"It needs the environment variable {name}, which is not set. "
@@ -49,9 +53,9 @@ def expand_variables(value: Any, *, unset: str | None = None) -> Any:
     if isinstance(value, str):
         return re.sub(_VARIABLE, replace, value) if "${" in value else value
     if isinstance(value, Mapping):
-        return {key: expand_variables(item, unset=unset) for key, item in value.items()}
+        return {key: expand_variables(item, unset=unset, templates=templates) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
-        return type(value)(expand_variables(item, unset=unset) for item in value)
+        return type(value)(expand_variables(item, unset=unset, templates=templates) for item in value)
     return value
 
 

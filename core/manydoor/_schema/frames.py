@@ -124,8 +124,7 @@ def _from_pandas(value: Any) -> Any:
         return _rows(value)
     if isinstance(value, pandas.Series):
         labels = _cell(value.index.tolist())
-        is_numbered = _is_row_numbers(value.index) and labels == list(range(len(labels)))
-        return Labelled(labels, _cell(value.tolist()), is_numbered)
+        return Labelled(labels, _cell(value.tolist()), _is_row_numbers(value.index))
     if isinstance(value, (pandas.Index, pandas.api.extensions.ExtensionArray)):
         return _cell(value.tolist())
     return value
@@ -147,4 +146,8 @@ def _rows(frame: Any) -> list[dict[Any, Any]]:
 
 
 def _is_row_numbers(index: Any) -> bool:
-    return index.name is None and (index.dtype.kind in _INTEGERS or index.empty)
+    """Whether an index is the one that pandas gives by default. Any other integers may be years or ids."""
+    if index.name is not None:
+        return False
+    is_default = isinstance(index, sys.modules["pandas"].RangeIndex) and (index.start, index.step) == (0, 1)
+    return is_default or bool(index.empty)

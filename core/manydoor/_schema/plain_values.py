@@ -202,8 +202,7 @@ class Simplifier:
         if kind in SCALARS or isinstance(value, self._declared):
             return value
         if len(path) > self._limits.depth + 1:
-            failure = too_deep("result", self._limits)
-            raise failure
+            raise too_deep("result", self._limits)
         try:
             return self._convert(from_array_type(value) if is_array_type(kind) else value, path)
         except NoPlainForm as problem:

@@ -60,12 +60,10 @@ class Encoder:
         except Misfit as misfit:
             raise Failure(f"{self._spec.name} returned a wrong result: {misfit}.", "internal") from None
         except RecursionError:
-            failure = too_deep("result", self._limits)
-            raise failure from None
+            raise too_deep("result", self._limits) from None
         except ValueError as error:
             if re.search(_TOO_DEEP, str(error)):
-                failure = too_deep("result", self._limits)
-                raise failure from None
+                raise too_deep("result", self._limits) from None
             raise
 
     @cached_property

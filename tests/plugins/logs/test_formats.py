@@ -100,8 +100,7 @@ def test_common_logging_layouts(project, layout, logger):
     ],
 )
 def test_a_configured_format(project, layout, style, datefmt):
-    escaped = layout.replace("${", "$${")  # Or the config would take each for an environment variable.
-    project.write("manydoor.toml", f"[plugins.logs]\nformat = '{escaped}'\ndatefmt = '{datefmt}'")
+    project.write("manydoor.toml", f"[plugins.logs]\nformat = '{layout}'\ndatefmt = '{datefmt}'")
     write_with(logging.Formatter(layout, datefmt, style), project)
     check(project)
     assert len(project.entries(field="process", value=str(os.getpid()))) == 3
