@@ -13,7 +13,7 @@ COMMANDS = {
     "resources": "List and read resources.",
     "prompts": "List and get prompts.",
     "skills": "Find, read, check and install Agent Skills.",
-    "plugins": "List, enable, disable and start plugins.",
+    "plugins": "List, enable, disable and create plugins.",
     "serve": "Open doors: MCP over stdio or HTTP, and gRPC.",
     "init": "Make this project ready for coding agents.",
     "sync": "Refresh what `init` wrote, after packages change.",

@@ -11,7 +11,7 @@ class Mount(NamedTuple):
     """`[mounts.NAME]`: an MCP server that is offered as a plugin."""
 
     command: Sequence[str] = ()
-    """Starts a stdio server."""
+    """The program and arguments that start a stdio server."""
     url: str | None = None
     """The address of an HTTP server."""
     env: Mapping[str, str] = {}

@@ -12,6 +12,7 @@ import pytest
 
 from manydoor.testing import Stage
 from tests.core.installing import install, plugin_source
+from tests.measuring import SQLITE
 
 
 @pytest.fixture
@@ -49,7 +50,7 @@ def test_a_call_imports_only_its_plugin_and_the_hooks(stage, site):
     modules = imported(done)
     assert {"pkg_one", "pkg_guard", "pydantic"} < modules
     assert not modules & {"pkg_two", "manydoor_logs", "mcp", "grpc", "uvloop", "psutil", "jsonschema_rs"}
-    assert not modules & {"manydoor.skills", "yaml", "sqlite3", "opentelemetry", "tomlkit", "platformdirs"}
+    assert not modules & {"manydoor.skills", "yaml", *SQLITE, "opentelemetry", "tomlkit", "platformdirs"}
 
 
 def test_warm_lists_help_and_completion_import_no_plugin(stage):

@@ -17,12 +17,18 @@ from manydoor_cli.session import Command, Session
 @click.option(
     "--output", "-o", type=click.Path(file_okay=False, path_type=Path), help="The folder to write to."
 )
-@click.option("--plugin", "chosen", multiple=True, metavar="NAME", help="json: only this plugin. Repeatable.")
+@click.option(
+    "--plugin",
+    "chosen",
+    multiple=True,
+    metavar="NAME",
+    help="With json, export only this plugin. Repeatable.",
+)
 @click.option(
     "--against",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     metavar="OLD",
-    help="json: name what breaks callers of an earlier export, and exit 1 if anything does.",
+    help="With json, name the changes that break callers of an earlier export, and exit 1 if there are any.",
 )
 @click.pass_obj
 def command(

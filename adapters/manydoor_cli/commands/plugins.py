@@ -13,7 +13,7 @@ from manydoor_cli.session import Group, Session
 
 @click.group("plugins", cls=Group)
 def command() -> None:
-    """List, enable, disable and start plugins."""
+    """List, enable, disable and create plugins."""
 
 
 @command.command("list")

@@ -18,7 +18,11 @@ _EXIT_WAIT_WITH_TELEMETRY = 10  # The SDK sends its last spans and metrics as th
 @click.command("serve", cls=Command)
 @click.argument("doors", nargs=-1, required=True, metavar="DOOR[=ADDRESS]...")
 @click.option("--no-auth", is_flag=True, help="Require no token. Accepted on loopback only.")
-@click.option("--behind-proxy", is_flag=True, help="Listen beyond loopback without TLS, which a proxy ends.")
+@click.option(
+    "--behind-proxy",
+    is_flag=True,
+    help="A proxy provides TLS, so allow any address without it. `allow` must name any built-in plugin.",
+)
 @click.option("--reload", is_flag=True, help="Pick up edits to plugins, for development.")
 @click.option("--workers", type=click.IntRange(1), default=1, metavar="N", help="Serve from N processes.")
 @click.option(

@@ -64,7 +64,7 @@ def show(session: Session, name: str, file: str | None) -> None:
 @click.argument("names", nargs=-1)
 @click.pass_obj
 def validate(session: Session, names: tuple[str, ...]) -> int:
-    """Check all or the named skills. Covers format, links, mentions of tools and flags, and descriptions."""
+    """Check all or the named skills: format, links, descriptions, and mentions of tools and flags."""
     from manydoor.skills import findings, omissions
 
     session.warn_of_problems(session.local_gateway.plugins())
@@ -83,7 +83,7 @@ def validate(session: Session, names: tuple[str, ...]) -> int:
 @click.option("--dry-run", is_flag=True, help="Say what would change, and write nothing.")
 @click.pass_obj
 def install(session: Session, dry_run: bool) -> None:
-    """Copy skills to .agents/skills. Mirror them in .claude/skills, and prune those that left."""
+    """Copy skills to .agents/skills and .claude/skills, and remove those that are gone."""
     from manydoor_cli import agents
 
     show_report(session, agents.install(session.local_gateway, dry_run=dry_run), dry_run)

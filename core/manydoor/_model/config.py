@@ -26,7 +26,7 @@ class DoorConfig(NamedTuple):
     ignore_unknown_arguments: bool = False
     """Drop arguments that a tool does not have, for clients that add their own."""
     settings: Mapping[str, Any] = {}
-    """The door's own settings. The doors in the box have none."""
+    """The door's own settings. The built-in doors have none."""
 
 
 class Limits(NamedTuple):
@@ -45,7 +45,7 @@ class Limits(NamedTuple):
     queue_seconds: float = 30
     """How long a call waits for a thread or a worker."""
     grace_seconds: float = 3
-    """How long shutdown waits with no call ending."""
+    """At shutdown, the remaining calls are cancelled once none has ended for this long."""
     timeout: float | None = None
     """Seconds for a call whose function sets no `timeout`."""
     close_seconds: float = 30
@@ -58,7 +58,7 @@ class Token(NamedTuple):
     env: str | None = None
     """The variable that holds the token."""
     sha256: str | None = None
-    """Or the token's digest, in hex."""
+    """The token's SHA-256 digest in hex, in place of `env`."""
     allow: Sequence[str] | None = None
     """Name patterns that narrow each door's rules."""
 
@@ -82,7 +82,7 @@ class Access(NamedTuple):
     tls_cert: str | None = None
     """The server's certificate, in PEM."""
     tls_key: str | None = None
-    """Its key."""
+    """The certificate's private key, in PEM."""
     client_ca: str | None = None
     """Requires client certificates that this authority signed."""
     tokens: Mapping[str, Token] = {}
@@ -113,7 +113,7 @@ class Config(NamedTuple):
     command: str | None = None
     """How agents are told to run manydoor."""
     audit: str | None = None
-    """The file that gets a JSON line for each call."""
+    """The audit log's file. Each call gets a JSON line as it ends, and one that writes also as it starts."""
     plugins: Mapping[str, Mapping[str, Any]] = {}
     """Each `[plugins.NAME]` as it is written."""
     doors: Mapping[str, DoorConfig] = {}

@@ -11,6 +11,7 @@ from mcp.extensions.skills.client import SkillsClientExtension
 
 from manydoor.testing import Stage
 from tests.core.skills.projects import SHOP
+from tests.measuring import SQLITE
 
 RAW = (
     b"\xef\xbb\xbf---\r\nname: refunds\r\ndescription: Use when refunding.\r\n---\r\npassword=hunter2hunter2"
@@ -95,5 +96,5 @@ def test_a_tool_call_imports_nothing_for_skills(stage):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "click" in imported
     assert not {
-        name for name in imported if name.startswith(("manydoor.skills", "manydoor_cli.agents", "sqlite3"))
+        name for name in imported if name.startswith(("manydoor.skills", "manydoor_cli.agents", *SQLITE))
     }
