@@ -63,7 +63,7 @@ _OPENING = r"""(?x)
 _QUOTED = {
     '"""': r'(?s).*?(?="""|\Z)',
     '"': r'(?:[^"\\\n│]+|\\.|""(?=\w))*',
-    "'": r"(?:[^'\\\n│]+|\\.|''(?=\w))*",
+    "'": r"(?:[^'\\\n│]+|\\.|''(?=\w)|(?<=[a-z])'(?=[a-z]))*",  # an apostrophe does not end it
     "`": r"[^`\n]*",
 }
 # One character of an unquoted value. A delimiter is part of it unless another field or the end follows.
@@ -211,7 +211,7 @@ class _Assignment:
         if self.sign == ":" and opening["quote"] == "`" and self.is_name_quoted:
             return UNLESS_PLAIN  # Markdown
         if self.sign == ":" and self.form == "sign":
-            is_segment = not (opening["gap"] or self.is_name_quoted) and self.lead.endswith((":", "/"))
+            is_segment = not (opening["gap"] or self.is_name_quoted) and self.lead.endswith((":", "/", "[["))
             is_branch = self.is_name_quoted and self.lead[:-1].endswith("? ")
             if is_segment or is_branch:  # of an ARN or a URL; of a conditional expression
                 return 0
@@ -260,6 +260,8 @@ class _Assignment:
             return []
         spans = self._read(_QUOTED[quote])
         if not spans:
+            return []
+        if opening["list"] and self.text.startswith(" =>", spans[0][1] + 1):  # the first key of a PHP array
             return []
         value = self.text[slice(*spans[0])][:WINDOW]
         is_choice = self.sign == "=" and compiled(_LABEL_OF_CHOICE).match(self.text, spans[0][1])

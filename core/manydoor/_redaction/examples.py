@@ -5,14 +5,15 @@ from manydoor._redaction.spans import Span, compiled, line_start
 _REACH = 200
 _LONGEST_STOCK_WORD = 16
 _STOCK_WORD = r"""(?ix) (?:my|a|top)?[ _-]? (?:secret|pass(?:word|wd)?|pwd?|psw|token|key) (?:123)?
-  | foo|bar|baz|foobar|example|test|tiger|guest|change[_-]?me|abc|abc123|123(?:45|456)?|keyboard[ ]cat"""
+  | foo|bar|baz|foobar|example|test|tiger|guest|change[_-]?me|abc|abc123|123(?:45|456)?|keyboard[ ]cat
+  | [a-z]|xyz|abcd(?:efg?)?|sample"""
 _COMMENT_OR_DOCTEST = r"[ \t]*(?:#|//|/?\*|>>>|\.\.\.) ?[ \t/!*]"
 _WORD_FOR_PASSWORD = (
     r"(?i)\[?(?:my|your|the|proxy)?[_-]?(?:pass(?:word|wd|phrase)?|pwd?|p|secret|token|bar)\]?"
 )
 _WORD_FOR_USER = r"(?i)(?:my|your|the|proxy)?[_-]?(?:user(?:[_-]?(?:name|id))?|u|login|name|foo)|"
 _BADGE = "badge.svg?token="
-_CONSTANT = r"[A-Z]+(?:_[A-Z]+)+"
+_CONSTANT = r"[A-Z]+(?:_[A-Z]+)+|PASSWORD"
 
 
 def is_example(text: str, span: Span) -> bool:

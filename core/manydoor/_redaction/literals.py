@@ -19,9 +19,9 @@ from manydoor._redaction.values import (
 )
 
 _IDENTIFIER = r"[A-Za-z_][\w$]*+"
-_ATTRIBUTES = rf"{_IDENTIFIER}(?:(?:[?!&]?\.|::|->|\\)[$#]?{_IDENTIFIER})*+"
+_ATTRIBUTES = rf"{_IDENTIFIER}(?:(?:[?!&]?\.|::|\??->|\\)[$#]?{_IDENTIFIER})*+"
 _OPERATORS = r"(?:[$@&*!\\:(\[+~-]|\.\.\.){0,4}"
-_CALL_OR_INDEX = rf"""{_OPERATORS}(?P<callee>{_ATTRIBUTES})!?(?:::)?[(\[<{{]"""
+_CALL_OR_INDEX = rf"""{_OPERATORS}(?P<callee>{_ATTRIBUTES})!?(?:::|\?\.)?[(\[<{{]"""
 _REFERENCE = rf"{_OPERATORS}{_ATTRIBUTES}(?:[!?*&]|\+\+|--)?(?:[,;:)\]}}|/=+].*)?"
 # How a value that is no literal can begin.
 _NO_LITERAL_START = r"""(?x)
@@ -33,6 +33,8 @@ _NO_LITERAL_START = r"""(?x)
   | \d?\*[(<a-z] | \d\*[A-Z]+$                               # a repetition in a grammar
   | [!%]\d\b | -\d+$ | \d+<<                                 # a minified boolean, a group or a number
   | --?[a-z] | \?\w*$                                        # the next option, or a parameter of SQL
+  | (?:\d|NULL|null|true|false),\*?\w+[:=]                   # a constant, and then the next field
+  | (?:process|import\.meta)\.env\.                          # a variable that JavaScript reads
   | \w{1,3}\}[(),;]                                          # the end of a minified object
   | [:`]\w+:`                                                # a role in reStructuredText
 """
@@ -61,7 +63,7 @@ _COMMON_WORDS = r"""(?ix)
   | new|await|lambda|function|yield|async|typeof|self|incorrect|wrong|error|failure|success|read|write
   | inherit|files|compat|flags?|options?|arguments?|parameters?"""
 _OPTION_WORDS = r"""(?ix) hide|show|ask|prompt|always|never|auto|plain|basic|bearer|digest|search|name|header
-  | query|body|cookie|file|env|stdin|pem|der|hex|hash|bcrypt|scrypt|reset|update|create|delete"""
+  | query|body|cookie|file|env|stdin|pem|der|hex|hash(?:ed)?|bcrypt|scrypt|reset|update|create|delete"""
 _HEADER_WORDS = r"(?i)[a-z_-]*(?:token|key|auth|credential|string)[a-z_-]*|scheme|header|realm"
 _PARTICIPLE = r"[A-Za-z][a-z]+(?:ed|ing)"
 

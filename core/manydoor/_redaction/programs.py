@@ -29,6 +29,7 @@ _DECLARES = r"""(?x) (?:
     \b(?:def|class|func|fn|function|struct|interface|enum|type|const|let|var|import|new|define|extends)[ ]
   | \w(?:\.|::|->) ) $"""
 _USES = r"\(|\.\w+\(|::\w| :?= "
+_IMPORTS = ("import {", "use ")
 _PACKED_REACH = 120
 _BINARY_BYTE = r"\\x(?!1b|[2-7])[\da-f]{2}|[\x01-\x08\x0e-\x1a]"
 _FEWEST_BINARY_BYTES = 4
@@ -74,7 +75,7 @@ def part_at(text: str, position: int) -> str:
 
 
 def is_used_as_identifier(text: str, span: Span) -> bool:
-    """Whether the word at `span` is declared, assigned, called or taken as a member nearby."""
+    """Whether the word at `span` is declared, imported, assigned, called or taken as a member nearby."""
     word = text[span[0] : span[1]]
     position, limit = max(0, span[0] - _REACH_OF_A_NAME), span[1] + _REACH_OF_A_NAME
     for _ in range(_MOST_USES):
@@ -86,6 +87,7 @@ def is_used_as_identifier(text: str, span: Span) -> bool:
         if before[-1:].isalnum() or after[:1].isalnum():
             continue
         is_declared = start != span[0] and compiled(_DECLARES).search(before)
-        if is_declared or compiled(_USES).match(after):
+        is_imported = text.startswith(_IMPORTS, line_start(text, start, _REACH)) and start != span[0]
+        if is_declared or is_imported or compiled(_USES).match(after):
             return True
     return False

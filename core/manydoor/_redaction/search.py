@@ -11,6 +11,7 @@ from manydoor._redaction.source import is_assigned_code, is_column_of_code, is_n
 from manydoor._redaction.spans import Span
 from manydoor._redaction.tables import may_be_column, table_at
 from manydoor._redaction.tracebacks import drawn_values, repetitions
+from manydoor._redaction.translations import is_in_catalogue
 
 
 def named_secrets(text: str, positions: list[int], names: Names) -> list[Span]:
@@ -45,4 +46,5 @@ def named_secrets(text: str, positions: list[int], names: Names) -> list[Span]:
 
 
 def _real_secrets(text: str, found: list[Span], is_code: Callable[[str, Span], bool]) -> list[Span]:
-    return [span for span in found if not is_example(text, span) and not is_code(text, span)]
+    tests = (is_example, is_code, is_in_catalogue)
+    return [span for span in found if not any(test(text, span) for test in tests)]

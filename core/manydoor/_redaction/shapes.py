@@ -85,7 +85,8 @@ _AFTER_SHORT_FLAG = (
     r""" (?:-[ua] [\w.@-]+[:%]|-[pP](?=[A-Z\d])|[-/](?:[pPwaAkxXN]|pw)[ :])["']?(?P<chosen>[^\s"']{7,64})"""
 )
 
-_STRING_ARGUMENT = r"""["'](?P<secret>[^"'\n]{0,256}[^"'\n\\])["']"""
+_NO_EMAIL = r"""(?![\w.+-]{1,64}@[a-z-]{1,64}\.[a-z]{2,8}["'])"""
+_STRING_ARGUMENT = rf"""["']{_NO_EMAIL}(?P<secret>[^"'\n]{{0,256}}[^"'\n\\])["']"""
 _OTHER_ARGUMENT = r"[^,()\n]{1,128}, ?"
 # Functions, by how many arguments come before the secret.
 _CALLS = {

@@ -38,10 +38,14 @@ _CREDENTIAL_WORD = r"""(?x) \bpass(?:w|phrase|code|\b) | pwd | secret | token | 
   | \b(?:api|public|private)?key\b"""
 _STAND_IN = r"""(?ix)
     (.)\1* | -[a-z]  # an option's letter, or one character again and again
-  | [a-z]+=          # a field without its value
+  | [a-z_]+=\??      # a field without its value
+  | (?-i: [A-Z]{2,5} | [a-z]+(?:\.[a-z]+)+\.(?:[a-z]+|\d) )  # an acronym, or a dotted path
   | (?:foo|bar|baz|qux|xyz|abc|value)+\d? | some_?[a-z]{3,8} | tiger | example | dummy"""
-_OPERATOR_OR_VARIABLE = r" (?:=|[=!]==?|&&|\|\||[?+.]) |^(?:\\\w|\W)*\$[a-z_]{4,}$"
-_PLAIN_WORD = r"[A-Za-z][a-z]{1,11}"
+_OPERATOR_OR_VARIABLE = r"""(?x) [ ] (?:=|[=!]==?|&&|\|\||[?+.]) [ ]
+  | ^(?:\\\w|\W)* \$[a-z_>-]{4,} $    # "$secret"
+  | ^["']\..*\.["']$                 # a string that PHP joins
+  | ^(?:0x)? %[\d.]*[A-Za-z]{1,3} $  # a format's field"""
+_PLAIN_WORD = r"[A-Za-z][a-z]{1,11}(?:-\d)?"
 _ALPHABET = r"0123456789|abcdefghij|ABCDEFGHIJ"
 
 # What people choose, though it looks like a name.
@@ -59,10 +63,11 @@ _INTRODUCES_A_VALUE = r"(?i)(?:(?:pass\w*|pwd?|secret|token|key)(?: to)?| is|:)[
 _TOKEN_OR_KEY = r"(?i)(?:token|(?<!secret)(?<!secret_)key)\W+$"
 _WHOLE_SECRET_NAME = r"(?i)password|secret|token|key"  # too long to occur by chance, as `pw` does
 _SMALL_WORD = r" (?:the|an?|of|for|to|and|with|in) "
+_OPEN_LIST = r"""[:=>] ?\[\s*(?:["']\w+["'],\s*)*["']$"""
 _ROLE = r":\w+:`$"  # of reStructuredText
 
 # What stands after a value.
-_EXPRESSION_GOES_ON = r"[,;)(\[]| (?:[-+*/|&?]|\|\||&&|\?\?) | ?\}|(?<=[*&]) \w+[,;)]"
+_EXPRESSION_GOES_ON = r"[,;)(\[]| (?:[-+*/|&?]|\|\||&&|\?\?) | ?\}|\n\s+[?.|&]|(?<=[*&]) \w+[,;)]"
 _SENTENCE_GOES_ON = r" [a-z]+ "
 
 
@@ -70,7 +75,8 @@ def is_assigned_code(text: str, span: Span) -> bool:
     """Whether a secret name's value is an expression, or a string that only names something."""
     start, end = span
     value = text[start:end][:WINDOW]
-    if _is_name_or_stand_in(value) or _is_word_for_a_token(text, span) or _repeats_its_name(text, span):
+    names_by_their_place = (_is_word_for_a_token, _repeats_its_name, _is_listed_field)
+    if _is_name_or_stand_in(value) or any(test(text, span) for test in names_by_their_place):
         return not _is_environment_variable(text, start) and is_in_program(text, start)
     if _is_quoted(text, span):
         return False
@@ -150,14 +156,25 @@ def _is_remark(text: str, span: Span) -> bool:
 def _repeats_its_name(text: str, span: Span) -> bool:
     """Whether a string is made of the name that it is given to, as a constant's is: `X-Site-OTP`."""
     value = text[span[0] : span[1]][:WINDOW]
-    if not _is_quoted(text, span) or not compiled(_CAPITALISED_NAME).fullmatch(value):
+    if not _is_quoted(text, span):
         return False
     lead = _lead(text, span[0])
-    if _letters_and_digits(value) in _letters_and_digits(lead):
+    is_spelt_before = _letters_and_digits(value) in _letters_and_digits(lead)
+    if not compiled(_CAPITALISED_NAME).fullmatch(value):
+        return is_spelt_before and len(words(value)) > 1 and _is_named_after_secret(value)
+    if is_spelt_before:
         return True
     last_words = words(lead)[-2:]  # the very last may be a string's prefix
     has_number = compiled(r"\d\d").search(value) or compiled(_DISGUISED_WORD).search(value)
     return not has_number and not set(last_words).isdisjoint(words(value))
+
+
+def _is_listed_field(text: str, span: Span) -> bool:
+    """Whether a string is a name in a list, which tells which fields are secret and holds no secret."""
+    value = text[span[0] : span[1]][:WINDOW]
+    if not value.isidentifier() or has_odd_digit(value) or looks_generated(value):
+        return False
+    return bool(compiled(_OPEN_LIST).search(text, max(0, span[0] - WINDOW), span[0]))
 
 
 def _letters_and_digits(text: str) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 from manydoor._redaction.names import Names, is_caption, is_name
 from manydoor._redaction.records import declared, inherited_by
 from manydoor._redaction.spans import REDACTED, Span, compiled, replaced
+from manydoor._redaction.translations import is_translation
 from manydoor._redaction.values import (
     ALWAYS,
     IF_GENERATED,
@@ -73,7 +74,7 @@ class Walk:
             certainty = by_neighbours[key] if key in by_neighbours else named.get(key, NEVER)
             if handed_down and self._names and not self._names.is_kept(str(key)):
                 certainty = max(certainty, handed_down[key])
-            if certainty and isinstance(item, str) and is_caption(item, str(key)):
+            if certainty and isinstance(item, str) and _is_label(record, key):
                 certainty = NEVER
             if key in _ENVIRONMENTS and isinstance(item, list) and not certainty:
                 changes[key] = [self._variable(entry) for entry in item]
@@ -161,6 +162,10 @@ class Walk:
             self.count += count
             start = end + 1
         return clean
+
+
+def _is_label(record: dict[Any, Any], key: object) -> bool:
+    return is_caption(record[key], str(key)) or is_translation(record[key], record.items())
 
 
 def _is_secret_field(value: str, certainty: int) -> bool:

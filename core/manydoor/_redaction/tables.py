@@ -72,6 +72,8 @@ def table_at(text: str, position: int, names: Names) -> tuple[list[Span], int]:
     for layout in _LAYOUTS:
         if header := compiled(layout.header).match(text, start, position + _REACH):
             columns = [name.strip(' "`') for name in compiled(_BETWEEN_COLUMNS).split(header["names"])]
+            if columns[0] == "" and len(columns) == 2:  # a comment with a bar down its side
+                break
             certainties = [min(_certainty(name, names), layout.ceiling) for name in columns]
             spans, end = _rows(text, header.end(), certainties, layout)
             return spans, max(end, position + 1)

@@ -8,7 +8,7 @@ from functools import cache
 
 from manydoor._redaction.examples import is_example, is_form
 from manydoor._redaction.names import LETTERS_AND_DIGITS
-from manydoor._redaction.programs import is_packed_data
+from manydoor._redaction.programs import is_packed_data, is_used_as_identifier
 from manydoor._redaction.spans import Span, compiled, matches_from
 from manydoor._redaction.values import ALWAYS, IF_GENERATED, STRONG, is_secret, password_likeness
 
@@ -51,7 +51,10 @@ def unmistakable_passwords(text: str) -> Iterator[Span]:
         before = text[max(0, position - _LONGEST_PASSWORD) : position]
         start = position - len(before) + len(before.rstrip(_PASSWORD_CHARACTERS))
         word = compiled(_UNMISTAKABLE).match(text, start)
-        if word and password_likeness(word[0]) == STRONG and not is_packed_data(text, start):
+        if not word or password_likeness(word[0]) != STRONG or is_packed_data(text, start):
+            continue
+        ends_a_sentence = word[0].endswith("!") and is_used_as_identifier(text, (start, word.end() - 1))
+        if not ends_a_sentence:
             yield word.span()
 
 

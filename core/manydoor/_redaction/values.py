@@ -23,23 +23,26 @@ SCHEME = r"""(?ix)
     (?:bearer|basic|token|digest|negotiate|ntlm|api-?key|bot|jwt|oauth|dpop|sso?ws|key|aws4-[\w-]{1,20})
     (?:[ ]+|$)"""
 
-_MASK = r"\s*|\W{1,2}|[*•.?#: _-]+|[xX.-]{3,}"
+_MASK = r"\s*|\W{1,2}|[*•.?#: _-]+|[xX.:-]{3,}"
 _STATE = r"""(?ix) (?:[\[<(]|[_*]{1,3})?
     (?: true|false|null|none|nil|undefined|yes|no|on|off|ok|n/a|include|omit|same-origin
       | redacted|filtered|hidden|masked|omitted|unset|empty|required|optional|missing|expired
-      | passed|failed|present|absent|unknown|(?:in)?valid|(?:en|dis)abled
+      | passed|failed|present|absent|unknown|not_available|(?:in)?valid|(?:en|dis)abled
       | (?:not[ ])?(?:set|configured|provided) )
     (?:[\]>)]|[_*]{1,3})?"""
 _INSTRUCTION = r"""(?ix) replace[_ -]?me
   | (?:[a-z]{2,4}-)? (?:your|insert|replace|some|example) [a-z\d_' -]* (?:key|token|secret|password|here)"""
 _ELIDED_EXAMPLE = r"\.\.\. .* \.\.\.|[a-z]{2,4}[-_](?:xxx+|\.\.\.\w{1,8})"
 _ELISION = r"[\w-]{0,12}(?:\.\.\.|…|\*{4,}|x{6,}|X{6,})[\w-]{0,4}"
-_TEMPLATE = r"\$?\{\{.*\}\}|\{%.*%\}|<%.*%>|&lt;.*&gt;|\$\(.*\)|[$#]\{.*\}"
+_TEMPLATE = r"\$?\{\{.*\}\}|\{%.*%\}|<%.*%>|<\?(?:=|php).*|&lt;.*&gt;|\$\(.*\)|[$#]\{.*\}"
 _VARIABLE = (
-    r"%[A-Z_]+%|__[A-Z_]+__|\?\d|\$(?:\d\d?|[A-Z_]+|[A-Za-z_]*(?i:pass|pw|token|key|secret)[A-Za-z_]*)"
+    r"%[A-Z_]+%|__[A-Z_]+__|\?\d|\$(?:\d{1,3}|[A-Z_]+|[A-Za-z_]*(?i:pass|pw|token|key|secret)[A-Za-z_]*)"
 )
 _REFERENCE = r"(?:op|vault|ref\+\w+|file|env)://.*|(?:arn|urn):[a-z]+:.*"
-_VERSION = r"[\^~<>=v ]{0,3}\d\d?\.\d\d?\.[\dx]{1,3}(?:-[a-z]+[.\d]*)?(?: .*)?"
+_VERSION = r"[\^~<>=v ]{0,3}\d\d?\.(?:\d\d?|x)\.[\dx]{1,3}(?:-[a-z]+[.\d]*)?(?: .*)?"
+_VERSION_RANGE = r"(?:[\^~]|npm:[\^~]?)\d+(?:\.[\d*x]+){1,2}(?: ?\|\|? ?[\^~]?[\d.*x]+)*"
+_PACKAGE_AT_VERSION = r"[a-z@][\w./-]*@\d+\.\d+\.\d+"
+_ROUTE_TO_ACTION = r"[a-z_/]+#[a-z]+_[a-z_]+"
 _DATE = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.,]*(?:Z|[+-][\d:]+)?)?"
 _OBJECT_IDENTIFIER = r"[012](?:\.\d+){3,}"
 _WALLET_ADDRESS = r"0x[\da-fA-F]{40}"
@@ -47,11 +50,11 @@ _TYPE = r"[A-Za-z.]+\[[A-Za-z\[\], .|]+\]|[A-Za-z]+(?: \| [A-Za-z]+)+"
 _VALIDATION_RULES = r"(?:required|nullable|sometimes)\|.*"
 _SELECTOR = r"(?:[#.]?[a-z-]+ )*[a-z]*\[[a-z-]+=[\w'\"-]+\]|\.[a-z-]+"
 _MEDIA_TYPE = r"(?:application|text|image|audio|video)/[a-z][\w.+-]*"
-_ESCAPED_SEPARATOR = r"(?:\\[0nrt])+"
+_ESCAPED_SEPARATOR = r"(?:\\[0nrt])+|\\u[\da-f]{4}"
 _COLOUR = r"#(?:[\da-fA-F]{3}){1,2}"
 _RATE = r"\d+/(?:\d*[smhd]|sec\w*|min\w*|hour|day)(?:[/,].*)?"
 _CLASS_PATH = r"(?:[a-z_]+\d?[.\\]){2,}[A-Z][A-Za-z\d]+|(?:[A-Z][A-Za-z]+\\+){2,}[A-Z][A-Za-z]+"
-_SMTP_PROMPT = r"VXNlcm5hbWU6|UGFzc3dvcmQ6"  # "Username:" and "Password:" in base64
+_SMTP_PROMPT = r"(?:334 )?(?:VXNlcm5hbWU6|UGFzc3dvcmQ6)"  # "Username:" and "Password:" in base64
 _PLACEHOLDERS = (_MASK, _ELISION, _ELIDED_EXAMPLE, _TEMPLATE, _VARIABLE, _REFERENCE)
 _FACTS = (
     _MEDIA_TYPE,
@@ -61,6 +64,9 @@ _FACTS = (
     _COLOUR,
     _RATE,
     _VERSION,
+    _VERSION_RANGE,
+    _PACKAGE_AT_VERSION,
+    _ROUTE_TO_ACTION,
     _DATE,
     _OBJECT_IDENTIFIER,
     _WALLET_ADDRESS,
@@ -79,7 +85,10 @@ _MESSAGE = r"""(?ix)\b(?:
     (?:is|are|was)[ ](?:required|invalid|incorrect|missing|not|too) | must[ ](?:be|not|contain|have|match)
   | (?:may|do|does|did|could)[ ]not | cannot[ ] | has[ ]expired | (?:enter|confirm|forgot)[ ](?:your|an?|the)
 )\b"""
-_SENTENCE = r"[A-Z][A-Za-z]*(?:,? [A-Za-z'/()-]+){2,}[.?:] ?"
+_SENTENCE = r"[A-Z][A-Za-z]*(?:,? [A-Za-z'/()-]+){2,}[.?:] ?|[^\W\da-z]\S*+(?: \S++){4,}(?<=[.。।])"
+_SHORT_SENTENCE = r"[^\W\da-z][^\W\d]*+(?: [^\W\d]++){2,}\."
+# Several words without a Latin letter or a digit, or a sentence in a script that has no spaces.
+_PHRASE_IN_ANOTHER_SCRIPT = r"[^\sA-Za-z\d]++(?: [^\sA-Za-z\d]++)+|[^A-Za-z]{12,}"
 _ABOUT_A_SECRET = (
     r"(?=[A-Z])[A-Za-z' ,/()-]*\b(?i:pass(?:word|phrase)|token|secret|key)s?\b[A-Za-z' ,/().:?!-]*"
 )
@@ -100,7 +109,8 @@ _TERM = r"""(?x) (?=\D{0,8}\d) (?:
        | o?auth[012](?:\.0)?a? | saml2 | (?:ip|sig|tls|ssl)v\d+(?:\.\d)?
        | (?:tls|ssl|http|ssh|socks|krb|pop|fido|argon|jinja)\d+
        | (?:pkcs|rfc|iso|cp|aes|rsa|des|crc|int|float|win|asn|latin|ripemd|blake|chacha|poly|secp)[\#_-]?\d+
-       | (?:ed|x|curve)(?:25519|448) | pbkdf2 | i18n | l10n | log4j | sqlite3 | psycopg2 | urllib[23] | boto3
+       | (?:ed|x|curve)(?:25519|448) | pbkdf2
+       | i18n | l10n | [a-z]{3}4j | sqlite3 | psycopg2 | urllib[23] | boto3
        | prime\d+v\d | [bmp]2[bcmp](?![a-z])
        | cookie2 | p(?:256|384|521) | [234]x[234] | aws4 | web3 | select2 | password\d(?!\d) )
   | (?<![A-Za-z\d]) (?:k8s|[vV]\d+|[uif](?:8|16|32|64)|[sS]3|[eE][cC]2|2[fF][aA]|[HRE]S\d{3}) (?![a-z\d])
@@ -231,10 +241,14 @@ def _is_mostly_words(run: str) -> bool:
 
 
 def _is_message(value: str) -> bool:
+    if not value.isascii() and compiled(_PHRASE_IN_ANOTHER_SCRIPT).fullmatch(value):
+        return True
     if " " not in value:
         return False
-    is_sentence = compiled(_SENTENCE).fullmatch(value) or compiled(_ABOUT_A_SECRET).fullmatch(value)
-    return bool(is_sentence or compiled(_MESSAGE).search(value))
+    is_sentence = any(
+        compiled(form).fullmatch(value) for form in (_SENTENCE, _SHORT_SENTENCE, _ABOUT_A_SECRET)
+    )
+    return is_sentence or bool(compiled(_MESSAGE).search(value))
 
 
 def is_public(value: str) -> bool:

@@ -1,5 +1,7 @@
 """The same line can be a secret in a log or a file of settings, and a part of a program in source code."""
 
+import json
+
 import pytest
 
 from manydoor._redaction import REDACTED, Redactor
@@ -18,6 +20,14 @@ PACKED = "k!a%(Q)x;=!b@cK~,a]T[rS?y8<K=Bq>:p^_+*j$" * 4
         "# To authenticate() with Vault3Client, call it first.",
         "login_password: password",
         "password = 'P'",
+        "user = {'password': 'LDAP'}",
+        "errors['password'] = 'form.validation.required'",
+        "schema = {'secret': ['url', 'ldap_password']}",
+        "rule = {'token': 'variable-2'}",
+        "KEY_DEVICE_PASSWORD = 'devicePassword'",
+        "SETTING_STEP2_CA_PASSWORD = 'step2-ca-password'",
+        "log('socket cookie:0x%xL')",
+        "# It is done by Vault3Client!",
         "header_otp = 'X-Site-OTP'",
         "for (secret=start+size; more; ) {}",
         "# password: 4-byte",
@@ -83,3 +93,20 @@ def test_packed_data_passes_unless_a_whole_name_announces_a_secret():
 def test_a_name_that_is_redacted_once_still_hides_its_other_values():
     value = [{"password": REDACTED}, {"password": "x"}]
     assert DEFAULT.data(value) == ([{"password": REDACTED}] * 2, 1)
+
+
+CAPTIONS = {f"button_{letter}": f"Knopf {letter}" for letter in "ABCDEFGH"}
+
+
+@pytest.mark.parametrize(
+    ("value", "count"), [("Neues Kennwort", 0), ("Geslo", 0), ("密码", 0), ("swordfish", 1), ("Harb0ur!x", 1)]
+)
+def test_a_catalogue_keeps_its_captions_and_loses_its_secrets(value, count):
+    catalogue = CAPTIONS | {"password": value}
+    text = "".join(f"    '{key}' => '{item}',\n" for key, item in catalogue.items())
+    assert (DEFAULT.data(catalogue)[1], DEFAULT.text(text)[1]) == (count, count)
+
+
+def test_a_list_of_people_is_no_catalogue():
+    people = [{"name": "Ann Lee", "city": "New York", "password": "Swordfish"}] * 20
+    assert DEFAULT.data(people)[1] == DEFAULT.text(json.dumps(people, indent=1) + " ok")[1] == 20
