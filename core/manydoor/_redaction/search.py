@@ -46,5 +46,8 @@ def named_secrets(text: str, positions: list[int], names: Names) -> list[Span]:
 
 
 def _real_secrets(text: str, found: list[Span], is_code: Callable[[str, Span], bool]) -> list[Span]:
-    tests = (is_example, is_code, is_in_catalogue)
-    return [span for span in found if not any(test(text, span) for test in tests)]
+    return [
+        span
+        for span in found
+        if not (is_example(text, span) or is_code(text, span) or is_in_catalogue(text, span))
+    ]

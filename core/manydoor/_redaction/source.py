@@ -50,6 +50,7 @@ _ALPHABET = r"0123456789|abcdefghij|ABCDEFGHIJ"
 
 # What people choose, though it looks like a name.
 _DISGUISED_WORD = r"(?:^[A-Z]|[a-z])[013457]{1,2}[a-z]"  # Harb0ur
+_SCATTERED_DIGITS = r"(?:\D++\d++){3}"
 _WEAK_SECRET = rf"""{CHOSEN_START}|admin|root|secure|strong|password\d|(?x-i:
     [a-z -]*secret[a-z -]*$                     # jwt-secret-key
   | [a-z_-]+(?:pass(?:word|wd)?|pwd?|-key)$     # shop_password, mailpass
@@ -73,6 +74,8 @@ _SENTENCE_GOES_ON = r" [a-z]+ "
 
 def is_assigned_code(text: str, span: Span) -> bool:
     """Whether a secret name's value is an expression, or a string that only names something."""
+    if _is_plainly_a_literal(text, span):
+        return False
     start, end = span
     value = text[start:end][:WINDOW]
     names_by_their_place = (_is_word_for_a_token, _repeats_its_name, _is_listed_field)
@@ -122,6 +125,16 @@ def is_column_of_code(text: str, span: Span) -> bool:
     # A program's own lines are indented and have no bars. A table pasted into it is still a table.
     lead = _lead(text, span[0])
     return lead.startswith((" ", "\t")) and "|" not in lead and is_in_program(text, span[0])
+
+
+def _is_plainly_a_literal(text: str, span: Span) -> bool:
+    """Whether it stands as in `a=b c=d`, or is quoted and random. A log can have thousands of either."""
+    start, end = span
+    if not text[start:end].isalnum():
+        return False
+    if _is_quoted(text, span):
+        return bool(compiled(_SCATTERED_DIGITS).match(text, start, end))
+    return text[start - 1] == "=" and text[end : end + 1] in " \n"
 
 
 def _is_operand(text: str, span: Span) -> bool:
