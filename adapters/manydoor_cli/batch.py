@@ -70,18 +70,18 @@ class _Batch:
     async def _answer(self, number: int, line: bytes | Overlong) -> str:
         labels: dict[str, Any] = {}
         try:
-            call = self._read_call(line)
+            call = _parse_object(line, self._limits)
             if "id" in call:
                 labels["id"] = call["id"]
-            arguments = call.get("arguments") or {}
+            self._check_keys(call)
+            arguments = {} if call.get("arguments") is None else call["arguments"]
             reply = await self._gateway.request("tool", call["name"], arguments, self._channel)
             return reply_json(reply, **labels)
         except Failure as failure:
             self._status = self._status or STATUS[failure.code].exit
             return json.dumps(error_json(failure) | labels | {"line": number}, separators=(",", ":"))
 
-    def _read_call(self, line: bytes | Overlong) -> dict[str, Any]:
-        call = _parse_object(line, self._limits)
+    def _check_keys(self, call: dict[str, Any]) -> None:
         has_name = isinstance(call.get("name"), str)
         unknown_keys = [key for key in call if key not in _KEYS]
         if unknown_keys:
@@ -91,7 +91,6 @@ class _Batch:
             raise failure
         if not has_name:
             raise Failure(f"The call has no name. {_FORM}", "invalid_argument")
-        return call
 
 
 def _read_lines(file: BinaryIO, limits: Limits) -> Iterator[bytes | Overlong]:

@@ -5,8 +5,6 @@ import contextlib
 import contextvars
 from collections.abc import Awaitable
 from functools import partial
-from typing import Any
-from urllib.parse import quote
 
 import anyio
 from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser
@@ -20,14 +18,12 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from manydoor import Caller, Failure, Gateway
 from manydoor.access import Guard
 from manydoor.doors import Overlong, status_of
-from manydoor.http import BodyTooLarge, Edge, admit, read_body, refusal_headers, route_of
+from manydoor.http import BodyTooLarge, Edge, OAuthDiscovery, admit, read_body, refusal_headers, route_of
 from manydoor_mcp._requests import ARGUMENTS, CALLER
 from manydoor_mcp._results import rpc_error
 from manydoor_mcp._server import Server
 from manydoor_mcp._unreadable import Unreadable, read_message
 
-_METADATA_PATH = "/.well-known/oauth-protected-resource"
-_METADATA_ROUTES = (_METADATA_PATH, f"{_METADATA_PATH}/mcp")
 _SESSION_HEADER = "mcp-session-id"
 _MOST_SESSION_IDS = 10 * DEFAULT_MAX_SESSIONS
 
@@ -47,7 +43,7 @@ class Routes:
     def __init__(self, gateway: Gateway, guard: Guard, *, sessions: bool, behind_proxy: bool = False) -> None:
         self._config = gateway.app.config
         self._guard = guard
-        self._behind_proxy = behind_proxy
+        self._discovery = OAuthDiscovery(guard, "/mcp", behind_proxy=behind_proxy)
         self._server = Server(gateway, guard.secret)
         most_bytes = self._config.limits.message_bytes
         make_manager = partial(StreamableHTTPSessionManager, self._server, max_request_body_size=most_bytes)
@@ -75,11 +71,10 @@ class Routes:
         """Answer one HTTP request."""
         request = Request(dict(scope), receive)
         route = route_of(scope)
-        metadata = self._metadata(request) if route in _METADATA_ROUTES else None
         respond: ASGIApp
         if route == "/mcp":
             respond = await self._read(request)
-        elif metadata:
+        elif metadata := self._discovery.document_for(request):
             respond = JSONResponse(metadata)
         else:
             respond = PlainTextResponse("Not found. MCP is served at /mcp.\n", 404)
@@ -182,17 +177,9 @@ class Routes:
             await send({"type": "http.response.body"})
 
     def _refusal(self, failure: Failure, request: Request) -> Response:
-        metadata_url = self._url(request, f"{_METADATA_PATH}/mcp") if self._metadata(request) else None
+        metadata_url = self._discovery.url(request)
         body = {"jsonrpc": "2.0", "id": None, "error": rpc_error(failure).error.model_dump()}
         return JSONResponse(body, status_of(failure).http, refusal_headers(failure, request, metadata_url))
-
-    def _metadata(self, request: Request) -> dict[str, Any] | None:
-        return self._guard.resource_metadata(self._url(request, "/mcp"))
-
-    def _url(self, request: Request, path: str) -> str:
-        scheme = "https" if self._behind_proxy else request.scope["scheme"]
-        root = request.headers.get("host", "") + request.scope.get("root_path", "")
-        return f"{scheme}://{quote(root, safe='/:[]')}{path}"
 
 
 def _unreadable(unreadable: Unreadable) -> Response:

@@ -35,7 +35,7 @@ def read_mount(config: Config, name: str) -> Mount:
         Failure: With `invalid_argument` and the file's name, if the table is wrong.
     """
     mount = read_table(Mount, config.mounts[name], config, "mounts", name)
-    for key in ("max_sessions", "idle_seconds"):
+    for key in ("max_sessions", "idle_seconds", "start_seconds"):
         # `not value > 0` refuses TOML's `nan` too.
         if not getattr(mount, key) > 0:
             raise Failure(f"{config.file}: mounts.{name}.{key} must be above 0.", "invalid_argument")

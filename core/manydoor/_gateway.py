@@ -45,7 +45,7 @@ class Gateway(Protocol):
         """
 
     def record_refusal(self, kind: Kind, name: str, failure: Failure, channel: Channel = SILENT) -> None:
-        """Audit and trace a call that failed before its arguments could be read. Never blocks or fails.
+        """Audit and trace a call that failed before its arguments could be read. It never fails.
 
         It is for a door that needs the `spec` in order to read them, as flags or typed fields do.
         """

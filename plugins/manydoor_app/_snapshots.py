@@ -3,12 +3,11 @@
 import hashlib
 import json
 import os
-import tempfile
 from pathlib import Path
 from typing import Any
 
 from manydoor import Config, Failure, Redactor
-from manydoor.toolkit import data_dir
+from manydoor.toolkit import data_dir, replace_file
 from manydoor_app._secrets import without_secrets
 
 VERSION = 1
@@ -48,9 +47,7 @@ def write(root: Path, snapshot: Snapshot, redactor: Redactor) -> None:
     digest = hashlib.sha256(ascii(snapshot["app"]).encode()).hexdigest()
     file = folder / f"{digest[:16]}.json"
     _read(file)  # Refuses to replace what a newer release wrote.
-    with tempfile.NamedTemporaryFile("w", dir=folder, suffix=".draft", delete=False) as draft:
-        draft.write(json.dumps({"version": VERSION, **snapshot}))
-    os.replace(draft.name, file)
+    replace_file(file, json.dumps({"version": VERSION, **snapshot}).encode(), new_mode=0o600)
 
 
 def read_all(root: Path) -> dict[str, Snapshot]:

@@ -76,7 +76,11 @@ def test_a_typed_secret_is_in_no_entry(door, entries, arguments):
 def test_a_typed_secret_is_hidden_under_an_alias_and_in_a_uri(door, entries):
     door.call("ledger_wipe", {"reach": {"phrase": PIN}})
     door.read(f"ledger://safe/{PIN}")
-    assert entries()[-1]["capability"] == "ledger://safe/{pin}"
+    assert refusal(door.read, f"ledger://vault/{PIN}")[0] == "permission_denied"
+    assert [entry["capability"] for entry in entries()[-2:]] == [
+        "ledger://safe/{pin}",
+        "ledger://vault/{pin}",
+    ]
     assert PIN not in json.dumps(entries())
 
 
@@ -126,6 +130,15 @@ def test_half_an_entry_is_taken_back(tmp_path):
 
     assert stage.run("tools", "call", "ledger_wipe", preexec_fn=leave_room_for_half).returncode == 7
     assert log.read_text() == "{}\n" * 100_000
+    assert not (tmp_path / "wiped").exists()
+
+
+def test_a_log_that_stays_locked_refuses_a_writing_call(tmp_path):
+    fcntl = pytest.importorskip("fcntl")
+    stage = Stage(ledger(tmp_path))
+    with (tmp_path / "audit.jsonl").open("a") as log:
+        fcntl.flock(log, fcntl.LOCK_EX)
+        assert "keeps it locked" in stage.run("tools", "call", "ledger_wipe").stderr
     assert not (tmp_path / "wiped").exists()
 
 

@@ -20,6 +20,7 @@ from manydoor import Plugin
 plugin = Plugin("shell")
 plugin.tool(name="run", privileged=True)(lambda: "ran")
 plugin.tool(name="hello")(lambda: "hello")
+guide = Plugin("guide", development=True, instructions="Use on a laptop.")
 """
 BUILT_IN = {"app", "env", "logs", "profiler"}
 
@@ -59,7 +60,7 @@ def test_on_loopback_only_a_privileged_tool_is_kept_back(tmp_path):
 
 
 def test_behind_a_proxy_nothing_of_the_built_in_plugins_is_served(tmp_path):
-    for client in clients(project(tmp_path), "--behind-proxy"):
+    for client in clients(project(tmp_path, 'allow = ["*", "approvals_*"]'), "--behind-proxy"):
         assert names(client) == {"shell_hello"}
         assert names(client, "resource") == set()
         assert refusal(client.request, "tool", "env_info", {})[0] == "permission_denied"
@@ -67,7 +68,7 @@ def test_behind_a_proxy_nothing_of_the_built_in_plugins_is_served(tmp_path):
         if isinstance(client, Client):
             assert {skill.source for skill in client.rpc("ListSkills").skills}.isdisjoint(BUILT_IN)
         else:
-            assert "logs" not in (client.client.instructions or "")
+            assert not client.client.instructions
 
 
 def test_allow_serves_what_it_names(tmp_path):

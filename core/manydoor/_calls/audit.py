@@ -1,10 +1,12 @@
 """The audit log: JSON lines that say who called what, and how it ended."""
 
 import contextlib
+import errno
 import json
 import os
 import sys
-from typing import Any
+import time
+from typing import IO, Any
 
 from manydoor._model.config import Config
 from manydoor._model.errors import Failure
@@ -14,6 +16,7 @@ from manydoor._redaction import Redactor
 _VERSION = 1
 _ROOM_FOR_ARGUMENTS = 8000
 _ROOM_FOR_NAME = 1000
+_LOCK_SECONDS = 1
 
 
 class Audit:
@@ -80,10 +83,7 @@ class Audit:
             OSError: The line was not written.
         """
         with open(self._open(), "r+b", buffering=0) as log:
-            if sys.platform != "win32":
-                import fcntl
-
-                fcntl.flock(log, fcntl.LOCK_EX)
+            _lock(log)
             size = os.fstat(log.fileno()).st_size
             if size:
                 log.seek(size - 1)
@@ -96,3 +96,22 @@ class Audit:
                 with contextlib.suppress(OSError):  # A device or a pipe cannot take anything back.
                     log.truncate(size)
                 raise
+
+
+def _lock(log: IO[bytes]) -> None:
+    """Keep other writers out until the file is closed. They hold it for microseconds, unless they are stuck.
+
+    Raises:
+        OSError: The lock did not come free in time.
+    """
+    if sys.platform == "win32":
+        return
+    import fcntl
+
+    give_up = time.monotonic() + _LOCK_SECONDS
+    while time.monotonic() < give_up:
+        with contextlib.suppress(BlockingIOError):
+            fcntl.flock(log, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return
+        time.sleep(0.0005)
+    raise OSError(errno.EWOULDBLOCK, "another process keeps it locked")

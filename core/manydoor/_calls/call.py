@@ -11,7 +11,7 @@ from manydoor._calls.failures import as_failure
 from manydoor._calls.marker import refuse_marker
 from manydoor._calls.record import CallRecord
 from manydoor._calls.redacting import make_reply
-from manydoor._calls.view import DoorView
+from manydoor._calls.view import DoorView, UnloadedResource
 from manydoor._catalog.capability import Capability
 from manydoor._model.channel import Channel, Deferred
 from manydoor._model.context import Context
@@ -145,11 +145,19 @@ class RunningCall:
         return self._services.catalog.ready(self._kind, self._name, self.caller)
 
     async def _resolve(self) -> Capability:
-        """Find the capability on a thread, since that may import its plugin or start its server."""
+        """Find the capability on a thread, since that may import its plugin or start its server.
+
+        Raises:
+            UnloadedResource: Or any other `Failure`, if the name is unknown, refused or broken.
+        """
         in_thread = self._services.runtime.in_thread
         if self._kind != "resource":
             return await in_thread(self._view.find, self._kind, self._name, self.caller)
-        capability, variables = await in_thread(self._view.find_resource, self._name, self.caller)
+        try:
+            capability, variables = await in_thread(self._view.find_resource, self._name, self.caller)
+        except UnloadedResource as failure:
+            self._record.name = failure.listed_uri
+            raise
         self._arguments = self._record.arguments = variables
         return capability
 
@@ -166,9 +174,10 @@ class RunningCall:
         spec, context, runtime = capability.spec, self._context, self._services.runtime
         wrappers = self._services.hooks.hook.manydoor_wrap_call.get_hookimpls()
         proceed: Callable[[], Awaitable[Any]]
-        # The clock starts here: the time that a person takes to answer, or a worker to start, does not count.
+        # The function's time starts only now, so the time that a person takes to answer does not count.
         if workers := runtime.workers(spec.plugin):
             start_clock = partial(self._start_clock, spec, deadline, deadline.when())
+            # The worker starts the clock again once it is ready. This deadline bounds the wait for that.
             start_clock(self._services.config.limits.queue_seconds)
             proceed = partial(workers.run, spec, self._arguments, context, start_clock)
         else:

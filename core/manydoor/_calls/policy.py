@@ -75,4 +75,5 @@ class Policy:
 
     def _patterns_naming(self, plugin: str) -> list[str]:
         """The patterns of `allow` that spell out the plugin's name, as `logs_*` does and `*` does not."""
-        return [pattern for pattern in self.config.allow if pattern.startswith(plugin)]
+        spelt_out = [pattern for pattern in self.config.allow if pattern.startswith(plugin)]
+        return [pattern for pattern in spelt_out if could_match(f"{plugin}_", [pattern])]

@@ -25,7 +25,8 @@ class CallRecord:
         self._audit = view.services.audit
         self._door = view.door
         self._kind = kind
-        self._name = name
+        self.name = name
+        """What the entries give as the capability."""
         self._caller = channel.caller
         self._arrived = time.perf_counter()
         self._finish_span = None
@@ -65,7 +66,7 @@ class CallRecord:
             "caller": self._caller.name,
             "door": self._door,
             "kind": self._kind,
-            "capability": self._name,
+            "capability": self.name,
             "outcome": outcome,
             "duration_ms": round(self._seconds() * 1000, 3),
             "arguments": arguments,

@@ -20,6 +20,15 @@ _LONGEST_URI = 8192
 _LONGEST_QUOTED = 200
 
 
+class UnloadedResource(Failure):
+    """A URI matched a resource that was not loaded, so nobody knows whether a variable in it is a secret."""
+
+    def __init__(self, failure: Failure, listed_uri: str) -> None:
+        super().__init__(failure.message, failure.code)
+        self.listed_uri = listed_uri
+        """The resource's URI or template, which is safe to record."""
+
+
 class DoorView:
     """Its methods may import plugins and start mounts; on an event loop, run them on a thread."""
 
@@ -115,13 +124,10 @@ class DoorView:
         if declared is None:
             declared = info.specs
         offered = tuple(spec for spec in declared if not self.policy.refusal_of(spec, caller))
-        info = info._replace(specs=offered)
-        if offered or (not declared and self.allows(f"{info.name}_", caller)):
-            return info
-        is_development = any(spec.development for spec in declared)
-        if is_development and not self.policy.serves_development(info.name):
-            return info._replace(instructions="", skills=None)
-        return info._replace(instructions="")
+        if info.development and not self.policy.serves_development(info.name):
+            return info._replace(specs=(), instructions="", skills=None)
+        is_of_use = offered or (not declared and self.allows(f"{info.name}_", caller))
+        return info._replace(specs=offered, instructions=info.instructions if is_of_use else "")
 
     def _places_to_look(self, likely: list[Spec], caller: Caller) -> Iterator[list[Spec]]:
         """Yield lists of specs, from the cheapest to the dearest. The cache only says where to look first."""
@@ -134,7 +140,11 @@ class DoorView:
     def _live_resource(
         self, uri: str, specs: list[Spec], caller: Caller
     ) -> tuple["Capability", Variables] | None:
-        """The resource among `specs` that has `uri`, if the live code agrees that it does."""
+        """The resource among `specs` that has `uri`, if the live code agrees that it does.
+
+        Raises:
+            UnloadedResource: It is refused by name, or its plugin is broken.
+        """
         from manydoor._schema.templates import match_resource
 
         listed = match_resource(uri, specs)
@@ -144,6 +154,9 @@ class DoorView:
             capability = self.find("resource", listed[0], caller)
         except Unknown:
             return None
+        except Failure as failure:
+            template = next(spec.uri for spec in specs if (spec.kind, spec.name) == ("resource", listed[0]))
+            raise UnloadedResource(failure, template or uri) from None
         live = match_resource(uri, [capability.spec])
         return (capability, live[1]) if live else None
 

@@ -92,6 +92,7 @@ class Catalog:
         """
         if ready := self.ready(kind, name, caller):
             return ready
+        built = self._ready  # If the plugin changes meanwhile, what is built here is forgotten too.
         plugin = self.loader.plugin(name.partition("_")[0])
         if plugin is None:
             return None
@@ -106,7 +107,7 @@ class Catalog:
             raise Failure(str(error), "unavailable") from None
         if callers_own is not plugin:
             return capability
-        return self._ready.setdefault((kind, name), capability)
+        return built.setdefault((kind, name), capability)
 
     def own_specs(self, caller: Caller, plugin_name: str) -> tuple[Spec, ...] | None:
         """What a loaded plugin offers `caller`, or None if that is what it offers everybody."""
@@ -188,4 +189,5 @@ class Catalog:
             untrusted=plugin.untrusted,
             specs=tuple(specs),
             problems=tuple(dict.fromkeys(problems)),
+            development=plugin.development,
         )

@@ -11,26 +11,26 @@ _OPEN_DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/")
 _CANNOT_SWAP = (errno.EACCES, errno.EPERM, errno.EROFS, errno.EBUSY)
 
 
-def replace_file(path: str | os.PathLike[str], data: bytes) -> None:
+def replace_file(path: str | os.PathLike[str], data: bytes, *, new_mode: int = 0o666) -> None:
     """Make `data` the content of the file at `path`, or leave that file as it was.
 
-    An existing file keeps its mode, and a symlink is written through. A device or a pipe, such as
-    `/dev/null` or `/dev/stdout`, is written directly.
+    An existing file keeps its mode, and a new one gets `new_mode` less the umask. A symlink is written
+    through. A device or a pipe, such as `/dev/null` or `/dev/stdout`, is written directly.
 
     Raises:
         OSError: The file is read-only, its folder is missing, or the write failed. It names `path`.
     """
     try:
-        _write(os.fspath(path), data)
+        _write(os.fspath(path), data, new_mode)
     except OSError as error:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
 
 
-def _write(path: str, data: bytes) -> None:
+def _write(path: str, data: bytes, new_mode: int) -> None:
     try:
         old = os.stat(path)
     except FileNotFoundError:
-        _swap(os.path.realpath(path), data, None)
+        _swap(os.path.realpath(path), data, new_mode, None)
         return
     if not stat.S_ISREG(old.st_mode) or os.path.abspath(path).startswith(_OPEN_DESCRIPTORS):
         with open(path, "ab") as stream:
@@ -39,17 +39,16 @@ def _write(path: str, data: bytes) -> None:
     if not os.access(path, os.W_OK):  # A rename would get past the file's own protection.
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
     try:
-        _swap(os.path.realpath(path), data, old)
+        _swap(os.path.realpath(path), data, stat.S_IMODE(old.st_mode), old)
     except OSError as error:
         if error.errno not in _CANNOT_SWAP:
             raise
         _overwrite(path, data)
 
 
-def _swap(target: str, data: bytes, old: os.stat_result | None) -> None:
+def _swap(target: str, data: bytes, mode: int, old: os.stat_result | None) -> None:
     """Write a draft beside `target`, then rename it into place."""
     draft = os.path.join(os.path.dirname(target), f".manydoor-{os.urandom(6).hex()}.tmp")
-    mode = stat.S_IMODE(old.st_mode) if old else 0o666
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as stream:
             stream.write(data)

@@ -88,3 +88,5 @@ class PluginInfo(NamedTuple):
     untrusted: bool = False
     specs: tuple[Spec, ...] = ()
     problems: tuple[str, ...] = ()
+    development: bool = False
+    """Whether it is meant for a developer's machine."""

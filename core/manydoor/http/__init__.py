@@ -8,7 +8,8 @@ A door brings an ASGI app for its own paths, and puts it behind an `Edge`:
         await serve_http(edge, where, launch)
 
 Inside its app, `admit` says who made a request, `read_body` reads it within the size limit, and
-`status_of` and `refusal_headers` turn a failure into a response.
+`status_of` and `refusal_headers` turn a failure into a response. `OAuthDiscovery` tells a client where to get
+a token.
 """
 
 from typing import TYPE_CHECKING
@@ -16,6 +17,7 @@ from typing import TYPE_CHECKING
 from manydoor._exports import export_lazily
 
 if TYPE_CHECKING:
+    from manydoor.http._discovery import OAuthDiscovery as OAuthDiscovery
     from manydoor.http._edge import Edge as Edge
     from manydoor.http._requests import BodyTooLarge as BodyTooLarge
     from manydoor.http._requests import admit as admit

@@ -39,14 +39,8 @@ class Edge:
         self._on_drain = on_drain
         self._draining = False
         self._entry: ASGIApp = self._answer
-        if self._check.origins:
-            self._entry = CORSMiddleware(
-                self._answer,
-                allow_origins=self._check.origins,
-                allow_methods=["*"],
-                allow_headers=["*"],
-                expose_headers=[*expose_headers, *_REFUSAL_HEADERS],
-            )
+        if access.origins:
+            self._entry = _Cors(self._answer, self._check, [*expose_headers, *_REFUSAL_HEADERS])
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Serve one HTTP request. Lifespan and WebSocket events are ignored."""
@@ -69,3 +63,15 @@ class Edge:
         else:
             respond = self._check.refusal(Headers(scope=scope)) or self._routes
         await respond(scope, receive, send)
+
+
+class _Cors(CORSMiddleware):
+    """Starlette's CORS, with the origins matched as the Origin check matches them."""
+
+    def __init__(self, app: ASGIApp, check: OriginCheck, expose_headers: Sequence[str]) -> None:
+        super().__init__(app, allow_methods=["*"], allow_headers=["*"], expose_headers=expose_headers)
+        self._check = check
+
+    def is_allowed_origin(self, origin: str) -> bool:
+        """Whether a page of this origin may read the responses."""
+        return self._check.is_named(origin)

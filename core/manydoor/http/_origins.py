@@ -26,12 +26,10 @@ class OriginCheck:
 
     def __init__(self, access: Access, own_host: str | None) -> None:
         own = [*_LOOPBACK, own_host] if own_host else list(_LOOPBACK)
-        self.origins = [origin.rstrip("/") for origin in access.origins]
-        """The origins that the operator named, which also get CORS headers."""
+        self._named_origins = {origin.rstrip("/").lower() for origin in access.origins}
         self._checks_host = bool(own_host or access.hosts)
         self._hosts = _on_any_port([*own, *access.hosts])
-        self._origins = _on_any_port(f"{scheme}://{host}" for host in own for scheme in _WEB_SCHEMES)
-        self._origins |= {origin.lower() for origin in self.origins}
+        self._own_origins = _on_any_port(f"{scheme}://{host}" for host in own for scheme in _WEB_SCHEMES)
 
     def refusal(self, headers: Headers) -> Response | None:
         """The response that turns a request away, or None if it may pass."""
@@ -52,11 +50,15 @@ class OriginCheck:
             return False
         if not origin:  # A browser never sends an empty one.
             return True
+        return _is_listed(origin, self._own_origins) or self.is_named(origin)
+
+    def is_named(self, origin: str) -> bool:
+        """Whether `origins` in `[access]` names this origin. Only such a one gets CORS headers."""
         # A browser extension's origin is random, so `moz-extension://*` accepts a whole scheme.
         scheme, separator, _ = origin.lower().partition("://")
-        if separator and scheme not in _WEB_SCHEMES and f"{scheme}://*" in self._origins:
+        if separator and scheme not in _WEB_SCHEMES and f"{scheme}://*" in self._named_origins:
             return True
-        return _is_listed(origin, self._origins)
+        return _is_listed(origin, self._named_origins)
 
 
 def _on_any_port(names: Iterable[str]) -> set[str]:

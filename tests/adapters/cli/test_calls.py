@@ -167,6 +167,15 @@ def test_a_batch_answers_every_line_as_users_save_it(shop):
     ]
 
 
+def test_a_batch_refuses_arguments_that_are_no_object_and_keeps_each_id(shop):
+    lines = ['{"id": 1, "name": "guarded_login", "arguments": []}', '{"id": 2, "name": "a_b", "args": {}}']
+    answers = map(json.loads, shop.run("tools", "batch", input="\n".join(lines)).stdout.splitlines())
+    assert [(answer["id"], answer["error"]["code"]) for answer in answers] == [
+        (1, "invalid_argument"),
+        (2, "invalid_argument"),
+    ]
+
+
 def test_a_batch_answers_each_line_before_the_next_is_written(shop):
     command = [*shop.command, "tools", "batch"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}

@@ -16,14 +16,14 @@ def make_edge(own_host="127.0.0.2", on_drain=None, **access):
     return Edge(PlainTextResponse("", PASSED), Access(**access), own_host=own_host, on_drain=on_drain)
 
 
-def status(edge, *headers, path="/"):
+def status(edge, *headers, path="/", method="POST"):
     sent = []
 
     async def send(message):
         sent.append(message)
 
     raw_headers = [(name.encode(), value.encode()) for name, value in headers]
-    asyncio.run(edge({"type": "http", "method": "POST", "path": path, "headers": raw_headers}, None, send))
+    asyncio.run(edge({"type": "http", "method": method, "path": path, "headers": raw_headers}, None, send))
     return sent[0]["status"]
 
 
@@ -103,3 +103,13 @@ def test_health_ignores_the_host_and_draining_fails_only_readiness():
     assert status(edge, probe, path="/readyz") == 503
     assert status(edge, probe, path="/healthz") == 200
     assert status(edge, LOOPBACK) == PASSED
+
+
+@pytest.mark.parametrize(
+    ("origin", "expected"),
+    [("moz-extension://5f1e", 200), ("https://app.example:8443", 200), ("http://localhost", 400)],
+)
+def test_every_named_origin_passes_its_preflight(origin, expected):
+    edge = make_edge(origins=["moz-extension://*", "https://app.example:*"])
+    headers = [LOOPBACK, ("origin", origin), ("access-control-request-method", "POST")]
+    assert status(edge, *headers, method="OPTIONS") == expected

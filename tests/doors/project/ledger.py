@@ -34,6 +34,9 @@ def safe(pin: SecretStr) -> bool:
     return True
 
 
+plugin.resource("ledger://vault/{pin}", name="denied")(safe)
+
+
 @plugin.tool(destructive=True)
 def wipe(ctx: Context, note: str = "", dry_run: bool = False, reach: Reach = Reach()) -> bool:  # noqa: B008
     with (ctx.root / "wiped").open("a") as file:
