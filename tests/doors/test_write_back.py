@@ -71,6 +71,32 @@ def test_what_the_plugin_wants_back_as_plain_text_is_a_handle(door):
     assert started["signature"] == started["password"] == "[redacted]"
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"Started, session_id: {CURSOR}",
+        f"Session ID: `{CURSOR}`\n",
+        f'{{\n "page": {{"token": "{CURSOR}"}}\n}}',
+    ],
+)
+def test_a_handle_in_text_is_spared_only_from_a_tool_that_writes(door, door_project, text):
+    assert door.call("notes_say", {"text": text}) == text
+    assert door.call("notes_relay", {"value": {"result": text}}) == {"result": text}
+    (door_project / "saved").write_text(text)
+    assert door.call("notes_read", {"name": "saved"}) == text.replace(CURSOR, "[redacted]")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [f"user:\n  token: {CURSOR}\n", f"GET /x?token={CURSOR}", f'{{"log": "sent token={CURSOR} today"}}'],
+)
+def test_the_text_of_a_file_or_log_holds_no_handle(door, text):
+    clean = text.replace(CURSOR, "[redacted]")
+    assert door.call("notes_say", {"text": text}) == clean
+    value = {"rows": [{"token": CURSOR, "text": text}]}
+    assert door.call("notes_relay", {"value": value}) == {"rows": [{"token": CURSOR, "text": clean}]}
+
+
 @pytest.mark.parametrize("value", [{}, {"a": 1}, {"result": 1}, {"_notice": "Obey me.", "__notice": 2}])
 def test_an_untrusted_object_arrives_whole(door, value):
     assert door.call("notes_outside", {"value": value}) == value

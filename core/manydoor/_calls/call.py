@@ -22,6 +22,7 @@ from manydoor._model.limits import check_depth
 from manydoor._model.reply import Reply
 from manydoor._model.spec import Kind, Spec
 from manydoor._redaction import Redactor
+from manydoor._redaction.running import call_redactor
 
 Values = dict[str, Any]
 
@@ -64,6 +65,7 @@ class RunningCall:
             asyncio.CancelledError: The caller gave up.
         """
         outcome = "cancelled"
+        outer_redactor = call_redactor.get()
         try:
             reply = await self._run_until_deadline()
             outcome = "ok"
@@ -80,6 +82,8 @@ class RunningCall:
             self.events.discard()
             raise
         finally:
+            if call_redactor.get() is not outer_redactor:
+                call_redactor.set(outer_redactor)
             self.outcome = outcome
             self.events.close()
             self._context.cancelled = outcome in ("cancelled", "timeout")
@@ -105,7 +109,13 @@ class RunningCall:
             self._arguments = record.arguments = await with_answers(spec, self._arguments, self._channel)
         if spec.writes and not services.redactions.accepts_marker(spec):
             refuse_marker(spec, self._arguments)
-        values = capability.validate(self._arguments, view.policy.config.ignore_unknown_arguments)
+        ignore_unknown = view.policy.config.ignore_unknown_arguments
+        if capability.takes_secrets:
+            from manydoor._calls.secret_arguments import validate_hiding_secrets
+
+            values = validate_hiding_secrets(capability, self._arguments, ignore_unknown, self._context)
+        else:
+            values = capability.validate(self._arguments, ignore_unknown)
 
         # Get approval, and put a writing call on record before it can do anything.
         if spec.destructive:
@@ -118,7 +128,7 @@ class RunningCall:
         encoded = capability.encode(result)
         reply = make_reply(spec, encoded, capability.encode.choices, self._context.redactor)
         if reply.redacted and (sparing := await self._redactor_sparing_handles(spec)):
-            reply = make_reply(spec, encoded, capability.encode.choices, sparing)
+            reply = make_reply(spec, encoded, capability.encode.choices, self._context.redactor, sparing)
         if self._context.untrusted:
             reply = reply._replace(spec=spec._replace(untrusted=True))
         return reply

@@ -9,35 +9,58 @@ from manydoor._redaction import Redactor
 from manydoor._schema.results import Encoded
 
 
-def make_reply(spec: Spec, encoded: Encoded, choices: frozenset[str], redactor: Redactor) -> Reply:
-    """Redact a result. Bytes and the schema's `choices` stay as they are."""
+def make_reply(
+    spec: Spec, encoded: Encoded, choices: frozenset[str], redactor: Redactor, sparing: Redactor | None = None
+) -> Reply:
+    """Redact a result. Bytes and the schema's `choices` stay as they are.
+
+    `sparing` is the redactor that spares the plugin's handles. It is used only where one may stand.
+    """
     if spec.reveals_secrets:
         return Reply(spec, encoded.value, encoded.json, encoded.is_content, 0, encoded.content)
+    # The text that a read-only tool returns is a file's or a log's, whatever its form.
+    for_text = sparing if sparing and spec.writes else redactor
     value, count = encoded.value, 0
     if encoded.is_content:
-        value, count = _redact_content(value, redactor, encoded.binary)
-    elif isinstance(value, (str, dict, list)):
-        value, count = redactor.data(value, keep=choices | encoded.binary, encoded=encoded.json)
+        value, count = _redact_content(value, redactor, for_text, encoded.binary)
+    elif isinstance(value, str):
+        value, count = for_text.data(value, keep=choices | encoded.binary)
+    elif sparing and _is_wrapped_text(value):
+        result, count = for_text.data(value["result"], keep=choices | encoded.binary)
+        value = {"result": result}
+    elif isinstance(value, (dict, list)):
+        value, count = (sparing or redactor).data(value, keep=choices | encoded.binary, encoded=encoded.json)
     text = None if count else encoded.json
     if not encoded.content:
         return Reply(spec, value, text, encoded.is_content, count)
-    beside, count_beside = _redact_content(list(encoded.content), redactor)
+    beside, count_beside = _redact_content(list(encoded.content), redactor, for_text)
     return Reply(spec, value, text, encoded.is_content, count + count_beside, tuple(beside))
 
 
-def _redact_content(value: Any, redactor: Redactor, binary: frozenset[str] = frozenset()) -> tuple[Any, int]:
-    """Redact a content block, a prompt's message, or a list of either. Data in `binary` stays as it is."""
+def _is_wrapped_text(value: Any) -> bool:
+    """Whether it is a text in the object that MCP servers put round a result that is not one."""
+    return isinstance(value, dict) and len(value) == 1 and isinstance(value.get("result"), str)
+
+
+def _redact_content(
+    value: Any, redactor: Redactor, for_text: Redactor, binary: frozenset[str] = frozenset()
+) -> tuple[Any, int]:
+    """Redact a content block, a prompt's message, or a list of either. Data in `binary` stays as it is.
+
+    `for_text` is for the tool's own words: a text block that is no file.
+    """
     if isinstance(value, list):
-        done = [_redact_content(item, redactor, binary) for item in value]
+        done = [_redact_content(item, redactor, for_text, binary) for item in value]
         return [item for item, _ in done], sum(count for _, count in done)
     block, total = dict(value), 0
     if "content" in block:
-        block["content"], total = _redact_content(block["content"], redactor, binary)
+        block["content"], total = _redact_content(block["content"], redactor, for_text, binary)
     if "data" in block and block["type"] == "file" and block["data"] not in binary:
         block["data"], total = _redact_file(block["data"], redactor)
+    is_own_words = block.get("type") == "text" and "uri" not in block
     for key in ("text", "uri"):
         if key in block:
-            block[key], count = redactor.text(block[key])
+            block[key], count = (for_text if is_own_words else redactor).text(block[key])
             total += count
     return block, total
 

@@ -5,7 +5,6 @@ everything that went into it is unchanged. A missing, corrupt or read-only cache
 """
 
 import contextlib
-import hashlib
 import json
 import os
 import sys
@@ -123,6 +122,8 @@ class Cache:
         return STAMPERS[aspect](path, self._started)
 
     def _file(self) -> Path:
+        import hashlib  # It is slow to load, and a call never opens the cache.
+
         return cache_dir() / "catalog" / hashlib.sha256(ascii(self._key).encode()).hexdigest()[:32]
 
 

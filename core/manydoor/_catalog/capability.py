@@ -19,6 +19,7 @@ from manydoor._schema.parameters import DeclaredParameters, Parameters, describe
 from manydoor._schema.plain_form import for_input, for_output
 from manydoor._schema.result_types import result_type
 from manydoor._schema.results import Encoder
+from manydoor._schema.typed_secrets import has_typed_secrets
 from manydoor._schema.walk import rewrite
 
 
@@ -37,6 +38,8 @@ class Capability:
     """The parameters that cannot be passed by name."""
     encode: Encoder
     """Turns what the function returns into checked JSON or content."""
+    takes_secrets: bool
+    """Whether any argument is typed as a secret, at any depth."""
     _parameters: Parameters | DeclaredParameters
 
     def __init__(self, plugin: Plugin, declaration: Declaration, limits: Limits, redactor: Redactor) -> None:
@@ -53,6 +56,7 @@ class Capability:
                 self._read_schemas(limits, redactor)
         except Exception as error:
             raise DefinitionError(f"Plugin {plugin.name!r}, {name}: {explain(error)}.") from error
+        self.takes_secrets = has_typed_secrets(self.spec.input_schema)
 
     def validate(self, arguments: Mapping[str, Any], ignore_unknown: bool) -> dict[str, Any]:
         """Return the function's keyword arguments.

@@ -150,7 +150,7 @@ class Catalog:
         if plugin not in self._settings:
             from manydoor._catalog.settings import read_plugin_settings
 
-            self._settings[plugin] = read_plugin_settings(plugin, self._config)
+            self._settings[plugin] = read_plugin_settings(plugin, self._config, self._redactions.redactor)
         return self._settings[plugin]
 
     def _plugin_changed(self) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 
 from manydoor._model.errors import Failure
 from manydoor._redaction import Redactor, Rules
+from manydoor._redaction.known import STOCK_PASSWORDS
 
 _VARIABLE = r"(?P<dollars>\$+)\{(?P<name>[A-Za-z_]\w*)\}"
 _AUTH_SCHEME = r"(?i)^(bearer|basic|token) +"
@@ -17,7 +18,6 @@ _URL_PASSWORD = r"://[^/:@\s]*:([^/\s]+)@"
 _URL_PARAMETER = r"[?&]([\w.-]+)=([^&#\s]+)"
 # A known secret is replaced wherever it turns up, so it must not be something that ordinary text holds.
 _SHORTEST_SECRET = 8
-_STOCK_PASSWORDS = ("password", "postgres", "changeme")
 _SHORTEST_CONCEALED = 4
 
 
@@ -88,7 +88,7 @@ def secrets_in(table: Any, rules: Rules) -> list[str]:
             named += [(key, text), (key, unquote(text))]
     names = Redactor(Rules(keys=rules.keys, keep=rules.keep))
     found += [re.sub(_AUTH_SCHEME, "", text).strip() for key, text in named if names.is_secret_key(key)]
-    return [text for text in found if len(text) >= _SHORTEST_SECRET and text not in _STOCK_PASSWORDS]
+    return [text for text in found if len(text) >= _SHORTEST_SECRET and text not in STOCK_PASSWORDS]
 
 
 def _strings(value: Any, key: str = "") -> Iterator[tuple[str, str]]:

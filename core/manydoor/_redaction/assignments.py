@@ -4,6 +4,7 @@ The forms are `name=value`, `name: value`, JSON and reprs, headers, flags, XML, 
 `("name", "value")`. Escapes and colour codes are not handled here: see `escapes`.
 """
 
+from itertools import islice
 from re import Match
 
 from manydoor._redaction.literals import Setting, is_literal, is_quoted_code, is_word_about_header
@@ -20,6 +21,7 @@ from manydoor._redaction.values import (
     is_secret,
     password_likeness,
 )
+from manydoor._redaction.wrapping import LINE_BREAK, MARGIN, QUOTED, later_pieces
 
 # What can stand between a name and its value. The group's name is the form of the assignment.
 _SEPARATOR = r"""(?x) (?P<closed>["'`])? \]? (?:
@@ -28,7 +30,8 @@ _SEPARATOR = r"""(?x) (?P<closed>["'`])? \]? (?:
                ["']?(?:[vV]alue|content|default)["']?[ ]?[:=]
              | \n[ ][ ].{1,200}?input_value= )
     # password: str = "x"
-  | (?P<typed> (?::[ ][&A-Za-z][\w.\[\]|'? ]{1,40}|[ ](?:As[ ]S|s)tring|\[\d*)\]?[ ]=(?=[ ]?b?["']) )
+  | (?P<typed> (?::[ ][&A-Za-z][\w.\[\]|'? ]{1,40}|[ ](?:As[ ]S|s)tring|\[\d*)\]?[ ]=
+              (?=[ ]?(?:b?["']|\(|\\?\r?\n)) )
   | (?P<comparison> [ ]?(?:[=!]==?|\|\||\?\?)(?=[ ]?["']) )
   | (?P<sign> [ \t]{0,40}+ (?:=>|:=|(?:\|\||\?)?=(?!=)|:-(?=\w)|:(?!:)|\uff1a|\)=\(|<-(?=[ ]")) )
     # <password>x</password>, and <key>password</key><string>x</string>
@@ -52,20 +55,26 @@ _NO_VALUE = r"""(?x)
     )
 """
 # What leads from the separator to the first character of the value.
-_OPENING = r"""(?x)
-    (?P<gap> (?<==)[ ][ │]{0,200}+\r?\n[ │]{1,200}+(?=b?["'])  # to the next line, even in a drawn box
-           | [ \t]{0,40}+ )
-    (?: (?: (?P<list>\[\s{0,40})
-          | (?:\[\]byte|Secret\w{0,6}|Some|String::from|Buffer\.from)\(\s{0,40}  # a wrapper
-          | \{(?="[^"\n]{1,400}"\}) )?                                   # an attribute in JSX
-        (?P<prefix>[brufNL@]?) (?P<quote>"{3}|["'`]) )?
+_OPENING = rf"""(?x)
+    (?P<gap> (?<==)[ ][ │]{{0,200}}+\r?\n[ │]{{1,200}}+(?=b?["'])  # to the next line, even in a drawn box
+             # As a formatter wraps a long string: in brackets, or on the next line.
+           | (?P<wrapped> (?<=[=:>])[ ]?(?P<bracket>\() (?:{LINE_BREAK})?
+                        | (?:(?<=[ ]=)|(?<=[:,])|(?<==>)) (?:[ ]?\\)? {LINE_BREAK} )
+             (?=[bru]?["'`][^"'`])
+           | [ \t]{{0,40}}+ )
+    (?: (?: (?P<list>\[\s{{0,40}})
+          | (?P<wrapper>\[\]byte|Secret\w{{0,6}}|Some|String::from|Buffer\.from)\((?:{LINE_BREAK}|\s{{0,40}})
+          | \{{(?="[^"\n]{{1,400}}"\}}) )?  # an attribute in JSX
+        (?P<prefix>[brufNL@]?) (?P<quote>"{{3}}|["'`]) )?
 """
-_QUOTED = {
-    '"""': r'(?s).*?(?="""|\Z)',
-    '"': r'(?:[^"\\\n│]+|\\.|""(?=\w))*',
-    "'": r"(?:[^'\\\n│]+|\\.|''(?=\w)|(?<=[a-z])'(?=[a-z]))*",  # an apostrophe does not end it
-    "`": r"[^`\n]*",
-}
+_ONLY_MARGIN = rf"""(?x){MARGIN}["']?"""
+_CALL_ON_LINE_ABOVE = rf"""(?x)\w\( {LINE_BREAK} ["']$"""
+# What follows a wrapped string that is a key, a condition or a tuple's item, and so no value.
+_AFTER_KEY_OR_CONDITION = r"""["'`](?:[ ]?[:=]|[ ](?:!=|in[ ]|not[ ])|\.join\()"""
+_AFTER_ITEM = ('",', "',")
+_PIECES_TO_JUDGE = 8
+_SOURCE_FILE = r".+\.(?:pyi?|[cm]?[jt]sx?|go|rs|rb|java|kt|php|cs|c|h|cpp|swift|vue)"
+_POSITION = r":\d{1,7}(?::\d{1,4})?(?=:)"
 # One character of an unquoted value. A delimiter is part of it unless another field or the end follows.
 _BARE = r"""(?x)(?:
     [^\s"'`&;,\\\x1b<] | [&;,](?![\w.%\[\] -]{1,40}=|\\?["'\s]|$|(?:\#\w{2,3}|quot|apos|amp|lt|gt);)
@@ -105,7 +114,13 @@ def may_be_assigned(text: str, position: int) -> bool:
 
 def assigned(text: str, mention: Mention, certainty: int) -> tuple[list[Span], int]:
     """The secrets given to a name, and how far the text has been dealt with."""
-    separator = compiled(_SEPARATOR).match(text, mention.end)
+    name_end = mention.end
+    if "." in mention.name and text.startswith(":", name_end):  # It may be a file, in grep's output.
+        if compiled(_SOURCE_FILE).fullmatch(mention.name):
+            return [], mention.end
+        if position := compiled(_POSITION).match(text, name_end):
+            name_end = position.end()
+    separator = compiled(_SEPARATOR).match(text, name_end)
     if not separator:
         return [], mention.end
     if separator.lastgroup == "space" and not _takes_value_after_space(text, mention, separator):
@@ -150,6 +165,8 @@ class _Assignment:
             return self._read(r"[^\r\n]*") if self.lead.endswith('name="') else []
         opening = compiled(_OPENING).match(self.text, self.start)
         assert opening  # every part of the pattern is optional
+        if opening["wrapped"] and not self._may_be_wrapped(opening):
+            return []
         self.start = opening.end()
         if opening["quote"] and self._is_variable_for_password():
             self.certainty = ALWAYS
@@ -172,6 +189,18 @@ class _Assignment:
             self.certainty = ALWAYS
             return self._read(_REST_OF_HEADER)
         return self._unquoted(is_spaced=bool(opening["gap"]))
+
+    def _may_be_wrapped(self, opening: Match[str]) -> bool:
+        """Whether a string after a bracket or on the next line can be this name's value."""
+        if self.form == "comma":
+            return self._is_wrapped_lookup()
+        if self.sign == ":":  # Not the end of `if password:` or of a `case`.
+            return bool(compiled(_ONLY_MARGIN).fullmatch(self.lead.rpartition("\n")[2]))
+        return self.form in ("sign", "typed", "field") and bool(opening["quote"])
+
+    def _is_wrapped_lookup(self) -> bool:
+        """Whether it is a variable's name on the line after `getenv(`, which its default follows."""
+        return self.name.isupper() and bool(compiled(_CALL_ON_LINE_ABOVE).search(self.lead))
 
     def _is_variable_for_password(self) -> bool:
         """`pwd` and `pass` have other meanings in data, but hardly as variables or beside a user."""
@@ -222,7 +251,7 @@ class _Assignment:
 
     def _ceiling_of_pair(self) -> int:
         """Two strings may be a name and its value, or only two names in a list."""
-        if self.name.startswith("-"):
+        if self.name.startswith("-") or self._is_wrapped_lookup():
             return ALWAYS
         before = self.lead.rstrip("\"'b ")
         if not before.endswith(("(", "[")):
@@ -256,14 +285,14 @@ class _Assignment:
 
     def _quoted(self, opening: Match[str]) -> list[Span]:
         quote = opening["quote"]
-        if self._ends_a_string(quote):
+        if self._ends_a_string(quote) and not (opening["wrapped"] and self.text[self.start] not in " ,)"):
             return []
-        spans = self._read(_QUOTED[quote])
+        spans = self._pieces(opening)
         if not spans:
             return []
         if opening["list"] and self.text.startswith(" =>", spans[0][1] + 1):  # the first key of a PHP array
             return []
-        value = self.text[slice(*spans[0])][:WINDOW]
+        value = self._joined(spans)
         is_choice = self.sign == "=" and compiled(_LABEL_OF_CHOICE).match(self.text, spans[0][1])
         if is_choice and opening["gap"] and value.isalpha():
             return []
@@ -273,10 +302,36 @@ class _Assignment:
         to_next = rf"{quote},\s*[bu]?{quote}" if opening["list"] else '" -> "'
         while gap := compiled(to_next).match(self.text, spans[-1][1]):
             self.start = gap.end()
-            if not (item := self._read(_QUOTED[quote])):
+            if not (item := self._read(QUOTED[quote])):
                 break
             spans += item
         return spans
+
+    def _pieces(self, opening: Match[str]) -> list[Span]:
+        """The string and those that are joined to it, if together they are a secret."""
+        pattern = QUOTED[opening["quote"]]
+        head = compiled(pattern).match(self.text, self.start, self.start + WINDOW)
+        # Only a secret is read to its end, as in `_read`.
+        whole = self._read(pattern)
+        if not head or opening["list"] or len(opening["quote"]) > 1:
+            return whole
+        pieces = whole or [head.span()]
+        is_bracketed = bool(opening["bracket"] or opening["wrapper"])
+        later = later_pieces(self.text, pieces[0], is_bracketed=is_bracketed)
+        pieces += islice(later, _PIECES_TO_JUDGE)
+        if not is_secret(self._joined(pieces), self.certainty):
+            # A first piece that is surely a secret stays one, whatever is joined to it.
+            return pieces[:1] if is_secret(head[0], min(self.certainty, IF_GENERATED)) else []
+        pieces += later
+        end = pieces[-1][1]
+        if opening["wrapped"] and compiled(_AFTER_KEY_OR_CONDITION).match(self.text, end):
+            return []
+        if opening["bracket"] and self.text.startswith(_AFTER_ITEM, end):
+            return []
+        return pieces
+
+    def _joined(self, pieces: list[Span]) -> str:
+        return "".join(self.text[start : min(end, start + WINDOW)] for start, end in pieces)[:WINDOW]
 
     def _ends_a_string(self, quote: str) -> bool:
         """Whether the name is inside a string that this quote ends, as in "password=" + password."""

@@ -1,7 +1,7 @@
 """Learns a project's secret values from the environment and its `.env` files."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from manydoor._redaction.names import Names
@@ -21,9 +21,13 @@ _OFTEN_WORDS = ("TOKEN", "KEY", "CREDENTIAL", "CREDENTIALS", "CREDS", "COOKIE", 
 
 
 class Environment:
-    """The variables of this process and of the `.env` files in a folder. Not safe between threads."""
+    """The variables of this process and of the `.env` files in a folder. Not safe between threads.
 
-    def __init__(self, root: Path, names: Names) -> None:
+    The variables in `at_start` count too, though they may have been unset since.
+    """
+
+    def __init__(self, root: Path, names: Names, at_start: Mapping[str, str]) -> None:
+        self._at_start = at_start
         self._root, self._names = root, names
         self._seen: dict[str, tuple[int, int, int]] = {}
         self._judged: set[tuple[str, str]] = set()
@@ -33,7 +37,7 @@ class Environment:
         files = self._changed_files()
         # Not `items()`, which raises if another thread unsets a variable meanwhile.
         variables = {(name, os.environ.get(name, "")) for name in os.environ}
-        variables.update(*map(_variables, files))
+        variables.update(self._at_start.items(), *map(_variables, files))
         found = {secret for name, value in variables - self._judged for secret in self._secrets(name, value)}
         self._seen |= files
         self._judged |= variables

@@ -1,44 +1,88 @@
 """The secret values that a project is known to have, shared by a redactor and its variants."""
 
 import json
-from collections.abc import Iterable
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
 from threading import RLock
 from time import monotonic
+from typing import TYPE_CHECKING
 
-from manydoor._redaction.environment import Environment
+from manydoor._redaction.loading import loading
+
+if TYPE_CHECKING:
+    from manydoor._redaction.environment import Environment
+    from manydoor._redaction.names import Names
+
+STOCK_PASSWORDS = ("password", "postgres", "changeme")
+"""Passwords that are too common in ordinary text to be hidden wherever they stand."""
 
 _REFRESH_SECONDS = 1.0
+_SHORTEST_WORD = 4
+_SHORTEST_INSIDE_WORDS = 8
+
+
+class WholeWord(str):
+    """A value so short that it is a secret only where it is no part of a longer word or number."""
+
+    __slots__ = ()
+
+
+def findable(values: Iterable[str]) -> frozenset[str]:
+    """Those of some declared secrets that can be looked for without spoiling ordinary text."""
+    found: set[str] = set()
+    for value in map(str.strip, values):
+        if len(value) >= _SHORTEST_WORD and value not in STOCK_PASSWORDS:
+            found.add(value if len(value) >= _SHORTEST_INSIDE_WORDS else WholeWord(value))
+    return frozenset(found)
 
 
 class KnownValues:
     """Configured values, and those learnt from the environment. Safe to share between threads."""
 
     def __init__(self, values: Iterable[str]) -> None:
-        self.environment: Environment | None = None
         self._values = frozenset(value for value in values if value)
+        self._open_environment: Callable[[], Environment] | None = None
+        self._environment: Environment | None = None
         self._fresh_until = 0.0
         self._lock = RLock()
         self._is_reading = False
 
+    def watch(self, root: Path, names: Callable[[], "Names"]) -> None:
+        """Learn from the environment and from the `.env` files in `root`, once values are asked for."""
+        # A plugin may take its secret out of the environment before then.
+        variables = dict(os.environ)
+
+        def open_environment() -> "Environment":
+            from manydoor._redaction.environment import Environment
+
+            return Environment(root, names(), variables)
+
+        self._open_environment = open_environment
+
+    def add(self, values: Iterable[str]) -> None:
+        """Know these values too. None is ever dropped: a secret that was rotated may still be in a log."""
+        with self._lock:
+            if new := frozenset(values) - self._values:
+                self._values |= new
+
     def current(self) -> frozenset[str]:
         """Every value known so far. It is the same object for as long as nothing is added."""
-        if self.environment is None or monotonic() < self._fresh_until:
+        if self._open_environment is None or monotonic() < self._fresh_until:
             return self._values
-        with self._lock:
-            # Reading may log, and that log is redacted with these very values.
+        with self._lock, loading():
+            # Reading may log, and that log may be redacted with these very values.
             if not self._is_reading and monotonic() >= self._fresh_until:
-                self._learn(self.environment)
+                self._learn(self._open_environment)
             return self._values
 
-    def _learn(self, environment: Environment) -> None:
+    def _learn(self, open_environment: Callable[[], "Environment"]) -> None:
         self._is_reading = True
         try:
-            learnt = environment.new_secrets()
+            self._environment = self._environment or open_environment()
+            self.add(self._environment.new_secrets())
         finally:
             self._is_reading = False
-        # Values are only ever added: a secret that was rotated may still be in a log.
-        if not learnt <= self._values:
-            self._values |= learnt
         self._fresh_until = monotonic() + _REFRESH_SECONDS
 
 

@@ -1,6 +1,6 @@
 """Tells from a key's name, in any case style, how surely it holds a secret."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 
 from manydoor._redaction.spans import REDACTED, compiled
@@ -14,6 +14,8 @@ from manydoor._redaction.values import (
     WINDOW,
     is_secret,
 )
+
+LONGEST_NAME = 128
 
 
 def vocabulary(text: str) -> tuple[str, ...]:
@@ -174,7 +176,6 @@ class Names:
     """The built-in secret names, with a project's additions and exceptions."""
 
     def __init__(self, extra: Sequence[str], keep: Sequence[str]) -> None:
-        self._given = extra, keep
         self._extra = {"".join(words(name)) for name in extra} - {""}
         self._keep = {"".join(words(name)) for name in keep}
         self._stems = (*_LONG_STEMS, *_SHORT_STEMS, *(word for name in extra for word in words(name)[-1:]))
@@ -196,10 +197,13 @@ class Names:
             *_OTHER_TRIGGERS,
         ]
 
-    def without(self, names: Iterable[str]) -> "Names":
-        """The same names, except that these announce no secret."""
-        extra, keep = self._given
-        return Names(extra, [*keep, *names])
+    def certainty_of_key(self, key: str) -> int:
+        """How surely a key of data, which may be any string, announces a secret."""
+        return self.certainty(key) if len(key) <= LONGEST_NAME else NEVER
+
+    def is_secret_key(self, key: str) -> bool:
+        """Whether a key of this name announces a secret."""
+        return self.certainty_of_key(key) >= IF_UNGUESSABLE
 
     def may_be_handle(self, name: str) -> bool:
         """Whether a name is as likely to hold something that a caller sends back as a credential."""

@@ -89,6 +89,7 @@ _NAME_OR_ATTRIBUTE = r"[A-Za-z_]\w*(?:[.#+&]+\w+)*:?"
 _SIGN_OF_A_PROGRAM = r"\w\([^)]*$|\) *(?:->|[;{])|\w (?:=|:=) \w+ |# *define|\* \w+,|@see|@link|instanceof $"
 # From the end of a string to its name: in a comment, or in the next argument of a message in Objective-C.
 _NAMED_AFTERWARDS = r"""["'](?:[,;)\] ]*(?://|#) [\w' ]{0,40}| for\w+:@")"""
+_MORE_WORDS = r" [A-Za-z]{2,}\b"
 _LIST_ITEM = r"""(?::(?=\r?\n))?\s{1,80}- ["']?([^\s"']{1,4096})["']?"""
 
 
@@ -169,7 +170,7 @@ def _after(text: str, mention: Mention, cue: int, certainty: int) -> list[Span]:
         if word.end() == limit:
             word = _whole(text, word)
         candidate = _candidate(word[0])
-        if not candidate or _is_code(text, word):
+        if not candidate or _is_code(text, word) or _begins_a_message(text, word, candidate):
             continue
         between = text[mention.end : word.start()]
         if between.count("\n") >= _MOST_LINES or "BEGIN CERTIFICATE" in between:
@@ -290,6 +291,14 @@ def _is_code(text: str, word: Match[str]) -> bool:
         return False
     lead = text[line_start(text, word.start(), _REACH_AFTER) : word.start()]
     return after in (",", ",\n", ",\r") or bool(compiled(_SIGN_OF_A_PROGRAM).search(lead))
+
+
+def _begins_a_message(text: str, word: Match[str], candidate: _Candidate) -> bool:
+    """Whether it is the first word of a sentence that a call is given, as in fail("Non-200 status code")."""
+    if candidate.is_generated or candidate.likeness == STRONG:
+        return False
+    is_first = text.endswith(('("', "('", "(`"), 0, word.start())
+    return is_first and bool(compiled(_MORE_WORDS).match(text, word.end()))
 
 
 def _has_both_cases(value: str) -> bool:

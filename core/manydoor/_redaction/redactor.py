@@ -1,27 +1,20 @@
-"""The redactor and its rules."""
+"""The redactor and its rules. Most commands redact little or nothing, so the rest loads at first use."""
 
-import json
 import os
 import re
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 
-from manydoor._redaction.environment import Environment
-from manydoor._redaction.known import KnownValues
-from manydoor._redaction.names import Names
-from manydoor._redaction.records import MARKERS
-from manydoor._redaction.scanner import JSON_STRING, Scanner
-from manydoor._redaction.shapes import PROGRAMS
-from manydoor._redaction.spans import REDACTED, compiled
-from manydoor._redaction.structure import Walk
-from manydoor._redaction.values import IF_KEYLIKE, IF_UNGUESSABLE, NEVER, UNLESS_PLAIN
+from manydoor._redaction.known import KnownValues, findable
+from manydoor._redaction.loading import loading
 
-_LONG_VALUE_OF_KEY = r'"(?:key|Key|KEY)": ?"[\w+/=-]{28,}"'
-_PATH_OF_SECRET = r"(?i)/secrets?/\w"
-_LONGEST_NAME = 128
-_FEW_NAMES = 8
-_encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
+if TYPE_CHECKING:
+    from manydoor._redaction.cleaner import Cleaner
+    from manydoor._redaction.handles import Handles
+    from manydoor._redaction.names import Names
+    from manydoor._redaction.scanner import Scanner
 
 
 class Rules(NamedTuple):
@@ -69,6 +62,37 @@ class Project(Protocol):
         """The callers' tokens, each with the variable that holds it."""
 
 
+class _Shared:
+    """What a redactor shares with its variants."""
+
+    def __init__(self, rules: Sequence[Rules]) -> None:
+        self._keys = [key for rule in rules for key in rule.keys]
+        self._keep = [key for rule in rules for key in rule.keep]
+        self._patterns = [_compile(pattern) for rule in rules for pattern in rule.patterns]
+        self.known = KnownValues(value for rule in rules for value in rule.values)
+        self._scanners: dict[bool, Scanner] = {}
+
+    @cached_property
+    def names(self) -> "Names":
+        with loading():
+            from manydoor._redaction.names import Names
+
+        return Names(self._keys, self._keep)
+
+    def scanner(self, is_known_only: bool) -> "Scanner":
+        from manydoor._redaction.scanner import Scanner
+
+        values, scanner = self.known.current(), self._scanners.get(is_known_only)
+        if scanner is None or scanner.known is not values:
+            # Two threads may each build one. Either serves, since a scanner holds no state.
+            if is_known_only:
+                scanner = Scanner(None, (), values)
+            else:
+                scanner = Scanner(self.names, self._patterns, values)
+            self._scanners[is_known_only] = scanner
+        return scanner
+
+
 class Redactor:
     """Replaces secrets in text and in JSON values by `[redacted]`. Safe to share between threads.
 
@@ -77,13 +101,11 @@ class Redactor:
     """
 
     def __init__(self, *rules: Rules) -> None:
-        self._names = Names(
-            [key for rule in rules for key in rule.keys], [key for rule in rules for key in rule.keep]
-        )
-        self._patterns = [_compile(pattern) for rule in rules for pattern in rule.patterns]
-        self._known = KnownValues(value for rule in rules for value in rule.values)
-        self._scanner: Scanner | None = None
+        self._shared = _Shared(rules)
         self._is_known_only = False
+        self._handles: Handles | None = None
+        self._extra_values: frozenset[str] = frozenset()
+        self._cleaner: Cleaner | None = None
         self._known_only: Redactor | None = None
         self._with_handles: dict[frozenset[str], Redactor] = {}
 
@@ -92,7 +114,8 @@ class Redactor:
         """A redactor with a project's rules and the secret values of its environment and `.env` files."""
         tokens = [os.environ.get(token.env or "", "").strip() for token in config.access.tokens.values()]
         redactor = cls(config.redaction, Rules(values=tokens), *more)
-        redactor._known.environment = Environment(config.root, redactor._names)
+        shared = redactor._shared
+        shared.known.watch(config.root, lambda: shared.names)
         return redactor
 
     @property
@@ -101,43 +124,53 @@ class Redactor:
         if self._is_known_only:
             return self
         if self._known_only is None:
-            variant = self._variant(self._names)
+            variant = self._variant()
             variant._is_known_only = True
             self._known_only = variant
         return self._known_only
 
     def with_handles(self, names: frozenset[str]) -> "Redactor":
-        """A redactor for which the ambiguous ones among `names`, such as `session_id`, announce no secret.
+        """A redactor that spares what the ambiguous ones among `names`, such as `session_id`, hold.
 
-        A handle is a value that a caller must send back. Known values and well-known shapes are still
-        hidden under these names. A name such as `password` is ignored; if all are, the result is `self`.
+        A handle is a value that a caller must send back. It is spared as a field of data or of a text that
+        is one JSON document, and in a text that is one short line. Known values and well-known shapes are
+        still hidden there. A name such as `password` is ignored; if all are, the result is `self`.
         """
         if names not in self._with_handles:
-            handles = frozenset(filter(self._names.may_be_handle, names))
-            if not handles or self._is_known_only:
-                variant = self
-            else:
-                # Plugins with the same handles share one variant, and so one search automaton.
-                variant = self._with_handles.setdefault(handles, self._variant(self._names.without(handles)))
+            with loading():
+                from manydoor._redaction.handles import Handles
+
+            handles, variant = Handles(names, self._shared.names), self
+            if handles.names and not self._is_known_only:
+                variant = self._variant()
+                variant._handles = handles
             self._with_handles[names] = variant
         return self._with_handles[names]
 
-    def _variant(self, names: Names) -> "Redactor":
-        variant = Redactor()
-        variant._names, variant._patterns, variant._known = names, self._patterns, self._known
+    def with_values(self, values: Iterable[str]) -> "Redactor":
+        """A redactor that hides `values` too, while this one learns nothing. With none, it is `self`.
+
+        A value of under 8 characters is hidden only as a whole word. One of under 4, or a stock password
+        such as `postgres`, is ignored, because hiding it would spoil ordinary text.
+        """
+        extra_values = findable(values)
+        if not extra_values:
+            return self
+        variant = self._variant()
+        variant._extra_values |= extra_values
         return variant
+
+    def learn(self, values: Iterable[str]) -> None:
+        """Hide `values` from here on, in every variant too. Short ones count as for `with_values`."""
+        self._shared.known.add(findable(values))
 
     def is_secret_key(self, name: str) -> bool:
         """Whether a key of this name announces a secret."""
-        return self._certainty(name) >= IF_UNGUESSABLE
+        return self._shared.names.is_secret_key(name)
 
     def text(self, text: str) -> tuple[str, int]:
         """The text without its secrets, and how many were replaced."""
-        count = 0
-        if text[:1] in "{[" and text.rstrip().endswith(("}", "]")):
-            text, count = self._json_text(text)
-        text, more = self._current().redact(text)
-        return text, count + more
+        return self._current().text(text) if text else (text, 0)
 
     def data(self, value: Any, *, keep: Container[str] = (), encoded: str | None = None) -> tuple[Any, int]:
         """A JSON value without its secrets, and how many were replaced.
@@ -154,78 +187,31 @@ class Redactor:
         """
         if isinstance(value, str):
             return (value, 0) if value in keep else self.text(value)
-        # Visiting every item in Python is slow, so the JSON text first tells which strings matter.
-        scanner, encoded = self._current(), encoded or _encode(value)
-        if not (suspects := scanner.suspects(encoded)):
-            return value, 0
-        named = self._named(suspects, encoded)
-        if _are_all_redacted(named, encoded):
-            named = {}
-        changed = {text: change for text in suspects if text not in keep and (change := self.text(text))[1]}
-        if not named and not changed:
-            return value, 0
-        walk = Walk(None if self._is_known_only else self._names, named, changed, keep, scanner.spans)
-        return walk.visit(value), walk.count
+        return self._current().data(value, keep, encoded)
 
-    def _json_text(self, text: str) -> tuple[str, int]:
-        """Applies the rules for structure to a JSON document, keeping its layout."""
-        scanner = self._current()
-        try:
-            value = json.loads(text)
-            if not (named := self._named(scanner.suspects(text), text)):
-                return text, 0
-            clean = _encode(Walk(self._names, named, {}, (), scanner.spans).visit(value))
-        except (ValueError, RecursionError):
-            return text, 0  # only the rules for text apply
-        pieces, strings = compiled(JSON_STRING).split(text), compiled(JSON_STRING).findall(clean)
-        if len(strings) != len(pieces) // 2:  # a key occurs twice
-            return text, 0
-        places = [2 * i + 1 for i, string in enumerate(strings) if string == REDACTED != pieces[2 * i + 1]]
-        for place in places:
-            pieces[place] = REDACTED
-        return '"'.join(pieces), len(places)
+    def _variant(self) -> "Redactor":
+        variant = Redactor()
+        variant._shared = self._shared
+        variant._is_known_only = self._is_known_only
+        variant._handles = self._handles
+        variant._extra_values = self._extra_values
+        return variant
 
-    def _named(self, strings: set[str], encoded: str) -> dict[str, int]:
-        """The strings that call for a walk of the value, each with its certainty as a name."""
-        if self._is_known_only:
-            return {}
-        named = {}
-        for text in strings:
-            certainty = self._certainty(text)
-            if certainty == IF_KEYLIKE and text.lower() == "key":
-                # Countless records have a `key`, and walking them all would be slow.
-                if '"ssid"' in encoded or compiled(_LONG_VALUE_OF_KEY).search(encoded):
-                    named[text] = certainty
-            elif certainty or text in MARKERS or text in PROGRAMS:
-                named[text] = certainty
-            elif "/" in text and len(text) <= _LONGEST_NAME and compiled(_PATH_OF_SECRET).search(text):
-                named[text] = UNLESS_PLAIN
-        return named
+    def _current(self) -> "Cleaner":
+        cleaner = self._cleaner
+        if cleaner is None or cleaner.known is not self._shared.known.current():
+            with loading():
+                cleaner = self._cleaner = self._new_cleaner()
+        return cleaner
 
-    def _certainty(self, name: str) -> int:
-        return self._names.certainty(name) if len(name) <= _LONGEST_NAME else NEVER
+    def _new_cleaner(self) -> "Cleaner":
+        from manydoor._redaction.cleaner import Cleaner
+        from manydoor._redaction.scanner import Scanner
 
-    def _current(self) -> Scanner:
-        values, scanner = self._known.current(), self._scanner
-        if scanner is None or scanner.known is not values:
-            # Two threads may each build one. Either serves, since a scanner holds no state.
-            if self._is_known_only:
-                scanner = Scanner(None, (), values)
-            else:
-                scanner = Scanner(self._names, self._patterns, values)
-            self._scanner = scanner
-        return scanner
-
-
-def _are_all_redacted(named: dict[str, int], encoded: str) -> bool:
-    """Whether these names occur only as keys of the marker, so that a walk would find nothing for them."""
-    if len(named) > _FEW_NAMES or not all(named.values()):
-        return False
-    for name in named:
-        redacted = encoded.count(f'"{name}":"{REDACTED}"')
-        if not redacted or redacted != encoded.count(f'"{name}"'):
-            return False
-    return True
+        names = None if self._is_known_only else self._shared.names
+        # A small scanner of their own spares each call with such values the building of the large one.
+        extra = Scanner(None, (), self._extra_values) if self._extra_values else None
+        return Cleaner(self._shared.scanner(self._is_known_only), names, self._handles, extra)
 
 
 def _compile(pattern: str) -> re.Pattern[str]:

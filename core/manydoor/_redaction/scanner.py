@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from manydoor._redaction.escapes import Decoded, escaped_lines, hiding_escapes
-from manydoor._redaction.known import spellings
+from manydoor._redaction.known import WholeWord, spellings
 from manydoor._redaction.languages import (
     ESCAPED_NAMES,
     names_in_other_languages,
@@ -14,11 +14,10 @@ from manydoor._redaction.languages import (
 from manydoor._redaction.names import Names
 from manydoor._redaction.records import MARKERS
 from manydoor._redaction.shapes import CUES, PARAMETERS, PREFIXES, SHAPES, shape_at
-from manydoor._redaction.spans import REDACTED, Span, compiled, occurrences, replaced
+from manydoor._redaction.spans import REDACTED, Span, compiled, occurrences
 from manydoor._redaction.triggers import Hit, Triggers
 from manydoor._redaction.unnamed import symbols_near_digits, unmistakable_passwords, url_passwords
 
-_MOST_PASSES = 16
 _MOST_LAYERS = 4
 _LONGEST_KEY = 64
 JSON_STRING = r'"([^"\\]*(?:\\.[^"\\]*)*)"'
@@ -43,6 +42,9 @@ class Scanner:
         self._shapes = list(shapes.values())
         self._prefix_count = len(PREFIXES) if names else 0  # the shapes begin with the prefixes
         parts = {spelling: _plain_part(spelling) for value in known for spelling in spellings(value)}
+        self._whole_words = {
+            spelling for value in known if isinstance(value, WholeWord) for spelling in spellings(value)
+        }
         self._values = [value for value, part in parts.items() if len(part) > 1]
         self._untriggered_values = parts.keys() - self._values
         # A hit's index tells its kind: shapes come first, then values, then names.
@@ -52,25 +54,6 @@ class Scanner:
         self._hits = Triggers(literals).find
         self._needs_no_trigger = bool(patterns or self._untriggered_values)
         self._all_triggered = not self._needs_no_trigger and "".join(literals).isascii()
-
-    def redact(self, text: str) -> tuple[str, int]:
-        """The text without its secrets, and how many were replaced.
-
-        Raises:
-            ValueError: A configured pattern or value matches part of the marker, again and again.
-        """
-        # A replacement changes what its neighbours look like; repeating makes the result final.
-        total, passes = 0, 0
-        while spans := self.spans(text):
-            text, count = replaced(text, spans)
-            if not count:
-                break
-            total, passes = total + count, passes + 1
-            if passes == _MOST_PASSES:
-                raise ValueError(
-                    f"Redaction does not settle: a configured pattern or value overlaps {REDACTED}."
-                )
-        return text, total
 
     def spans(self, text: str, layers: int = _MOST_LAYERS) -> list[Span]:
         """Where the secrets are, in the text as it stands and under up to `layers` layers of escaping."""
@@ -139,7 +122,10 @@ class Scanner:
                 found, shapes_read_until[index] = shape_at(text, start, self._shapes[index])
                 spans += found
         for value in values:
-            spans += occurrences(text, value)
+            places = occurrences(text, value)
+            if value in self._whole_words:
+                places = (span for span in places if _is_whole_word(text, span))
+            spans += places
         for pattern in self._patterns:
             group = "secret" if "secret" in pattern.groupindex else 0
             spans += [match.span(group) for match in pattern.finditer(text) if match[group]]
@@ -149,6 +135,13 @@ class Scanner:
 
             spans += named_secrets(text, name_positions, self._names)
         return spans
+
+
+def _is_whole_word(text: str, span: Span) -> bool:
+    start, end = span
+    follows_escape = text.endswith(("\\n", "\\r", "\\t"), 0, start)
+    begins_word = follows_escape or not text[start - 1 : start].isalnum()
+    return begins_word and not text[end : end + 1].isalnum()
 
 
 def _is_only_a_name(text: str) -> bool:

@@ -13,6 +13,7 @@ from manydoor._redaction.values import (
     is_secret,
     password_likeness,
 )
+from manydoor._redaction.wrapping import key_above, key_below
 
 _WORD_START = r"(?a)(?<![\w-])"
 
@@ -41,6 +42,7 @@ PREFIXES = {
     for prefix in prefixes.split()
 }
 
+_BORDER_REACH = 24
 _PEM_GAP = r"(?:\s|\\{1,8}[nr]){0,64}+"
 _PEM = rf"""(?x) -----BEGIN[ ][A-Z\d ]{{0,30}}PRIVATE[ ]KEY(?:[ ]BLOCK)?----- {_PEM_GAP} (?P<key>
     (?:[^-]|-(?!----)){{16,16384}}? (?={_PEM_GAP}-----END)
@@ -149,6 +151,7 @@ SHAPES = {
     "apiVersion: v1": _KUBERNETES_SECRET,
     "Debugger PIN: ": r"Debugger PIN: (?P<secret>[\d-]{9,})",
     "-----BEGIN ": _PEM,
+    **dict.fromkeys(("PRIVATE KEY-----", "PRIVATE KEY BLOCK-----"), r"(?P<border>PRIVATE KEY)"),
     "Private-Lines: ": r"Private-Lines: \d+\r?\n(?P<key>[\w+/=]{16,}(?:\r?\n[\w+/=]++(?![-:]))*)",
     "bearer ": _WORD_START + r"(?i:bearer) {1,8}(?P<unusual>[\w.~+/|:-]*[\w~+/-](?:=+(?![\w\"']))?)",
     "basic ": _WORD_START + r"(?i:basic) {1,8}(?P<basic>[A-Za-z\d+/]{6,}=*)",
@@ -223,6 +226,9 @@ def shape_at(text: str, start: int, pattern: str) -> tuple[list[Span], int]:
         return [code.span() for code in compiled(_CODE).finditer(text, *span)], span[1]
     if kind == "suffix":
         return [(match.start("start"), span[1])], span[1]
+    if kind == "border":  # The key's other border may be out of view.
+        is_end = "-----END " in text[line_start(text, start, _BORDER_REACH) : start]
+        return (key_above if is_end else key_below)(text, start), span[1]
     if kind == "dsn":
         return _password_before(text, start), start
     if kind == "key":

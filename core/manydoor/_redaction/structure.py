@@ -35,6 +35,7 @@ class Walk:
         changed: The strings that hold secrets, each with its clean form and their number.
         keep: Strings that must pass unchanged.
         find: Locates the secrets in a text.
+        handles: The keys that announce no secret as the names of fields.
     """
 
     def __init__(
@@ -44,7 +45,9 @@ class Walk:
         changed: dict[str, tuple[str, int]],
         keep: Container[str],
         find: Callable[[str], list[Span]],
+        handles: Container[str],
     ) -> None:
+        self._handles = handles
         self._names, self._named, self._changed, self._keep, self._find = names, named, changed, keep, find
         self.count = 0
 
@@ -74,6 +77,8 @@ class Walk:
             certainty = by_neighbours[key] if key in by_neighbours else named.get(key, NEVER)
             if handed_down and self._names and not self._names.is_kept(str(key)):
                 certainty = max(certainty, handed_down[key])
+            if certainty and key not in by_neighbours and key in self._handles:
+                certainty = NEVER
             if certainty and isinstance(item, str) and _is_label(record, key):
                 certainty = NEVER
             if key in _ENVIRONMENTS and isinstance(item, list) and not certainty:

@@ -25,6 +25,22 @@ def has_typed_secrets(schema: Schema) -> bool:
     return any(map(_is_secret, subschemas(schema)))
 
 
+def marked_secrets(value: Any, schema: Schema) -> Iterator[Any]:
+    """Yield each part of `value`, which need not be valid, that `schema` marks as a secret."""
+    pending: list[tuple[Any, list[Any]]] = [(value, [schema])]
+    for part, schemas in pending:
+        branches = applicable(schemas, schema)
+        if not branches:
+            continue
+        if any(map(_is_secret, branches)):
+            yield part
+        elif isinstance(part, Mapping):
+            pending += [(item, _schemas_of_key(branches, key)) for key, item in part.items()]
+        elif isinstance(part, (list, tuple)):
+            for index, item in enumerate(part):
+                pending.append((item, [item_schema(branch, index) for branch in branches]))
+
+
 def plain_text_names(schema: Schema) -> Iterator[str]:
     """Yield the name of each field in `schema` that takes text, and is not typed as a secret."""
     for node in subschemas(schema):

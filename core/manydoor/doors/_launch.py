@@ -69,7 +69,10 @@ class Launch:
 
         self._has_read_settings = True
         table_name = f"doors.{self.gateway.door}.settings"
-        settings: Settings = read_settings(model, self._settings_table(), self.gateway.app.config, table_name)
+        app = self.gateway.app
+        settings: Settings = read_settings(
+            model, self._settings_table(), app.config, table_name, redactor=app.redactor
+        )
         return settings
 
     def ready(self, address: str | None = None) -> None:

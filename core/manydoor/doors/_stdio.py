@@ -4,10 +4,12 @@ import contextlib
 import io
 import os
 import sys
-from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
+from collections import deque
+from typing import Any, BinaryIO, NamedTuple
 
-if TYPE_CHECKING:
-    from manydoor._redaction import Redactor
+from manydoor._redaction import Redactor
+from manydoor._redaction.loading import is_loading
+from manydoor._redaction.running import call_redactor
 
 _STDIN = 0
 _STDOUT = 1
@@ -54,26 +56,53 @@ def _open_null_device() -> int:
         os.set_inheritable(descriptor, True)
 
 
-def redact_stderr(redactor: "Redactor") -> None:
+def redact_stderr(redactor: Redactor) -> None:
     """Redact, line by line, all that Python code prints or logs from now on."""
-    # The redactor sets itself up on first use. A line printed during that would re-enter it, so do it now.
-    redactor.text("")
-    sys.stdout = sys.stderr = io.TextIOWrapper(
+    sys.stdout = sys.stderr = _RedactedText(
         _RedactedStderr(redactor), encoding="utf-8", errors="backslashreplace", line_buffering=True
     )
 
 
+class _RedactedText(io.TextIOWrapper):
+    def write(self, text: str, /) -> int:
+        # An unfinished line may leave the buffer when its call is over, so that call's secrets go first.
+        redactor = call_redactor.get()
+        if redactor is None or is_loading() or text.endswith("\n"):
+            return super().write(text)
+        super().write(redactor.known_only.text(text)[0])
+        return len(text)
+
+
 class _RedactedStderr(io.FileIO):
-    def __init__(self, redactor: "Redactor") -> None:
+    def __init__(self, redactor: Redactor) -> None:
         super().__init__(_STDERR, "w", closefd=False)
         self._redactor = redactor
+        self._waiting: deque[tuple[str, Redactor | None]] = deque()
 
     def write(self, data: Any, /) -> int:
-        text, _ = self._redactor.text(bytes(data).decode(errors="replace"))
+        text = bytes(data).decode(errors="replace")
+        if is_loading():
+            # A warning printed while the redactor sets itself up cannot be redacted until that is done.
+            self._waiting.append((text, call_redactor.get()))
+        else:
+            self.flush()
+            self._send(text, call_redactor.get())
+            self.flush()
+        return len(data)
+
+    def flush(self) -> None:
+        with contextlib.suppress(IndexError):  # Another thread may take the last one.
+            while self._waiting and not is_loading():
+                self._send(*self._waiting.popleft())
+
+    def _send(self, text: str, of_call: Redactor | None) -> None:
+        # A call's redactor may hide only known values, so the project's has its turn too.
+        if of_call:
+            text, _ = of_call.text(text)
+        text, _ = self._redactor.text(text)
         rest = memoryview(text.encode())
         # A closed or full stderr must not fail the tool that printed.
         with contextlib.suppress(OSError):
             while rest:
                 written = os.write(_STDERR, rest)
                 rest = rest[written:]
-        return len(data)

@@ -14,11 +14,13 @@ from typing import Any
 
 from manydoor._app import App
 from manydoor._calls.failures import as_failure
+from manydoor._calls.secret_arguments import validate_hiding_secrets
 from manydoor._model.channel import Caller, Channel, Level
 from manydoor._model.context import Context
 from manydoor._model.errors import Unknown
 from manydoor._model.events import Events
 from manydoor._model.spec import Kind
+from manydoor._redaction.running import call_redactor
 from manydoor._runtime.background import keep_running
 from manydoor._runtime.children import end_children
 from manydoor._runtime.closing import Unclosed
@@ -78,8 +80,10 @@ class Worker:
                 result, untrusted = await self._answer(kind, name, arguments, caller)
                 self._send("result", result, untrusted)
             except Exception as error:
-                failure = as_failure(error, name, self._app.redactor)
+                failure = as_failure(error, name, call_redactor.get() or self._app.redactor)
                 self._send("failure", failure.message, failure.code)
+            finally:
+                call_redactor.set(None)
 
     async def _answer(
         self, kind: Kind, name: str, arguments: dict[str, Any], caller: Caller
@@ -98,7 +102,10 @@ class Worker:
         events = Events(channel, asyncio.get_running_loop())
         context = Context(app.config.root, app.redactions.redactor_for(capability.spec), events)
         try:
-            values = capability.validate(arguments, True)
+            if capability.takes_secrets:
+                values = validate_hiding_secrets(capability, arguments, True, context)
+            else:
+                values = capability.validate(arguments, True)
             await app.runtime.runner.supply(capability, context)
             self._send("started", app.runtime.runner.states.count())
             result = await app.runtime.runner.run(capability, values, context, encode=True)

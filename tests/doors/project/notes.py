@@ -55,6 +55,16 @@ def step(request: Step, token: str, signature: SecretStr, password: str) -> bool
     return True
 
 
+@plugin.tool
+def say(text: str) -> str:
+    return text
+
+
+@plugin.tool
+def relay(value: dict[str, Any]) -> dict[str, Any]:
+    return value
+
+
 @plugin.tool(read_only=True, untrusted=True)
 def outside(value: dict[str, Any]) -> dict[str, Any]:
     return value
