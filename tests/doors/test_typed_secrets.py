@@ -94,6 +94,23 @@ def test_an_argument_is_a_secret_in_its_own_call_only(tmp_path):
             app.call("p_check", {"value": {"word": "teacakes"}})
 
 
+def test_a_call_with_no_text_to_redact_loads_no_rules(tmp_path):
+    program = """
+import sys
+from manydoor import App, Plugin
+plugin = Plugin("p")
+
+@plugin.tool(read_only=True)
+def add(a: int, b: int = 2) -> int:
+    "Add."
+    return a + b
+
+with App(".", plugins=[plugin], installed=False) as app:
+    print(app.call("p_add", {"a": 1}), "manydoor._redaction.scanner" in sys.modules)
+"""
+    assert run_python(tmp_path, "-c", program).stdout == "3 False\n"
+
+
 def test_the_rules_load_at_first_use_and_a_line_printed_meanwhile_is_redacted(tmp_path):
     program = """
 import sys

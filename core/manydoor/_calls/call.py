@@ -98,7 +98,7 @@ class RunningCall:
         check_depth(self._arguments, "request", services.config.limits)
         record.arguments = self._arguments
         capability = self._ready_capability() or await self._resolve()
-        spec = record.spec = capability.spec
+        spec = record.spec = capability.call_spec
         view.authorise(spec, self.caller)
         self._context.redactor = services.redactions.redactor_for(spec)
 
@@ -106,7 +106,9 @@ class RunningCall:
         if type(self._arguments) is not dict:
             self._arguments = _as_dict(self._arguments)
         if spec.asks:
-            self._arguments = record.arguments = await with_answers(spec, self._arguments, self._channel)
+            self._arguments = record.arguments = await with_answers(
+                capability.spec, self._arguments, self._channel
+            )
         if spec.writes and not services.redactions.accepts_marker(spec):
             refuse_marker(spec, self._arguments)
         ignore_unknown = view.policy.config.ignore_unknown_arguments
@@ -181,7 +183,7 @@ class RunningCall:
 
     async def _run_with_hooks(self, capability: Capability, values: Values, deadline: asyncio.Timeout) -> Any:
         """Run the function inside the hooks' wrappers, on a thread, in a task or in a worker process."""
-        spec, context, runtime = capability.spec, self._context, self._services.runtime
+        spec, context, runtime = capability.call_spec, self._context, self._services.runtime
         wrappers = self._services.hooks.hook.manydoor_wrap_call.get_hookimpls()
         proceed: Callable[[], Awaitable[Any]]
         # The function's time starts only now, so the time that a person takes to answer does not count.
@@ -195,7 +197,7 @@ class RunningCall:
             proceed = partial(runtime.runner.run, capability, values, context, not wrappers)
         for hook in wrappers:
             offered = {
-                "call": Call(spec, MappingProxyType(values), self._view.door, context),
+                "call": Call(capability.spec, MappingProxyType(values), self._view.door, context),
                 "proceed": proceed,
             }
             wrapper: Callable[..., Any] = hook.function

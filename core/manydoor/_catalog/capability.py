@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 from pydantic import ValidationError
@@ -30,8 +31,8 @@ class Capability:
         DefinitionError: It is wrongly written. The message names the plugin, the function and the fix.
     """
 
-    spec: Spec
-    """What callers are shown, with its schemas filled in and free of secrets."""
+    call_spec: Spec
+    """What a call goes by, with its schemas filled in. Its descriptions and defaults may hold secrets."""
     needs: Needs
     """The type of each parameter that the function is given, and that callers never see."""
     positional: list[str]
@@ -43,6 +44,7 @@ class Capability:
     _parameters: Parameters | DeclaredParameters
 
     def __init__(self, plugin: Plugin, declaration: Declaration, limits: Limits, redactor: Redactor) -> None:
+        self._redactor = redactor
         self.plugin = plugin
         self.declaration = declaration
         self.function = declaration.function
@@ -51,12 +53,17 @@ class Capability:
         try:
             if declaration.typed:
                 name = getattr(self.function, "__name__", name)
-                self._read_function(limits, redactor)
+                self._read_function(limits)
             else:
-                self._read_schemas(limits, redactor)
+                self._read_schemas(limits)
         except Exception as error:
             raise DefinitionError(f"Plugin {plugin.name!r}, {name}: {explain(error)}.") from error
-        self.takes_secrets = has_typed_secrets(self.spec.input_schema)
+        self.takes_secrets = has_typed_secrets(self.call_spec.input_schema)
+
+    @cached_property
+    def spec(self) -> Spec:
+        """What callers are shown, free of secrets. A call has no need of it, and so need not redact it."""
+        return _without_secrets(self.call_spec, self._redactor)
 
     def validate(self, arguments: Mapping[str, Any], ignore_unknown: bool) -> dict[str, Any]:
         """Return the function's keyword arguments.
@@ -72,25 +79,26 @@ class Capability:
             raise Failure(f"{describe(error)} Usage: {signature(self.spec)}", "invalid_argument") from None
         return values
 
-    def _read_function(self, limits: Limits, redactor: Redactor) -> None:
+    def _read_function(self, limits: Limits) -> None:
         definition = read_signature(self.function, self.declaration.spec, self.plugin)
         returns = result_type(definition.returns)
         spec = definition.spec._replace(output_schema=returns.schema)
         if spec.uri:
             spec = _with_uri(spec, typed=True)
-        self.spec = _without_secrets(spec, redactor)
+        self.call_spec = spec
         self.needs = definition.needs
         self.positional = definition.positional
-        self.encode = Encoder(self.spec, returns, limits)
+        self.encode = Encoder(spec, returns, limits)
         self._parameters = definition.parameters
 
-    def _read_schemas(self, limits: Limits, redactor: Redactor) -> None:
+    def _read_schemas(self, limits: Limits) -> None:
         spec = self.declaration.spec
         output_schema = for_output(spec.output_schema) if spec.output_schema else None
         spec = spec._replace(input_schema=for_input(spec.input_schema), output_schema=output_schema)
         if spec.uri:
             spec = _with_uri(spec, typed=False)
-        self.spec = _without_secrets(spec, redactor)
+        # A given schema may hold what is not JSON, which must fail here and not in a listing.
+        self.call_spec = self.spec = _without_secrets(spec, self._redactor)
         self.needs = {}
         self.positional = []
         self.encode = Encoder(self.spec, result_type(Any), limits)
