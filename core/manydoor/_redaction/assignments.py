@@ -237,6 +237,8 @@ class _Assignment:
             return UNLESS_PLAIN
         if self.sign == "=>" and self._is_constant():  # a table that translates constants
             return UNLESS_PLAIN
+        if self.sign == "=>" and self.name == "passwords" and not opening["list"]:
+            return UNLESS_PLAIN  # one word is not several passwords, but says where they are kept
         if self.sign == ":" and opening["quote"] == "`" and self.is_name_quoted:
             return UNLESS_PLAIN  # Markdown
         if self.sign == ":" and self.form == "sign":

@@ -15,7 +15,8 @@ from manydoor._redaction.values import IF_KEYLIKE, UNLESS_PLAIN
 
 _LONG_VALUE_OF_KEY = r'"(?:key|Key|KEY)": ?"[\w+/=-]{28,}"'
 _PATH_OF_SECRET = r"(?i)/secrets?/\w"
-_MOST_PASSES = 16
+_PASSES_BEFORE_WIDENING = 16
+_MOST_PASSES = 20
 _FEW_NAMES = 8
 _encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 
@@ -85,24 +86,18 @@ class Cleaner:
         return spans + self._extra.spans(text) if self._extra else spans
 
     def _replace(self, text: str, is_handle: Callable[[str, Span], bool] | None = None) -> tuple[str, int]:
-        """Apply the rules for text.
-
-        Raises:
-            ValueError: A configured pattern or value matches part of the marker, again and again.
-        """
+        """Apply the rules for text."""
         # A replacement changes what its neighbours look like; repeating makes the result final.
         total, passes = 0, 0
         while spans := self._spans(text):
             if is_handle:
                 spans = [span for span in spans if not is_handle(text, span) or self._is_secret(text, span)]
-            text, count = replaced(text, spans)
+            clean, count = replaced(text, spans)
             if not count:
                 break
-            total, passes = total + count, passes + 1
-            if passes == _MOST_PASSES:
-                raise ValueError(
-                    f"Redaction does not settle: a configured pattern or value overlaps {REDACTED}."
-                )
+            if passes >= _PASSES_BEFORE_WIDENING:
+                clean, count = replaced(text, _widened(text, spans, passes))
+            text, total, passes = clean, total + count, passes + 1
         return text, total
 
     def _is_secret(self, text: str, span: Span) -> bool:
@@ -142,6 +137,22 @@ class Cleaner:
             elif "/" in text and len(text) <= LONGEST_NAME and compiled(_PATH_OF_SECRET).search(text):
                 named[text] = UNLESS_PLAIN
         return named
+
+
+def _widened(text: str, spans: list[Span], passes: int) -> list[Span]:
+    """What to hide when each pass uncovers one more secret, so that the time stays linear.
+
+    That is the rest of each line that still has a secret, and in the end the whole text.
+    """
+    if passes >= _MOST_PASSES:
+        return [(0, len(text))]
+    widened, line_end = [], 0
+    for start, end in sorted(spans):
+        if end > line_end and text[start:end] != REDACTED:
+            newline = text.find("\n", end)
+            line_end = newline if newline >= 0 else len(text)
+            widened.append((start, line_end))
+    return spans + widened
 
 
 def _has_brackets_of_json(text: str) -> bool:

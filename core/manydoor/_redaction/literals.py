@@ -7,6 +7,7 @@
 from typing import NamedTuple
 
 from manydoor._redaction.names import CHOSEN_START, is_caption, is_password, words
+from manydoor._redaction.shapes import PREFIXES
 from manydoor._redaction.spans import compiled
 from manydoor._redaction.values import (
     IF_GENERATED,
@@ -26,6 +27,7 @@ _REFERENCE = rf"{_OPERATORS}{_ATTRIBUTES}(?:[!?*&]|\+\+|--)?(?:[,;:)\]}}|/=+].*)
 # How a value that is no literal can begin.
 _NO_LITERAL_START = r"""(?x)
     [$\#]?\{ (?:[{%$]|[\w.]*(?:$|[:,(\[}])) | \$\( | <[%?]   # a template or a mapping
+  | \{[A-Za-z_][\w.]*[?!]\.[A-Za-z_]                         # an expression in JSX
   | <[A-Za-z] | &(?:lt|\#x3C);                               # a placeholder or a repr
   | [&*]?[\[(]+ (?:$|[\]\[()^?"'.*$&!]|\d\w*(?:[;,<)]|$))    # a list, a tuple or a group
   | /[*/]                                                    # a comment
@@ -38,6 +40,7 @@ _NO_LITERAL_START = r"""(?x)
   | \w{1,3}\}[(),;]                                          # the end of a minified object
   | [:`]\w+:`                                                # a role in reStructuredText
 """
+_GROUP_OF_A_PATTERN = r"\^?\((?:\[\^|\.[*+]\??\)|\?:|\\[wdS][*+])"
 _NUMBER = r"\d[\d._]*[LlUuf]*|0[xXbo][\da-fA-F_]+[LlUu]*"
 
 # What only a program has before a name, and after a value.
@@ -142,7 +145,7 @@ def is_word_of_programs(value: str) -> bool:
 
 
 def is_quoted_code(value: str, name: str, prefix: str) -> bool:
-    """Whether a string is a template, a regular expression, another option, or its own name."""
+    """Whether a string is a template, a regular expression, another option, a token's prefix or its name."""
     is_constant = bool(
         compiled(r"[A-Z]+(?:_[A-Z]+)+").fullmatch(value) and compiled(_CREDENTIAL_WORD).search(value)
     )
@@ -150,10 +153,11 @@ def is_quoted_code(value: str, name: str, prefix: str) -> bool:
         return is_constant or value.startswith("--") or bool(compiled(r"-[A-Za-z]").fullmatch(value))
     is_template = prefix == "f" and "{" in value
     is_expression = prefix == "r" and value.startswith(("[", "(", "^", "\\"))
+    is_pattern = bool(compiled(_GROUP_OF_A_PATTERN).match(value))
     is_own_name = words(value) == words(name) and not has_odd_digit(value) and not value[-1:].isdigit()
     is_setting_name = value.lower().endswith("." + name.lower()) and not has_odd_digit(value)
-    is_a_name = is_constant or is_own_name or is_setting_name
-    return is_template or is_expression or is_a_name or is_caption(value, name)
+    is_a_name = is_constant or is_own_name or is_setting_name or value in PREFIXES
+    return is_template or is_expression or is_pattern or is_a_name or is_caption(value, name)
 
 
 def _begins_as_code(value: str) -> bool:
@@ -169,7 +173,8 @@ def _is_call(setting: Setting) -> bool:
     is_environment = setting.is_compact and setting.name.isupper() and setting.begins_line
     if is_environment and has_odd_digit(setting.value):
         return False
-    return setting.is_statement or password_likeness(call["callee"]) != STRONG
+    opens_a_block = "." in call["callee"] and call.end() == len(setting.value) and not setting.after
+    return setting.is_statement or opens_a_block or password_likeness(call["callee"]) != STRONG
 
 
 def _is_in_program(setting: Setting) -> bool:

@@ -124,6 +124,11 @@ _OTHER_TRIGGERS = (
     *("pass ", "pass,", "pass<", "pwd ", "pwd,", "pwd<", "pw ", "psk ", "creds ", "credentials "),
     *("otpse", "key content"),
 )
+# These occur in many ordinary words, so they count only by what follows them.
+_COMMON_STEMS = vocabulary("key auth pass pw creds session")
+# These do too, and seldom name a secret when another word follows.
+_WEAK_STEMS = vocabulary("sid sig cred passe encrypt community _pat")
+_MARKS_AFTER_A_KEY = ("*", " *", ".")  # as a form's label or a dotted path has
 # How a weak secret that names itself tends to begin.
 CHOSEN_START = r"(?i)my|super|top|very|dev|test|change"
 _NAME = r"""(?x) [A-Z][A-Z\d_]* | [A-Za-z][A-Za-z\d]*(?:_[A-Za-z\d]+)+ | password\d
@@ -195,6 +200,18 @@ class Names:
             *(password + " " for password in _PASSWORDS[1:] if password.isascii()),
             *(stem + digit for stem in ("pass", "pwd", "key") for digit in "03456789"),
             *_OTHER_TRIGGERS,
+        ]
+
+    def triggers_of_longer_names(self) -> list[str]:
+        """More literals, for a name that goes on after its stem: `authHeader`, `Passcode *`."""
+        short_stems = self._stems[len(_LONG_STEMS) :]
+        frequent_stems = (*_COMMON_STEMS, *_WEAK_STEMS)
+        next_words = {word[:2] for word in _SAME_THING}
+        return [
+            *(stem for stem in short_stems if stem not in frequent_stems),
+            *(stem + mark for stem in frequent_stems for mark in _MARKS_AFTER_A_KEY),
+            *(stem + next_word for stem in _COMMON_STEMS for next_word in next_words),
+            *("key va", "key da", "session va", "session da"),
         ]
 
     def certainty_of_key(self, key: str) -> int:

@@ -89,6 +89,7 @@ _NAME_OR_ATTRIBUTE = r"[A-Za-z_]\w*(?:[.#+&]+\w+)*:?"
 _SIGN_OF_A_PROGRAM = r"\w\([^)]*$|\) *(?:->|[;{])|\w (?:=|:=) \w+ |# *define|\* \w+,|@see|@link|instanceof $"
 # From the end of a string to its name: in a comment, or in the next argument of a message in Objective-C.
 _NAMED_AFTERWARDS = r"""["'](?:[,;)\] ]*(?://|#) [\w' ]{0,40}| for\w+:@")"""
+_ESCAPED_BYTE = r"x[0-7][\da-f]"
 _MORE_WORDS = r" [A-Za-z]{2,}\b"
 _LIST_ITEM = r"""(?::(?=\r?\n))?\s{1,80}- ["']?([^\s"']{1,4096})["']?"""
 
@@ -285,6 +286,8 @@ def _is_code(text: str, word: Match[str]) -> bool:
     before, after = text[word.start() - 1], text[word.end() : word.end() + 2]
     if before in "\"'":
         return after == before + ":"
+    if before == "\\" and compiled(_ESCAPED_BYTE).match(word[0]):
+        return True  # what follows the escape is judged once that is decoded
     if before in "([{<" or after.startswith(("(", "[", "<", "{", "=", " =", " {", ";")):
         return True
     if not compiled(_NAME_OR_ATTRIBUTE).fullmatch(word[0]) or looks_generated(word[0]):

@@ -21,6 +21,7 @@ from manydoor._redaction.unnamed import symbols_near_digits, unmistakable_passwo
 _MOST_LAYERS = 4
 _LONGEST_KEY = 64
 JSON_STRING = r'"([^"\\]*(?:\\.[^"\\]*)*)"'
+_CAMEL_CASE_WITH_VALUE = r"""[A-Za-z][a-z]{1,16}+[A-Z]\w{1,32}+(?=\\?["']? ?[:=])"""
 _JSON_LOGIN = r'://[^/:@" \\]*+(?:[@\\]|:(?!\d{1,5}["/]))'
 
 
@@ -47,10 +48,12 @@ class Scanner:
         }
         self._values = [value for value, part in parts.items() if len(part) > 1]
         self._untriggered_values = parts.keys() - self._values
-        # A hit's index tells its kind: shapes come first, then values, then names.
+        # A hit's index tells its kind: shapes come first, then values, then names, then longer names.
         literals = [*shapes, *(parts[value][:32] for value in self._values)]
         self._first_name = len(literals)
         literals += [*names.triggers(), *CUES, *MARKERS, *ESCAPED_NAMES] if names else [REDACTED]
+        self._first_longer_name = len(literals)
+        literals += names.triggers_of_longer_names() if names else []
         self._hits = Triggers(literals).find
         self._needs_no_trigger = bool(patterns or self._untriggered_values)
         self._all_triggered = not self._needs_no_trigger and "".join(literals).isascii()
@@ -113,7 +116,10 @@ class Scanner:
         values, name_positions = set(self._untriggered_values), []
         shapes_read_until: dict[int, int] = {}
         for index, start, _ in hits:
-            if index >= self._first_name:
+            if index >= self._first_longer_name:
+                if self._begins_longer_name(text, start):
+                    name_positions.append(start + 1)
+            elif index >= self._first_name:
                 # Some triggers begin with a delimiter, and the name is what follows it.
                 name_positions.append(start + 1)
             elif index >= len(self._shapes):
@@ -135,6 +141,11 @@ class Scanner:
 
             spans += named_secrets(text, name_positions, self._names)
         return spans
+
+    def _begins_longer_name(self, text: str, start: int) -> bool:
+        """Whether a secret name such as `authHeader` is given a value here. In prose, a stem is a word."""
+        name = compiled(_CAMEL_CASE_WITH_VALUE).match(text, start)
+        return bool(name and self._names and self._names.certainty(name[0]))
 
 
 def _is_whole_word(text: str, span: Span) -> bool:

@@ -170,7 +170,7 @@ class Walk:
 
 
 def _is_label(record: dict[Any, Any], key: object) -> bool:
-    return is_caption(record[key], str(key)) or is_translation(record[key], record.items())
+    return is_caption(record[key], str(key)) or is_translation(str(key), record[key], record.items())
 
 
 def _is_secret_field(value: str, certainty: int) -> bool:

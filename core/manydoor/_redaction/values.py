@@ -100,9 +100,8 @@ _LOCATION = r"(?:https?:/|~|\.\.?)?(?:/[A-Za-z.][\w.-]*){2,}/?|[\w./-]+\.(?:pem|
 _EMAIL = r"[\w.+-]+@[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}"
 _DIGEST = r"(?i:sha\d+|md5|h1)[:-][\w+/=]{20,}"
 _UUID = r"(?i)[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}"
-_NUMBER = (
-    r"0[xX][\da-fA-F]{1,16}[uUlL]*|[\d.,:%/_-]{1,20}(?:[a-z]{1,2}|[LU]{1,3})?|\d+\.[a-z]+|\d{4}_[a-z\d_]+"
-)
+_NUMBER = r"""(?x) 0[xX][\da-fA-F]{1,16}[uUlL]* | \d+\.[a-z]+ | \d{4}_[a-z\d_]+
+  | [\d.,:%/_-]{1,20} (?:[a-z]{1,2}|[LU]{1,3}|[^\x00-\x7f]{1,3})?  # with a unit in any script"""
 # Digits that belong to a technical term, and so say nothing about a secret.
 _TERM = r"""(?x) (?=\D{0,8}\d) (?:
     (?i: sha-?(?:224|256|384|512|[123]) | md[245] | base(?:16|32|58|64|85) | b64 | utf-?(?:8|16|32) | x\.?509

@@ -152,6 +152,29 @@ def test_awkward_text_hides_no_later_secret(unit):
     assert "hunter2" not in clean
 
 
+def test_a_line_that_shows_one_more_secret_at_each_pass_is_hidden_to_its_end():
+    clean, _ = DEFAULT.text("before\n" + "pi:x@tcp(12" * 500 + "\nafter")
+    assert clean == f"before\npi:{REDACTED}\nafter"
+    assert DEFAULT.text(clean) == (clean, 0)
+
+
+def test_a_pattern_that_eats_on_from_the_marker_hides_the_whole_text():
+    redactor = Redactor(Rules(patterns=[r"(?s)\].", "start"]))
+    assert redactor.text("start" + "\nline" * 100)[0] == REDACTED
+
+
+@pytest.mark.parametrize("name", ["authHeader", "pwdHash", "signingKeyPem", "credentialsJson", "jwtString"])
+def test_a_name_that_goes_on_after_its_stem_still_announces_a_secret(name):
+    secret = "Xk29fjq8Lm3zPq0w7RtY"
+    assert DEFAULT.data({name: secret}) == ({name: REDACTED}, 1)
+    assert DEFAULT.text(f"{name}: {secret}") == (f"{name}: {REDACTED}", 1)
+
+
+@pytest.mark.parametrize("key", ["Authorization header", "Passcode*", "KEY *", "auth.value"])
+def test_a_key_with_a_mark_or_a_word_after_its_stem_still_announces_a_secret(key):
+    assert DEFAULT.data({key: "Xk29fjq8Lm3zPq0w7RtY"}) == ({key: REDACTED}, 1)
+
+
 def test_rules():
     rules = Rules(keys=["ssn", "пароль"], patterns=[r"card (?P<secret>\d+)", r"ID-\d+"], keep=["game_token"])
     value = {"userSSN": "1", "пароль": "x", "gameToken": "hat", "note": "card 42 ID-7 ssn=a1 game_token=h4t"}

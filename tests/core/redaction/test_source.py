@@ -110,3 +110,32 @@ def test_a_catalogue_keeps_its_captions_and_loses_its_secrets(value, count):
 def test_a_list_of_people_is_no_catalogue():
     people = [{"name": "Ann Lee", "city": "New York", "password": "Swordfish"}] * 20
     assert DEFAULT.data(people)[1] == DEFAULT.text(json.dumps(people, indent=1) + " ok")[1] == 20
+
+
+MESSAGES = {"failed": "Das hat nicht geklappt.", "locked": "Bitte warte eine Minute."}
+MORE_MESSAGES = MESSAGES | {"hint": "Schon ein Konto?", "welcome": "Gut, dass du da bist"}
+GLOSSARY = {f"field_{letter}": "date du jour" if letter < "f" else "ville" for letter in "abcdefghijklmnop"}
+
+
+@pytest.mark.parametrize(
+    ("neighbours", "key", "value", "count"),
+    [
+        (MESSAGES, "password", "Falsches Kennwort.", 0),
+        (MESSAGES, "password", "密码不对", 0),
+        (MORE_MESSAGES, "new_password", "Neues Kennwort", 0),
+        (GLOSSARY, "password", "mot de passe", 0),
+        (GLOSSARY, "password", "adgangskode", 0),
+        (MESSAGES, "password", "Correct horse battery", 1),
+        (MORE_MESSAGES, "password", "correct horse battery", 1),
+        (MORE_MESSAGES, "password", "Swordfish", 1),
+        (MORE_MESSAGES | {"user": "ann"}, "password", "Correct horse battery", 1),
+        (GLOSSARY, "password", "hunter2", 1),
+        (GLOSSARY, "DB_PASSWORD", "correct horse battery", 1),
+        (CAPTIONS, "DB_PASSWORD", "correct horse battery", 1),
+        (dict.fromkeys(GLOSSARY, "enabled"), "password", "swordfish", 1),
+    ],
+)
+def test_only_its_neighbours_tell_a_caption_from_a_passphrase(neighbours, key, value, count):
+    record = neighbours | {key: value}
+    text = "".join(f"    '{name}' => '{item}',\n" for name, item in record.items())
+    assert (DEFAULT.data(record)[1], DEFAULT.text(text)[1]) == (count, count)
