@@ -36,34 +36,31 @@ class Invocation:
         session, kind, name = self._session, self._kind, self._name
         may_be_help = "--help" in self._words
         with nullcontext() if may_be_help else recording_refusal(session, kind, name):
-            spec = self._find_spec()
-            given, own_words = split_flags(self._words, spec.input_schema, self._own_options())
+            listed = session.gateway.listed_spec(kind, name) if self._words == ("--help",) else None
+            schema = listed.input_schema if listed else self._find_parameters()
+            given, own_words = split_flags(self._words, schema, self._own_options())
         if "--help" in own_words:
-            self._show_help(spec)
+            self._show_help(listed or session.gateway.spec(kind, name))
             return
         with recording_refusal(session, kind, name):
             options = self._ctx.params | self._parse_own(own_words)
             arguments = merge_flags(given, self._read_json(options["source"]))
         request(session, kind, name, arguments, options["output"], options["timeout"])
 
-    def _find_spec(self) -> Spec:
-        """Find the spec, in the project that a --load or --project after the name may have changed."""
+    def _find_parameters(self) -> dict[str, Any]:
+        """Find the input schema. A --load or --project after the name may change the project."""
         session, kind, name = self._session, self._kind, self._name
-        if self._words == ("--help",):
-            listed = session.gateway.listed_spec(kind, name)
-            if listed:
-                return listed
-        found: Spec | Failure
+        found: dict[str, Any] | Failure
         try:
-            found = session.gateway.spec(kind, name)
+            found = session.gateway.parameters(kind, name)
         except Failure as failure:
             found = failure
 
         project_before, json_before = (session.project, session.load), session.json
-        self._apply_early_options(found.input_schema if isinstance(found, Spec) else {})
+        self._apply_early_options({} if isinstance(found, Failure) else found)
         if (session.project, session.load) != project_before:
             session.close_project()
-            found = session.gateway.spec(kind, name)
+            found = session.gateway.parameters(kind, name)
         if isinstance(found, Failure):
             raise found
         session.json = json_before  # The --format may be the tool's. If it is ours, it is read again.

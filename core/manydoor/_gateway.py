@@ -8,7 +8,7 @@ from manydoor._model.channel import LOCAL, SILENT, Caller, Channel
 from manydoor._model.errors import Failure
 from manydoor._model.host import Host
 from manydoor._model.reply import Reply
-from manydoor._model.spec import Kind, PluginInfo, Spec
+from manydoor._model.spec import Kind, PluginInfo, Schema, Spec
 
 if TYPE_CHECKING:
     from manydoor.skills import Library
@@ -52,6 +52,9 @@ class Gateway(Protocol):
 
     def spec(self, kind: Kind, name: str, caller: Caller = LOCAL) -> Spec:
         """The spec that `request` would use for `name`, from the live code. Fails as that request would."""
+
+    def parameters(self, kind: Kind, name: str, caller: Caller = LOCAL) -> Schema:
+        """The input schema of `spec`, for reading arguments. Cheaper, but not redacted: never show it."""
 
     def ready_spec(self, kind: Kind, name: str, caller: Caller = LOCAL) -> Spec | None:
         """Like `spec` for a tool or prompt, but never blocks or fails. None unless loaded and allowed."""

@@ -11,7 +11,7 @@ from manydoor._model.channel import LOCAL, SILENT, Caller, Channel
 from manydoor._model.config import DoorConfig
 from manydoor._model.errors import Failure
 from manydoor._model.host import Host
-from manydoor._model.spec import Kind, Spec
+from manydoor._model.spec import Kind, Schema, Spec
 
 if TYPE_CHECKING:
     from manydoor._calls.call import RunningCall
@@ -48,12 +48,19 @@ class LocalGateway(DoorView):
 
     def spec(self, kind: Kind, name: str, caller: Caller = LOCAL) -> Spec:
         """The spec that `request` would use for `name`. Fails as that request would."""
+        return self._authorised(kind, name, caller).spec
+
+    def parameters(self, kind: Kind, name: str, caller: Caller = LOCAL) -> Schema:
+        """The input schema of `spec`, not redacted. Fails as `spec` does."""
+        return self._authorised(kind, name, caller).call_spec.input_schema
+
+    def _authorised(self, kind: Kind, name: str, caller: Caller) -> "Capability":
         if kind == "resource":
             capability, _ = self.find_resource(name, caller)
         else:
             capability = self.find(kind, name, caller)
-        self.authorise(capability.spec, caller)
-        return capability.spec
+        self.authorise(capability.call_spec, caller)
+        return capability
 
     def ready_spec(self, kind: Kind, name: str, caller: Caller = LOCAL) -> Spec | None:
         """The spec, if it is loaded and allowed."""
