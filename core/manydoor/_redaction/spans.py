@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 
 REDACTED = "[redacted]"
+"""The marker that stands where a secret was."""
 
 _STRETCH = 2048
 _LONGEST_MATCH = 32
