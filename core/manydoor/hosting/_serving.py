@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from manydoor._model.errors import Failure
 from manydoor.doors._launch import Door, Launch, Options
 from manydoor.doors._stdio import Stdio
+from manydoor.hosting._memory import keep_freed_memory
 
 if TYPE_CHECKING:
     from manydoor._app import App
@@ -40,6 +41,7 @@ async def serve(
         Failure: A door is not installed, or cannot be served. The message names it.
     """
     door_functions = _import_doors(app, doors)
+    keep_freed_memory()
     shared: dict[str, Any] = {}
     drain = app.runtime.runner.drain
     launches = {
