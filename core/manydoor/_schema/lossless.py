@@ -68,6 +68,8 @@ def lossless_result(node: Node, config: Node) -> Any:
         return core_schema.no_info_wrap_validator_function(_keep_every_member, node)
     if kind in DICTS and key_type(node) == "str" and not may_merge_keys(node, config):
         return node | {"keys_schema": _exact_or_checked(node["keys_schema"], _is_text_key)}
+    if kind == "union":
+        return _exact_scalars_first(label_choices(node))
     return keeping_keys(label_choices(node), config)
 
 
@@ -121,6 +123,27 @@ def _exact_or_checked(node: Node, loses_nothing: Callable[[Any], bool]) -> Any:
     ]
     checked = core_schema.no_info_before_validator_function(partial(_check, loses_nothing, kind), node)
     return core_schema.union_schema([*choices, (checked, CHOICE_LABEL)], mode="left_to_right")
+
+
+def _exact_scalars_first(union: Node) -> Any:
+    """In `int | str`, spare each string the Python check of whether it could be read as an integer."""
+    exact = [_exact_form(choice) for choice, _ in union["choices"]]
+    if None in exact or "ref" in union or union.get("mode") == "left_to_right":
+        return union
+    shortcuts: list[Any] = [(form, SHORTCUT_LABEL) for form in exact]
+    return core_schema.union_schema([*shortcuts, (union, CHOICE_LABEL)], mode="left_to_right")
+
+
+def _exact_form(choice: Node) -> Node | None:
+    """What takes only values of a scalar choice's very type. None if the choice is of another kind."""
+    if choice["type"] == "str":
+        return choice | {"strict": True}
+    if choice["type"] != "union":
+        return None
+    # `_exact_or_checked` has made it a union, with the exact form first and the checked one last.
+    (exact, label), (checked, _) = choice["choices"][0], choice["choices"][-1]
+    is_scalar = label == SHORTCUT_LABEL and checked.get("schema", {}).get("type") in ("int", "float", "bool")
+    return exact if is_scalar else None
 
 
 def _check(loses_nothing: Callable[[Any], bool], declared: str, value: Any) -> Any:
