@@ -109,8 +109,8 @@ def _changes(reply: Reply, document: str | bytes, to_file: bool) -> list[str]:
         changes.append("it is in base64")
     if printable(document) != document:
         changes.append("control characters are spelled out")
-    lacks_line_end = document and not document.endswith("\n") and not reply.untrusted
-    if lacks_line_end and (to_file or "\n" in document):
+    # Nobody is surprised that a single line gets its line end.
+    if "\n" in document and not document.endswith("\n") and not reply.untrusted:
         changes.append("a final newline was added")
     return changes
 
