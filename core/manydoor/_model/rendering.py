@@ -4,7 +4,8 @@ import os
 import re
 
 # C0 and C1 controls but tab and line breaks, and the marks that reorder text on screen.
-_CONTROL = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]|\r(?!\n)"
+# The lookbehind spares the CR of a CRLF. A pattern that starts with one set is searched several times faster.
+_CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069](?<!\r(?=\n))"
 
 
 def encodable(text: str) -> str:
