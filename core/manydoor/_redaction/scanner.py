@@ -11,6 +11,7 @@ from manydoor._redaction.languages import (
     names_in_other_languages,
     passwords_in_other_languages,
 )
+from manydoor._redaction.loading import loading
 from manydoor._redaction.names import Names
 from manydoor._redaction.records import MARKERS
 from manydoor._redaction.shapes import CUES, PARAMETERS, PREFIXES, SHAPES, shape_at
@@ -137,7 +138,8 @@ class Scanner:
             spans += [match.span(group) for match in pattern.finditer(text) if match[group]]
         if self._names and name_positions and not _is_only_a_name(text):
             # Most calls meet no secret name with a value, and need not load the rules for them.
-            from manydoor._redaction.search import named_secrets
+            with loading():
+                from manydoor._redaction.search import named_secrets
 
             spans += named_secrets(text, name_positions, self._names)
         return spans

@@ -4,6 +4,8 @@ import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from manydoor._redaction.loading import loading
+
 Hit = tuple[int, int, int]  # the literal's index, its start and its end
 
 # What can end a name. With the backslash among them, JSON's escaping hides no trigger.
@@ -48,7 +50,8 @@ def _folded(text: str) -> bytes:
 def _searcher(literals: list[bytes], long: bool) -> Callable[[bytes], list[Hit]]:
     if sys.version_info >= (3, 15):  # ahocorasick-rs has no wheel there, and users may have no compiler
         return portable_searcher(literals)
-    from ahocorasick_rs import BytesAhoCorasick, Implementation
+    with loading():
+        from ahocorasick_rs import BytesAhoCorasick, Implementation
 
     # A DFA runs three times faster, but building one would dominate a short-lived process.
     kind = Implementation.DFA if long else Implementation.NoncontiguousNFA

@@ -8,7 +8,7 @@ from collections import deque
 from typing import Any, BinaryIO, NamedTuple
 
 from manydoor._redaction import Redactor
-from manydoor._redaction.loading import is_loading
+from manydoor._redaction.loading import is_loading, loading
 from manydoor._redaction.running import call_redactor
 
 _STDIN = 0
@@ -97,9 +97,10 @@ class _RedactedStderr(io.FileIO):
 
     def _send(self, text: str, of_call: Redactor | None) -> None:
         # A call's redactor may hide only known values, so the project's has its turn too.
-        if of_call:
-            text, _ = of_call.text(text)
-        text, _ = self._redactor.text(text)
+        with loading():  # What is printed meanwhile, as by an import under `python -v`, waits its turn.
+            if of_call:
+                text, _ = of_call.text(text)
+            text, _ = self._redactor.text(text)
         rest = memoryview(text.encode())
         # A closed or full stderr must not fail the tool that printed.
         with contextlib.suppress(OSError):
