@@ -50,6 +50,12 @@ class Limits(NamedTuple):
     """Seconds for a call whose function sets no `timeout`."""
     close_seconds: float = 30
     """How long each piece of plugin state may take to close."""
+    import_seconds: float = 20
+    """How long a plugin may take to import."""
+    bytes_in_flight: int = 64 * 1024 * 1024
+    """The size of all the large requests and replies that a process holds at once."""
+    silence_seconds: float = 10
+    """How long a client may stall while it sends a request or reads a reply."""
 
 
 class Token(NamedTuple):
