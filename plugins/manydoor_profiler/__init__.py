@@ -1,45 +1,31 @@
-"""Record what each request of a web app did, for the `profiler` tools to read.
+"""Record what each request, test, job or command of a program did, for the `profiler` tools to read.
 
 One line turns recording on::
 
     MIDDLEWARE = ["manydoor_profiler.DjangoMiddleware", ...]  # Django
     app.add_middleware(AsgiMiddleware)  # FastAPI, Starlette
     app.wsgi_app = WsgiMiddleware(app.wsgi_app)  # Flask
+
+`manydoor run -- COMMAND` does so with no edit, and `with record("name"):` records any block of code.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from manydoor.toolkit import export_lazily
 
 if TYPE_CHECKING:
-    from ._asgi import AsgiMiddleware
-    from ._django import DjangoMiddleware
-    from ._recording import Collector, Recording, current
-    from ._tracing import trace
-    from ._wsgi import WsgiMiddleware
+    # isort: off
+    # Turning recording on
+    from manydoor_profiler._web.asgi import AsgiMiddleware as AsgiMiddleware
+    from manydoor_profiler._web.django import DjangoMiddleware as DjangoMiddleware
+    from manydoor_profiler._web.wsgi import WsgiMiddleware as WsgiMiddleware
+    from manydoor_profiler._work.blocks import record as record
 
-__all__ = [
-    "AsgiMiddleware",
-    "Collector",
-    "DjangoMiddleware",
-    "Recording",
-    "WsgiMiddleware",
-    "current",
-    "trace",
-]
+    # Writing a collector
+    from manydoor_profiler._recording.recording import Collector as Collector
+    from manydoor_profiler._recording.recording import Recording as Recording
+    from manydoor_profiler._recording.recording import current as current
+    from manydoor_profiler._recording.tracing import trace as trace
 
-_MODULE_BY_NAME = {
-    "Collector": "_recording",
-    "Recording": "_recording",
-    "current": "_recording",
-    "AsgiMiddleware": "_asgi",
-    "DjangoMiddleware": "_django",
-    "WsgiMiddleware": "_wsgi",
-    "trace": "_tracing",
-}
-
-
-def __getattr__(name: str) -> Any:
-    # Loaded on demand: a tool call imports this package and must not pay for a recorder or a framework.
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f".{_MODULE_BY_NAME[name]}", __name__), name)
+# A tool call imports this package too, and must not pay for a recorder or a framework.
+export_lazily(__name__)

@@ -1,10 +1,29 @@
 """The `[plugins.profiler]` table."""
 
-from pydantic import BaseModel, Field
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from manydoor import Config
+from manydoor.toolkit import expand_variables
 
 
-class Settings(BaseModel):
+@dataclass(frozen=True)
+class Settings:
     """What is recorded, and how much of it is kept."""
 
-    max_megabytes: float = Field(100, ge=1, description="Past this size the oldest profiles are dropped.")
-    ignore: list[str] = Field(["/favicon.ico"], description="Globs of URL paths that are not recorded.")
+    max_megabytes: float = 100
+    """Past this size the oldest profiles are dropped."""
+    ignore: Sequence[str] = ("/favicon.ico",)
+    """Globs of URL paths that are not recorded."""
+
+    def __post_init__(self) -> None:
+        if self.max_megabytes < 1:
+            raise ValueError("max_megabytes must be at least 1")
+        if isinstance(self.ignore, str):
+            raise ValueError("ignore must be a list")
+
+    @classmethod
+    def of(cls, config: Config) -> "Settings":
+        """Read the settings inside an app, where pydantic may be missing. Raises `ValueError`."""
+        table = expand_variables(config.plugins.get("profiler", {}), templates=True)
+        return cls(float(table.get("max_megabytes", cls.max_megabytes)), table.get("ignore", cls.ignore))

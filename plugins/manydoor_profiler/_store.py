@@ -11,38 +11,56 @@ from typing import Any
 from manydoor import Failure
 from manydoor.toolkit import data_dir
 
-VERSION = 1
+VERSION = 2
 FILE = Path(".manydoor", "profiler", "profiles.db")
 
 # Ids sort by start time. The index holds every listed column, so a list never reads a profile's body.
-COLUMNS = "id, time, app, method, url, status, ip, ms, queries, exception"
-_SCHEMA = f"""
-PRAGMA journal_mode = WAL;
-BEGIN;
-CREATE TABLE profiles (
-    id TEXT, time REAL, app TEXT, method TEXT, url TEXT, status INTEGER, ip TEXT, ms REAL,
-    queries INTEGER, exception TEXT, body BLOB
-);
-CREATE INDEX listing ON profiles ({COLUMNS});
-PRAGMA user_version = {VERSION};
-COMMIT;
+# For work that is no request, `url` holds its name.
+COLUMNS = "id, time, app, kind, state, method, url, route, status, ip, ms, queries, exception"
+_STATE_IN_VERSION_1 = "CASE WHEN exception IS NOT NULL OR status >= 500 THEN 'failed' ELSE 'ok' END"
+#: What brings a store to each version from the one before.
+_MIGRATIONS = {
+    1: """
+        CREATE TABLE profiles (
+            id TEXT, time REAL, app TEXT, method TEXT, url TEXT, status INTEGER, ip TEXT, ms REAL,
+            queries INTEGER, exception TEXT, body BLOB
+        );
+    """,
+    2: f"""
+        ALTER TABLE profiles ADD COLUMN kind TEXT DEFAULT 'request';
+        ALTER TABLE profiles ADD COLUMN state TEXT;
+        ALTER TABLE profiles ADD COLUMN route TEXT;
+        UPDATE profiles SET state = {_STATE_IN_VERSION_1};
+        DROP INDEX IF EXISTS listing;
+        CREATE INDEX listing ON profiles ({COLUMNS});
+    """,
+}
+# A reader changes nothing, so it sees an older store through a view with today's columns.
+_VIEW_OF_VERSION_1 = f"""
+CREATE TEMP VIEW profiles AS
+SELECT *, 'request' AS kind, {_STATE_IN_VERSION_1} AS state, NULL AS route FROM main.profiles
 """
-_INSERT = """
-INSERT INTO profiles
-VALUES (:id, :time, :app, :method, :url, :status, :ip, :ms, :queries, :exception, :body)
-"""
+_INSERT = f"INSERT INTO profiles ({COLUMNS}, body) VALUES (:{COLUMNS.replace(', ', ', :')}, :body)"
 # The row that was just written stays, even if it alone is over the limit.
 _DELETE_OLDEST = "DELETE FROM profiles WHERE rowid = (SELECT min(rowid) FROM profiles) AND rowid < :newest"
 
 
-def _has_schema(db: sqlite3.Connection, path: Path) -> bool:
+def _version(db: sqlite3.Connection, path: Path) -> int:
     (version,) = db.execute("PRAGMA user_version").fetchone()
     if version > VERSION:
         raise Failure(
             f"{path} has format {version}, and this Manydoor knows format {VERSION}. "
             "Upgrade Manydoor; the file was left as it is."
         )
-    return bool(version)
+    return int(version)
+
+
+def _migrate(db: sqlite3.Connection, path: Path) -> None:
+    """Bring a new or older store up to date, in one transaction."""
+    version = _version(db, path)
+    if version < VERSION:
+        steps = "".join(_MIGRATIONS[step] for step in range(version + 1, VERSION + 1))
+        db.executescript(f"PRAGMA journal_mode = WAL; BEGIN; {steps} PRAGMA user_version = {VERSION}; COMMIT")
 
 
 @contextmanager
@@ -59,9 +77,20 @@ def reading(root: Path) -> Iterator[sqlite3.Connection | None]:
     try:
         with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as db:
             db.row_factory = sqlite3.Row
-            yield db if _has_schema(db, path) else None
+            version = _version(db, path)
+            if version == 1:
+                db.execute(_VIEW_OF_VERSION_1)
+            yield db if version else None
     except sqlite3.DatabaseError as error:
         raise Failure(f"Cannot read {path}: {error}. If it is damaged, delete its folder.") from error
+
+
+@contextmanager
+def _locked(file: Path) -> Iterator[None]:
+    """Hold a lock between processes. An empty database is the standard library's one portable file lock."""
+    with closing(sqlite3.connect(file, timeout=10, isolation_level=None)) as lock:
+        lock.execute("BEGIN EXCLUSIVE")
+        yield
 
 
 class Writer:
@@ -117,17 +146,14 @@ class Writer:
                 return self._db
         except FileNotFoundError:
             pass
-        from filelock import FileLock
-
         self._close()
         data_dir(self._root)
         self._path.parent.mkdir(exist_ok=True)
         # SQLite does not wait for another writer while it switches a new file to WAL, so workers take turns.
-        with FileLock(self._path.with_suffix(".lock"), timeout=2):
+        with _locked(self._path.with_suffix(".lock")):
             db = sqlite3.connect(self._path, timeout=2, check_same_thread=False, isolation_level="IMMEDIATE")
             try:
-                if not _has_schema(db, self._path):
-                    db.executescript(_SCHEMA)
+                _migrate(db, self._path)
             except BaseException:
                 db.close()
                 raise

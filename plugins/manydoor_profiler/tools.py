@@ -10,13 +10,12 @@ from pydantic import Field
 
 from manydoor import REDACTED, Context, Failure, Plugin
 from manydoor.toolkit import fit_page, parse_time
-
-from . import _findings, _queries
-from ._changes import changes
-from ._queries import Profile
-from ._reports import Comparison, Listing, Report
-from ._settings import Settings
-from ._store import reading
+from manydoor_profiler._analysis import findings, queries
+from manydoor_profiler._analysis.changes import changes
+from manydoor_profiler._analysis.queries import Profile
+from manydoor_profiler._analysis.reports import Comparison, Listing, Report
+from manydoor_profiler._settings import Settings
+from manydoor_profiler._store import reading
 
 plugin = Plugin(
     "profiler",
@@ -73,7 +72,7 @@ def list_profiles(
     _check_cursor(cursor)
     conditions = {
         "method = upper(?)": method,
-        **_queries.url_condition(url),
+        **queries.url_condition(url),
         "status LIKE ?": status_pattern,
         "ip = ?": ip,
         "time >= ?": parse_time(since) if since else None,
@@ -85,16 +84,16 @@ def list_profiles(
     with reading(ctx.root) as db:
         if db is None:
             return {"profiles": [], "note": _SETUP.format(root=ctx.root)}
-        page = fit_page(_queries.summaries(db, conditions, min(limit, _MAX_LISTED)))
+        page = fit_page(queries.summaries(db, conditions, min(limit, _MAX_LISTED)))
         if not page:
-            note = _queries.no_match(db)
+            note = queries.no_match(db)
             if url:
                 note += (
                     f" A secret in a URL is not stored: leave it out of `url`, or write {REDACTED} for it."
                 )
             return {"profiles": [], "note": note}
         last_id = page[-1]["id"]
-        if older := _queries.count(db, conditions | {"id < ?": last_id}):
+        if older := queries.count(db, conditions | {"id < ?": last_id}):
             note = f"{older} older profiles match too; repeat the call with this cursor."
             return {"profiles": page, "cursor": last_id, "note": note}
     return {"profiles": page}
@@ -118,7 +117,7 @@ def get(
         app: With no id, take the latest request of this app.
     """
     with _store(ctx) as db:
-        found = _queries.load(db, id, app)
+        found = queries.load(db, id, app)
     if collector is None:
         return _findings_report(found)
     return _collector_report(found, collector, offset)
@@ -134,14 +133,14 @@ def compare(ctx: Context, before: str | None = None, after: str | None = None) -
     """
     with _store(ctx) as db:
         if before and not after:
-            old = _queries.load(db, before)
-            new = _queries.load_similar(db, old, "later")
+            old = queries.load(db, before)
+            new = queries.load_similar(db, old, "later")
         else:
-            new = _queries.load(db, after)
-            if _queries.is_latest(before):
-                old = _queries.load_similar(db, new, "earlier")
+            new = queries.load(db, after)
+            if queries.is_latest(before):
+                old = queries.load_similar(db, new, "earlier")
             else:
-                old = _queries.load(db, before)
+                old = queries.load(db, before)
     return {"changes": changes(old, new), "before": old.summary, "after": new.summary}
 
 
@@ -189,12 +188,12 @@ def _findings_report(found: Profile) -> Report:
     summary, parts = found
     collectors = [f"{name} ({part['count']})" if "entries" in part else name for name, part in parts.items()]
     note = f"For detail, pass this id and a collector: {', '.join(collectors)}, timeline."
-    return {"findings": _findings.findings(parts, summary["ms"]), "profile": summary, "note": note}
+    return {"findings": findings.findings(parts, summary["ms"]), "profile": summary, "note": note}
 
 
 def _collector_report(found: Profile, collector: str, offset: int) -> Report:
     summary = found.summary
-    parts = {**found.parts, "timeline": _findings.timeline(found.parts)}
+    parts = {**found.parts, "timeline": findings.timeline(found.parts)}
     if collector not in parts:
         message = f"Profile {summary['id']} has nothing from {collector!r}. It has: {', '.join(parts)}."
         raise Failure(message, "not_found")

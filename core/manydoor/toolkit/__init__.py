@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from manydoor._exports import export_lazily
+from manydoor._exports import export_lazily as export_lazily
 
 if TYPE_CHECKING:
     # isort: off

@@ -3,18 +3,14 @@
 from functools import partial
 from typing import Any
 
-from .. import Collector, current, trace
-from .._masking import shape
+from manydoor_profiler import Collector, current, trace
+from manydoor_profiler._privacy.masking import shape
 
 _CACHE_METHODS = ("add", "get", "set", "touch", "delete", "has_key", "incr", "decr", "clear")
 _BULK_CACHE_METHODS = ("get_many", "set_many", "delete_many")
 
 
-class _Django(Collector):
-    requires = "django.core.handlers"
-
-
-class Templates(_Django):
+class Templates(Collector):
     """Records each render of a Django template, nested ones too."""
 
     def install(self) -> None:
@@ -40,7 +36,7 @@ def _cache_call(method: str, result: Any, _cache: Any, /, *args: Any, **kwargs: 
     }
 
 
-class Cache(_Django):
+class Cache(Collector):
     """Records the calls of Django's cache, with the shape of each key and never a value."""
 
     def install(self) -> None:
@@ -53,7 +49,7 @@ class Cache(_Django):
                 trace(backend, method, "cache", partial(_cache_call, method))
 
 
-class Mail(_Django):
+class Mail(Collector):
     """Records the subject and recipients of each message that Django sends."""
 
     def install(self) -> None:

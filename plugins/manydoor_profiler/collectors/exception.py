@@ -8,9 +8,9 @@ import traceback
 from types import TracebackType
 from typing import Any
 
-from .. import Collector, Recording, current, trace
-from .._guard import guard
-from .._recording import active
+from manydoor_profiler import Collector, Recording, current, trace
+from manydoor_profiler._recording.guard import guard
+from manydoor_profiler._recording.recording import active
 
 _DRIVER_ERRORS = {"DatabaseError", "InterfaceError", "PostgresError"}
 _MAX_FRAMES = 100
@@ -107,8 +107,6 @@ def _watch(owner: object, method: str) -> None:
 class DjangoErrors(Collector):
     """Learns of a Django view's exceptions, and keeps the debug page's work out of the profile."""
 
-    requires = "django.core.handlers"
-
     def install(self) -> None:
         """Listen for uncaught exceptions, and wrap the exception middleware and the debug page."""
         from django.core.handlers.base import BaseHandler
@@ -135,8 +133,6 @@ class DjangoErrors(Collector):
 class FlaskErrors(Collector):
     """Learns of a Flask view's exceptions, and of the route that matched."""
 
-    requires = "flask"
-
     def install(self) -> None:
         """Listen to Flask's signals, and wrap the method that calls the app's error handlers."""
         import flask
@@ -154,8 +150,6 @@ class FlaskErrors(Collector):
 
 class StarletteErrors(Collector):
     """Learns of the exceptions of a Starlette or FastAPI endpoint."""
-
-    requires = "starlette.applications"
 
     def install(self) -> None:
         """Wrap the layer that calls the app's exception handlers."""

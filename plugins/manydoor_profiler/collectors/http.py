@@ -4,8 +4,8 @@ from importlib import import_module
 from typing import Any
 from urllib.parse import urlsplit
 
-from .. import Collector, current, trace
-from .._masking import shape
+from manydoor_profiler import Collector, current, trace
+from manydoor_profiler._privacy.masking import shape
 
 
 def _facts(method: str, url: str, status: int | None) -> dict[str, Any]:
@@ -21,8 +21,6 @@ def _facts(method: str, url: str, status: int | None) -> dict[str, Any]:
 class Urllib(Collector):
     """Records the calls of `urllib.request`."""
 
-    requires = "urllib.request"
-
     def install(self) -> None:
         """Trace the method that opens each connection."""
 
@@ -34,8 +32,6 @@ class Urllib(Collector):
 
 class Urllib3(Collector):
     """Records the calls of urllib3, and so those of requests and botocore."""
-
-    requires = "urllib3"
 
     def install(self) -> None:
         """Trace `HTTPConnectionPool.urlopen`."""
@@ -51,7 +47,7 @@ class Urllib3(Collector):
 class Httpx(Collector):
     """Records the calls of httpx, sync and async."""
 
-    requires = "httpx"
+    library = "httpx"
 
     def install(self) -> None:
         """Trace the two transports that reach the network."""
@@ -59,7 +55,7 @@ class Httpx(Collector):
         def describe(response: Any, _transport: Any, request: Any) -> dict[str, Any]:
             return _facts(request.method, str(request.url), getattr(response, "status_code", None))
 
-        httpx = import_module(self.requires)
+        httpx = import_module(self.library)
         trace(httpx.HTTPTransport, "handle_request", "http", describe)
         trace(httpx.AsyncHTTPTransport, "handle_async_request", "http", describe)
 
@@ -67,4 +63,4 @@ class Httpx(Collector):
 class Httpx2(Httpx):
     """Records the calls of httpx2, which has the same transports as httpx."""
 
-    requires = "httpx2"
+    library = "httpx2"

@@ -4,10 +4,10 @@ import logging
 import sys
 from typing import Any
 
-from .. import Collector, Recording, current
-from .._guard import LOGGER_NAME, guard
-from .._masking import database_message
-from .exception import message_of
+from manydoor_profiler import Collector, Recording, current
+from manydoor_profiler._privacy.masking import database_message
+from manydoor_profiler._recording.guard import LOGGER_NAME, guard
+from manydoor_profiler.collectors.exception import message_of
 
 # These loggers repeat SQL parameters, raw URLs, headers or bodies. Their warnings are kept, without values.
 _DATABASE_DRIVERS = ("aiomysql", "aiosqlite", "asyncpg", "psycopg", "pymongo")

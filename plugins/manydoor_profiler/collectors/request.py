@@ -1,15 +1,10 @@
-"""The request, its response and the memory that it took."""
+"""A web request and its response."""
 
-import os
 import re
-from functools import lru_cache
 from urllib.parse import unquote
 
-import psutil
-
 from manydoor import REDACTED
-
-from .. import Collector, Recording
+from manydoor_profiler import Collector, Recording
 
 # Any other header may carry a credential under a name that no rule knows, so only its name is kept.
 _HARMLESS = re.compile(
@@ -26,12 +21,16 @@ class Request(Collector):
 
     def start(self, recording: Recording) -> None:
         """Fill in the `request` part, and learn the request's secrets."""
+        if recording.kind != "request":
+            return
         method, path, query, ip, headers = recording.state["request"]
         url = recording.urls.mask_url(path, query, recording.hide)
         recording.parts["request"].update(method=method, url=url, ip=ip, headers=_headers(recording, headers))
 
     def finish(self, recording: Recording) -> None:
         """Fill in the `response` part."""
+        if recording.kind != "request":
+            return
         # With no response from the app, the server answers an exception with 500.
         default_status = 500 if isinstance(recording.exception, Exception) else None
         status, headers = recording.state.get("response", (default_status, ()))
@@ -71,24 +70,3 @@ def _masked_url(recording: Recording, url: str) -> str:
     """Return a URL without its credentials, and hide those in the whole profile."""
     path, _, query = url.partition("#")[0].partition("?")
     return recording.urls.mask_url(path, query, recording.hide)
-
-
-# Cached by process id, so that a forked worker measures itself.
-_process = lru_cache(1)(psutil.Process)
-
-
-def _resident_megabytes() -> float:
-    return _process(os.getpid()).memory_info().rss / 2**20
-
-
-class Memory(Collector):
-    """Records the process's resident size, and its growth during the request."""
-
-    def start(self, recording: Recording) -> None:
-        """Note the size before the request."""
-        recording.state[self] = _resident_megabytes()
-
-    def finish(self, recording: Recording) -> None:
-        """Add the `memory` part."""
-        now = _resident_megabytes()
-        recording.parts["memory"] = {"process_mb": now, "growth_mb": now - recording.state.get(self, now)}

@@ -5,11 +5,11 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from .. import Collector, Recording, current
-from .._guard import guard
-from .._masking import statement
-from .._recording import Mark
-from .._sites import awaited_from
+from manydoor_profiler import Collector, Recording, current
+from manydoor_profiler._privacy.masking import statement
+from manydoor_profiler._recording.guard import guard
+from manydoor_profiler._recording.recording import Mark
+from manydoor_profiler._recording.sites import awaited_from
 
 
 def _note(recording: Recording, sql: object, dialect: str, since: Mark, error: BaseException | None) -> None:
@@ -41,8 +41,6 @@ def _wrap_connection(connection: Any, **_: object) -> None:
 class DjangoSql(Collector):
     """Records the queries of Django's connections, sync and async."""
 
-    requires = "django.db"
-
     def install(self) -> None:
         """Wrap each connection, present and future, and the bridge that the async ORM crosses."""
         from asgiref.sync import SyncToAsync
@@ -72,8 +70,6 @@ class DjangoSql(Collector):
 
 class SqlAlchemy(Collector):
     """Records the queries of every SQLAlchemy engine."""
-
-    requires = "sqlalchemy"
 
     def install(self) -> None:
         """Listen for the start, the end and the failure of each statement."""

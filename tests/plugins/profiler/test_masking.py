@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from manydoor.toolkit import without_echoes
-from manydoor_profiler._masking import database_message, shape, statement
+from manydoor_profiler._privacy.masking import database_message, shape, statement
 
 quick = settings(max_examples=100, derandomize=True, deadline=None, database=None)
 values = st.text("ab1 '\"\\$-/*#\n;()")

@@ -376,7 +376,12 @@ def test_other_packages_extend_it_and_logging_behaves_as_before(project, tools):
     assert lines.count("by the last resort") == done.stderr.count("ERROR in main: by Flask's handler") == 2
     assert "below the level" not in done.stderr
     assert lines[-1] == "configured: late"
-    for doing in ("run the start-up hook bad", "load the collector gone", "start Broken", "finish Broken"):
+    for doing in (
+        "run the start-up hook my_package:broken",
+        "load the collector gone:X",
+        "start Broken",
+        "finish Broken",
+    ):
         assert done.stderr.count(f"could not {doing}:") == 1
     (entry,) = tools("get", collector="pickles")["detail"]["entries"]
     assert (entry["text"], entry["site"]) == ("dict", "main.py:13")

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from manydoor import Redactor, load_config
-from manydoor_profiler._submitted import Submitted
+from manydoor_profiler._privacy.submitted import Submitted
 
 WORK = """
 import asyncio, logging, sys, httpx

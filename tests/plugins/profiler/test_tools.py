@@ -144,7 +144,7 @@ def test_the_store_is_bounded_and_drops_the_oldest(project, tools, record):
 def test_a_newer_store_is_refused_and_left_alone(project, tools, record):
     (project / FILE).parent.mkdir(parents=True)
     with closing(sqlite3.connect(project / FILE)) as db:
-        db.execute("PRAGMA user_version = 2")
+        db.execute("PRAGMA user_version = 99")
     before = (project / FILE).read_bytes()
     record()
     assert "Upgrade Manydoor" in refusal(tools, "list").message
@@ -198,7 +198,13 @@ def test_a_tool_call_imports_no_recorder_or_framework(project):
     )
     loaded = subprocess.check_output([sys.executable, "-c", script], cwd=project, text=True).split()
     assert "manydoor_profiler.tools" in loaded
-    unwanted = ("manydoor_profiler._record", "manydoor_profiler.collectors", "django", "flask", "starlette")
+    unwanted = (
+        "manydoor_profiler._recording",
+        "manydoor_profiler.collectors",
+        "django",
+        "flask",
+        "starlette",
+    )
     assert [name for name in loaded if name.startswith(unwanted)] == []
 
 

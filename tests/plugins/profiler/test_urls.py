@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from itsdangerous import URLSafeTimedSerializer
 
 from manydoor import Redactor
-from manydoor_profiler._urls import UrlSecrets
+from manydoor_profiler._privacy.urls import UrlSecrets
 
 KEY, OTHER_KEY, UUID = "k7-41-q9zr2mx8", "w3vn8c1t5hq0", "0b1f7a52-3c1e-4d0a-9d57-2f6c8e4b7a10"
 

@@ -1,63 +1,34 @@
-"""What the three middlewares share: start-up, and the beginning and end of each recording."""
+"""Start-up, and the beginning and end of each recording."""
 
+import json
 import os
-import sys
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from functools import cache
-from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
-from pydantic_core import to_json
-
 from manydoor import Redactor, load_config
-from manydoor.toolkit import expand_variables
-
-from ._guard import guard
-from ._recording import Collector, Recording, active
-from ._routes import route_templates
-from ._settings import Settings
-from ._sites import Sites
-from ._store import Writer
-from ._urls import UrlSecrets
+from manydoor_profiler._privacy.routes import route_templates
+from manydoor_profiler._privacy.urls import UrlSecrets
+from manydoor_profiler._recording import extensions
+from manydoor_profiler._recording.guard import guard
+from manydoor_profiler._recording.recording import Kind, Recording, State, active
+from manydoor_profiler._recording.sites import Sites
+from manydoor_profiler._settings import Settings
+from manydoor_profiler._store import Writer
 
 HEADER = "X-Manydoor-Profile"
 #: Set in the WSGI environ or ASGI scope, so that a second middleware leaves the request to the first.
 CLAIM = "manydoor.profiled"
+#: In place of an application, for the recorder of work that is no web request.
+NO_APP = object()
 
 Project = str | os.PathLike[str] | None
 
 _lock = threading.RLock()
-_installed: list[Collector] = []
-
-
-@cache
-def _waiting() -> list[Collector]:
-    """Return the one list of collectors that are loaded, but not yet installed."""
-    collectors = []
-    for entry in entry_points(group="manydoor_profiler.collectors"):
-        with guard(f"load the collector {entry.name}"):
-            collectors.append(entry.load()())
-    return collectors
-
-
-def _collectors() -> tuple[Collector, ...]:
-    """Install the collectors whose libraries the app has imported by now, and return all that are installed.
-
-    Libraries' hooks are process-wide, so collectors are too, however many apps the process serves.
-    """
-    with _lock:
-        for collector in _waiting().copy():
-            if collector.requires and collector.requires not in sys.modules:
-                continue
-            _waiting().remove(collector)
-            with guard(f"install {type(collector).__name__}"):
-                collector.install()
-                _installed.append(collector)
-        return tuple(_installed)
 
 
 class Recorder:
@@ -77,18 +48,16 @@ class Recorder:
             if self._started:
                 return
             self._started = True
-            config = load_config(self._project)
+            config = load_config(self._project or extensions.launch().get("project"))
             self._name = self._name or default_name or config.root.name
             self._redactor = Redactor.for_project(config)
             self._sites = Sites(config.root)
-            for entry in entry_points(group="manydoor_profiler.startup"):
-                with guard(f"run the start-up hook {entry.name}"):
-                    entry.load()(self._application, name=self._name, config=config, redactor=self._redactor)
+            if self._application is not NO_APP:
+                extensions.run_startup_hooks(self._application, self._name, config, self._redactor)
             if config.enables("profiler"):
-                table = expand_variables(config.plugins.get("profiler", {}), templates=True)
-                self._settings = Settings.model_validate(table)
+                self._settings = Settings.of(config)
                 self._writer = Writer(config.root, int(self._settings.max_megabytes * 2**20))
-                _collectors()
+                extensions.install_collectors()
 
     def begin(
         self, method: str, path: str, query: str, ip: str | None, headers: Iterable[tuple[str, str]]
@@ -96,19 +65,30 @@ class Recorder:
         """Open a recording, or return None for a request that is not recorded."""
         with guard("begin a profile"):
             if self._writer and not any(fnmatchcase(path, glob) for glob in self._settings.ignore):
-                recording = Recording(self._sites, self._redactor, self._urls or self._read_routes())
+                recording = self._new_recording("request")
                 recording.state["request"] = method, path, query, ip, list(headers)
-                for collector in _collectors():
-                    with guard(f"start {type(collector).__name__}"):
-                        collector.start(recording)
-                return recording
+                return _start_collectors(recording)
         return None
+
+    def begin_work(self, kind: Kind, name: str) -> Recording | None:
+        """Open the recording of a test, job, command or block, or return None if nothing is recorded."""
+        self.start()
+        with guard("begin a profile"):
+            if self._writer:
+                recording = self._new_recording(kind)
+                recording.parts["request"]["name"] = name
+                return _start_collectors(recording)
+        return None
+
+    def _new_recording(self, kind: Kind) -> Recording:
+        return Recording(kind, self._sites, self._redactor, self._urls or self._read_routes())
 
     def _read_routes(self) -> UrlSecrets:
         # At the first request and no sooner, because an app adds routes until then.
         urls = UrlSecrets(self._redactor)
-        with guard("read the app's routes"):
-            urls.learn_routes(route_templates(self._application))
+        if self._application is not NO_APP:
+            with guard("read the app's routes"):
+                urls.learn_routes(route_templates(self._application))
         self._urls = urls
         return urls
 
@@ -121,7 +101,7 @@ class Recorder:
         if self._writer is None or recording.closed or not recording.changed:
             return
         ms = round(recording.elapsed_ms(), 2)
-        for collector in _installed:
+        for collector in extensions.collectors():
             with guard(f"finish {type(collector).__name__}"):
                 collector.finish(recording)
         with guard("save a profile"):
@@ -131,14 +111,17 @@ class Recorder:
                 "id": recording.id,
                 "time": recording.time,
                 "app": self._name,
-                "method": request["method"],
-                "url": request["url"],
+                "kind": recording.kind,
+                "state": _state(recording, parts),
+                "method": request.get("method"),
+                "url": request.get("url") or request.get("name", ""),
+                "route": request.get("route"),
                 "status": parts["response"].get("status"),
                 "ip": request.get("ip"),
                 "ms": ms,
                 "queries": parts.get("sql", {}).get("count", 0),
                 "exception": parts.get("exception", {}).get("type"),
-                "body": to_json(parts),
+                "body": json.dumps(parts, separators=(",", ":")).encode(),
             }
             self._writer.write(row)
 
@@ -164,6 +147,26 @@ class Recorder:
             raise
         finally:
             active.reset(previous)
+
+
+@cache
+def work_recorder() -> Recorder:
+    """Return this process's recorder of tests, jobs, commands and blocks."""
+    return Recorder(NO_APP, None, None)
+
+
+def _start_collectors(recording: Recording) -> Recording:
+    for collector in extensions.collectors():
+        with guard(f"start {type(collector).__name__}"):
+            collector.start(recording)
+    return recording
+
+
+def _state(recording: Recording, parts: dict[str, Any]) -> State:
+    if recording.outcome:
+        return recording.outcome
+    has_failed = recording.exception is not None or parts["response"].get("status", 0) >= 500
+    return "failed" if has_failed else "ok"
 
 
 def respond(recording: Recording, status: int, headers: Iterable[tuple[str, str]]) -> None:

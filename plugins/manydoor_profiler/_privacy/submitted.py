@@ -10,11 +10,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from urllib.parse import parse_qsl, quote_plus
 
-from pydantic_core import from_json
-
 from manydoor import REDACTED, Redactor
-
-from ._words import UUID, is_distinctive, is_readable, words_of
+from manydoor_profiler._privacy.cut_json import read_cut_json
+from manydoor_profiler._privacy.words import UUID, is_distinctive, is_readable, words_of
 
 _MAX_BYTES = 64 << 10
 _MULTIPART_FIELD = re.compile(r'; name="([^"\r]{0,200})"\r\n\r\n(.*?)(?=\r\n--|\Z)', re.DOTALL)
@@ -121,7 +119,7 @@ def _fields(body: bytes) -> list[tuple[Names, str]]:
     text = body.decode(errors="replace")
     if text.lstrip().startswith(("{", "[")):
         with suppress(ValueError):
-            return list(_leaves(("",), from_json(text, allow_partial="trailing-strings")))
+            return list(_leaves(("",), read_cut_json(text)))
     pairs = _MULTIPART_FIELD.findall(text) if text.startswith("--") else parse_qsl(text)
     return [((name,), value) for name, value in pairs]
 

@@ -10,11 +10,10 @@ from urllib.parse import quote
 
 from manydoor import REDACTED, Redactor
 from manydoor.toolkit import without_echoes
-
-from . import _masking
-from ._submitted import Submitted
-from ._urls import UrlSecrets
-from ._words import is_distinctive
+from manydoor_profiler._privacy import masking
+from manydoor_profiler._privacy.submitted import Submitted
+from manydoor_profiler._privacy.urls import UrlSecrets
+from manydoor_profiler._privacy.words import is_distinctive
 
 MAX_TEXT = 2000
 MAX_ITEMS = 400
@@ -61,7 +60,7 @@ class Sanitiser:
             latest = deque(self._masked_messages, maxlen=_MAX_DATABASE_MESSAGES)
             for message in messages:
                 if len(message) >= _SHORTEST_DATABASE_MESSAGE:
-                    masked = _masking.database_message(message)
+                    masked = masking.database_message(message)
                     spellings = dict.fromkeys((message, repr(message)[1:-1]), masked)
                     latest.extend(spellings.items())
             self._masked_messages = tuple(latest)

@@ -5,8 +5,8 @@ import sys
 from collections.abc import Awaitable, Callable, Iterable, Iterator, MutableMapping
 from typing import Any
 
-from ._guard import guard
-from ._recorder import CLAIM, HEADER, Project, Recorder, respond
+from manydoor_profiler._recording.guard import guard
+from manydoor_profiler._recording.recorder import CLAIM, HEADER, Project, Recorder, respond
 
 Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]

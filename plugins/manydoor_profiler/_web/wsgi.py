@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from ._guard import guard
-from ._recorder import CLAIM, HEADER, Project, Recorder, respond
-from ._recording import Recording
+from manydoor_profiler._recording.guard import guard
+from manydoor_profiler._recording.recorder import CLAIM, HEADER, Project, Recorder, respond
+from manydoor_profiler._recording.recording import Recording
 
 
 class WsgiMiddleware:

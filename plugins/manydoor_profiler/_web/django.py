@@ -7,10 +7,10 @@ from asgiref.sync import iscoroutinefunction, markcoroutinefunction
 from django.conf import settings
 from django.core.exceptions import MiddlewareNotUsed
 
-from ._guard import guard
-from ._recorder import CLAIM, HEADER, Recorder, respond
-from ._recording import Recording
-from ._wsgi import Body, headers_of
+from manydoor_profiler._recording.guard import guard
+from manydoor_profiler._recording.recorder import CLAIM, HEADER, Recorder, respond
+from manydoor_profiler._recording.recording import Recording
+from manydoor_profiler._web.wsgi import Body, headers_of
 
 
 class DjangoMiddleware:
@@ -25,8 +25,8 @@ class DjangoMiddleware:
 
     sync_capable = async_capable = True
 
-    def __init__(self, get_response: Callable[[Any], Any]) -> None:
-        if not settings.DEBUG:
+    def __init__(self, get_response: Callable[[Any], Any], *, always: bool = False) -> None:
+        if not (always or settings.DEBUG):
             raise MiddlewareNotUsed("Manydoor's profiler records only under DEBUG.")
         self._get_response = get_response
         self._is_async = iscoroutinefunction(get_response)
@@ -42,6 +42,7 @@ class DjangoMiddleware:
         """Return the response to a request, or an awaitable of it in async mode, and record the request."""
         if CLAIM in getattr(request, "scope", request.META):
             return self._get_response(request)
+        getattr(request, "scope", request.META)[CLAIM] = True
         meta = request.META
         recording = self._recorder.begin(
             request.method,

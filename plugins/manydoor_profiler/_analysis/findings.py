@@ -2,7 +2,7 @@
 
 from typing import Any, cast
 
-from ._reports import Crash, Event, Findings
+from manydoor_profiler._analysis.reports import Crash, Event, Findings
 
 _MIN_REPEATS = 3
 _MAX_CALLERS = 5

@@ -7,8 +7,7 @@ from functools import lru_cache, partial
 from urllib.parse import unquote, unquote_plus
 
 from manydoor import REDACTED, Redactor
-
-from ._words import UUID, is_readable, words_of
+from manydoor_profiler._privacy.words import UUID, is_readable, words_of
 
 # Harmless as the name of a field, but a credential in a URL.
 _SECRET_WORDS = frozenset({"hmac", "jwt", "nonce", "otp", "sig", "signature", "signed"})

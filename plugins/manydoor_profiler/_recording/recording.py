@@ -1,4 +1,4 @@
-"""What is gathered during one request, and the interface of the collectors that gather it."""
+"""What is gathered for one profile, and the interface of the collectors that gather it."""
 
 import inspect
 import os
@@ -8,20 +8,24 @@ import time
 from collections.abc import Mapping
 from contextvars import ContextVar
 from types import TracebackType
-from typing import Any
+from typing import Any, Literal
 
 from manydoor import Redactor
-
-from ._sanitiser import MAX_ITEMS, Sanitiser
-from ._sites import Sites
-from ._submitted import Submitted
-from ._urls import UrlSecrets
+from manydoor_profiler._privacy.sanitiser import MAX_ITEMS, Sanitiser
+from manydoor_profiler._privacy.submitted import Submitted
+from manydoor_profiler._privacy.urls import UrlSecrets
+from manydoor_profiler._recording.sites import Sites
 
 # The other half of a collector's entries is for events that are slow or important.
 _MAX_ROUTINE_ENTRIES = MAX_ITEMS // 2
 _SLOW_SECONDS = 0.05
 
 active: ContextVar["Recording | None"] = ContextVar("manydoor_profiler", default=None)
+
+#: What a profile is of.
+Kind = Literal["request", "test", "job", "command", "block"]
+#: How far it got. A request has failed if it raised or was answered with 5xx.
+State = Literal["running", "ok", "failed", "skipped"]
 
 #: A moment: the clock, and the milliseconds that events had accounted for by then.
 Mark = tuple[float, float]
@@ -54,9 +58,12 @@ class Collector:
 
 
 class Recording:
-    """One request. All that is given to it is redacted and cut to size before it is written."""
+    """One request, test, job or command. All that it is given is redacted and cut to size when written."""
 
-    def __init__(self, sites: Sites, redactor: Redactor, urls: UrlSecrets) -> None:
+    def __init__(self, kind: Kind, sites: Sites, redactor: Redactor, urls: UrlSecrets) -> None:
+        self.kind = kind
+        #: How it ended, where that does not follow from its exception and status.
+        self.outcome: State | None = None
         self.time = time.time()
         # Ids sort by their start time, in microseconds.
         self.id = f"{int(self.time * 1e6):013x}{os.urandom(2).hex()}"

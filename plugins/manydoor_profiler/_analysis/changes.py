@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from ._findings import Entry, Parts, clip, crash, entries, repeated
-from ._queries import Profile
+from manydoor_profiler._analysis.findings import Entry, Parts, clip, crash, entries, repeated
+from manydoor_profiler._analysis.queries import Profile
 
 _MAX_REPEATED = 10
 
@@ -12,7 +12,7 @@ def changes(before: Profile, after: Profile) -> list[str]:
     """Compare status, exception, repeated queries and calls, and time."""
     old, new = before.summary, after.summary
     sentences = []
-    if (old["method"], old["url"]) != (new["method"], new["url"]):
+    if (old.get("method"), old["url"]) != (new.get("method"), new["url"]):
         sentences.append("These are different requests, so the figures may not be comparable.")
     has_new_status = old.get("status") != new.get("status")
     if has_new_status:

@@ -11,7 +11,7 @@ class Summary(TypedDict):
     id: str
     time: str
     app: str
-    method: str
+    method: NotRequired[str]
     url: str
     status: NotRequired[int]
     ip: NotRequired[str]

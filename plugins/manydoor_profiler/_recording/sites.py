@@ -15,7 +15,7 @@ _MAX_PLACES = 2
 _DJANGO_TEMPLATE_FUNCTION = "render_annotated"
 # These may lie inside the project's folder, and are not its code.
 _NOT_APP = [
-    Path(__file__).resolve().parent,
+    Path(__file__).resolve().parent.parent,
     Path(sysconfig.get_path("stdlib")).resolve(),
     Path(sysconfig.get_path("scripts")).resolve(),
 ]
@@ -28,9 +28,9 @@ _DISPATCHERS = tuple(
         "/asgiref/sync.py",
         "/flask/app.py",
         "/starlette/routing.py",
-        "/manydoor_profiler/_asgi.py",
-        "/manydoor_profiler/_django.py",
-        "/manydoor_profiler/_wsgi.py",
+        "/manydoor_profiler/_web/asgi.py",
+        "/manydoor_profiler/_web/django.py",
+        "/manydoor_profiler/_web/wsgi.py",
     )
 )
 

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from ._guard import guard
-from ._recording import current
+from manydoor_profiler._recording.guard import guard
+from manydoor_profiler._recording.recording import current
 
 #: The collector of the traced call that is running.
 _enclosing_collector: ContextVar[str] = ContextVar("enclosing_collector", default="")

@@ -1,18 +1,16 @@
 """The questions that the tools ask of the store. Each raises `sqlite3.DatabaseError` if it is damaged."""
 
+import json
 import re
 import sqlite3
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Literal, NamedTuple, cast
 
-from pydantic_core import from_json
-
 from manydoor import REDACTED, Failure
-
-from ._findings import Parts, clip
-from ._reports import Summary
-from ._store import COLUMNS
+from manydoor_profiler._analysis.findings import Parts, clip
+from manydoor_profiler._analysis.reports import Summary
+from manydoor_profiler._store import COLUMNS
 
 #: SQL conditions with one `?` each, and the value for it. One whose value is None is left out.
 Conditions = dict[str, object]
@@ -100,7 +98,7 @@ def _newest(db: sqlite3.Connection, conditions: Conditions) -> Profile | None:
     where, values = _where(conditions)
     query = f"SELECT {COLUMNS}, body FROM profiles {where} ORDER BY id DESC LIMIT 1"
     row = db.execute(query, values).fetchone()
-    return Profile(_summary(row), from_json(row["body"])) if row else None
+    return Profile(_summary(row), json.loads(row["body"])) if row else None
 
 
 def _where(conditions: Conditions) -> tuple[str, list[object]]:

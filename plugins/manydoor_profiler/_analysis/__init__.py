@@ -1,0 +1,1 @@
+"""Reads stored profiles, and says what they show."""

@@ -1,0 +1,68 @@
+"""Finds and installs collectors and start-up hooks. Libraries' hooks are process-wide, so these are too."""
+
+import json
+import os
+from functools import cache, partial
+from pkgutil import resolve_name
+from typing import Any
+
+from manydoor import Config, Redactor
+from manydoor_profiler._recording.guard import guard
+from manydoor_profiler._recording.imports import when_imported
+from manydoor_profiler._recording.recording import Collector
+
+#: The variable in which `manydoor run` describes itself to the processes of its command, as JSON.
+LAUNCH_VARIABLE = "MANYDOOR_RUN"
+COLLECTORS = "manydoor_profiler.collectors"
+STARTUP_HOOKS = "manydoor_profiler.startup"
+
+# Replaced and never changed, so that readers need no lock.
+_installed: tuple[Collector, ...] = ()
+
+
+@cache
+def launch() -> dict[str, Any]:
+    """Return what `manydoor run` passed down, or an empty dict if it did not start this process."""
+    described: dict[str, Any] = json.loads(os.environ.get(LAUNCH_VARIABLE, "{}"))
+    return described
+
+
+def collectors() -> tuple[Collector, ...]:
+    """Return the collectors that are installed by now."""
+    return _installed
+
+
+@cache
+def install_collectors() -> None:
+    """Install each collector of the entry points when its library is imported. A failure is only logged."""
+    for target in _entry_points(COLLECTORS):
+        add_collector(target)
+
+
+def add_collector(target: str) -> None:
+    """Make the collector `module:Class`, and install it when its library is imported."""
+    with guard(f"load the collector {target}"):
+        collector: Collector = resolve_name(target)()
+        when_imported(collector.requires or "sys", partial(_install, collector))
+
+
+def run_startup_hooks(application: object, name: str, config: Config, redactor: Redactor) -> None:
+    """Tell each start-up hook of an app that has started. A failure is only logged."""
+    for target in _entry_points(STARTUP_HOOKS):
+        with guard(f"run the start-up hook {target}"):
+            resolve_name(target)(application, name=name, config=config, redactor=redactor)
+
+
+def _install(collector: Collector) -> None:
+    global _installed
+    collector.install()
+    _installed += (collector,)
+
+
+def _entry_points(group: str) -> list[str]:
+    # An app that `manydoor run` started may have no Manydoor among its installed packages.
+    if lent := launch().get("entry_points"):
+        return list(lent[group])
+    from importlib.metadata import entry_points
+
+    return [entry.value for entry in entry_points(group=group)]

@@ -1,0 +1,1 @@
+"""Makes a profile of each web request."""
