@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 
+from manydoor._redaction.dotenv import read_variables
 from manydoor._redaction.names import Names
 from manydoor._redaction.unnamed import url_passwords
 from manydoor._redaction.values import (
@@ -26,7 +26,7 @@ class Environment:
     The variables in `at_start` count too, though they may have been unset since.
     """
 
-    def __init__(self, root: Path, names: Names, at_start: Mapping[str, str]) -> None:
+    def __init__(self, root: os.PathLike[str], names: Names, at_start: Mapping[str, str]) -> None:
         self._at_start = at_start
         self._root, self._names = root, names
         self._seen: dict[str, tuple[int, int, int]] = {}
@@ -87,10 +87,7 @@ def _is_distinctive(value: str) -> bool:
 
 
 def _variables(path: str) -> list[tuple[str, str]]:
-    from dotenv.parser import parse_stream
-
     try:
-        with open(path, encoding="utf-8-sig", errors="replace") as stream:
-            return [(line.key, line.value) for line in parse_stream(stream) if line.key and line.value]
+        return list(read_variables(path))
     except (FileNotFoundError, PermissionError):
         return []  # what this process cannot read, its tools cannot return

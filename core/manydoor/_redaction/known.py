@@ -1,9 +1,7 @@
 """The secret values that a project is known to have, shared by a redactor and its variants."""
 
-import json
 import os
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from threading import RLock
 from time import monotonic
 from typing import TYPE_CHECKING
@@ -48,7 +46,7 @@ class KnownValues:
         self._lock = RLock()
         self._is_reading = False
 
-    def watch(self, root: Path, names: Callable[[], "Names"]) -> None:
+    def watch(self, root: os.PathLike[str], names: Callable[[], "Names"]) -> None:
         """Learn from the environment and from the `.env` files in `root`, once values are asked for."""
         # A plugin may take its secret out of the environment before then.
         variables = dict(os.environ)
@@ -90,6 +88,7 @@ def spellings(value: str) -> set[str]:
     """A value as it is, and as JSON (also within JSON), a repr, HTML and a URL write it."""
     if value.isascii() and value.replace("-", "").replace("_", "").isalnum():
         return {value}
+    import json
     from html import escape
     from urllib.parse import quote, quote_plus
 

@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Container, Iterable, Mapping, Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 
 from manydoor._redaction.known import KnownValues, findable
@@ -50,7 +49,7 @@ class Project(Protocol):
     """What a redactor needs to know of a project. A `Config` has it."""
 
     @property
-    def root(self) -> Path:
+    def root(self) -> os.PathLike[str]:
         """The folder that holds the `.env` files."""
 
     @property

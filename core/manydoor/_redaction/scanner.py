@@ -11,12 +11,13 @@ from manydoor._redaction.languages import (
     names_in_other_languages,
     passwords_in_other_languages,
 )
+from manydoor._redaction.literal_search import Hit
 from manydoor._redaction.loading import loading
 from manydoor._redaction.names import Names
 from manydoor._redaction.records import MARKERS
 from manydoor._redaction.shapes import CUES, PARAMETERS, PREFIXES, SHAPES, shape_at
 from manydoor._redaction.spans import REDACTED, Span, compiled, occurrences
-from manydoor._redaction.triggers import Hit, Triggers
+from manydoor._redaction.triggers import Triggers
 from manydoor._redaction.unnamed import symbols_near_digits, unmistakable_passwords, url_passwords
 
 _MOST_LAYERS = 4

@@ -1,17 +1,14 @@
 """Finds many literals in one pass over a text, ignoring letter case and which delimiter is used."""
 
-import sys
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 
-from manydoor._redaction.loading import loading
-
-Hit = tuple[int, int, int]  # the literal's index, its start and its end
+from manydoor._redaction.literal_search import Hit, PortableSearch, Search, accelerated_search
 
 # What can end a name. With the backslash among them, JSON's escaping hides no trigger.
 _DELIMITERS = b"=\"'`\\[]>%&?@\t\r\n\x1b"
 _FOLD = bytes.maketrans(_DELIMITERS, b":" * len(_DELIMITERS)).lower()
 _LONG_TEXT = 2048
+_SEARCHES_BEFORE_ACCELERATING = 50
 _CHUNK = 65536
 
 
@@ -21,13 +18,14 @@ class Triggers:
     def __init__(self, literals: Sequence[str]) -> None:
         self._literals = _folded("\0".join(literals)).split(b"\0")
         self._longest = max(map(len, self._literals))
-        self._searches: dict[bool, Callable[[bytes], list[Hit]]] = {}
+        self._searches: dict[bool, Search] = {}
+        self._portable: Search | None = None
+        self._short_searches = 0
 
     def find(self, text: str) -> list[Hit]:
         """Every occurrence, overlapping ones too, in the order of their ends."""
-        long = len(text) > _LONG_TEXT
-        if not (search := self._searches.get(long)):
-            search = self._searches[long] = _searcher(self._literals, long)
+        is_long = len(text) > _LONG_TEXT
+        search = self._searches.get(is_long) or self._choose_search(is_long)
         # The end of the text ends a name as a delimiter does.
         if len(text) <= _CHUNK:
             return search(_folded(text) + b":")
@@ -41,37 +39,20 @@ class Triggers:
             hits += [(index, first + shift, end + shift) for index, first, end in found if end > overlap]
         return hits
 
+    def _choose_search(self, is_long: bool) -> Search:
+        # For the few short texts of a command, loading the accelerator costs more than it saves.
+        if not is_long and self._short_searches < _SEARCHES_BEFORE_ACCELERATING:
+            self._short_searches += 1
+            return self._portable_search()
+        search = accelerated_search(self._literals, is_for_long_texts=is_long) or self._portable_search()
+        self._searches[is_long] = search
+        return search
+
+    def _portable_search(self) -> Search:
+        self._portable = self._portable or PortableSearch(self._literals)
+        return self._portable
+
 
 def _folded(text: str) -> bytes:
     # One byte for each character, so that offsets carry over.
     return text.encode("ascii", "replace").translate(_FOLD)
-
-
-def _searcher(literals: list[bytes], long: bool) -> Callable[[bytes], list[Hit]]:
-    if sys.version_info >= (3, 15):  # ahocorasick-rs has no wheel there, and users may have no compiler
-        return portable_searcher(literals)
-    with loading():
-        from ahocorasick_rs import BytesAhoCorasick, Implementation
-
-    # A DFA runs three times faster, but building one would dominate a short-lived process.
-    kind = Implementation.DFA if long else Implementation.NoncontiguousNFA
-    return partial(BytesAhoCorasick(literals, implementation=kind).find_matches_as_indexes, overlapping=True)
-
-
-def portable_searcher(literals: list[bytes]) -> Callable[[bytes], list[Hit]]:
-    """A search in plain Python that finds what the automaton would."""
-    by_head: dict[bytes, list[tuple[int, bytes]]] = {}
-    for index, literal in enumerate(literals):
-        by_head.setdefault(literal[:4], []).append((index, literal))
-
-    def search(text: bytes) -> list[Hit]:
-        hits = []
-        for head, group in by_head.items():
-            start = -1
-            while (start := text.find(head, start + 1)) >= 0:
-                hits += [
-                    (i, start, start + len(whole)) for i, whole in group if text.startswith(whole, start)
-                ]
-        return sorted(hits, key=lambda hit: (hit[2], hit[1]))
-
-    return search

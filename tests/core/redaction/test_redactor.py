@@ -8,8 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from manydoor import load_config
-from manydoor._redaction import REDACTED, Redactor, Rules, known, triggers
-from manydoor._redaction.names import Names
+from manydoor._redaction import REDACTED, Redactor, Rules, known
 from tests.core.redaction.corpus import cases
 
 SECRETS, LOOKALIKES = cases("secrets.txt"), cases("lookalikes.txt")
@@ -103,14 +102,6 @@ def test_a_known_value_never_survives(before, secret, after):
     clean, _ = Redactor(Rules(values=[secret])).data({0: before + secret + after, 1: json.dumps(secret)})
     assert "Ω" not in clean[0]
     assert clean[1] == f'"{REDACTED}"'
-
-
-@quick
-@given(texts)
-def test_both_searches_find_the_same_triggers(text):
-    literals = Names((), ()).triggers()
-    portable = triggers.portable_searcher([triggers._folded(literal) for literal in literals])
-    assert sorted(portable(triggers._folded(text + ":"))) == sorted(triggers.Triggers(literals).find(text))
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,63 @@
+"""Two searches for many literals at once, which give the same hits: one in Rust, and one in plain Python."""
+
+import sys
+from collections.abc import Callable
+from functools import partial
+from itertools import compress, count
+
+from manydoor._redaction.loading import loading
+
+Hit = tuple[int, int, int]  # the literal's index, its start and its end
+Search = Callable[[bytes], list[Hit]]
+
+_HEAD = 4  # as many bytes as a C `int` has
+_PADDING = b"\xff" * (_HEAD - 1)
+
+
+def accelerated_search(literals: list[bytes], *, is_for_long_texts: bool) -> Search | None:
+    """A search by `ahocorasick_rs`, or None if that is not installed."""
+    try:
+        with loading():
+            from ahocorasick_rs import BytesAhoCorasick, Implementation
+    except ImportError:
+        return None
+    # A DFA runs three times faster, but takes longer to build.
+    kind = Implementation.DFA if is_for_long_texts else Implementation.NoncontiguousNFA
+    return partial(BytesAhoCorasick(literals, implementation=kind).find_matches_as_indexes, overlapping=True)
+
+
+class PortableSearch:
+    """Looks up each four bytes of a text, as one number, among the heads of the literals."""
+
+    def __init__(self, literals: list[bytes]) -> None:
+        self._indexes: dict[bytes, list[int]] = {}
+        for index, literal in enumerate(literals):
+            self._indexes.setdefault(literal, []).append(index)
+        self._short: list[bytes] = []
+        self._lengths_by_head: dict[int, set[int]] = {}
+        for literal in self._indexes:
+            if len(literal) < _HEAD:
+                self._short.append(literal)
+            else:
+                head = int.from_bytes(literal[:_HEAD], sys.byteorder)
+                self._lengths_by_head.setdefault(head, set()).add(len(literal))
+
+    def __call__(self, text: bytes) -> list[Hit]:
+        """Every occurrence, in the order of their ends and then of their starts."""
+        hits: list[Hit] = []
+        for literal in self._short:
+            start = -1
+            while (start := text.find(literal, start + 1)) >= 0:
+                hits += [(index, start, start + len(literal)) for index in self._indexes[literal]]
+        # With the padding, a literal that the end of the text cuts short cannot pass for a shorter one.
+        padded = text + _PADDING
+        size = len(text) - len(text) % _HEAD
+        for offset in range(_HEAD):
+            heads = memoryview(padded)[offset : offset + size].cast("I")
+            if self._lengths_by_head.keys().isdisjoint(heads):
+                continue
+            for start in compress(count(offset, _HEAD), map(self._lengths_by_head.__contains__, heads)):
+                for length in self._lengths_by_head[heads[start // _HEAD]]:
+                    if indexes := self._indexes.get(padded[start : start + length]):
+                        hits += [(index, start, start + length) for index in indexes]
+        return sorted(hits, key=lambda hit: (hit[2], hit[1]))
