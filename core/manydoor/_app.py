@@ -1,8 +1,9 @@
 """`App`: puts a project's parts together, and lets a Python program call into them."""
 
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from manydoor._calls.services import Services
 from manydoor._catalog.cache import Cache
@@ -15,6 +16,9 @@ from manydoor._model.config_file import load_config
 from manydoor._model.plugin import Plugin
 from manydoor._model.redactions import Redactions
 from manydoor._runtime.runtime import Runtime
+
+if TYPE_CHECKING:
+    from manydoor._model.budget import Budget
 
 T = TypeVar("T")
 
@@ -65,6 +69,13 @@ class App:
     def catalog(self) -> Catalog:
         """The plugins, under no policy."""
         return self._services.catalog
+
+    @cached_property
+    def budget(self) -> "Budget":
+        """The room for large messages, which all doors share."""
+        from manydoor._model.budget import Budget  # It imports asyncio, which a listing does not need.
+
+        return Budget(self.config.limits)
 
     def gateway(self, door: str = "python", *, approve_all: bool = False) -> LocalGateway:
         """A `Gateway` under the policy `[doors.DOOR]`. With `approve_all`, destructive tools ask nobody."""

@@ -13,6 +13,7 @@ from manydoor._calls.record import CallRecord
 from manydoor._calls.redacting import make_reply
 from manydoor._calls.view import DoorView, UnloadedResource
 from manydoor._catalog.capability import Capability
+from manydoor._model.budget import current_hold
 from manydoor._model.channel import Channel, Deferred
 from manydoor._model.context import Context
 from manydoor._model.errors import Failure
@@ -23,6 +24,7 @@ from manydoor._model.reply import Reply
 from manydoor._model.spec import Kind, Spec
 from manydoor._redaction import Redactor
 from manydoor._redaction.running import call_redactor
+from manydoor._runtime.metering import Meter
 
 Values = dict[str, Any]
 
@@ -50,6 +52,7 @@ class RunningCall:
         self._timeout = channel.timeout
         self._context = Context(services.config.root, services.redactions.redactor, self.events)
         self._record = CallRecord(view, kind, name, channel)
+        self._meter: Meter | None = None
 
     @property
     def id(self) -> str:
@@ -119,15 +122,21 @@ class RunningCall:
         else:
             values = capability.validate(self._arguments, ignore_unknown)
 
-        # Get approval, and put a writing call on record before it can do anything.
+        # Get approval and room for the result, and put a writing call on record before it can do anything.
         if spec.destructive:
             await self._approve(capability, values)
+        hold = current_hold.get()
+        if hold and not hold.is_claimed and not hold.is_closed:
+            self._meter = Meter(hold, spec, self._arguments, services.large_results)
+            await self._meter.wait_to_start()
         if spec.writes and services.audit:
             record.start(_as_run(capability, values))
 
         # Run the function inside the hooks, then check and redact its result.
         result = await self._run_with_hooks(capability, values, deadline)
         encoded = capability.encode(result)
+        if self._meter:
+            await self._meter.finish(encoded)
         reply = make_reply(spec, encoded, capability.encode.choices, self._context.redactor)
         if reply.redacted and (sparing := await self._redactor_sparing_handles(spec)):
             reply = make_reply(spec, encoded, capability.encode.choices, self._context.redactor, sparing)
@@ -194,7 +203,7 @@ class RunningCall:
             proceed = partial(workers.run, spec, self._arguments, context, start_clock)
         else:
             self._start_clock(spec, deadline, deadline.when())
-            proceed = partial(runtime.runner.run, capability, values, context, not wrappers)
+            proceed = partial(runtime.runner.run, capability, values, context, not wrappers, self._meter)
         for hook in wrappers:
             offered = {
                 "call": Call(capability.spec, MappingProxyType(values), self._view.door, context),

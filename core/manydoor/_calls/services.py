@@ -1,5 +1,7 @@
 """`Services`: the parts of an app that a call goes through."""
 
+from typing import TYPE_CHECKING
+
 from pluggy import PluginManager
 
 from manydoor._calls.audit import Audit
@@ -7,6 +9,9 @@ from manydoor._catalog.catalog import Catalog
 from manydoor._model.config import Config
 from manydoor._model.redactions import Redactions
 from manydoor._runtime.runtime import Runtime
+
+if TYPE_CHECKING:
+    from manydoor._runtime.metering import LargeResult
 
 
 class Services:
@@ -21,4 +26,6 @@ class Services:
         self.catalog = catalog
         """A reload puts a new one here."""
         self.runtime = runtime
+        self.large_results: dict[str, LargeResult] = {}
+        """The latest large result of each function that has had one."""
         self.audit = Audit(config, redactions.redactor) if config.audit else None

@@ -1,11 +1,14 @@
 """`Host`: what the running program offers to a door or a hook."""
 
 from collections.abc import Awaitable, Callable, Coroutine
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from manydoor._model.channel import Caller
 from manydoor._model.config import Config
 from manydoor._redaction import Redactor
+
+if TYPE_CHECKING:
+    from manydoor._model.budget import Budget
 
 T = TypeVar("T")
 
@@ -20,6 +23,10 @@ class Host(Protocol):
     @property
     def redactor(self) -> Redactor:
         """The project's redactor."""
+
+    @property
+    def budget(self) -> "Budget":
+        """The room for large messages, which all doors share."""
 
     async def in_thread(self, function: Callable[..., T], /, *arguments: Any) -> T:
         """Run blocking work, such as a listing, on threads that hung tools cannot use up.

@@ -13,6 +13,7 @@ from manydoor._model.context import Context
 from manydoor._model.errors import Failure
 from manydoor._model.limits import gather
 from manydoor._runtime.django import await_as_request
+from manydoor._runtime.metering import Meter
 from manydoor._runtime.state import States
 from manydoor._runtime.threads import Outcome, Threads, result_of, settle
 
@@ -61,26 +62,36 @@ class Runner:
         return await self.states.supply(capability.plugin, capability.needs, context)
 
     async def run(
-        self, capability: Capability, values: dict[str, Any], context: Context, encode: bool
+        self,
+        capability: Capability,
+        values: dict[str, Any],
+        context: Context,
+        encode: bool,
+        meter: Meter | None = None,
     ) -> Any:
         """Call a capability's function with `values`, and return its result.
 
         With `encode`, a sync function's result is encoded on its thread, since a lazy one may query or block.
+        `meter` counts the result against `limits.bytes_in_flight`.
 
         Raises:
             Exception: Whatever the function raised. A `SystemExit` or the like is the cause of a `Crash`.
-            Failure: No thread came free in time, or an iterator's items passed the size limit.
+            Failure: No thread or room came free in time, or an iterator's items passed the size limit.
         """
         if capability.needs:
             values = values | await self.supply(capability, context)
         if not capability.declaration.typed:
-            return await self._in_task(partial(capability.function, values, context))
+            return await self._run_async(partial(capability.function, values, context), meter)
         keywords = dict(values)
         call = partial(capability.function, *map(keywords.pop, capability.positional))
         call.keywords.update(keywords)
         if capability.is_async:
-            return await self._in_task(call)
-        result = await self._threads.run(self._call_sync, call, capability, context, encode)
+            return await self._run_async(call, meter)
+        call = partial(self._call_sync, call, capability, context, encode)
+        if meter:
+            result = await meter.run(self._threads.run, partial(meter.call, call))
+        else:
+            result = await self._threads.run(call)
         if inspect.iscoroutine(result):  # A sync decorator round an async function hands back its coroutine.
             return await self._in_task(lambda: result)
         return result
@@ -113,6 +124,9 @@ class Runner:
                 break
             await asyncio.sleep(_POLL_SECONDS)
         self._threads.close()
+
+    def _run_async(self, call: Callable[[], Awaitable[Any]], meter: Meter | None) -> Awaitable[Any]:
+        return meter.run(self._in_task, partial(meter.call_async, call)) if meter else self._in_task(call)
 
     async def _in_task(self, call: Callable[[], Awaitable[Any]]) -> Any:
         """Await `call()` in a task of its own, so that it cannot hold up the reply once it is cancelled."""

@@ -29,6 +29,8 @@ class Guard:
         access = app.config.access
         self.wants_token = not no_auth
         """Whether a request must carry a bearer token."""
+        self.budget = app.budget
+        """Where an admitted request gets room, if it or its reply is large."""
         self._tokens = Tokens(app, token)
         self.secret = self._tokens.secret
         """32 bytes to sign with. Workers agree on it, and so do replicas that have the same

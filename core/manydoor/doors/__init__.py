@@ -27,6 +27,12 @@ if TYPE_CHECKING:
     from manydoor._model.channel import APPROVE as APPROVE
     from manydoor._model.channel import Level as Level
 
+    # Bounding the bytes in flight
+    from manydoor._model.budget import Budget as Budget
+    from manydoor._model.budget import Hold as Hold
+    from manydoor._model.budget import LARGE_BYTES as LARGE_BYTES
+    from manydoor._model.budget import current_hold as current_hold
+
     # Replying
     from manydoor._model.errors import Unknown as Unknown
     from manydoor.doors._status import STATUS as STATUS

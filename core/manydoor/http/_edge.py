@@ -8,6 +8,7 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from manydoor._model.config import Access
+from manydoor.http._exchange import EXCHANGE, Exchange
 from manydoor.http._origins import OriginCheck
 from manydoor.http._requests import route_of
 
@@ -44,8 +45,13 @@ class Edge:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Serve one HTTP request. Lifespan and WebSocket events are ignored."""
-        if scope["type"] == "http":
-            await self._entry(scope, receive, send)
+        if scope["type"] != "http":
+            return
+        exchange = scope[EXCHANGE] = Exchange(send)
+        try:
+            await self._entry(scope, receive, exchange.send)
+        finally:
+            exchange.close()
 
     def begin_draining(self) -> None:
         """Answer `/readyz` with 503 from this moment, and call `on_drain`. Requests are still served."""

@@ -3,11 +3,13 @@
 from starlette.requests import Request
 from starlette.types import Scope
 
+from manydoor._model.budget import LARGE_BYTES, Hold, current_hold
 from manydoor._model.channel import Caller
 from manydoor._model.config import Limits
 from manydoor._model.errors import Failure, RateLimited, Unauthenticated
 from manydoor._model.limits import too_large
 from manydoor.access import Guard
+from manydoor.http._exchange import EXCHANGE
 
 CERTIFICATE = "manydoor.certificate"
 """The key of the client certificate's name in an ASGI scope's `state`."""
@@ -29,9 +31,16 @@ def route_of(scope: Scope) -> str:
 
 
 async def admit(request: Request, guard: Guard) -> Caller:
-    """Say who made a request, by its bearer token and client certificate. Fails as `Guard.admit` does."""
+    """Say who made a request, by its bearer token and client certificate. Fails as `Guard.admit` does.
+
+    Behind an `Edge`, the request and its reply then count against `limits.bytes_in_flight`.
+    """
     certificate = request.scope.get("state", {}).get(CERTIFICATE)
-    return await guard.admit(request.headers.get("authorization"), certificate)
+    caller = await guard.admit(request.headers.get("authorization"), certificate)
+    if exchange := request.scope.get(EXCHANGE):
+        exchange.hold = exchange.hold or Hold(guard.budget, caller.name)
+        current_hold.set(exchange.hold)
+    return caller
 
 
 async def read_body(request: Request, limits: Limits) -> bytes:
@@ -39,13 +48,22 @@ async def read_body(request: Request, limits: Limits) -> bytes:
 
     Raises:
         BodyTooLarge: The body, or the length that it declares, is over the limit. The rest is not read.
+        Failure: `unavailable`, if the body is large and no room comes free for it.
     """
+    exchange = request.scope.get(EXCHANGE)
+    hold: Hold | None = exchange and exchange.hold
     declared = int(request.headers.get("content-length", 0))
+    if hold and LARGE_BYTES < declared <= limits.message_bytes:
+        await hold.reserve(declared)
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
         if max(len(body), declared) > limits.message_bytes:
             raise BodyTooLarge(bytes(body), limits)
+        if hold and len(body) > max(hold.size, LARGE_BYTES):  # It is chunked, and may grow to any size.
+            await hold.reserve(limits.message_bytes)
+    if hold and hold.size:
+        hold.resize(len(body))
     return bytes(body)
 
 

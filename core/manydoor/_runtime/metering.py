@@ -1,0 +1,158 @@
+"""Keeps results within `limits.bytes_in_flight`, though nobody knows their size until they exist.
+
+A result is counted in the moment when its function returns. If it is large, later calls like it wait for room
+before they run. Only the calls that were running already can overshoot, and the budget's backlog bounds that.
+"""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import is_dataclass
+from itertools import islice
+from typing import Any, NamedTuple
+
+from manydoor._model.budget import LARGE_BYTES, Hold
+from manydoor._model.content import Content
+from manydoor._model.errors import Failure
+from manydoor._model.spec import Spec
+from manydoor._schema.results import Encoded
+
+_SCALARS = frozenset({int, float, bool, type(None)})
+_SCALAR_BYTES = 8
+_MOST_VALUES_SAMPLED = 64
+_ITEMS_SAMPLED = 2  # The items of a list are alike, unlike the fields of an object.
+_NOT_STARTED = object()
+_DROPPED = object()
+
+
+class LargeResult(NamedTuple):
+    """The latest large result of a function."""
+
+    size: int
+    arguments: Mapping[str, Any] | None
+    """What it was called with, unless that was large too."""
+
+
+class Meter:
+    """Counts the result of one call.
+
+    Args:
+        hold: The room of the call's request.
+        spec: What is called.
+        arguments: The arguments as the caller sent them.
+        history: The large results of all functions, by name. This call's is put there.
+    """
+
+    def __init__(
+        self, hold: Hold, spec: Spec, arguments: Mapping[str, Any], history: dict[str, LargeResult]
+    ) -> None:
+        hold.is_claimed = True
+        self._hold = hold
+        self._spec = spec
+        self._request_bytes = hold.size
+        self._arguments = None if hold.size else arguments
+        self._history = history
+        self._result_bytes = 0
+
+    async def wait_to_start(self) -> None:
+        """Wait for room if a large result is likely. Raises `Failure` if none comes free."""
+        if size := self._room_needed():
+            await self._hold.reserve(size, is_reply=True)
+
+    async def run(self, start: Callable[..., Awaitable[Any]], function: Callable[[], Any]) -> Any:
+        """Start a function on a thread or in a task, and return its result once there is room for that.
+
+        Args:
+            start: Runs `function`.
+            function: The function, wrapped in `call` or `call_async`.
+
+        Raises:
+            Failure: There was no room for the result.
+            Exception: Whatever `function` raised.
+        """
+        while (result := await start(function)) is _NOT_STARTED:
+            await self.wait_to_start()
+        if result is _DROPPED:
+            raise self._loss()
+        if self._result_bytes > LARGE_BYTES:
+            await self._wait_to_reply()
+        return result
+
+    def call(self, function: Callable[[], Any]) -> Any:
+        """Call a sync function for `run`, on its thread. Raises what it raises."""
+        return _NOT_STARTED if self._room_needed() else self._counted(function())
+
+    async def call_async(self, function: Callable[[], Awaitable[Any]]) -> Any:
+        """Call an async function for `run`, in its task. Raises what it raises."""
+        return _NOT_STARTED if self._room_needed() else self._counted(await function())
+
+    async def finish(self, encoded: Encoded) -> None:
+        """Take room for the result's true size. Raises `Failure` if there is none."""
+        if self._counted(encoded) is _DROPPED:
+            raise self._loss()
+        if self._result_bytes > LARGE_BYTES:
+            await self._wait_to_reply()
+        elif (latest := self._history.get(self._spec.name)) and latest.arguments == self._arguments:
+            del self._history[self._spec.name]
+        if self._hold.size or self._result_bytes > LARGE_BYTES:
+            self._hold.resize(max(self._request_bytes, self._result_bytes))
+
+    def _room_needed(self) -> int:
+        """The size that the result is likely to have, if the call must wait for that much room, or else 0."""
+        latest = self._history.get(self._spec.name)
+        hold = self._hold
+        if latest is None or hold.is_reply or hold.is_closed or latest.size <= hold.size:
+            return 0
+        # Other arguments may give a small result, which is presumed unless memory is short.
+        is_likely = latest.arguments == self._arguments or hold.budget.is_overdrawn
+        return latest.size if is_likely else 0
+
+    def _counted(self, result: Any) -> Any:
+        size = _estimate(result)
+        self._result_bytes = size
+        if size <= LARGE_BYTES:
+            return result
+        # The encoder refuses a larger one.
+        size = self._result_bytes = min(size, self._hold.budget.limits.message_bytes)
+        if size > max(self._request_bytes, LARGE_BYTES):
+            self._history[self._spec.name] = LargeResult(size, self._arguments)
+        return result if self._hold.join_backlog(size) else _DROPPED
+
+    async def _wait_to_reply(self) -> None:
+        # `unavailable` invites a retry, which would make the same changes again.
+        await self._hold.reserve(self._result_bytes, is_reply=True, may_refuse=not self._spec.writes)
+
+    def _loss(self) -> Failure:
+        if not self._spec.writes:
+            return self._hold.budget.refusal()
+        return Failure(
+            f"{self._spec.name} ran and its changes stand, but there was no room to keep its result. "
+            "Make fewer such calls at once, or raise limits.bytes_in_flight.",
+            "too_large",
+        )
+
+
+def _estimate(value: Any, samples: int = _MOST_VALUES_SAMPLED) -> int:
+    """About how long a result is as JSON, judged by a few of its values. A lazy one is left unread."""
+    kind = type(value)
+    if kind in _SCALARS:
+        return _SCALAR_BYTES
+    if kind is str or kind is bytes:
+        return len(value)
+    if kind is Encoded:
+        beside = sum(len(text) for block in value.content for text in block.values())
+        return len(value.json or value.value) + beside
+    if kind is list or kind is tuple:
+        members = value
+        samples_here = min(samples, _ITEMS_SAMPLED)
+    elif kind is dict:
+        members = value.values()
+        samples_here = samples
+    elif issubclass(kind, Content) or hasattr(kind, "__pydantic_fields__") or is_dataclass(kind):
+        members = getattr(value, "__dict__", {}).values()
+        samples_here = samples
+    else:
+        return _SCALAR_BYTES
+    sampled = list(islice(members, samples_here))
+    if not sampled:
+        return _SCALAR_BYTES
+    sampled_bytes = sum(_estimate(member, (samples - 1) // len(sampled)) for member in sampled)
+    return sampled_bytes * len(members) // len(sampled)
