@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import grpc
 
-from manydoor import Channel, Failure
+from manydoor import Channel, Failure, Spec
 from manydoor.access import Endpoint
 from manydoor_grpc._status import abort
 
@@ -33,6 +33,7 @@ class Route(NamedTuple):
     """Takes the first request's bytes. Returns the reply's, or writes them to the context."""
     streams_requests: bool = False
     streams_replies: bool = False
+    span_attributes: Callable[[Spec | None, str | None], dict[str, str]] | None = None
 
 
 class Admission:
@@ -59,7 +60,12 @@ class Admission:
                 caller = await self._guard.admit(authorization, certificate, recognised)
                 if not isinstance(raw, bytes):
                     raw = await _first_request(context)
-                channel = Channel(caller, timeout=context.time_remaining(), trace=metadata)
+                channel = Channel(
+                    caller,
+                    timeout=context.time_remaining(),
+                    trace=metadata,
+                    span_attributes=route.span_attributes,
+                )
                 return await route.method(raw, channel, context)
             except Failure as failure:
                 await abort(context, failure)

@@ -14,7 +14,7 @@ from manydoor import Failure
 
 PACKAGE = "manydoor.tools"
 
-_LOWEST_NUMBER = 20_000  # Protobuf keeps 19,000 to 19,999 for itself.
+LOWEST_NUMBER = 20_000  # Protobuf keeps 19,000 to 19,999 for itself.
 _HIGHEST_NUMBER = 2**29 - 1
 # A tool's name that can be read back from its method's: lower-case words, joined by single _ or -.
 _REVERSIBLE = re.compile(r"[a-z][a-z0-9]*(_[a-z0-9]+|-[a-z][a-z0-9]*)*")
@@ -26,7 +26,7 @@ _RESERVED_IN_ENUMS = ("Enum", "UNSPECIFIED", "option", "reserved")
 def number_of(name: str, kind: str) -> int:
     """A valid field number, which is a hash of `name` and `kind`."""
     digest = hashlib.sha256(f"{kind} {name}".encode()).digest()
-    return _LOWEST_NUMBER + int.from_bytes(digest[:8]) % (_HIGHEST_NUMBER - _LOWEST_NUMBER + 1)
+    return LOWEST_NUMBER + int.from_bytes(digest[:8]) % (_HIGHEST_NUMBER - LOWEST_NUMBER + 1)
 
 
 def numbers_of(kinds: Mapping[str, str]) -> dict[str, int]:
@@ -48,6 +48,11 @@ def package_of(plugin: str) -> str:
     return f"{PACKAGE}.{plugin.replace('-', '_')}"
 
 
+def plugin_of(last_part: str) -> str:
+    """The plugin of a package, given its last part. `_linux` is how an export spells `linux`."""
+    return last_part.removeprefix("_").replace("_", "-")
+
+
 def method_of(tool: str) -> str:
     """`shop_find_all` is `FindAll`, `shop_top_10` is `Top_10`, and `shop_find-all` is `Find_All`.
 
@@ -55,10 +60,16 @@ def method_of(tool: str) -> str:
     """
     name = tool.partition("_")[2]
     if not _REVERSIBLE.fullmatch(name):
-        return f"{pascal(name)}__{number_of(name, 'tool'):x}"
+        return hashed_method_of(tool)
     underscored = "_" + name.replace("-", "__")
     method = re.sub(r"_([a-z])", lambda found: found[1].upper(), underscored)
     return f"{method}_" if keyword.iskeyword(method) else method
+
+
+def hashed_method_of(tool: str) -> str:
+    """A name by which any tool can be called. An export uses it where `method_of` would not compile."""
+    name = tool.partition("_")[2]
+    return f"{pascal(name)}__{number_of(name, 'tool'):x}"
 
 
 def is_hashed(method: str) -> bool:

@@ -8,9 +8,10 @@ import grpc
 from manydoor import Gateway
 from manydoor_grpc._calls import Admission, Handler, Route
 from manydoor_grpc._generic import SERVICE, GenericService
-from manydoor_grpc._names import PACKAGE
+from manydoor_grpc._names import PACKAGE, plugin_of
 from manydoor_grpc._proto_file import SERVICE_NAME
 from manydoor_grpc._reflection import Reflection
+from manydoor_grpc._spans import span_attributes, typed_span_attributes
 from manydoor_grpc._typed import TypedServices
 
 _TYPED_PATH = re.compile(
@@ -27,8 +28,10 @@ class Router(grpc.GenericRpcHandler):
         self._typed = TypedServices(gateway)
         self._reflection = Reflection(gateway)
         self._typed_route = lru_cache(_MOST_CACHED_PATHS)(self._make_typed_route)
-        generic_routes = GenericService(gateway).routes()
-        self._routes = {f"/{SERVICE.full_name}/{name}": route for name, route in generic_routes.items()}
+        self._routes: dict[str, Route] = {}
+        for name, route in GenericService(gateway).routes().items():
+            path = f"/{SERVICE.full_name}/{name}"
+            self._routes[path] = route._replace(span_attributes=partial(span_attributes, path))
         for version in ("v1", "v1alpha"):
             path = f"/grpc.reflection.{version}.ServerReflection/ServerReflectionInfo"
             self._routes[path] = Route(self._reflection.answer, streams_requests=True, streams_replies=True)
@@ -50,5 +53,5 @@ class Router(grpc.GenericRpcHandler):
         found = _TYPED_PATH.fullmatch(path)
         if found is None:
             return None
-        plugin = found["plugin"].replace("_", "-")
-        return Route(partial(self._typed.call, plugin, found["method"]))
+        call = partial(self._typed.call, plugin_of(found["plugin"]), found["method"])
+        return Route(call, span_attributes=partial(typed_span_attributes, path))

@@ -7,7 +7,7 @@ from manydoor import Channel, Failure, Gateway, Spec
 from manydoor.doors import Unknown
 from manydoor_grpc._calls import Context
 from manydoor_grpc._codec import Codec
-from manydoor_grpc._names import is_hashed, method_of, package_of, tool_of
+from manydoor_grpc._names import hashed_method_of, is_hashed, method_of, package_of, tool_of
 from manydoor_grpc._proto_file import SERVICE_NAME
 from manydoor_grpc._shapes import STALE_CLIENT_HINT
 
@@ -58,7 +58,7 @@ class TypedServices:
         else:
             candidates = [tool_of(plugin, method)]
         for name in candidates:
-            if method_of(name) == method:
+            if method in (method_of(name), hashed_method_of(name)):
                 return name
         raise Unknown(f"There is no method called {method}. {STALE_CLIENT_HINT}")
 

@@ -15,6 +15,7 @@ from manydoor_mcp._results import Json, failed_call, prompt_result, resource_res
 from manydoor_mcp._sdk import X_MCP_HEADER_KEY, allowed_log_levels
 from manydoor_mcp._sessions import Sessions
 from manydoor_mcp._skills import SCHEME, Skills
+from manydoor_mcp._spans import span_attributes
 
 CallParams = types.CallToolRequestParams | types.GetPromptRequestParams | types.ReadResourceRequestParams
 
@@ -91,6 +92,7 @@ class Calls:
             log=partial(_send_log, ctx, levels) if levels else None,
             ask=asker(ctx, params.request_state, params.input_responses),
             trace=meta if ctx.request is None or "traceparent" in meta else ctx.request.headers,
+            span_attributes=partial(span_attributes, ctx),
         )
         try:
             return to_result(await self._gateway.request(kind, name, arguments or {}, channel))

@@ -33,7 +33,7 @@ class CallRecord:
         if kind != "skill" and "opentelemetry.sdk" in sys.modules:
             from manydoor._calls.telemetry import start_span
 
-            self._finish_span = start_span(view.door, kind, channel.trace)
+            self._finish_span = start_span(view.door, kind, channel)
 
     @cached_property
     def id(self) -> str:
@@ -48,7 +48,7 @@ class CallRecord:
     def finish(self, outcome: str) -> None:
         """Record how the call ended. It never fails."""
         if self._finish_span:
-            self._finish_span(self.spec.name if self.spec else "", outcome, self._seconds())
+            self._finish_span(self.spec, outcome, self._seconds())
         if self._audit:
             self._audit.record(**self._fields(outcome))
 

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
-from manydoor._model.spec import Schema
+from manydoor._model.spec import Schema, Spec
 
 Level = Literal["debug", "info", "warning", "error"]
 """How much a log line matters."""
@@ -60,6 +60,12 @@ class Channel(NamedTuple):
     """Seconds until the caller gives up."""
     trace: Mapping[str, Any] | None = None
     """The request's headers or metadata, in lower case. Only those of W3C trace context are read."""
+    span_attributes: Callable[[Spec | None, str | None], Mapping[str, str]] | None = None
+    """Gives the attributes that OpenTelemetry's conventions ask of this door's protocol.
+
+    It is called only while an SDK is loaded: with (None, None) as the span starts, and as it ends with the
+    spec, if the name was resolved, and the outcome, which is `ok`, `deferred` or an error code.
+    """
 
 
 SILENT = Channel()
