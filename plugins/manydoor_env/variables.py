@@ -3,11 +3,13 @@
 import io
 import os
 import re
-from collections.abc import Iterator
+from collections import ChainMap
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from dotenv.parser import parse_stream
+from dotenv.variables import parse_variables
 
 from manydoor import Failure
 from manydoor_env.files import read
@@ -15,6 +17,7 @@ from manydoor_env.reports import Dotenv, Shadowed
 
 _EXAMPLES = (".env.example", ".env.sample", ".env.template", ".env.dist", "example.env", "env.example")
 _PROCESS = "the process environment"
+_MOST_GROWTH = 128 * 1024  # Linux passes no longer variable to a program.
 _VARIABLE_NAME = re.compile(r"[A-Za-z_][\w.-]*")
 
 
@@ -28,7 +31,7 @@ def check(root: Path, mode: str | None) -> Dotenv:
     """Report which keys are missing, empty, shadowed or set.
 
     Raises:
-        Failure: The mode has no file, or a file cannot be read.
+        Failure: The mode has no file, a file cannot be read, or a value expands without bound.
     """
     files = _existing(root, ".env", ".env.local")
     if mode:
@@ -40,7 +43,7 @@ def check(root: Path, mode: str | None) -> Dotenv:
     unreadable: list[str] = []
     expected = {found.key for found in _definitions(root, example, unreadable)} if example else set()
     # Later definitions win, and the process's come last.
-    definitions = [found for name in files for found in _definitions(root, name, unreadable)]
+    definitions = list(_as_loaded(found for name in files for found in _definitions(root, name, unreadable)))
     known_keys = expected | {found.key for found in definitions}
     definitions += [_Definition(key, os.environ[key], _PROCESS) for key in known_keys & os.environ.keys()]
     winners = {found.key: found for found in definitions}
@@ -84,6 +87,22 @@ def _definitions(root: Path, name: str, unreadable: list[str]) -> Iterator[_Defi
         else:
             unreadable.append(where)
         is_inside_pem = (is_inside_pem or "-----BEGIN" in text) and "-----END" not in text
+
+
+def _as_loaded(definitions: Iterable[_Definition]) -> Iterator[_Definition]:
+    """Expand `${NAME}` and `${NAME:-default}` as `load_dotenv` does. The process's variables come first.
+
+    Raises:
+        Failure: A value grows too long, as when each line repeats the one before it.
+    """
+    earlier: dict[str, str] = {}
+    variables = ChainMap(dict(os.environ), earlier)
+    for key, value, where in definitions:
+        parts = [atom.resolve(variables) for atom in parse_variables(value)]
+        if sum(map(len, parts)) > len(value) + _MOST_GROWTH:
+            raise Failure(f"The value at {where} expands past 128 KiB. Check the variables that it names.")
+        earlier[key] = "".join(parts)
+        yield _Definition(key, earlier[key], where)
 
 
 def _is_stray_base64(key: str, value: str | None) -> bool:

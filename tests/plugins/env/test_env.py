@@ -1,12 +1,15 @@
 import json
+import os
 import re
 import shlex
 import subprocess
 import sys
 import venv
 from pathlib import Path
+from unittest import mock
 
 import pytest
+from dotenv import load_dotenv
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -156,6 +159,39 @@ def test_dotenv_names_keys_and_never_values(tmp_path, monkeypatch):
 def test_two_names_are_not_taken_for_a_name_and_its_value(tmp_path, other):
     report = call(tmp_path, "env_dotenv", {".env": f"AUTHORIZATION=a\n{other}=b\n"})
     assert report["set"] == ["AUTHORIZATION", other]
+
+
+@pytest.mark.parametrize(
+    ("text", "state"),
+    [
+        ("API=${NOPE}", "empty"),
+        ('API="${NOPE} ${NOPE:-}"', "empty"),
+        ("API='${NOPE}'", "empty"),
+        ("API=${API}", "empty"),
+        ("API=${LATER}\nLATER=x", "empty"),
+        ("A=${NOPE}\nB=${A}\nAPI=${B:-x}", "empty"),
+        ("SHOP_BLANK=x\nAPI=${SHOP_BLANK}", "empty"),
+        ("API=${NOPE:-x}", "set"),
+        ("API=$NOPE", "set"),
+        ("API=${SHOP_HOST}", "set"),
+        ("A=x\nB=${A}\nA=\nAPI=${B}", "set"),
+    ],
+)
+def test_a_value_counts_as_what_it_loads_as(tmp_path, text, state):
+    with mock.patch.dict(os.environ, SHOP_HOST="db", SHOP_BLANK=""):
+        assert "API" in call(tmp_path, "env_dotenv", {".env": text})[state]
+        load_dotenv(tmp_path / ".env")
+        assert bool(os.environ["API"].strip()) == (state == "set")
+
+
+def test_definitions_are_compared_as_they_load_across_files(tmp_path):
+    files = {".env": "A=1\nSAME=${A}\nOTHER=${A}", ".env.local": "SAME=1\nA=2\nOTHER=${A}"}
+    assert [row["name"] for row in call(tmp_path, "env_dotenv", files)["shadowed"]] == ["A", "OTHER"]
+
+
+def test_a_value_that_doubles_on_each_line_is_refused(tmp_path):
+    with pytest.raises(Failure, match=r"\.env:19 expands past"):
+        call(tmp_path, "env_dotenv", {".env": "A=x\n" + "A=${A}${A}\n" * 60})
 
 
 def test_every_command_in_the_skill_runs(project):
