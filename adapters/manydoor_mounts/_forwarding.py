@@ -108,7 +108,12 @@ class Forwarder:
             return _results.resource_value(self._name, await client.read_resource(target), entry.mime_type)
 
         async def handle(values: dict[str, Any], context: Context) -> Any:
-            target = entry.uri if isinstance(entry, mcp.Resource) else expand(uri, values)
+            if isinstance(entry, mcp.Resource):
+                target = entry.uri
+            elif "whole-uri" in values:
+                target = values["whole-uri"].removeprefix(f"{self._name}:")
+            else:
+                target = expand(uri, values)
             return await self.send("resource", partial(read, target), context)
 
         # With the mount's name as its scheme, a URI is unique, and leads to this plugin alone.

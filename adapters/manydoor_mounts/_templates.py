@@ -1,21 +1,15 @@
-"""Translates a server's URI templates to the core's syntax, and fills them in again."""
+"""Gives a server's URI templates to the core, and fills in those that it has read variables from."""
 
 import re
 from urllib.parse import quote, urlencode
 
-_SERVER_VARIABLE = re.compile(r"\{(/?)(\w+)(\*?)\}")
+_WILDCARD = re.compile(r"\{(\w+)\*\}")
 _CORE_EXPRESSION = re.compile(r"\{([+?]?)([\w,]+)\}")
 
 
 def in_core_syntax(template: str) -> str:
-    """Respell `{/x}` as `/{x}`, `{/x*}` as `/{+x}` and `{x*}` as `{+x}`."""
-
-    def respell(match: re.Match[str]) -> str:
-        slash, name, star = match.groups()
-        operator = "+" if star else ""
-        return slash + "{" + operator + name + "}"
-
-    return _SERVER_VARIABLE.sub(respell, template)
+    """Respell `{x*}` as `{+x}`, since servers such as FastMCP mean a path by it."""
+    return _WILDCARD.sub(r"{+\1}", template)
 
 
 def expand(template: str, values: dict[str, str]) -> str:

@@ -106,10 +106,10 @@ class Capability:
 
 
 def _with_uri(spec: Spec, typed: bool) -> Spec:
-    from manydoor._schema.templates import quote_uri, template_of
+    from manydoor._schema.templates import Template, quote_uri, template_of
 
     uri = quote_uri(spec.uri or "")
-    template = template_of(uri)
+    template = Template(uri) if typed else template_of(uri)
     variables = [*template.path, *template.query]
     if not typed:
         text = {name: {"type": "string"} for name in variables}

@@ -252,6 +252,9 @@ class Plugin:
         be null only if its schema allows that. Any finer constraint is the handler's to check, and defaults
         are the handler's to apply. If the plugin is being served, connected clients are told.
 
+        A resource's URI may be any template of RFC 6570. If it has more than `{x}`, one `{+x}` and a closing
+        `{?x,y}`, each kept apart, the handler gets one argument, `whole-uri`: the URI that was read.
+
         Args:
             spec: The description. The plugin's name is put before `spec.name`.
             handler: An async function of the arguments, as a dict, and the `Context`. Its result is checked

@@ -1,4 +1,7 @@
-"""URI templates: `{x}` is one segment, `{+x}` a path, and a closing `{?x,y}` the query."""
+"""URI templates: `{x}` is one segment, `{+x}` a path, and a closing `{?x,y}` the query.
+
+A resource with no typed function may have any other template of RFC 6570 too, and then gets the whole URI.
+"""
 
 import re
 from collections.abc import Sequence
@@ -7,8 +10,10 @@ from urllib.parse import parse_qsl, quote, unquote
 
 from manydoor._model.errors import Failure
 from manydoor._model.spec import Spec
+from manydoor._schema.uri_pattern import UriPattern
 
 _VARIABLE = r"\{(\+?)(\w+)\}"
+_WHOLE_URI = "whole-uri"  # No variable of a `Template` can have this name.
 _SCHEME = r"[^:/]+:"
 _ABSOLUTE_PATH = r"[/\\]|[A-Za-z]:[/\\]"
 
@@ -59,11 +64,39 @@ class Template:
         for name, value in parse_qsl(query, keep_blank_values=True):
             if name in values:
                 raise Failure(f"The URI gives {name} twice. Write a list as JSON text.", "invalid_argument")
+            if name == _WHOLE_URI:
+                raise Failure(f"The URI cannot give {name}.", "invalid_argument")
             values[name] = value
         for name, value in values.items():
-            if _could_leave_folder(value):
-                raise Failure(f"{name} must not hold '..' or an absolute path.", "invalid_argument")
+            _check_stays_in_folder(name, value)
         return values
+
+
+class WholeUriTemplate:
+    """Any template of RFC 6570. Many cannot be read back into their variables, so it has one: `whole-uri`.
+
+    Raises:
+        ValueError: It is not valid.
+    """
+
+    path = (_WHOLE_URI,)
+    query = ()
+
+    def __init__(self, template: str) -> None:
+        self._pattern = UriPattern(template)
+
+    def match(self, uri: str) -> dict[str, str] | None:
+        """Return `uri` as it is, or None if it is not of this template.
+
+        Raises:
+            Failure: With `invalid_argument`, if a value has an undeclared name or could leave a folder.
+        """
+        values = self._pattern.values_in(quote_uri(uri))
+        if values is None:
+            return None
+        for value in values:
+            _check_stays_in_folder("A value in the URI", unquote(value))
+        return {_WHOLE_URI: uri}
 
 
 def _compile(literals: list[str], operators: list[str]) -> re.Pattern[str]:
@@ -82,15 +115,19 @@ def _compile(literals: list[str], operators: list[str]) -> re.Pattern[str]:
     return re.compile(pattern)
 
 
-def _could_leave_folder(value: str) -> bool:
+def _check_stays_in_folder(name: str, value: str) -> None:
     segments = re.split(r"[/\\]", value)
-    return ".." in segments or re.match(_ABSOLUTE_PATH, value) is not None or "\0" in value
+    if ".." in segments or re.match(_ABSOLUTE_PATH, value) or "\0" in value:
+        raise Failure(f"{name} must not hold '..' or an absolute path.", "invalid_argument")
 
 
 @lru_cache(maxsize=4096)
-def template_of(uri: str) -> Template:
-    """Return the `Template` of a URI, compiled once. Raises `ValueError` as that does."""
-    return Template(uri)
+def template_of(uri: str) -> Template | WholeUriTemplate:
+    """Return the template of a URI, compiled once. Raises `ValueError` if RFC 6570 does not allow it."""
+    try:
+        return Template(uri)
+    except ValueError:
+        return WholeUriTemplate(uri)
 
 
 def match_resource(uri: str, specs: Sequence[Spec]) -> tuple[str, dict[str, str]] | None:

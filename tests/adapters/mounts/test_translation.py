@@ -28,7 +28,7 @@ def test_odd_entries_on_any_page_cost_no_other(app):
     (info,) = (one for one in app.catalog.plugins() if one.name == "up")
     assert sum(spec.kind == "tool" for spec in info.specs) == 28
     assert all(spec.untrusted for spec in info.specs)
-    assert ["up_odd" in problem for problem in info.problems] == [True]
+    assert ["up_odd" in problem and "{=a}" in problem for problem in info.problems] == [True]
     assert app.call("up_bare", {"any": 1}) == {"tool": "bare", "any": 1}
     assert app.call("up_draft4", {"n": "3"}) == {"tool": "draft4", "n": 3}
 
@@ -133,10 +133,22 @@ def test_resources_and_prompts(app):
     refusal("invalid_argument", app.prompt, "up_greet")
 
 
+@pytest.mark.parametrize(
+    "uri",
+    ["note://tree", "note://tree/a%2Fb/c", "note://wild/a/b", "note://all/1,2%2C3/abc.md;rev=4?k=v&j=w#top"],
+)
+def test_any_template_is_read_by_the_uri_that_the_caller_gave(app, uri):
+    assert app.read(f"up:{uri}")["text"] == uri
+
+
+def test_a_caller_cannot_give_another_uri_as_a_variable(app):
+    refusal("invalid_argument", app.read, "up:note://plain/x?whole-uri=up:note://other")
+
+
 @settings(max_examples=30)
-@given(st.text("a%2e?#& é", min_size=1), st.text("a%&=+ "))
-def test_template_values_arrive_encoded_once(app, path, depth):
-    uri = f"note://tree/{quote(path)}?depth={quote(depth)}"
+@given(st.sampled_from(["tree", "plain"]), st.text("a%2e?#& é", min_size=1), st.text("a%&=+ "))
+def test_template_values_arrive_encoded_once(app, host, path, depth):
+    uri = f"note://{host}/{quote(path)}?depth={quote(depth)}"
     assert app.read(f"up:{uri}")["text"] == uri
 
 

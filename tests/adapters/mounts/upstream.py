@@ -77,7 +77,10 @@ TOOLS = [
 RESOURCES = [{"uri": "note://a b", "name": "note"}, {"uri": "note://{braces}", "name": "note"}, {"uri": 3}]
 TEMPLATES = [
     {"uriTemplate": "note://tree{/path*}{?depth}", "name": "tree"},
-    {"uriTemplate": "note://odd/{a}{b}", "name": "odd"},
+    {"uriTemplate": "note://odd/{=a}", "name": "odd"},
+    {"uriTemplate": "note://plain/{+path}{?depth}", "name": "plain"},
+    {"uriTemplate": "note://wild/{path*}", "name": "wild"},
+    {"uriTemplate": "note://all/{a,b}/{x:3}{.ext}{;rev}{?filter*}{#part}", "name": "all"},
 ]
 PROMPTS = [{"name": "greet", "arguments": [{"name": "who", "required": True}]}]
 SKILLS = {
