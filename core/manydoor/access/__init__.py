@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     # isort: off
     from manydoor.access._endpoint import endpoint as endpoint
     from manydoor.access._endpoint import Endpoint as Endpoint
+    from manydoor.access._descriptors import Descriptors as Descriptors
     from manydoor.access._guard import Guard as Guard
     from manydoor._model.errors import Unauthenticated as Unauthenticated
     from manydoor._model.errors import RateLimited as RateLimited

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from manydoor._model.errors import Failure
 from manydoor.access._address import Address, is_loopback, parse_address
+from manydoor.access._descriptors import Descriptors
 from manydoor.access._guard import Guard
 from manydoor.access._sockets import listen, private_unix_socket
 from manydoor.access._tls import Tls, load_tls, server_context
@@ -34,6 +35,8 @@ class Endpoint:
         """The certificate files, if the door must use TLS."""
         self.guard = guard
         """Admits each request."""
+        self.descriptors: Descriptors = launch.shared.setdefault("descriptors", Descriptors())
+        """Tells when connections are too many."""
         self._options = launch.options
         self._app = launch.gateway.app
 
@@ -140,7 +143,8 @@ def _check_allowed(address: Address, options: Options, tls: Tls | None) -> None:
 def _shared_guard(launch: Launch) -> Guard:
     """The one guard of all the doors of a `serve`, so that they have one token and one rate limit."""
     if "guard" not in launch.shared:
-        launch.shared["guard"] = Guard(launch.gateway.app, no_auth=True, token=launch.options.token)
+        options = launch.options
+        launch.shared["guard"] = Guard(launch.gateway.app, no_auth=True, token=options.token, counts=options.counts)
     guard: Guard = launch.shared["guard"]
     return guard
 

@@ -20,12 +20,13 @@ class Guard:
         no_auth: Ask for no token.
         token: The shared token, where MANYDOOR_TOKEN is not set. By default a random one, which nobody
             knows until `publish_token`.
+        counts: `Options.counts`, with which workers keep one rate limit.
 
     Raises:
         Failure: `[access]` is wrong.
     """
 
-    def __init__(self, app: Host, *, no_auth: bool = False, token: str | None = None) -> None:
+    def __init__(self, app: Host, *, no_auth: bool = False, token: str | None = None, counts: int | None = None) -> None:
         access = app.config.access
         self.wants_token = not no_auth
         """Whether a request must carry a bearer token."""
@@ -37,7 +38,7 @@ class Guard:
         MANYDOOR_SECRET, MANYDOOR_TOKEN or named tokens in their environment."""
         if access.calls_per_minute is not None and access.calls_per_minute < 1:
             raise Failure("`calls_per_minute` in [access] must be above 0.", "invalid_argument")
-        self._rate = RateLimit(access.calls_per_minute) if access.calls_per_minute else None
+        self._rate = RateLimit(access.calls_per_minute, counts) if access.calls_per_minute else None
         self._jwts = None
         if access.jwt:
             from manydoor.access._jwt import JwtVerifier

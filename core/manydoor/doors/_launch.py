@@ -25,6 +25,8 @@ class Options(NamedTuple):
     """Set under `--workers`. Worker 0 claims the ports, and later ones join it there."""
     token: str | None = None
     """The token that the workers' supervisor made."""
+    counts: int | None = None
+    """The descriptor of the memory in which the workers count calls for the rate limit."""
 
 
 class Launch:

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import os
 import signal
-import sys
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -89,8 +88,8 @@ def run(app: "App", main: Callable[[asyncio.Event], Awaitable[T]], *, server: bo
 
 
 def _fast_loop() -> Any:
-    if sys.platform == "win32":
+    try:
+        import uvloop
+    except ImportError:  # It has no wheel for Windows and some other platforms, and only adds speed.
         return asyncio.new_event_loop()
-    import uvloop
-
     return uvloop.new_event_loop()

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import os
 import socket
 import threading
 from collections.abc import Mapping
@@ -34,7 +35,8 @@ class SupervisedServer:
             Failure: A door failed after it was ready. An earlier failure is the supervisor's to show.
         """
         order = json.loads(self._reader.readline())
-        options = options._replace(worker=order["worker"], token=order["token"])
+        os.set_inheritable(order["counts"], False)
+        options = options._replace(worker=order["worker"], token=order["token"], counts=order["counts"])
         # On a thread, so that a tool that blocks the loop cannot keep an orphaned worker alive.
         threading.Thread(target=self._listen, daemon=True).start()
         try:

@@ -1,8 +1,8 @@
 """`serve --workers`: copies of this command that share each TCP port.
 
-Each worker has a socket pair to its supervisor. It reads one JSON line there, with its number, the token and
-the doors, and answers with its addresses or its failure. One more line asks it to drain, and the end of the
-stream means that the supervisor has died. `_supervised.py` is the worker's side.
+Each worker has a socket pair to its supervisor. It reads one JSON line there, with its number, the token,
+the rate limit's memory and the doors, and answers with its addresses or its failure. One more line asks it to
+drain, and the end of the stream means that the supervisor has died. `_supervised.py` is the worker's side.
 """
 
 import asyncio
@@ -21,6 +21,7 @@ from typing import NamedTuple
 from manydoor._app import App
 from manydoor._model.errors import Failure
 from manydoor.access._guard import Guard
+from manydoor.access._rate import make_shared_counts
 from manydoor.access._tokens import make_token
 from manydoor.doors._launch import Options
 from manydoor.doors._status import STATUS
@@ -72,6 +73,7 @@ class _Supervisor:
         self._doors = doors
         self._stopping = stopping
         self._token = make_token()
+        self._counts = make_shared_counts()  # It outlives each worker, and closes with this process.
         self._numbers = itertools.count()
         self._links: dict[Process, asyncio.StreamWriter] = {}
 
@@ -144,14 +146,14 @@ class _Supervisor:
         """
         ours, theirs = socket.socketpair()
         reader, link = await asyncio.open_connection(sock=ours)
-        order = {"worker": next(self._numbers), "token": self._token, "doors": self._doors}
+        order = {"worker": next(self._numbers), "token": self._token, "counts": self._counts, "doors": self._doors}
         link.write(json.dumps(order).encode() + b"\n")
         with theirs:
             process = await asyncio.create_subprocess_exec(
                 sys.executable,
                 *sys.orig_argv[1:],
                 env={**os.environ, _LINK_VARIABLE: str(theirs.fileno())},
-                pass_fds=[theirs.fileno()],
+                pass_fds=[theirs.fileno(), self._counts],
             )
         self._links[process] = link
 

@@ -12,6 +12,9 @@ from manydoor.http._exchange import EXCHANGE, Exchange
 from manydoor.http._origins import OriginCheck
 from manydoor.http._requests import route_of
 
+SURPLUS = "manydoor.surplus"
+"""The key in an ASGI scope's `state` that is true if there are no descriptors to keep the connection."""
+
 _REFUSAL_HEADERS = ("www-authenticate", "retry-after")
 
 
@@ -47,14 +50,17 @@ class Edge:
         """Serve one HTTP request. Lifespan and WebSocket events are ignored."""
         if scope["type"] != "http":
             return
-        exchange = scope[EXCHANGE] = Exchange(send)
+        exchange = scope[EXCHANGE] = Exchange(send, lambda: self._draining or _is_surplus(scope))
         try:
             await self._entry(scope, receive, exchange.send)
         finally:
             exchange.close()
 
     def begin_draining(self) -> None:
-        """Answer `/readyz` with 503 from this moment, and call `on_drain`. Requests are still served."""
+        """Answer `/readyz` with 503 from this moment, and call `on_drain`.
+
+        Requests are still served, but each response closes its connection.
+        """
         self._draining = True
         if self._on_drain:
             self._on_drain()
@@ -66,9 +72,15 @@ class Edge:
             respond = PlainTextResponse("draining\n", 503)
         elif route in ("/healthz", "/readyz"):
             respond = PlainTextResponse("ok\n")
+        elif _is_surplus(scope):
+            respond = PlainTextResponse("Too many connections are open. Try again later.\n", 503)
         else:
             respond = self._check.refusal(Headers(scope=scope)) or self._routes
         await respond(scope, receive, send)
+
+
+def _is_surplus(scope: Scope) -> bool:
+    return bool(scope.get("state", {}).get(SURPLUS))
 
 
 class _Cors(CORSMiddleware):

@@ -1,6 +1,6 @@
 """One request and its response, and the room that they take of `limits.bytes_in_flight`."""
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 
 from starlette.types import Message, Send
 
@@ -13,17 +13,26 @@ _PIECE_BYTES = 256 * 1024
 
 
 class Exchange:
-    """Keeps a request's room until the client has read the response."""
+    """Keeps a request's room until the client has read the response.
+
+    Args:
+        send: The server's own.
+        is_last: Says whether the response must close its connection.
+    """
 
     hold: Hold | None = None
     """Set once the caller is admitted."""
 
-    def __init__(self, send: Send) -> None:
+    def __init__(self, send: Send, is_last: Callable[[], bool]) -> None:
+        self._is_last = is_last
         self._send = send
 
     def send(self, message: Message) -> Awaitable[None]:
         """ASGI's `send`. With a large body, it returns only when nearly all of that has left the process."""
-        if len(message.get("body", b"")) > LARGE_BYTES:
+        if message["type"] == "http.response.start" and self._is_last():
+            headers = [header for header in message.get("headers", ()) if header[0].lower() != b"connection"]
+            message = {**message, "headers": [*headers, (b"connection", b"close")]}
+        elif len(message.get("body", b"")) > LARGE_BYTES:
             return self._send_in_pieces(message)
         return self._send(message)
 

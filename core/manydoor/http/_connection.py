@@ -1,0 +1,113 @@
+"""One HTTP connection: uvicorn's protocol, with the bounds that uvicorn leaves out."""
+
+import asyncio
+from collections.abc import Callable
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from manydoor.access import certificate_name
+from manydoor.http._requests import CERTIFICATE
+
+# Both of uvicorn's protocols have the members that are used here. httptools is the faster.
+if TYPE_CHECKING or find_spec("httptools"):
+    from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol as _Protocol
+else:
+    from uvicorn.protocols.http.h11_impl import H11Protocol as _Protocol
+
+MOST_HEADER_BYTES = 64 * 1024
+
+CHECKS_PER_SILENCE = 4
+"""How often `check` is to be called within `limits.silence_seconds`.
+
+Checks are counted in place of seconds, so that a client is not blamed for the time that the loop was blocked.
+"""
+
+_LEAST_BODY_BYTES = 16 * 1024  # In each `limits.silence_seconds`. A slower body is a trickle.
+
+
+class Connection(_Protocol):
+    """Passes the client's certificate on, bounds a request's headers, and notices a client that stalls."""
+
+    on_lost: Callable[[], None] | None = None
+    """Called when the connection has closed."""
+    _unparsed_bytes = 0
+    _body_bytes = 0
+    """What has come since the body last made progress."""
+    _owes_headers = True
+    """Whether the client has begun a request, or a connection, and has not finished the headers."""
+    _stalled_checks = 0
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether it can be closed without cutting a response off."""
+        return not self._is_answering and not self.transport.get_write_buffer_size()
+
+    def check(self) -> None:
+        """Close the connection if the client has kept the server waiting for too long."""
+        self._stalled_checks = self._stalled_checks + 1 if self._waits_for_client() else 0
+        if self._stalled_checks > CHECKS_PER_SILENCE:
+            self.transport.abort()
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        """Note who the client's certificate says that it is."""
+        super().connection_made(transport)
+        self.app_state[CERTIFICATE] = certificate_name(transport.get_extra_info("peercert"))
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        """Call `on_lost`."""
+        super().connection_lost(exc)
+        if self.on_lost:
+            self.on_lost()
+
+    def data_received(self, data: bytes) -> None:
+        """Parse what has come, and note whether it is progress."""
+        cycle, was_answering = self.cycle, self._is_answering
+        self._unparsed_bytes += len(data)
+        super().data_received(data)
+        if self.cycle is not cycle:
+            self._owes_headers = False
+            self._note_progress()
+        elif not was_answering:  # This is part of some headers, or the rest of a body that was refused.
+            self._owes_headers = True
+        elif self.cycle.more_body:
+            self._body_bytes += len(data)
+            if self._body_bytes >= _LEAST_BODY_BYTES:
+                self._note_progress()
+        self._bound_headers()
+
+    def resume_writing(self) -> None:
+        """Note that the client has read some of its response."""
+        self._note_progress()
+        super().resume_writing()
+
+    def on_body(self, body: bytes) -> None:
+        """Take a piece of a body from httptools."""
+        self._unparsed_bytes = 0
+        super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        """Take the end of a request from httptools."""
+        self._unparsed_bytes = 0
+        super().on_message_complete()
+
+    @property
+    def _is_answering(self) -> bool:
+        return self.cycle is not None and not self.cycle.response_complete
+
+    def _bound_headers(self) -> None:
+        """httptools keeps headers or a trailer until they end, before any token is checked. h11 has a bound."""
+        uses_httptools = hasattr(self, "parser")
+        if self._unparsed_bytes > MOST_HEADER_BYTES and uses_httptools and not self.transport.is_closing():
+            self.send_400_response(f"The request's headers are over {MOST_HEADER_BYTES} bytes.")
+
+    def _note_progress(self) -> None:
+        self._stalled_checks = self._body_bytes = 0
+
+    def _waits_for_client(self) -> bool:
+        # A transport that is closing stays open until the client has read the rest.
+        if self._owes_headers or self.flow.write_paused or self.transport.is_closing():
+            return True
+        if not self._is_answering or not self.cycle.more_body:
+            return False
+        is_held_back = self.flow.read_paused or self.cycle.waiting_for_100_continue
+        return not is_held_back
