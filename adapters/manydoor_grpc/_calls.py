@@ -8,20 +8,16 @@ from typing import Any, NamedTuple, TypeAlias
 
 import grpc
 
-from manydoor import Channel, Failure, Spec
+from manydoor import Caller, Channel, Failure, Spec
 from manydoor.access import Endpoint
+from manydoor.doors import Hold, current_hold
+from manydoor_grpc._intake import Intake
+from manydoor_grpc._outflow import Outflow
 from manydoor_grpc._status import abort
 
 Context = grpc.aio.ServicerContext[Any, bytes]
 Handler: TypeAlias = "grpc.RpcMethodHandler[Any, Any]"
 
-# By whether the requests, and whether the replies, are streams.
-_HANDLERS: dict[tuple[bool, bool], Callable[[Any], Handler]] = {
-    (False, False): grpc.unary_unary_rpc_method_handler,
-    (False, True): grpc.unary_stream_rpc_method_handler,
-    (True, False): grpc.stream_unary_rpc_method_handler,
-    (True, True): grpc.stream_stream_rpc_method_handler,
-}
 _QUIET_SECONDS = 0.05
 _MOST_WAITS_FOR_QUIET = 10
 
@@ -31,7 +27,6 @@ class Route(NamedTuple):
 
     method: Callable[[bytes, Channel, Context], Awaitable[bytes | None]]
     """Takes the first request's bytes. Returns the reply's, or writes them to the context."""
-    streams_requests: bool = False
     streams_replies: bool = False
     span_attributes: Callable[[Spec | None, str | None], dict[str, str]] | None = None
 
@@ -39,7 +34,9 @@ class Route(NamedTuple):
 class Admission:
     """Every call but a health check passes here."""
 
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: Endpoint, intake: Intake, outflow: Outflow) -> None:
+        self._intake = intake
+        self._outflow = outflow
         self._guard = endpoint.guard
         self._checks_certificates = bool(endpoint.tls and endpoint.tls.client_ca)
         self._resumed: asyncio.Event | None = None
@@ -49,24 +46,15 @@ class Admission:
     def handler(self, route: Route, metadata: dict[str, Any]) -> Handler:
         """The handler of one call. It admits the caller, runs the method, and turns errors into statuses."""
         authorization = metadata.get("authorization")
-        recognised = self._guard.recognise(authorization)
 
-        async def handle(raw: Any, context: Context) -> bytes | None:
+        async def handle(_: object, context: Context) -> bytes | None:
             if self._resumed:
                 self._paused_calls += 1
                 await self._resumed.wait()
             try:
                 certificate = _certificate_name(context) if self._checks_certificates else None
-                caller = await self._guard.admit(authorization, certificate, recognised)
-                if not isinstance(raw, bytes):
-                    raw = await _first_request(context)
-                channel = Channel(
-                    caller,
-                    timeout=context.time_remaining(),
-                    trace=metadata,
-                    span_attributes=route.span_attributes,
-                )
-                return await route.method(raw, channel, context)
+                caller = await self._guard.admit(authorization, certificate)
+                return await self._answer(route, caller, metadata, context)
             except Failure as failure:
                 await abort(context, failure)
             except grpc.aio.BaseError:  # The caller has gone.
@@ -77,9 +65,31 @@ class Admission:
                 await abort(context, Failure(message, "internal"))
 
         # gRPC reads a single request into memory before the handler can refuse it. A stream is the same on
-        # the wire and is read on demand, so a stranger's request is taken as one.
-        as_stream = route.streams_requests or not recognised
-        return _HANDLERS[as_stream, route.streams_replies](handle)
+        # the wire and is read on demand, so every request is taken as one.
+        if route.streams_replies:
+            return grpc.stream_stream_rpc_method_handler(handle)
+        return grpc.stream_unary_rpc_method_handler(handle)
+
+    async def _answer(
+        self, route: Route, caller: Caller, metadata: dict[str, Any], context: Context
+    ) -> bytes | None:
+        """Read the request and run the method, within `limits.bytes_in_flight`."""
+        hold = Hold(self._guard.budget, caller.name)
+        current_hold.set(hold)
+        reply = None
+        try:
+            raw = await self._intake.read(context, hold)
+            channel = Channel(
+                caller,
+                timeout=context.time_remaining(),
+                trace=metadata,
+                span_attributes=route.span_attributes,
+            )
+            watched = self._outflow.watching(context, hold) if route.streams_replies else context
+            reply = await route.method(raw, channel, watched)
+            return reply
+        finally:
+            self._outflow.close_when_sent(reply, context, hold)
 
     @asynccontextmanager
     async def paused(self) -> AsyncIterator[None]:
@@ -92,13 +102,6 @@ class Admission:
                 break
         yield
         self._resumed.set()
-
-
-async def _first_request(context: Context) -> bytes:
-    raw = await context.read()
-    if not isinstance(raw, bytes):
-        raise Failure("The call holds no request.", "invalid_argument")
-    return raw
 
 
 def _certificate_name(context: Context) -> str | None:

@@ -34,7 +34,7 @@ class Router(grpc.GenericRpcHandler):
             self._routes[path] = route._replace(span_attributes=partial(span_attributes, path))
         for version in ("v1", "v1alpha"):
             path = f"/grpc.reflection.{version}.ServerReflection/ServerReflectionInfo"
-            self._routes[path] = Route(self._reflection.answer, streams_requests=True, streams_replies=True)
+            self._routes[path] = Route(self._reflection.answer, streams_replies=True)
 
     def forget(self) -> None:
         """Drop all that was built from the tools, since they have changed. Safe on any thread."""

@@ -1,17 +1,20 @@
 """Binds the port, serves, and shuts down without losing a call."""
 
 import asyncio
+import math
 from contextlib import suppress
 
 import grpc
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
 from manydoor import Gateway
 from manydoor.access import Endpoint, endpoint
-from manydoor.doors import Launch, Limits
+from manydoor.doors import LARGE_BYTES, Launch, Limits
 from manydoor_grpc._calls import Admission
-from manydoor_grpc._generic import SERVICE
+from manydoor_grpc._health import Health
+from manydoor_grpc._intake import Intake
+from manydoor_grpc._outflow import Outflow
 from manydoor_grpc._router import Router
+from manydoor_grpc._silence import TICK_SECONDS
 
 _DEFAULT_ADDRESS = "127.0.0.1:50051"
 # Room for a request's framing, so that one just past the limit gets the core's own refusal.
@@ -24,32 +27,60 @@ async def serve(gateway: Gateway, launch: Launch) -> None:
     """Serve until `launch.stopping` is set. Raises `Failure` if the address is unsafe or cannot be bound."""
     where = endpoint(launch, default=_DEFAULT_ADDRESS)
     limits = gateway.app.config.limits
-    admission = Admission(where)
+    intake = Intake(gateway.app.budget)
+    outflow = Outflow(gateway.app)
+    admission = Admission(where, intake, outflow)
     router = Router(gateway, admission)
-    server = grpc.aio.server(handlers=[router], options=_options(where, limits))
-    health_service = health.aio.HealthServicer()
-    health_pb2_grpc.add_HealthServicer_to_server(health_service, server)
-    await health_service.set(SERVICE.full_name, health_pb2.HealthCheckResponse.SERVING)
+    health = Health(gateway)
+    server = grpc.aio.server(handlers=[router, await health.handler()], options=_options(where, limits))
     port = _bind(server, where)
     await server.start()
-    unsubscribe = gateway.app.on_change(router.forget)
+
+    def forget_tools() -> None:
+        router.forget()
+        health.refresh()
+
+    async def keep_watch() -> None:
+        while True:
+            await asyncio.sleep(TICK_SECONDS)
+            intake.tick()
+            health.intake.tick()
+            await outflow.tick(port)
+            where.descriptors.check()  # gRPC refuses the connections past its bound in silence.
+
+    unsubscribe = gateway.app.on_change(forget_tools)
+    watching = asyncio.create_task(keep_watch())
     try:
         launch.ready(where.address(port))
         await launch.stopping.wait()
-        await health_service.enter_graceful_shutdown()
+        await health.begin_draining()
         await _finish_calls(server, admission, launch, limits)
     finally:
         unsubscribe()
+        watching.cancel()
         await server.stop(None)
 
 
 def _options(where: Endpoint, limits: Limits) -> list[tuple[str, int]]:
+    silence_ms = math.ceil(min(limits.silence_seconds * 1000, _UNLIMITED // 2))
     return [
         ("grpc.so_reuseport", int(where.shared)),
         ("grpc.max_receive_message_length", min(limits.message_bytes + _FRAMING_BYTES, _UNLIMITED)),
         # Past 1,000 waiting calls gRPC cancels some at random. The core's queue refuses them with a reason.
         ("grpc.server.max_pending_requests", _UNLIMITED),
         ("grpc.server.max_pending_requests_hard_limit", _UNLIMITED),
+        # A request that is not being read gets a small window. Left to itself, gRPC widens that to megabytes.
+        ("grpc.http2.bdp_probe", 0),
+        ("grpc.http2.lookahead_bytes", LARGE_BYTES),
+        ("grpc.max_allowed_incoming_connections", where.descriptors.most_connections),
+        # A client must finish its handshakes and then answer pings, which it cannot do in mid-frame.
+        ("grpc.server_handshake_timeout_ms", silence_ms),
+        ("grpc.http2.settings_timeout", silence_ms),
+        ("grpc.keepalive_time_ms", silence_ms),
+        ("grpc.keepalive_permit_without_calls", 1),
+        ("grpc.http2.ping_timeout_ms", 2 * silence_ms),
+        # Its own pings may come at any rate. By default, the third within five minutes ends its calls.
+        ("grpc.http2.max_ping_strikes", 0),
     ]
 
 

@@ -20,7 +20,7 @@ from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
 from manydoor import Failure
-from manydoor.doors import Limits, Overlong
+from manydoor.doors import LARGE_BYTES, Budget, Hold, Overlong, current_hold
 from manydoor_mcp._pipes import Output
 from manydoor_mcp._results import Json, rpc_error
 from manydoor_mcp._sdk import (
@@ -48,9 +48,10 @@ _ENCODER = msgspec.json.Encoder(enc_hook=to_jsonable_python)
 class Dispatcher:
     """Answers each request in a task of its own, and reads more slowly when too many are running."""
 
-    def __init__(self, output: Output, limits: Limits) -> None:
+    def __init__(self, output: Output, budget: Budget) -> None:
         self._output = output
-        self._limits = limits
+        self._budget = budget
+        self._limits = budget.limits
         self.answering: set[Task] = set()
         """The task of every request that has no answer yet."""
         self.calls: set[Task] = set()
@@ -79,7 +80,10 @@ class Dispatcher:
                         await self._wait_for_a_call()
                     elif len(self._lookups) >= _MOST_LOOKUPS:
                         await self._wait_for_a_lookup()
-                    task = self._start(message, on_request)
+                    hold = Hold(self._budget, "stdio")
+                    if len(line) > LARGE_BYTES and not await self._make_room(message, hold, len(line)):
+                        continue
+                    task = self._start(message, on_request, hold, len(line))
                     if message.method == "initialize":  # The requests piped in behind it depend on it.
                         await asyncio.wait([task])
                 elif message:
@@ -179,18 +183,32 @@ class Dispatcher:
                     await self._call_ended.wait()
             self._calls_are_stalled = not self._call_ended.is_set()
 
-    def _start(self, request: JSONRPCRequest, on_request: OnRequest) -> Task:
-        task = asyncio.create_task(self._answer(request, on_request))
+    async def _make_room(self, request: JSONRPCRequest, hold: Hold, size: int) -> bool:
+        """Stop reading while large requests pile up. Returns False if this one had to be refused."""
+        try:
+            if self._budget.is_overdrawn or not hold.join_backlog(size):
+                await hold.reserve(size)
+        except Failure as failure:
+            self._send({"jsonrpc": "2.0", "id": request.id, "error": rpc_error(failure).error})
+            return False
+        return True
+
+    def _start(self, request: JSONRPCRequest, on_request: OnRequest, hold: Hold, size: int) -> Task:
+        task = asyncio.create_task(self._answer(request, on_request, hold, size))
         self._tasks_by_id[request.id] = task
         self.answering.add(task)
         if request.method in CALL_METHODS and len(self.calls) < self._limits.calls:
             self.calls.add(task)
         elif request.method != "subscriptions/listen":
             self._lookups.add(task)
-        task.add_done_callback(partial(self._finish, request.id))
+        task.add_done_callback(partial(self._finish, request.id, hold))
         return task
 
-    def _finish(self, request_id: RequestId, task: Task) -> None:
+    def _finish(self, request_id: RequestId, hold: Hold, task: Task) -> None:
+        if hold.size:
+            self._output.when_emptied(hold.close)
+        else:
+            hold.close()
         self.answering.remove(task)
         self._lookups.discard(task)
         if self._tasks_by_id.get(request_id) is task:
@@ -200,12 +218,16 @@ class Dispatcher:
             self._calls_are_stalled = False
             self._call_ended.set()
 
-    async def _answer(self, request: JSONRPCRequest, on_request: OnRequest) -> None:
+    async def _answer(self, request: JSONRPCRequest, on_request: OnRequest, hold: Hold, size: int) -> None:
         reply = {"jsonrpc": "2.0", "id": request.id}
         exchange = Exchange(self, request.id, request.params)
+        current_hold.set(hold)
         try:
+            await hold.reserve(size)
             result = await on_request(exchange, request.method, request.params)
             self._send(reply | {"result": result})
+        except Failure as failure:
+            self._send(reply | {"error": rpc_error(failure).error})
         except Exception as error:
             self._send(reply | {"error": modern_error_data(error).model_dump(exclude_none=True)})
 

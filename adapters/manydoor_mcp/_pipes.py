@@ -60,6 +60,7 @@ class Output:
         self.emptied = asyncio.Event()
         """Set while every line has been written."""
         self.emptied.set()
+        self._on_emptied: list[Callable[[], None]] = []
 
     @property
     def full(self) -> bool:
@@ -73,6 +74,13 @@ class Output:
         self._filled.set()
         self.emptied.clear()
 
+    def when_emptied(self, callback: Callable[[], None]) -> None:
+        """Call `callback` once every line has been written."""
+        if self.emptied.is_set():
+            callback()
+        else:
+            self._on_emptied.append(callback)
+
     async def run(self) -> None:
         """Write until cancelled, or until nobody is reading any more."""
         with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
@@ -84,6 +92,8 @@ class Output:
                     await self._write_all(self._take_batch())
                 self._filled.clear()
                 self.emptied.set()
+                while self._on_emptied:
+                    self._on_emptied.pop()()
 
     def _take_batch(self) -> bytes:
         """Small pieces are joined, to save system calls. A large one goes alone, to save copying it."""

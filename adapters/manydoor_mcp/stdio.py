@@ -36,7 +36,7 @@ async def serve(gateway: Gateway, launch: Launch) -> None:
     app = gateway.app
     limits = app.config.limits
     output = Output(launch.stdio.output.fileno(), app)
-    dispatcher = Dispatcher(output, limits)
+    dispatcher = Dispatcher(output, app.budget)
     server = Server(gateway, state_key=os.urandom(32))
     eras = _Eras(server, dispatcher)
     lines = read_lines(launch.stdio.input.fileno(), app)

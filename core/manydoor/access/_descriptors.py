@@ -1,10 +1,11 @@
 """How many of the process's file descriptors connections may take."""
 
 import logging
+import os
 import sys
 import time
 
-# One door leaves a quarter free and all doors an eighth: for health checks, and for the files that tools open.
+# One door leaves a quarter free and all doors an eighth: for health checks, and for the files of tools.
 _SHARE_OF_ONE_DOOR = 3 / 4
 _SHARE_OF_ALL_DOORS = 7 / 8
 _NO_LIMIT = 2**30
@@ -23,6 +24,16 @@ class Descriptors:
         self.most_connections = int(self.limit * _SHARE_OF_ONE_DOOR)
         """The bound for a door whose library accepts connections for itself."""
         self._quiet_until = 0.0
+
+    def check(self) -> None:
+        """Log the warning of `are_scarce` if it is due, for a door that never sees its connections."""
+        try:
+            probe = os.open(os.devnull, os.O_RDONLY)
+        except OSError:
+            probe = self.limit
+        else:
+            os.close(probe)
+        self.are_scarce(probe)
 
     def are_scarce(self, newest: int) -> bool:
         """Whether a door must close a connection in order to keep the one whose descriptor is `newest`.

@@ -144,7 +144,9 @@ def _shared_guard(launch: Launch) -> Guard:
     """The one guard of all the doors of a `serve`, so that they have one token and one rate limit."""
     if "guard" not in launch.shared:
         options = launch.options
-        launch.shared["guard"] = Guard(launch.gateway.app, no_auth=True, token=options.token, counts=options.counts)
+        launch.shared["guard"] = Guard(
+            launch.gateway.app, no_auth=True, token=options.token, counts=options.counts
+        )
     guard: Guard = launch.shared["guard"]
     return guard
 

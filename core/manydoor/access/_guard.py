@@ -26,7 +26,9 @@ class Guard:
         Failure: `[access]` is wrong.
     """
 
-    def __init__(self, app: Host, *, no_auth: bool = False, token: str | None = None, counts: int | None = None) -> None:
+    def __init__(
+        self, app: Host, *, no_auth: bool = False, token: str | None = None, counts: int | None = None
+    ) -> None:
         access = app.config.access
         self.wants_token = not no_auth
         """Whether a request must carry a bearer token."""

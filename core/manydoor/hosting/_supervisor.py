@@ -146,7 +146,12 @@ class _Supervisor:
         """
         ours, theirs = socket.socketpair()
         reader, link = await asyncio.open_connection(sock=ours)
-        order = {"worker": next(self._numbers), "token": self._token, "counts": self._counts, "doors": self._doors}
+        order = {
+            "worker": next(self._numbers),
+            "token": self._token,
+            "counts": self._counts,
+            "doors": self._doors,
+        }
         link.write(json.dumps(order).encode() + b"\n")
         with theirs:
             process = await asyncio.create_subprocess_exec(

@@ -95,7 +95,7 @@ class Connection(_Protocol):
         return self.cycle is not None and not self.cycle.response_complete
 
     def _bound_headers(self) -> None:
-        """httptools keeps headers or a trailer until they end, before any token is checked. h11 has a bound."""
+        """Unlike h11, httptools keeps headers or a trailer of any size, before any token is checked."""
         uses_httptools = hasattr(self, "parser")
         if self._unparsed_bytes > MOST_HEADER_BYTES and uses_httptools and not self.transport.is_closing():
             self.send_400_response(f"The request's headers are over {MOST_HEADER_BYTES} bytes.")

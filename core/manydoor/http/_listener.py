@@ -14,7 +14,7 @@ from manydoor.http._edge import SURPLUS
 
 _MOST_ACCEPTED_AT_ONCE = 256
 _SECONDS_AFTER_ERROR = 0.05
-# With less than this unsent, the kernel asks for more. By default it takes megabytes, and hides a slow reader.
+# With less than this unsent, the kernel asks for more. Its default of megabytes hides a slow reader.
 _UNSENT_BYTES = 256 * 1024
 
 
