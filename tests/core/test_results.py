@@ -23,6 +23,7 @@ from mcp.server.mcpserver.utilities import types as helpers
 from pydantic import (
     Base64Bytes,
     BaseModel,
+    ConfigDict,
     Field,
     GetPydanticSchema,
     PlainSerializer,
@@ -109,8 +110,8 @@ class Polymorphic(BaseModel):
     held: SerializeAsAny[BaseModel]
 
 
-class Base(BaseModel, polymorphic_serialization=True):
-    pass
+class Base(BaseModel):
+    model_config = ConfigDict(polymorphic_serialization=True)
 
 
 class Derived(Base):
@@ -143,7 +144,14 @@ HOLDERS = [
     (Computed, lambda held: Computed(held=held), ("shown",)),
     (Any, lambda held: Serialized(held=held), ("held", 0)),
     (Polymorphic, lambda held: Polymorphic(held=Loose(held=held)), ("held", "held")),
-    (list[Base], lambda held: [Derived(held=held), Base()], (0, "held")),
+    pytest.param(
+        list[Base],
+        lambda held: [Derived(held=held), Base()],
+        (0, "held"),
+        marks=pytest.mark.skipif(
+            "polymorphic_serialization" not in ConfigDict.__annotations__, reason="Needs pydantic 2.13."
+        ),
+    ),
     (Box, Box, ("held",)),
     (Any, Box, ("held",)),
     (Pair, lambda held: (1, held), (1,)),

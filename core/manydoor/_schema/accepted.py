@@ -12,6 +12,7 @@ from pydantic_core import SchemaValidator, core_schema
 
 from manydoor._model.spec import Schema
 from manydoor._schema.arguments import DECIMAL, HIDDEN, RESHAPED, SPELLINGS
+from manydoor._schema.building import validator_of
 from manydoor._schema.core_schemas import (
     RECORDS,
     SETS,
@@ -19,7 +20,6 @@ from manydoor._schema.core_schemas import (
     label_choices,
     may_reshape,
     rewrite_core,
-    validator_of,
 )
 from manydoor._schema.generator import Generator
 from manydoor._schema.lossless import keep_distinct_members, keeping_keys

@@ -8,8 +8,6 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from pydantic_core import SchemaValidator
-
 Node = dict[str, Any]
 Change = Callable[[Node, Node], Any]
 """Takes a copy of a node and the config in force there, and returns what is to stand in its place."""
@@ -53,12 +51,6 @@ def core_nodes(schema: Any) -> Iterator[Node]:
     for node in found:
         _with_children(node, note)
         yield node
-
-
-def validator_of(schema: Any) -> SchemaValidator:
-    """Build a validator that follows `schema` throughout, and not the validators that its models hold."""
-    use_prebuilt = False
-    return SchemaValidator(schema, None, use_prebuilt)
 
 
 def is_users_function(function: Any) -> bool:
@@ -107,7 +99,10 @@ def _with_children(node: Any, change: Callable[[Node], Node]) -> Node:
     def changed(held: Any) -> Any:
         if isinstance(held, (list, tuple)):
             return type(held)(map(changed, held))
-        return change(held) if isinstance(held, dict) else held
+        if not isinstance(held, dict):
+            return held
+        # A parameter of a call holds a node, and is not one.
+        return change(held) if "type" in held else _with_children(held, change)
 
     copy = dict(node)
     for key in _HOLDS_NODES.intersection(node):

@@ -14,7 +14,8 @@ from pydantic_core import SchemaValidator, from_json, to_json
 from manydoor._model.config import Limits
 from manydoor._model.errors import dotted
 from manydoor._model.rendering import encodable
-from manydoor._schema.core_schemas import core_nodes, rewrite_core, validator_of
+from manydoor._schema.building import validator_of
+from manydoor._schema.core_schemas import core_nodes, rewrite_core
 from manydoor._schema.dumped import SCALARS, Dumped, Misfit
 from manydoor._schema.frames import is_array_type
 from manydoor._schema.lossless import first_problem, lossless_result, lossless_result_with_series

@@ -45,6 +45,27 @@ class Generator(GenerateJsonSchema):
         """Show bytes as base64, whatever a model's config says."""
         return {"type": "string", "contentEncoding": "base64"}
 
+    def date_schema(self, schema: Any) -> Schema:
+        """Show a date as its model writes it."""
+        return self._as_written(super().date_schema(schema))
+
+    def time_schema(self, schema: Any) -> Schema:
+        """Show a time as its model writes it."""
+        return self._as_written(super().time_schema(schema))
+
+    def datetime_schema(self, schema: Any) -> Schema:
+        """Show a datetime as its model writes it."""
+        return self._as_written(super().datetime_schema(schema))
+
+    def timedelta_schema(self, schema: Any) -> Schema:
+        """Show a duration as its model writes it."""
+        return self._as_written(super().timedelta_schema(schema))
+
+    def _as_written(self, temporal: Schema) -> Schema:
+        """Pydantic 2.12 shows text even where `ser_json_temporal` has it write a number."""
+        is_number = self.mode == "serialization" and self._config.ser_json_temporal != "iso8601"
+        return {"type": "number"} if is_number else temporal
+
     def encode_default(self, dft: Any) -> Any:
         """Show the bytes in a default as base64 too."""
         return super().encode_default(_with_base64(dft))

@@ -18,6 +18,7 @@ from uuid import UUID
 from pydantic_core import PydanticSerializationUnexpectedValue, SchemaSerializer, core_schema
 
 from manydoor._model.content import Content
+from manydoor._schema.building import serializer_of
 from manydoor._schema.core_schemas import (
     DICTS,
     RECORDS,
@@ -37,6 +38,8 @@ _KEEP_NON_FINITE: Any = {"ser_json_inf_nan": "constants"}
 # Two different keys of one of these types are never spelt alike in JSON.
 _DISTINCT_KEYS = ("int", "date", "uuid")
 _TIME_SETTINGS = ("ser_json_temporal", "ser_json_timedelta")
+# Before 2.14, pydantic makes a named tuple by a call, and writes it as it would an untyped value.
+_UNTYPED = ("any", "call")
 _FUNCTIONS = ("function-plain", "function-wrap")
 
 
@@ -80,8 +83,7 @@ class CarefulSerializer:
         with_pandas = "pandas" in sys.modules  # Only then can a datetime be a NaT.
         if with_pandas not in self._built:
             schema = rewrite_core(self._schema, partial(_with_callbacks, with_pandas))
-            use_prebuilt = False
-            self._built[with_pandas] = SchemaSerializer(schema, self._config, use_prebuilt)
+            self._built[with_pandas] = serializer_of(schema, self._config)
         serializer = self._built[with_pandas]
         return serializer.to_python(value, mode="json", by_alias=True, warnings=False, fallback=_foreign)
 
@@ -97,7 +99,7 @@ def schema_needs_care(schema: Any) -> bool:
             return True
         if kind in DICTS and key_type(node) not in (*_DISTINCT_KEYS, "str", "any"):
             return True
-        if has_models and (kind == "any" or _keeps_extras(node, node.get("config", {}))):
+        if has_models and (kind in _UNTYPED or _keeps_extras(node, node.get("config", {}))):
             return True
     return False
 
@@ -142,7 +144,7 @@ def _with_callbacks(with_pandas: bool, node: Node, config: Node) -> Node:
 
 def _callback_for(node: Node, with_pandas: bool) -> Any:
     kind = node["type"]
-    if kind in ("any", "function-plain"):
+    if kind in (*_UNTYPED, "function-plain"):
         return _written_by(_untyped)
     if kind == "bytes":
         return _written_by(_typed_bytes)
