@@ -12,15 +12,14 @@ from itertools import count
 from typing import Any
 
 import anyio
-import msgspec
 from mcp.shared.exceptions import MCPError
 from mcp_types import CONNECTION_CLOSED, INVALID_REQUEST, JSONRPCNotification, JSONRPCRequest, RequestId
 from mcp_types.methods import INPUT_REQUIRED_METHODS as CALL_METHODS
 from pydantic import ValidationError
-from pydantic_core import to_jsonable_python
 
 from manydoor import Failure
 from manydoor.doors import LARGE_BYTES, Budget, Hold, Overlong, current_hold
+from manydoor_mcp._encoding import encode_json
 from manydoor_mcp._pipes import Output
 from manydoor_mcp._results import Json, rpc_error
 from manydoor_mcp._sdk import (
@@ -40,9 +39,6 @@ Task = asyncio.Task[None]
 
 _MOST_LOOKUPS = 64
 _LOOKUP_WAIT_SECONDS = 1
-
-# msgspec escapes a long string six times as fast as pydantic, which converts the types that it lacks.
-_ENCODER = msgspec.json.Encoder(enc_hook=to_jsonable_python)
 
 
 class Dispatcher:
@@ -232,7 +228,7 @@ class Dispatcher:
             self._send(reply | {"error": modern_error_data(error).model_dump(exclude_none=True)})
 
     def _send(self, message: Json) -> None:
-        self._output.write(_ENCODER.encode(message))
+        self._output.write(encode_json(message))
 
 
 class Exchange:
