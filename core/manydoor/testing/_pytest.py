@@ -21,7 +21,14 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         from importlib.metadata import entry_points
 
         names = metafunc.config.getoption("door") or sorted(entry_points(group="manydoor.clients").names)
-        metafunc.parametrize("manydoor_door", names, scope="module")
+        # Only if it is indirect does pytest group the tests by door, so that each server starts once.
+        metafunc.parametrize("manydoor_door", names, indirect=True, scope="module")
+
+
+@pytest.fixture(scope="module")
+def manydoor_door(request: pytest.FixtureRequest) -> str:
+    """The name of the door that `door` goes through."""
+    return str(request.param)
 
 
 @pytest.fixture(scope="module")
