@@ -6,20 +6,35 @@ from itertools import pairwise
 import click
 
 from manydoor import Failure
+from manydoor_cli.added import added_commands, help_of, run_added, summary_of
+from manydoor_cli.commands import COMMANDS
 from manydoor_cli.session import Group, Session
 
-COMMANDS = {
-    "tools": "List, search, inspect and call tools.",
-    "resources": "List and read resources.",
-    "prompts": "List and get prompts.",
-    "skills": "Find, read, check and install Agent Skills.",
-    "plugins": "List, enable, disable and create plugins.",
-    "serve": "Open doors: MCP over stdio or HTTP, and gRPC.",
-    "init": "Make this project ready for coding agents.",
-    "sync": "Refresh what `init` wrote, after packages change.",
-    "doctor": "Check the config, the plugins and their skills.",
-    "export": "Write the catalog as JSON or as .proto files.",
-}
+
+class AddedCommand(click.Command):
+    """Another package's command, which reads its own words."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self._name = name
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Keep the words as they are, unless the first asks for help."""
+        if args[:1] == ["--help"]:
+            click.echo(self.get_help(ctx))
+            ctx.exit()
+        ctx.args = args
+        return args
+
+    def invoke(self, ctx: click.Context) -> None:
+        """Run the command, and pass on a `--project` that stood before its name."""
+        session: Session = ctx.obj
+        project = ["--project", session.project] if session.project else []
+        ctx.exit(run_added(self._name, [*project, *ctx.args]))
+
+    def get_help(self, ctx: click.Context) -> str:
+        """The docstring of the command's function."""
+        return help_of(self._name)
 
 
 class Root(Group):
@@ -27,7 +42,7 @@ class Root(Group):
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         """The names of the commands, in the order of the help."""
-        return list(COMMANDS)
+        return [*COMMANDS, *added_commands()]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
         """Import a command.
@@ -35,17 +50,21 @@ class Root(Group):
         Raises:
             click.UsageError: There is none of that name.
         """
-        if cmd_name not in COMMANDS:
-            from manydoor.toolkit import suggest
+        if cmd_name in COMMANDS:
+            command: click.Command = import_module(f"manydoor_cli.commands.{cmd_name}").command
+            return command
+        if cmd_name in added_commands():
+            return AddedCommand(cmd_name)
+        from manydoor.toolkit import suggest
 
-            raise click.UsageError(f"No such command {cmd_name!r}.{suggest(cmd_name, COMMANDS)}", ctx)
-        command: click.Command = import_module(f"manydoor_cli.commands.{cmd_name}").command
-        return command
+        hint = suggest(cmd_name, self.list_commands(ctx))
+        raise click.UsageError(f"No such command {cmd_name!r}.{hint}", ctx)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        """Write the commands into the help, without importing any."""
+        """Write the commands into the help, without importing any built-in one."""
+        added = [(name, summary_of(name)) for name in added_commands()]
         with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
+            formatter.write_dl([*COMMANDS.items(), *added])
 
 
 @click.group("manydoor", cls=Root)

@@ -1,1 +1,14 @@
 """One module for each command, holding it as `command`. Only the chosen one is imported."""
+
+COMMANDS = {
+    "tools": "List, search, inspect and call tools.",
+    "resources": "List and read resources.",
+    "prompts": "List and get prompts.",
+    "skills": "Find, read, check and install Agent Skills.",
+    "plugins": "List, enable, disable and create plugins.",
+    "serve": "Open doors: MCP over stdio or HTTP, and gRPC.",
+    "init": "Make this project ready for coding agents.",
+    "sync": "Refresh what `init` wrote, after packages change.",
+    "doctor": "Check the config, the plugins and their skills.",
+    "export": "Write the catalog as JSON or as .proto files.",
+}

@@ -23,5 +23,6 @@ if TYPE_CHECKING:
     from manydoor._model.variables import conceal_variables as conceal_variables
     from manydoor._model.variables import secrets_in as secrets_in
     from manydoor._model.config_tables import read_table as read_table
+    from manydoor.toolkit._entry_points import entry_point_targets as entry_point_targets
 
 export_lazily(__name__)

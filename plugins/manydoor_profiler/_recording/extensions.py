@@ -7,6 +7,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from manydoor import Config, Redactor
+from manydoor.toolkit import entry_point_targets
 from manydoor_profiler._recording.guard import guard
 from manydoor_profiler._recording.imports import when_imported
 from manydoor_profiler._recording.recording import Collector
@@ -61,8 +62,6 @@ def _install(collector: Collector) -> None:
 
 def _entry_points(group: str) -> list[str]:
     # An app that `manydoor run` started may have no Manydoor among its installed packages.
-    if lent := launch().get("entry_points"):
-        return list(lent[group])
-    from importlib.metadata import entry_points
-
-    return [entry.value for entry in entry_points(group=group)]
+    lent = launch().get("entry_points", {}).get(group, [])
+    installed = [target for _, target in entry_point_targets(group)]
+    return list(dict.fromkeys([*lent, *installed]))
