@@ -1,5 +1,6 @@
 """Reads the words after the name of a tool or prompt, where its flags mix with the command's own options."""
 
+from collections.abc import Collection, Iterator
 from contextlib import nullcontext, suppress
 from typing import Any
 
@@ -14,6 +15,8 @@ from manydoor_cli.session import Session
 
 # These are needed before the spec is found: to find it, or to report that there is none.
 _EARLY_OPTIONS = ("--load", "--project", "--format")
+# A --timeout that may be the tool's own parameter must not cut an ordinary heavy import short.
+_LEAST_DOUBTFUL_SECONDS = 5
 
 
 class Invocation:
@@ -49,10 +52,10 @@ class Invocation:
 
     def _find_parameters(self) -> dict[str, Any]:
         """Find the input schema. A --load or --project after the name may change the project."""
-        session, kind, name = self._session, self._kind, self._name
+        session = self._session
         found: dict[str, Any] | Failure
         try:
-            found = session.gateway.parameters(kind, name)
+            found = self._import_parameters()
         except Failure as failure:
             found = failure
 
@@ -60,21 +63,44 @@ class Invocation:
         self._apply_early_options({} if isinstance(found, Failure) else found)
         if (session.project, session.load) != project_before:
             session.close_project()
-            found = session.gateway.parameters(kind, name)
+            found = self._import_parameters()
         if isinstance(found, Failure):
             raise found
         session.json = json_before  # The --format may be the tool's. If it is ours, it is read again.
         return found
 
+    def _import_parameters(self) -> dict[str, Any]:
+        with self._session.importing_within(self._seconds_to_import()):
+            return self._session.gateway.parameters(self._kind, self._name)
+
+    def _seconds_to_import(self) -> float | None:
+        """The command's --timeout, as far as it can be told before the plugin is imported."""
+        seconds: float | None = self._ctx.params["timeout"]
+        written = list(self._options_among_words(["--timeout"]))
+        if not written:
+            return seconds
+        listed = self._session.gateway.listed_spec(self._kind, self._name)
+        if listed and "timeout" in listed.input_schema.get("properties", ()):
+            return seconds
+        with suppress(click.UsageError):  # It may be the tool's, or else is refused later.
+            after_name: float = self._parse_own(written[-1])["timeout"]
+            return after_name if listed else max(after_name, _LEAST_DOUBTFUL_SECONDS)
+        return seconds
+
+    def _options_among_words(self, flags: Collection[str]) -> Iterator[list[str]]:
+        """Yield each use of one of the flags, with its value."""
+        for position, word in enumerate(self._words):
+            flag, equals, _ = word.partition("=")
+            if flag in flags:
+                yield [word] if equals else list(self._words[position : position + 2])
+
     def _apply_early_options(self, input_schema: dict[str, Any]) -> None:
         """Set the session by the early options, except those that are named like a parameter."""
         parameters = input_schema.get("properties", ())
-        for position, word in enumerate(self._words):
-            flag, equals, _ = word.partition("=")
-            if flag in _EARLY_OPTIONS and flag.removeprefix("--") not in parameters:
-                option_words = [word] if equals else list(self._words[position : position + 2])
-                with suppress(click.UsageError):  # It may be the tool's, or else is refused later.
-                    self._parse_own(option_words)
+        flags = [flag for flag in _EARLY_OPTIONS if flag.removeprefix("--") not in parameters]
+        for option_words in self._options_among_words(flags):
+            with suppress(click.UsageError):  # It may be the tool's, or else is refused later.
+                self._parse_own(option_words)
 
     def _own_options(self) -> dict[str, bool]:
         """The command's own flags, each with whether it takes a value."""

@@ -1,7 +1,9 @@
 """The options that every command takes, and the `Session` that they set up."""
 
 import os
-from collections.abc import Awaitable, Callable
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -68,7 +70,7 @@ class Session(Console):
         """The project's app."""
         if self._app is None:
             _ = self.stdio  # Claimed before a hook or plugin can print.
-            self._app = manydoor.App(self.project, load=self.load, cache=True)
+            self._app = manydoor.App(self.project, load=self.load, cache=True, owns_process=True)
             hosting.redact_stderr(self._app.redactor)
             hosting.configure_logging(as_json=self.json_logs)
         return self._app
@@ -77,6 +79,29 @@ class Session(Console):
     def local_gateway(self) -> "LocalGateway":
         """The plugins of `app`, under the policy `[doors.cli]`."""
         return self.app.gateway("cli", approve_all=self.yes)
+
+    @contextmanager
+    def importing_within(self, seconds: float | None) -> Iterator[None]:
+        """Give each import in the block at most `seconds`, if that is less than the config's limit.
+
+        Raises:
+            Failure: The block raised it. Its code is `timeout` if the time ran out.
+        """
+        loader = self.app.catalog.loader
+        limit = loader.seconds
+        if seconds is None or limit is None or seconds >= limit:
+            yield
+            return
+        loader.seconds = seconds
+        due = time.monotonic() + seconds
+        try:
+            yield
+        except Failure as failure:
+            if failure.code == "unavailable" and time.monotonic() >= due:
+                raise Failure(failure.message, "timeout") from None
+            raise
+        finally:
+            loader.seconds = limit
 
     def close_project(self) -> None:
         """Close the project, if it is open, so that its next use reads the options again.

@@ -33,6 +33,9 @@ class App:
         hooks: Objects or modules with hook implementations, beside the installed ones.
         installed: Whether to include the plugins and hooks of installed packages.
         cache: Whether lists may come from the user's cache. Right only if no plugin is imported yet.
+        owns_process: Whether the process exists for this app, as the `manydoor` command's does. Plugins are
+            then described in a child process, which has no `plugins` or `hooks` but the installed ones, and
+            an import that cannot be stopped ends the process.
 
     Raises:
         Failure: The config is wrong, a hook cannot be loaded, or the audit log cannot be opened.
@@ -47,13 +50,14 @@ class App:
         hooks: Iterable[object] = (),
         installed: bool = True,
         cache: bool = False,
+        owns_process: bool = False,
     ) -> None:
         config = project if isinstance(project, Config) else load_config(project)
         given = list(plugins)
         self.config = config
         """The project's config."""
         self.files = _plugin_files(config, load)
-        self.extensions = Extensions(config, hooks, installed)
+        self.extensions = Extensions(config, hooks, installed, owns_process)
         redactions = Redactions(config, self.extensions.hooks.hook.manydoor_redaction_rules(config=config))
         self.redactions = redactions
         self.redactor = redactions.redactor
@@ -137,6 +141,7 @@ class App:
         self._services.catalog = Catalog(
             loader.sources, self.config, self.extensions, self.redactions, self.changed
         )
+        self.catalog.screen_every_import()
         await self.runtime.close_plugins()
         self.changed()
 

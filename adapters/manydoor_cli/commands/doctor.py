@@ -28,7 +28,7 @@ class _Report(NamedTuple):
 def command(session: Session, strict: bool) -> int:
     """Check the config, the doors, the plugins and their skills. Exits 1 if anything is broken."""
     app, gateway = session.app, session.local_gateway
-    plugins = app.catalog.plugins()
+    plugins = app.catalog.checked_plugins()
     errors = [problem for info in plugins for problem in info.problems]
     errors += _broken_doors(app)
     found = dict.fromkeys([*lint(plugins, app.config), *findings(gateway), *drift(gateway)])

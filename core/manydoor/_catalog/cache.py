@@ -38,15 +38,24 @@ _SHARED_MEMORY = "/dev/shm/"
 
 
 class Cache:
-    """Make it before any plugin is imported: it notes the time, the environment and the import path."""
+    """Make it before any plugin is imported: it notes the time, the environment and the import path.
 
-    def __init__(self, config: Config, origins: Iterable[str]) -> None:
+    Args:
+        config: The project's config.
+        origins: Those of all the app's sources.
+        key: Another process's `key`, to write the entry that it reads.
+    """
+
+    def __init__(self, config: Config, origins: Iterable[str] = (), *, key: str | None = None) -> None:
         environment = sorted(
             (name, value) for name, value in os.environ.items() if name not in _VOLATILE_VARIABLES
         )
         # Reading the clock cannot be watched, but a default such as `date.today()` is common.
         today = [(now.tm_year, now.tm_yday) for now in (time.localtime(), time.gmtime())]
-        self._key = repr((_VERSION, sys.executable, sys.path, environment, today, config, list(origins)))
+        self.key = key or repr(
+            (_VERSION, sys.executable, sys.path, environment, today, config, list(origins))
+        )
+        """All that the entry belongs to."""
         self._config = config
         self._imported_earlier = set(sys.modules)
         self._started = time.time_ns() - _CLOCK_LAG_NANOSECONDS
@@ -61,20 +70,23 @@ class Cache:
                 stored = json.loads(self._file().read_bytes())
                 self._stamps = {(aspect, path): stamp for aspect, path, stamp in stored["stamps"]}
                 self._entries = {
-                    origin: list(map(_read_plugin_info, rows)) for origin, rows in stored["plugins"].items()
+                    origin: list(map(read_plugin_info, rows)) for origin, rows in stored["plugins"].items()
                 }
             if all(self._stamp(dependency) == known for dependency, known in self._stamps.items()):
                 return self._entries
         except (OSError, ValueError, LookupError, TypeError, AttributeError):
             pass  # The file is missing, or is not what `write` wrote.
-        self._entries, self._stamps = {}, {}
+        self.distrust()
         return {}
 
+    def distrust(self) -> None:
+        """Read as empty from now on."""
+        self._entries, self._stamps = {}, {}
+
     def write(self, plugins: dict[str, list[PluginInfo]], reads: "Reads") -> None:
-        """Remember `plugins` by origin, unless they depend on something that cannot be watched."""
+        """Add `plugins` to the entry, by origin, unless they depend on something that cannot be watched."""
         watched = {origin: infos for origin, infos in plugins.items() if not self._ran_unwatched(origin)}
-        has_news = watched.keys() - (self._entries or {}).keys()
-        if not (reads.complete and has_news):
+        if not (reads.complete and watched):
             return
         stamps = {("content", path): self._stamp(("content", path)) for path in self._code_and_settings()}
         for (aspect, path), seen in reads.dependencies.copy().items():
@@ -82,6 +94,7 @@ class Cache:
                 stamps[aspect, path] = seen or self._stamp((aspect, path))
         if None in stamps.values():
             return  # A file changed after the start, perhaps after it was imported.
+        watched = self.read() | watched
         rows = [(*dependency, stamp) for dependency, stamp in (stamps | self._stamps).items()]
         self._store(json.dumps({"stamps": rows, "plugins": watched}, separators=(",", ":")))
 
@@ -124,7 +137,7 @@ class Cache:
     def _file(self) -> Path:
         import hashlib  # It is slow to load, and a call never opens the cache.
 
-        return cache_dir() / "catalog" / hashlib.sha256(ascii(self._key).encode()).hexdigest()[:32]
+        return cache_dir() / "catalog" / hashlib.sha256(ascii(self.key).encode()).hexdigest()[:32]
 
 
 def _may_change(path: str) -> bool:
@@ -133,6 +146,7 @@ def _may_change(path: str) -> bool:
     return "__pycache__" not in path and is_editable(path)
 
 
-def _read_plugin_info(row: list[object]) -> PluginInfo:
+def read_plugin_info(row: list[object]) -> PluginInfo:
+    """Make a plugin's description from its JSON."""
     info = PluginInfo._make(row)
-    return info._replace(specs=tuple(map(Spec._make, info.specs)), problems=())
+    return info._replace(specs=tuple(map(Spec._make, info.specs)), problems=tuple(info.problems))

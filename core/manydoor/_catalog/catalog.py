@@ -10,6 +10,7 @@ from manydoor._catalog.discovery import Source
 from manydoor._catalog.extensions import Extensions
 from manydoor._catalog.listing import Listing, MayStart
 from manydoor._catalog.loader import Loader
+from manydoor._catalog.screening import Screening
 from manydoor._model.channel import Caller
 from manydoor._model.config import Config
 from manydoor._model.errors import Failure, suggest
@@ -43,8 +44,12 @@ class Catalog:
         on_change: Callable[[], None],
         cache: Cache | None = None,
     ) -> None:
-        self.loader = Loader(sources, config, extensions.hooks, redactions.redactor, self._plugin_changed)
-        self._listing = Listing(self.loader, config, self._describe)
+        self.screening = Screening(config, sources, cache) if extensions.owns_process else None
+        """Keeps imports that hang or crash out of this process, if the app owns it."""
+        self.loader = Loader(
+            sources, config, extensions.hooks, redactions.redactor, self._plugin_changed, self.screening
+        )
+        self.listing = Listing(self.loader, config, self._describe, self.screening)
         self._config = config
         self._extensions = extensions
         self._redactions = redactions
@@ -56,7 +61,7 @@ class Catalog:
 
     def plugins(self, may_start: MayStart | None = None) -> list[PluginInfo]:
         """Every plugin, disabled and broken ones too, and a problem for each table that names none."""
-        listing = self._listing.plugins(self._cache, may_start)
+        listing = self.listing.plugins(self._cache, may_start)
         known = [*(info.name for info in listing), *self._extensions.names("hooks")]
         file = self._config.file
         for name in sorted(self._config.plugins.keys() - set(known)):
@@ -66,12 +71,27 @@ class Catalog:
 
     def live_plugins(self, may_start: MayStart | None = None) -> list[PluginInfo]:
         """Every plugin as its code declares it now, whatever the cache says."""
-        return self._listing.plugins(None, may_start)
+        return self.listing.plugins(None, may_start)
+
+    def checked_plugins(self) -> list[PluginInfo]:
+        """Like `plugins`, but every import is tried, since one may hang for a reason that no file shows."""
+        if self._cache:
+            self._cache.distrust()
+        return self.plugins()
+
+    def is_stalled(self) -> bool:
+        """Whether an import is holding up the lists for unusually long. Never blocks."""
+        return bool(self.screening and self.screening.is_stalled())
 
     def cached_specs(self) -> list[Spec]:
         """The specs that the cache can vouch for, which may be none. Imports nothing."""
         entries = self._cache.read().values() if self._cache else ()
         return [spec for infos in entries for info in infos for spec in info.specs]
+
+    def screen_every_import(self) -> None:
+        """From now on, import no plugin here that is not known to load, as befits a server."""
+        if self.screening:
+            self.screening.is_strict = True
 
     def drop_cache(self) -> None:
         """List from the live plugins from now on."""
@@ -156,7 +176,7 @@ class Catalog:
     def _plugin_changed(self) -> None:
         self._ready = {}
         self._parameters = {}
-        self._listing.forget()
+        self.listing.forget()
         self._on_change()
 
     def _build(self, plugin: Plugin, kind: Kind, name: str) -> "Capability":

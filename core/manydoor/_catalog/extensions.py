@@ -7,7 +7,9 @@ from typing import Any
 
 import pluggy
 
+from manydoor._catalog.deadline import Overdue, within
 from manydoor._catalog.discovery import Source, entry_points, from_entry_point, from_factory, from_file
+from manydoor._catalog.places import places_of_error, where
 from manydoor._model.config import Config
 from manydoor._model.errors import Failure, Unknown, suggest
 from manydoor._model.hooks import Hooks
@@ -24,12 +26,14 @@ class Extensions:
         config: Says which hooks are turned off.
         hooks: Objects or modules with hook implementations, beside the installed ones.
         installed: Whether to include the plugins and hooks of installed packages. Doors always count.
+        owns_process: Whether an import that cannot be stopped may end the process.
 
     Raises:
         Failure: A hook cannot be loaded, or the config has a table for a door that does not exist.
     """
 
-    def __init__(self, config: Config, hooks: Iterable[object], installed: bool) -> None:
+    def __init__(self, config: Config, hooks: Iterable[object], installed: bool, owns_process: bool) -> None:
+        self.owns_process = owns_process
         self._config = config
         self._entry_points = entry_points()
         self._installed = self._entry_points if installed else {}
@@ -66,7 +70,7 @@ class Extensions:
         try:
             loaded = points[0].load()
         except Exception as error:
-            raise Failure(f"{points[0].value} did not load: {error!r}.", "unavailable") from error
+            raise Failure(f"{points[0].value} did not load: {_cause(error)}", "unavailable") from error
         if not self.hooks.is_registered(loaded):
             self.hooks.register(loaded, f"{group}:{name}")
         return loaded
@@ -105,12 +109,19 @@ class Extensions:
             if not self._config.enables(point.name):
                 continue
             try:
-                self.hooks.register(point.load(), f"hooks:{point.name}:{point.value}")
+                hook = within(self._config.limits.import_seconds, point.load, owns_process=self.owns_process)
+                self.hooks.register(hook, f"hooks:{point.name}:{point.value}")
                 self.hooks.check_pending()
-            except Exception as error:
+            except (Exception, SystemExit, Overdue) as error:
                 # A hook may be what guards or redacts, so nothing runs without it.
                 raise Failure(
-                    f"The hook {point.name} ({point.value}) did not load: {error!r}. Mend or uninstall it, "
-                    f"or run `manydoor plugins disable {point.name}`.",
+                    f"The hook {point.name} ({point.value}) did not load: {_cause(error)} "
+                    f"Mend or uninstall it, or run `manydoor plugins disable {point.name}`.",
                     "unavailable",
                 ) from error
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, Overdue):
+        return str(error)
+    return f"{error!r}{where(places_of_error(error))}."

@@ -1,11 +1,12 @@
 """Describes every plugin: from the cache where that is still right, and otherwise by importing it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from manydoor._catalog.cache import Cache
 from manydoor._catalog.discovery import Source
 from manydoor._catalog.loader import Loader, LoadError
+from manydoor._catalog.screening import Screening
 from manydoor._model.config import Config
 from manydoor._model.plugin import Plugin
 from manydoor._model.spec import PluginInfo
@@ -23,9 +24,17 @@ class Listing:
         loader: Imports the plugins.
         config: Says which plugins are turned off.
         describe: Makes the description of a loaded plugin, given its origin.
+        screening: Describes in a child process what the cache lacks.
     """
 
-    def __init__(self, loader: Loader, config: Config, describe: Callable[[Plugin, str], PluginInfo]) -> None:
+    def __init__(
+        self,
+        loader: Loader,
+        config: Config,
+        describe: Callable[[Plugin, str], PluginInfo],
+        screening: Screening | None,
+    ) -> None:
+        self._screening = screening
         self._loader = loader
         self._config = config
         self._describe_plugin = describe
@@ -35,28 +44,79 @@ class Listing:
     def plugins(self, cache: Cache | None, may_start: MayStart | None) -> list[PluginInfo]:
         """Every plugin, by name. What is wrong with one is among its `problems`, and is never raised."""
         sources = self._loader.sources
-        cached = cache.read() if cache else {}
-        uncached = [source for source in sources if source.cacheable and source.origin not in cached]
-        if cache and uncached and self._may_write_cache():
+        known = cache.read() if cache else {}
+        if self._screening:
+            found_by_child = self._screening.describe(self._unloaded(known))
+            if cache:
+                known = known | found_by_child
+        uncached = [source for source in sources if source.cacheable and source.origin not in known]
+        cache_to_write = None if self._screening else cache
+        imported = self.describe(uncached, cache_to_write)
+        if cache_to_write:
+            self.write_cache(cache_to_write, imported)
+        described = imported | self._start(may_start)
+        return _by_name(
+            {
+                source: described.get(source) or known.get(source.origin) or self._describe(source)
+                for source in sources
+            }
+        )
+
+    def describe(
+        self,
+        sources: Sequence[Source],
+        cache: Cache | None,
+        begin_step: Callable[[Source], None] = lambda source: None,
+    ) -> Described:
+        """Import and describe sources in this process.
+
+        Args:
+            sources: What to describe.
+            cache: If there is one, the imports are watched, for `write_cache`.
+            begin_step: Called before each stretch of a source's code runs.
+        """
+        if cache and sources and self._may_write_cache():
             from manydoor._catalog.reads import Reads
 
             self._loader.reads = self._loader.reads or Reads()
-        for source in uncached:
+        for source in sources:
             if source.name is None:  # Files all run first, since one may add to another's plugin.
+                begin_step(source)
                 with suppress(LoadError):
                     self._loader.load(source)
-        started = self._start(may_start)
-        found = {
-            source: cached.get(source.origin) or started.get(source) or self._describe(source)
-            for source in sources
+        described = {}
+        for source in sources:
+            begin_step(source)
+            described[source] = self._describe(source)
+        return described
+
+    def write_cache(self, cache: Cache, described: Described) -> None:
+        """Add to the cache the sound plugins among those that `describe` returned."""
+        sound = {
+            source.origin: infos
+            for source, infos in described.items()
+            if all(info.enabled and not info.problems for info in infos)
         }
-        if cache:
-            self._write_cache(cache, found, cached)
-        return _by_name(found)
+        if sound and self._loader.reads and self._may_write_cache():
+            self._has_written_cache = True
+            cache.write(sound, self._loader.reads)
 
     def forget(self) -> None:
         """Describe the loaded plugins anew next time."""
         self._described = {}
+
+    def _unloaded(self, cached: dict[str, list[PluginInfo]]) -> list[Source]:
+        """The uncached sources that a child may describe. Files go together, since they add to each other."""
+        loader = self._loader
+        has_run_a_file = any(loader.is_loaded(source) for source in loader.sources if source.name is None)
+        unloaded = []
+        for source in loader.sources:
+            if not source.cacheable or source.origin in cached or loader.is_loaded(source):
+                continue
+            is_wanted = self._config.enables(source.name) if source.name else not has_run_a_file
+            if is_wanted:
+                unloaded.append(source)
+        return unloaded
 
     def _start(self, may_start: MayStart | None) -> Described:
         """Describe the plugins made at run time that are not up yet. One that may not start is left empty."""
@@ -92,17 +152,6 @@ class Listing:
 
     def _may_write_cache(self) -> bool:
         return not (self._has_written_cache or self._loader.has_unwatched_loads)
-
-    def _write_cache(self, cache: Cache, found: Described, cached: dict[str, list[PluginInfo]]) -> None:
-        to_cache = {
-            source.origin: infos
-            for source, infos in found.items()
-            if source.cacheable and all(info.enabled and not info.problems for info in infos)
-        }
-        has_news = to_cache.keys() - cached.keys()
-        if has_news and self._loader.reads and self._may_write_cache():
-            self._has_written_cache = True
-            cache.write(to_cache, self._loader.reads)
 
 
 def _by_name(found: Described) -> list[PluginInfo]:

@@ -1,24 +1,25 @@
 """Imports each plugin when it is first needed, and keeps a broken one from harming the rest."""
 
 import threading
-import traceback
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import TYPE_CHECKING
 
 from pluggy import PluginManager
 
+from manydoor._catalog.deadline import Overdue, within
 from manydoor._catalog.discovery import Source
-from manydoor._catalog.watched import is_editable
+from manydoor._catalog.places import places_of_error, where
 from manydoor._model.config import Config
 from manydoor._model.errors import Failure, Unknown
-from manydoor._model.folders import CORE_FOLDER
 from manydoor._model.plugin import DefinitionError, Plugin
 from manydoor._model.rendering import encodable
 from manydoor._redaction import Redactor
 
 if TYPE_CHECKING:
     from manydoor._catalog.reads import Reads
+    from manydoor._catalog.screening import Screening
 
 
 class LoadError(Exception):
@@ -34,6 +35,7 @@ class Loader:
         hooks: Each loaded plugin is registered here.
         redactor: For the causes of failed imports.
         on_change: Called when a loaded plugin adds or removes a capability.
+        screening: Tries risky imports in a child process first. Only a process's owner has one.
     """
 
     def __init__(
@@ -43,6 +45,7 @@ class Loader:
         hooks: PluginManager,
         redactor: Redactor,
         on_change: Callable[[], None],
+        screening: "Screening | None" = None,
     ) -> None:
         self.sources = sorted(sources, key=lambda source: source.name is None)
         """Named sources come first, so that a call to one runs no file, and they win a clash with one."""
@@ -52,6 +55,9 @@ class Loader:
         """Whether a source that could be cached was loaded while `reads` was not set."""
         self.suspects: set[str] = set()
         """The files in the traceback of a failed import, which no list of modules holds."""
+        self.seconds: float | None = config.limits.import_seconds
+        """How long an import may take in this process."""
+        self._screening = screening
         self._config = config
         self._hooks = hooks
         self._redactor = redactor
@@ -61,6 +67,7 @@ class Loader:
         self._locks = {source: threading.RLock() if source.name else files_lock for source in sources}
         self._loaded: dict[Source, list[Plugin]] = {}
         self._problems: dict[Source, str] = {}
+        self._overdue: dict[Source, tuple[Overdue, float]] = {}  # Each with when to try again.
 
     def plugin(self, name: str) -> Plugin | None:
         """Import as little as it takes to find the plugin `name`. Returns None if there is none.
@@ -72,11 +79,9 @@ class Loader:
         if not self._config.enables(name):
             raise Unknown(f"The plugin {name} is disabled. Turn it on with `manydoor plugins enable {name}`.")
         problems = []
-        for source in self.sources:
-            if source.name not in (name, None):
-                continue
+        for source in self._candidates(name):
             try:
-                plugins = self.load(source)
+                plugins = self.load(source, isolated=self._isolates(name))
             except LoadError as error:
                 problems.append(str(error))
                 if source.name:
@@ -98,16 +103,19 @@ class Loader:
         """Whether `load` would return at once."""
         return source in self._loaded
 
-    def load(self, source: Source) -> list[Plugin]:
-        """The plugins of one source.
+    def load(self, source: Source, *, isolated: bool = False) -> list[Plugin]:
+        """The plugins of one source. `isolated` says that it may hold a plugin that must not crash us.
 
         Raises:
-            LoadError: It cannot be imported. Only a source made at run time, such as a mount, is tried again.
+            LoadError: It cannot be imported. It is tried again only if it hung or crashed, or is made at run
+                time, as a mount is.
         """
         with self.lock(source):
             if source in self._problems:
                 raise LoadError(self._problems[source])
             if source not in self._loaded:
+                self._refuse_if_overdue(source)
+                self._screen(source, isolated)
                 plugins = self._import(source)
                 for plugin in plugins:
                     self._register(plugin)
@@ -136,25 +144,73 @@ class Loader:
 
     def close(self) -> None:
         """Let go of the plugins, which may outlive this loader and serve another."""
+        if self._screening:
+            self._screening.close()
         for name, plugin in self._hooks.list_name_plugin():
             if isinstance(plugin, Plugin) and self._on_change in plugin.watchers:
                 plugin.watchers.remove(self._on_change)
                 self._hooks.unregister(name=name)
 
+    def _candidates(self, name: str) -> Iterator[Source]:
+        """Yield the sources that may hold a plugin. A file that hung or crashed lately comes last."""
+        postponed = []
+        for source in self.sources:
+            if source.name not in (name, None):
+                continue
+            if self._screening and not self.is_loaded(source) and self._screening.is_suspect(source):
+                postponed.append(source)
+            else:
+                yield source
+        yield from postponed
+
+    def _screen(self, source: Source, isolated: bool) -> None:
+        if self._screening and (casualty := self._screening.check(source, isolated=isolated)):
+            self.suspects |= casualty.files
+            raise LoadError(self._problem(source, casualty.cause))
+
+    def _isolates(self, name: str) -> bool:
+        return bool(self._config.plugins.get(name, {}).get("isolate"))
+
     def _import(self, source: Source) -> list[Plugin]:
         try:
             self._refuse_shared_name(source)
-            with self.watching(source):
-                return source.load()
+            # What is made at run time, such as a mount, has its own time limits.
+            return self._import_in_time(source) if source.cacheable else source.load()
         except KeyboardInterrupt:
             raise
+        except Overdue as overdue:
+            self.suspects |= {place.file for place in overdue.places}
+            self._overdue[source] = overdue, time.monotonic() + self._config.limits.import_seconds
+            if self._screening and self.seconds == self._config.limits.import_seconds:
+                self._screening.note_hang(source, overdue)
+            raise LoadError(self._problem(source, str(overdue))) from None
         except BaseException as error:  # Even `sys.exit` at import must cost only this plugin.
             self.suspects |= _files_of(error)
-            problem = f"Plugin {source.name or source.origin} did not load: {_cause(error)}"
-            problem = self._redactor.text(encodable(problem))[0]
+            problem = self._problem(source, _cause(error))
             if source.cacheable:
                 self._problems[source] = problem
             raise LoadError(problem) from None
+
+    def _import_in_time(self, source: Source) -> list[Plugin]:
+        def load() -> list[Plugin]:
+            with self.watching(source):
+                return source.load()
+
+        with self._screening.marking(source) if self._screening else nullcontext():
+            return within(self.seconds, load, owns_process=self._screening is not None)
+
+    def _refuse_if_overdue(self, source: Source) -> None:
+        """An overdue import is tried again once it has ended, or a while after it was stopped."""
+        if source not in self._overdue:
+            return
+        overdue, retry_at = self._overdue[source]
+        is_too_soon = overdue.thread.is_alive() if overdue.thread else time.monotonic() < retry_at
+        if is_too_soon:
+            raise LoadError(self._problem(source, str(overdue)))
+
+    def _problem(self, source: Source, cause: str) -> str:
+        problem = f"Plugin {source.name or source.origin} did not load: {cause}"
+        return self._redactor.text(encodable(problem))[0]
 
     def _refuse_shared_name(self, source: Source) -> None:
         origins = [other.origin for other in self.sources if other.name == source.name]
@@ -173,7 +229,7 @@ def _registered_name(plugin_name: str) -> str:
 
 
 def _files_of(error: BaseException) -> set[str]:
-    files = {frame.filename for frame in traceback.extract_tb(error.__traceback__)}
+    files = {place.file for place in places_of_error(error)}
     if isinstance(error, SyntaxError) and error.filename:
         files.add(error.filename)
     return files
@@ -183,11 +239,6 @@ def _cause(error: BaseException) -> str:
     """One sentence on why an import failed, with the line to look at."""
     if isinstance(error, (DefinitionError, Failure)):
         return f"{str(error).rstrip('.')}."
-    frames = traceback.extract_tb(error.__traceback__)
-    outside_core = [frame for frame in frames if not frame.filename.startswith(("<", CORE_FOLDER))]
-    # The author's own line says more than one deep in a library.
-    candidates = [frame for frame in outside_core if is_editable(frame.filename)] or outside_core
-    if not candidates or isinstance(error, SyntaxError):  # A SyntaxError's own message has its place.
+    if isinstance(error, SyntaxError):  # Its own message has its place.
         return f"{type(error).__name__}: {error}."
-    innermost = candidates[-1]
-    return f"{type(error).__name__}: {error} ({innermost.filename}:{innermost.lineno})."
+    return f"{type(error).__name__}: {error}{where(places_of_error(error))}."

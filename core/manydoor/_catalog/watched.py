@@ -29,15 +29,18 @@ def is_editable(path: str) -> bool:
     return not (path.startswith(_STANDARD_LIBRARY) or is_installed(path))
 
 
+def is_standard_library(path: str) -> bool:
+    """Whether `path` came with Python."""
+    # Outside a virtual environment, packages are installed within the standard library's folder.
+    return path.startswith(_STANDARD_LIBRARY) and not path.startswith(_site_folders())
+
+
 def module_files() -> Iterator[tuple[str, str]]:
     """Yield the name and file of each imported module outside the standard library."""
     for name, module in list(sys.modules.items()):
         # Through __dict__, since lazy modules import on any other look-up.
         file = getattr(module, "__dict__", {}).get("__file__")
-        if not isinstance(file, str):
-            continue
-        # Outside a virtual environment, packages are installed within the standard library's folder.
-        if not file.startswith(_STANDARD_LIBRARY) or file.startswith(_site_folders()):
+        if isinstance(file, str) and not is_standard_library(file):
             yield name, file
 
 

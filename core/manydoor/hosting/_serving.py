@@ -41,6 +41,7 @@ async def serve(
         Failure: A door is not installed, or cannot be served. The message names it.
     """
     door_functions = _import_doors(app, doors)
+    app.catalog.screen_every_import()
     keep_freed_memory()
     shared: dict[str, Any] = {}
     drain = app.runtime.runner.drain

@@ -37,7 +37,7 @@ class Worker:
         self._stdio = claim_stdio()
         config, files, import_path = self._receive()
         sys.path[:] = import_path
-        self._app = App(config._replace(audit=None), load=files)
+        self._app = App(config._replace(audit=None), load=files, owns_process=True)
         self._sending = threading.Lock()
         redact_stderr(self._app.redactor)
         configure_logging()
