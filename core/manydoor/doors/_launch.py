@@ -41,6 +41,7 @@ class Launch:
         stopping: asyncio.Event,
         shared: dict[str, Any],
         drain: Callable[[], Awaitable[None]],
+        is_stalled: Callable[[], bool] = lambda: False,
     ) -> None:
         self.gateway = gateway
         """The gateway that the door was given."""
@@ -56,6 +57,8 @@ class Launch:
         """What the doors of one `serve` have in common."""
         self.started: asyncio.Future[str | None] = asyncio.get_running_loop().create_future()
         """Done once the door has called `ready`."""
+        self.is_stalled = is_stalled
+        """Says, without blocking, whether a plugin's import has held up the lists for several seconds."""
         self._drain = drain
         self._has_read_settings = False
 

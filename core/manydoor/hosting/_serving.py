@@ -45,8 +45,12 @@ async def serve(
     keep_freed_memory()
     shared: dict[str, Any] = {}
     drain = app.runtime.runner.drain
+
+    def is_stalled() -> bool:
+        return app.catalog.is_stalled()  # A reload replaces the catalog.
+
     launches = {
-        name: Launch(app.gateway(name), address, options, stdio, stopping, shared, drain)
+        name: Launch(app.gateway(name), address, options, stdio, stopping, shared, drain, is_stalled)
         for name, address in doors.items()
     }
     door_tasks = {}

@@ -38,6 +38,8 @@ class Edge:
         expose_headers: Sequence[str] = (),
         on_drain: Callable[[], None] | None = None,
     ) -> None:
+        self.is_stalled: Callable[[], bool] = lambda: False
+        """Asked for each `/readyz`, which fails while this is true. `serve_http` sets it."""
         self._routes = routes
         self._check = OriginCheck(access, own_host)
         self._on_drain = on_drain
@@ -70,6 +72,8 @@ class Edge:
         respond: ASGIApp
         if route == "/readyz" and self._draining:
             respond = PlainTextResponse("draining\n", 503)
+        elif route == "/readyz" and self.is_stalled():
+            respond = PlainTextResponse("waiting for an import\n", 503)
         elif route in ("/healthz", "/readyz"):
             respond = PlainTextResponse("ok\n")
         elif _is_surplus(scope):

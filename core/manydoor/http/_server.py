@@ -26,6 +26,7 @@ async def serve_http(edge: Edge, where: Endpoint, launch: Launch) -> None:
     Raises:
         Failure: The address cannot be bound, or the door has settings that it has not read.
     """
+    edge.is_stalled = launch.is_stalled
     config = uvicorn.Config(
         edge,
         http=Connection,
