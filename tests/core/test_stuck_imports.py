@@ -3,14 +3,16 @@
 import json
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
+import httpx2
 import pytest
 
 from manydoor import App, Failure
 from manydoor._catalog import notes
 from manydoor._catalog.places import Place, places_of_dump
 from manydoor._model.config_file import load_config
-from manydoor.testing import Stage
+from manydoor.testing import Stage, connect
 from tests.core.installing import install, plugin_source
 from tests.waiting import ends, eventually
 
@@ -48,16 +50,28 @@ def project(root, fault, config="", seconds=1, entry_points=False):
     [
         (SEGFAULT, "Segmentation fault"),
         ("os._exit(0)", "os._exit(0)"),
-        pytest.param(SLEEP, OVERDUE, marks=slow),
         pytest.param("while True: pass", OVERDUE, marks=slow),
         pytest.param(HOLD_THE_GIL, OVERDUE, marks=slow),
     ],
 )
-def test_doctor_names_the_line_and_finds_the_other_plugins(tmp_path, fault, cause):
+def test_a_list_names_the_line_and_has_the_other_plugins(tmp_path, fault, cause):
     stage, place = project(tmp_path, fault)
+    listed = stage.run("tools", "list")
+    assert listed.stdout == "good_ping()\n"
+    assert f"{cause} {place}" in listed.stderr
+
+
+@slow
+def test_doctor_tries_an_import_that_the_cache_vouches_for(tmp_path):
+    root = tmp_path / "project"
+    root.mkdir()
+    # The cache cannot see C code look at a file.
+    stage, place = project(root, "ctypes.CDLL(None).access(b'../down', 0) or os.abort()")
+    assert "bad_ping()" in stage.run("tools", "list").stdout
+    (tmp_path / "down").touch()
     report = json.loads(stage.run("doctor", "--format", "json").stdout)
     (error,) = report["errors"]
-    assert f"{cause} {place}" in error
+    assert f"Aborted {place}" in error
     assert list(report["context_tokens"]) == ["good"]
 
 
@@ -131,6 +145,36 @@ def test_a_hook_that_hangs_stops_the_command_and_is_named(tmp_path):
     called = stage.run("tools", "call", "good_ping")
     assert called.stdout == ""
     assert f"still running after 0.5 s ({package / '__init__.py'}:2)" in called.stderr
+
+
+@slow
+def test_a_server_outlives_a_call_and_a_list_of_a_faulty_plugin(tmp_path):
+    stage, place = project(tmp_path, SEGFAULT, entry_points=True)
+    with connect("mcp", stage) as door:
+        with pytest.raises(Failure) as caught:
+            door.call("bad_ping")
+        assert place in caught.value.message
+        assert door.call("good_ping") == "pong"
+        assert "good_ping" in [tool["name"] for tool in door.list("tool")]
+
+
+@slow
+def test_a_server_whose_list_waits_is_unready_but_takes_calls_and_stops(tmp_path):
+    fault = f"open('pid', 'w').write(str(os.getpid())); {SLEEP}"
+    stage, _ = project(tmp_path, fault, "limits.grace_seconds = 0.1", seconds=600, entry_points=True)
+    with ThreadPoolExecutor() as pool, stage.serve("mcp-http=127.0.0.1:0", "--no-auth") as server:
+        url = f"http://{server.addresses['mcp-http']}"
+
+        def post(method, **params):
+            message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+            accept = {"accept": "application/json, text/event-stream"}
+            return httpx2.post(f"{url}/mcp", json=message, headers=accept, timeout=60)
+
+        pool.submit(post, "tools/list")
+        assert "pong" in post("tools/call", name="good_ping").text
+        with httpx2.Client() as client:
+            eventually(lambda: client.get(f"{url}/readyz").status_code == 503)
+    ends((tmp_path / "pid").read_text())
 
 
 def test_an_embedding_program_gets_a_plugin_whose_import_ends_late(tmp_path, monkeypatch):

@@ -200,7 +200,7 @@ class Loader:
             return within(self.seconds, load, owns_process=self._screening is not None)
 
     def _refuse_if_overdue(self, source: Source) -> None:
-        """An overdue import is tried again once it has ended, or a while after it was stopped."""
+        # An overdue import is tried again once it has ended, or a while after it was stopped.
         if source not in self._overdue:
             return
         overdue, retry_at = self._overdue[source]
