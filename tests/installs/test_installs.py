@@ -1,25 +1,15 @@
-"""The built wheel and the git URL, installed into clean environments outside the checkout.
-
-These download packages, so they run only where MANYDOOR_TEST_INSTALLS is set, as in CI.
-"""
+"""The built wheel and the git URL, installed into clean environments outside the checkout."""
 
 import json
-import os
-import shutil
 import subprocess
 import sys
 
 import pytest
 
 from tests.docs.pages import ROOT, fences, write_file
+from tests.installs.commands import NEEDS_AN_INDEX, run
 
-pytestmark = [
-    pytest.mark.skipif(
-        not (os.environ.get("MANYDOOR_TEST_INSTALLS") and shutil.which("uv")),
-        reason="Needs MANYDOOR_TEST_INSTALLS=1, uv and a package index.",
-    ),
-    pytest.mark.timeout(400),
-]
+pytestmark = NEEDS_AN_INDEX
 EVERY_DOOR = """
 import json, sys
 from manydoor.testing import Stage, connect
@@ -30,17 +20,6 @@ for door in ("cli", "mcp", "mcp-http", "grpc"):
         answers[door] = [client.call(name, arguments) for name, arguments in json.loads(sys.argv[1]).items()]
 print(json.dumps(answers))
 """
-
-
-def run(*words, cwd):
-    env = {
-        key: value
-        for key, value in os.environ.items()
-        if key not in ("VIRTUAL_ENV", "PYTHONDONTWRITEBYTECODE")
-    }
-    done = subprocess.run([str(word) for word in words], cwd=cwd, env=env, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 def environment(folder):
@@ -59,11 +38,16 @@ def through_every_door(python, project, calls):
 
 
 @pytest.fixture(scope="module")
-def python(tmp_path_factory):
-    """An environment that holds the wheel and what it declares, and nothing more."""
+def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
     run("uv", "build", "--out-dir", folder, cwd=ROOT)
-    install(python := environment(folder), *folder.glob("*.whl"))
+    return next(folder.glob("*.whl"))
+
+
+@pytest.fixture(scope="module")
+def python(wheel):
+    """An environment that holds the wheel and what it declares, and nothing more."""
+    install(python := environment(wheel.parent), wheel)
     return python
 
 
@@ -99,6 +83,23 @@ def test_the_tutorials_door_passes_the_parity_suite(python, tmp_path):
     serve = [python.with_name("manydoor"), "serve", "lines=127.0.0.1:0"]
     refused = subprocess.run(serve, cwd=tmp_path, capture_output=True, text=True, timeout=60)
     assert "Did you mean idle_seconds?" in refused.stderr
+
+
+def test_as_a_tool_with_no_accelerator_it_reads_the_projects_environment(wheel, tmp_path):
+    folders = {"UV_TOOL_DIR": tmp_path / "tools", "UV_TOOL_BIN_DIR": tmp_path / "bin"}
+    run("uv", "tool", "install", "--python", sys.executable, wheel, cwd=tmp_path, **folders)
+    python = tmp_path / "tools/manydoor/bin/python"
+    run("uv", "pip", "uninstall", "--python", python, "msgspec", "uvloop", cwd=tmp_path)
+    project = tmp_path / "project"
+    project.mkdir()
+    environment(project)
+    (info,) = through_every_door(python, project, {"env_info": {}})
+    assert str(project / ".venv") in json.dumps(info)
+
+    run("uv", "pip", "uninstall", "--python", python, "grpcio", cwd=tmp_path)
+    serve = [tmp_path / "bin/manydoor", "serve", "grpc=127.0.0.1:0"]
+    refused = subprocess.run(serve, cwd=project, capture_output=True, text=True, timeout=60)
+    assert "The gRPC door needs grpcio" in refused.stderr
 
 
 def test_the_git_url_installs_with_pip(tmp_path):
