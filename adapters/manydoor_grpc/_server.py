@@ -66,7 +66,8 @@ def _options(where: Endpoint, limits: Limits) -> list[tuple[str, int]]:
     return [
         ("grpc.so_reuseport", int(where.shared)),
         ("grpc.max_receive_message_length", min(limits.message_bytes + _FRAMING_BYTES, _UNLIMITED)),
-        # Past 1,000 waiting calls gRPC cancels some at random. The core's queue refuses them with a reason.
+        # gRPC cancels calls that wait for 30 s, or past 1,000. The core's queue refuses them with a reason.
+        ("grpc.server_max_unrequested_time_in_server", _UNLIMITED),
         ("grpc.server.max_pending_requests", _UNLIMITED),
         ("grpc.server.max_pending_requests_hard_limit", _UNLIMITED),
         # A request that is not being read gets a small window. Left to itself, gRPC widens that to megabytes.
