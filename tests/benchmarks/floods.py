@@ -50,7 +50,9 @@ async def probe(server, door, has_begun, is_over):
         small_call = partial(client.call, "blob", size=10, **kept)
         assert await small_call() == "ok"
         has_begun.set()
-        return await asyncio.gather(longest_wait(client.is_healthy, is_over), longest_wait(small_call, is_over))
+        return await asyncio.gather(
+            longest_wait(client.is_healthy, is_over), longest_wait(small_call, is_over)
+        )
 
 
 def probe_in_process(server, door, has_begun, is_over, waits):
@@ -85,7 +87,10 @@ def main(counts):
     peaks = []
     with asyncio.Runner() as runner:
         for door, name, count in cases:
-            with tempfile.TemporaryDirectory() as folder, bulk_stage(Path(folder)).serve(f"{door}=0") as server:
+            with (
+                tempfile.TemporaryDirectory() as folder,
+                bulk_stage(Path(folder)).serve(f"{door}=0") as server,
+            ):
                 figures = runner.run(measure(server, door, floods[name], count))
                 peaks.append(peak_megabytes(server))
             print(f"| {door} | {count} {name} | {peaks[-1]:,} MB | {' | '.join(figures)} |", flush=True)

@@ -49,7 +49,7 @@ class HttpClient(Client):
 
     async def connect(self):
         reader, writer = await asyncio.open_connection(*self.address.split(":"))
-        self.callback(writer.transport.abort)
+        self.callback(lambda: writer.transport.abort())  # A writer that is not kept closes itself.
         return reader, writer
 
     def head(self, framing):

@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.operating.wire import BOTH, DOORS, call, ran, stage_in
+from tests.operating.wire import BOTH, DOORS, Refused, call, ran, stage_in
 from tests.waiting import ends, eventually
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Workers need Linux.")
@@ -89,3 +89,19 @@ def test_what_cannot_be_shared_is_refused(tmp_path, door, why):
     done = stage_in(tmp_path).run("serve", "--workers", "2", door)
     assert (done.returncode, done.stderr.count(why)) == (2, 1)
     assert "--workers" in done.stderr
+
+
+@pytest.mark.slow
+def test_the_rate_limit_holds_for_each_caller_across_workers_and_doors(tmp_path):
+    def outcome(server, door):
+        try:
+            call(server, door, "who")
+        except Refused as refusal:
+            return str(refusal).partition(":")[0]
+        return "ok"
+
+    config = '[access]\ncalls_per_minute = 1\ntokens.other = { env = "OTHER" }'
+    with stage_in(tmp_path, config, OTHER="other-value").serve("--workers", "2", *BOTH) as server:
+        for token in (server.token, "other-value"):
+            outcomes = [outcome(server._replace(token=token), door) for door in DOORS * 10]
+            assert outcomes == ["ok"] + ["RESOURCE_EXHAUSTED"] * 19

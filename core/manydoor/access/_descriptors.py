@@ -1,5 +1,6 @@
 """How many of the process's file descriptors connections may take."""
 
+import contextlib
 import logging
 import os
 import sys
@@ -27,13 +28,9 @@ class Descriptors:
 
     def check(self) -> None:
         """Log the warning of `are_scarce` if it is due, for a door that never sees its connections."""
-        try:
-            probe = os.open(os.devnull, os.O_RDONLY)
-        except OSError:
-            probe = self.limit
-        else:
-            os.close(probe)
-        self.are_scarce(probe)
+        with contextlib.suppress(OSError):
+            os.fstat(self.most_connections)  # It is open only if all below it have been.
+            self.are_scarce(self.most_connections)
 
     def are_scarce(self, newest: int) -> bool:
         """Whether a door must close a connection in order to keep the one whose descriptor is `newest`.

@@ -9,7 +9,7 @@ A door brings an ASGI app for its own paths, and puts it behind an `Edge`:
 
 Inside its app, `admit` says who made a request, `read_body` reads it within the size limit, and
 `status_of` and `refusal_headers` turn a failure into a response. `OAuthDiscovery` tells a client where to get
-a token.
+a token. With `admit` and `read_body`, large requests and results count against `limits.bytes_in_flight`.
 """
 
 from typing import TYPE_CHECKING
