@@ -1,8 +1,7 @@
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from collections.abc import Iterable as _Iterable, Mapping as _Mapping
-from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -38,7 +37,7 @@ class Tool(_message.Message):
     untrusted: bool
     reveals_secrets: bool
     timeout: float
-    def __init__(self, name: _Optional[str] = ..., description: _Optional[str] = ..., title: _Optional[str] = ..., input_schema_json: _Optional[str] = ..., output_schema_json: _Optional[str] = ..., read_only: _Optional[bool] = ..., destructive: _Optional[bool] = ..., idempotent: _Optional[bool] = ..., untrusted: _Optional[bool] = ..., reveals_secrets: _Optional[bool] = ..., timeout: _Optional[float] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., description: _Optional[str] = ..., title: _Optional[str] = ..., input_schema_json: _Optional[str] = ..., output_schema_json: _Optional[str] = ..., read_only: bool = ..., destructive: bool = ..., idempotent: bool = ..., untrusted: bool = ..., reveals_secrets: bool = ..., timeout: _Optional[float] = ...) -> None: ...
 
 class ListToolsResponse(_message.Message):
     __slots__ = ("tools", "next_page_token")
@@ -68,7 +67,7 @@ class CallToolResponse(_message.Message):
     redacted: int
     is_content: bool
     content_json: str
-    def __init__(self, result_json: _Optional[str] = ..., untrusted: _Optional[bool] = ..., redacted: _Optional[int] = ..., is_content: _Optional[bool] = ..., content_json: _Optional[str] = ...) -> None: ...
+    def __init__(self, result_json: _Optional[str] = ..., untrusted: bool = ..., redacted: _Optional[int] = ..., is_content: bool = ..., content_json: _Optional[str] = ...) -> None: ...
 
 class ToolEvent(_message.Message):
     __slots__ = ("result", "progress", "log")
@@ -112,7 +111,7 @@ class Resource(_message.Message):
     uri: str
     mime_type: str
     untrusted: bool
-    def __init__(self, name: _Optional[str] = ..., description: _Optional[str] = ..., title: _Optional[str] = ..., uri: _Optional[str] = ..., mime_type: _Optional[str] = ..., untrusted: _Optional[bool] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., description: _Optional[str] = ..., title: _Optional[str] = ..., uri: _Optional[str] = ..., mime_type: _Optional[str] = ..., untrusted: bool = ...) -> None: ...
 
 class ListResourcesResponse(_message.Message):
     __slots__ = ("resources", "next_page_token")
@@ -140,7 +139,7 @@ class ReadResourceResponse(_message.Message):
     redacted: int
     is_content: bool
     mime_type: str
-    def __init__(self, result_json: _Optional[str] = ..., untrusted: _Optional[bool] = ..., redacted: _Optional[int] = ..., is_content: _Optional[bool] = ..., mime_type: _Optional[str] = ...) -> None: ...
+    def __init__(self, result_json: _Optional[str] = ..., untrusted: bool = ..., redacted: _Optional[int] = ..., is_content: bool = ..., mime_type: _Optional[str] = ...) -> None: ...
 
 class Prompt(_message.Message):
     __slots__ = ("name", "description", "title", "input_schema_json", "untrusted")
@@ -154,7 +153,7 @@ class Prompt(_message.Message):
     title: str
     input_schema_json: str
     untrusted: bool
-    def __init__(self, name: _Optional[str] = ..., description: _Optional[str] = ..., title: _Optional[str] = ..., input_schema_json: _Optional[str] = ..., untrusted: _Optional[bool] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., description: _Optional[str] = ..., title: _Optional[str] = ..., input_schema_json: _Optional[str] = ..., untrusted: bool = ...) -> None: ...
 
 class ListPromptsResponse(_message.Message):
     __slots__ = ("prompts", "next_page_token")
@@ -180,7 +179,7 @@ class GetPromptResponse(_message.Message):
     result_json: str
     untrusted: bool
     redacted: int
-    def __init__(self, result_json: _Optional[str] = ..., untrusted: _Optional[bool] = ..., redacted: _Optional[int] = ...) -> None: ...
+    def __init__(self, result_json: _Optional[str] = ..., untrusted: bool = ..., redacted: _Optional[int] = ...) -> None: ...
 
 class Skill(_message.Message):
     __slots__ = ("name", "description", "source", "uri", "untrusted")
@@ -194,7 +193,7 @@ class Skill(_message.Message):
     source: str
     uri: str
     untrusted: bool
-    def __init__(self, name: _Optional[str] = ..., description: _Optional[str] = ..., source: _Optional[str] = ..., uri: _Optional[str] = ..., untrusted: _Optional[bool] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., description: _Optional[str] = ..., source: _Optional[str] = ..., uri: _Optional[str] = ..., untrusted: bool = ...) -> None: ...
 
 class ListSkillsRequest(_message.Message):
     __slots__ = ("page_token",)
@@ -270,4 +269,4 @@ class ReadSkillResponse(_message.Message):
     data: bytes
     mime_type: str
     untrusted: bool
-    def __init__(self, uri: _Optional[str] = ..., data: _Optional[bytes] = ..., mime_type: _Optional[str] = ..., untrusted: _Optional[bool] = ...) -> None: ...
+    def __init__(self, uri: _Optional[str] = ..., data: _Optional[bytes] = ..., mime_type: _Optional[str] = ..., untrusted: bool = ...) -> None: ...
