@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from google.protobuf import descriptor_pool, message_factory
+from google.protobuf import message_factory
 
 from manydoor import Failure, Reply, Spec
 from manydoor.doors import Limits
@@ -21,8 +21,7 @@ class Codec:
         self._limits = limits
         file = ProtoFile(package_of(spec.plugin))
         self._request, self._response = add_tool(file, spec, limits)
-        built = descriptor_pool.DescriptorPool().AddSerializedFile(file.descriptor.SerializeToString())
-        [method] = built.services_by_name[SERVICE_NAME].methods
+        [method] = file.built.services_by_name[SERVICE_NAME].methods
         self.request_class: Any = message_factory.GetMessageClass(method.input_type)
         self.response_class: Any = message_factory.GetMessageClass(method.output_type)
         self._has_typed_result = "result" in method.output_type.fields_by_name

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -122,7 +123,15 @@ class _Layout:
             item = self._shape(form["items"], name, key)
             return _shapes.sequence(self._file.add_list(f"{name}List", item), item)
         item = self._shape(form["additionalProperties"], name, key)
-        return _shapes.mapping(self._file.add_map(f"{name}Map", item), item)
+        return _shapes.mapping(self._file.add_map(f"{name}Map", item), self._as_map_value(item))
+
+    def _as_map_value(self, item: Shape) -> Shape:
+        """Protobuf 5 takes a dict for a message anywhere but in a map, which needs the message itself."""
+        write_fields = item.write
+        if write_fields is None or item.type.islower() or item.kind == "enum":
+            return item
+        message_class = cache(partial(self._file.message_class, item.type))
+        return item._replace(write=lambda value: message_class()(**write_fields(value)))
 
     def _referenced_object(self, form: Schema, name: str) -> Shape:
         reference = form["$ref"]

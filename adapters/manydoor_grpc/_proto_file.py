@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
 
+from google.protobuf import descriptor_pool, message_factory
 from google.protobuf.descriptor_pb2 import (
     DescriptorProto,
     EnumDescriptorProto,
@@ -45,6 +48,15 @@ class ProtoFile:
         self.descriptor = FileDescriptorProto(name=name, package=package, syntax="proto3")
         self._methods = self.descriptor.service.add(name=SERVICE_NAME).method
         self._message_indexes: dict[str, int] = {}
+
+    @cached_property
+    def built(self) -> Any:
+        """The file's `FileDescriptor`. It lacks whatever is added after its first use."""
+        return descriptor_pool.DescriptorPool().AddSerializedFile(self.descriptor.SerializeToString())
+
+    def message_class(self, name: str) -> Any:
+        """The class of a message of `built`."""
+        return message_factory.GetMessageClass(self.built.message_types_by_name[name])
 
     @contextmanager
     def all_or_nothing(self) -> Iterator[None]:

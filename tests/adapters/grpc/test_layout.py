@@ -228,8 +228,9 @@ def test_reordering_adding_and_removing_move_nothing():
     ],
 )
 def test_a_parameter_whose_type_changed_is_refused(before, after, fields):
+    request = json_format.ParseDict(fields, codec(x=before).request_class())
     with pytest.raises(Failure, match="whose type changed"):
-        sent(codec(x=before), codec(x=after), **fields)
+        codec(x=after).decode(request.SerializeToString())
 
 
 @pytest.mark.parametrize(
