@@ -224,6 +224,6 @@ def test_a_malformed_pyproject_is_named_and_spares_info(project, text):
 def test_a_marker_that_cannot_be_evaluated_spares_the_other_lines(project):
     report = call(project, "env_packages", {"requirements.txt": 'a; os_name ~= "x"\nb\nc; "x" in extras'})
     assert unmet(report) == [("b", "missing", "requirements.txt:2")]
-    assert [line.partition(" ")[0] for line in report["unchecked"]] == [
+    assert sorted(line.partition(" ")[0] for line in report["unchecked"]) == [
         f"requirements.txt:{n}:" for n in (1, 3)
     ]
