@@ -1,5 +1,6 @@
 """Find a project's log files, and tell which are rotations of one another."""
 
+import os
 import re
 import stat
 from collections.abc import Iterator, Sequence
@@ -10,6 +11,8 @@ from typing import NamedTuple
 from manydoor_logs.files import COMPRESSED_SUFFIX, LogFile
 
 DEFAULT_PATHS = ("*.log", "log/**/*.log", "logs/**/*.log", "var/log/**/*.log")
+#: Where `manydoor run` keeps what its commands print. It is searched whatever `paths` says.
+_RUN_PATH = ".manydoor/logs/*.log"
 _DATE = re.compile(r"[-._](20\d\d-?[01]\d-?[0-3]\d(?:[-_.T:]?\d)*)(?=\.|$)")
 _DATE_SUFFIX = re.compile(r"\.20\d{6}$")
 _NUMBER_SUFFIX = re.compile(r"\.(\d{1,9})$")
@@ -30,8 +33,14 @@ def find_logs(root: Path, paths: Sequence[str], notes: list[str]) -> dict[str, l
     root = root.resolve()
     found: dict[Path, LogFile] = {}
     links = set()
-    for pattern in paths or DEFAULT_PATHS:
-        for path in _matching_paths(root, pattern, is_configured=bool(paths)):
+    patterns = list(paths or DEFAULT_PATHS)
+    run_folder = (root / _RUN_PATH).parent
+    if _is_closed(run_folder.parent):
+        notes.append(f"The output of `manydoor run` was not read: {run_folder.parent} is another user's.")
+    else:
+        patterns.append(_RUN_PATH)
+    for pattern in patterns:
+        for path in _matching_paths(root, pattern, is_configured=pattern in paths):
             try:
                 if (target := path.resolve()) != path:
                     links.add((path, target))
@@ -46,6 +55,10 @@ def find_logs(root: Path, paths: Sequence[str], notes: list[str]) -> dict[str, l
                 "Add its target to `paths`."
             )
     return _grouped_by_log(list(found.values()))
+
+
+def _is_closed(folder: Path) -> bool:
+    return folder.is_dir() and not os.access(folder, os.X_OK)
 
 
 def _matching_paths(root: Path, pattern: str, *, is_configured: bool) -> Iterator[Path]:

@@ -31,9 +31,7 @@ _SAMPLED_BLOCKS = 2
 _CURSOR_BYTES_PER_LOG = 50
 _SET_UP = (
     'If the app logs elsewhere, add `paths = ["/var/log/myapp/*.log"]` under [plugins.logs] in '
-    "manydoor.toml. If it logs only to the console, start it with `>> app.log 2>&1`, or add "
-    '`logging.basicConfig(filename="app.log", level="INFO", '
-    'format="%(asctime)s %(levelname)s %(name)s: %(message)s")`.'
+    "manydoor.toml. If it logs only to the console, start it with `manydoor run -- COMMAND`."
 )
 
 

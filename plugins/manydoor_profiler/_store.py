@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from manydoor import Failure
-from manydoor.toolkit import data_dir
+from manydoor_profiler._folders import access_problem, give_to_owner, is_shared, make_folder
 
 VERSION = 2
 FILE = Path(".manydoor", "profiler", "profiles.db")
@@ -56,11 +56,17 @@ def _version(db: sqlite3.Connection, path: Path) -> int:
 
 
 def _migrate(db: sqlite3.Connection, path: Path) -> None:
-    """Bring a new or older store up to date, in one transaction."""
+    """Choose the journal, and bring a new or older store up to date in one transaction."""
     version = _version(db, path)
+    # WAL is the quickest journal, but it needs memory that all users of the file share. A store that has
+    # left it stays so, because the other side of a shared folder may take that folder for a local one.
+    if is_shared(path.parent):
+        db.execute("PRAGMA journal_mode = TRUNCATE")
+    elif version == 0:
+        db.execute("PRAGMA journal_mode = WAL")
     if version < VERSION:
         steps = "".join(_MIGRATIONS[step] for step in range(version + 1, VERSION + 1))
-        db.executescript(f"PRAGMA journal_mode = WAL; BEGIN; {steps} PRAGMA user_version = {VERSION}; COMMIT")
+        db.executescript(f"BEGIN IMMEDIATE; {steps} PRAGMA user_version = {VERSION}; COMMIT")
 
 
 @contextmanager
@@ -68,10 +74,12 @@ def reading(root: Path) -> Iterator[sqlite3.Connection | None]:
     """Open the project's store read-only; yield None if nothing was ever recorded.
 
     Raises:
-        Failure: The store is damaged, or a newer release wrote it.
+        Failure: The store is damaged or another user's, or a newer release wrote it.
     """
     path = root.absolute() / FILE
-    if not path.exists():
+    if not os.path.exists(path):
+        if problem := access_problem(root):
+            raise Failure(f"Cannot read the profiles: {problem}", "permission_denied")
         yield None
         return
     try:
@@ -82,6 +90,8 @@ def reading(root: Path) -> Iterator[sqlite3.Connection | None]:
                 db.execute(_VIEW_OF_VERSION_1)
             yield db if version else None
     except sqlite3.DatabaseError as error:
+        if problem := access_problem(root):
+            raise Failure(f"Cannot read the profiles: {problem}", "permission_denied") from error
         raise Failure(f"Cannot read {path}: {error}. If it is damaged, delete its folder.") from error
 
 
@@ -112,7 +122,7 @@ class Writer:
         """Store a row of `COLUMNS` and `body`, in place of any with the same id.
 
         Raises:
-            Failure: A newer release wrote the store.
+            Failure: The store is another user's, or a newer release wrote it.
             OSError: Its folder cannot be made or locked.
             sqlite3.Error: It is damaged, locked for too long, or the disk is full.
         """
@@ -147,12 +157,16 @@ class Writer:
         except FileNotFoundError:
             pass
         self._close()
-        data_dir(self._root)
-        self._path.parent.mkdir(exist_ok=True)
+        if problem := access_problem(self._root):
+            raise Failure(problem, "permission_denied")
+        make_folder(self._root, "profiler")
+        lock = self._path.with_suffix(".lock")
         # SQLite does not wait for another writer while it switches a new file to WAL, so workers take turns.
-        with _locked(self._path.with_suffix(".lock")):
+        with _locked(lock):
             db = sqlite3.connect(self._path, timeout=2, check_same_thread=False, isolation_level="IMMEDIATE")
             try:
+                # SQLite gives its journal the owner of the database, so this comes first.
+                give_to_owner(self._root, lock, self._path)
                 _migrate(db, self._path)
             except BaseException:
                 db.close()

@@ -1,30 +1,103 @@
-"""Runs a command with recording on, and reports what was recorded."""
+"""Runs a command in the place of this process: with its streams, its terminal and its signals."""
 
+import os
 import signal
 import subprocess
 import sys
-import time
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import NoReturn
 
-from manydoor import Config, Redactor
-from manydoor_profiler._run.lending import recording_environment
+from manydoor import Config
+from manydoor_profiler._run.log import OutputLog
+from manydoor_profiler._run.recorded_run import RecordedRun
+from manydoor_profiler._run.signals import Forwarder, end_as
+from manydoor_profiler._run.streams import STDERR, STDOUT, Channel, Relay, own_channels, write_all
+
+# Python's default of 5 ms would hold the output up for that long whenever another thread is busy.
+_SWITCH_SECONDS = 0.0005
 
 
 def run_recorded(config: Config, command: Sequence[str], watches: Sequence[str]) -> int:
-    """Run the command to its end, write the findings to stderr, and return its exit status."""
-    since = time.time()
+    """Run the command to its end, write the findings to stderr, and end as the command did.
+
+    Raises:
+        Failure: A watch is wrong.
+    """
+    _fill_closed_streams()
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    channels = own_channels()
+    with RecordedRun(config, command, watches) as run:
+        with Forwarder() as signals:
+            try:
+                child = _start(command, run.environment(), channels)
+            except OSError as error:
+                status, message = run.failure_to_start(error)
+                _say(f"manydoor run: {message}")
+                return status
+            signals.send_to(child)
+            relay = Relay(set(channels.values()), run.log)
+            _follow_window_size(relay, child)
+            run.log.start()
+            run.prepare_findings()
+            returncode = child.wait()
+        with suppress(KeyboardInterrupt):  # Ctrl-C gives up the findings, and still ends the watches.
+            _finish_output(relay, run.log)
+            is_in_mid_line = STDERR in channels and channels[STDERR].is_in_mid_line
+            if findings := run.findings():
+                _say(f"\n{findings}" if is_in_mid_line else findings)
+    return end_as(returncode)
+
+
+def _start(
+    command: Sequence[str], environment: dict[str, str], channels: dict[int, Channel]
+) -> "subprocess.Popen[bytes]":
+    writers = {descriptor: channel.writer for descriptor, channel in channels.items()}
+    # Other descriptors stay open, since make and socket activation pass theirs down.
+    return subprocess.Popen(
+        command, env=environment, stdout=writers.get(STDOUT), stderr=writers.get(STDERR), close_fds=False
+    )
+
+
+def _fill_closed_streams() -> None:
+    """Open the null device for each closed standard stream, whose number a pipe would otherwise get."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= STDERR:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
+
+
+def _follow_window_size(relay: Relay, child: "subprocess.Popen[bytes]") -> None:
+    def resize(number: int, _: object) -> None:
+        # The terminal has told the command too, which may have read the old size.
+        if relay.resize():
+            child.send_signal(number)
+
+    if hasattr(signal, "SIGWINCH"):
+        signal.signal(signal.SIGWINCH, resize)
+
+
+def _finish_output(relay: Relay, log: OutputLog) -> None:
+    relay.finish()
+    log.close(streams_go_on=relay.has_writers)
+    if relay.has_writers and os.fork() == 0:
+        _relay_for_daemon(relay, log)
+
+
+def _relay_for_daemon(relay: Relay, log: OutputLog) -> NoReturn:
+    """Carry the output of what the command left running, which would die of a closed pipe."""
     try:
-        child = subprocess.Popen(command, env=recording_environment(config.root), close_fds=False)
-    except OSError as error:
-        print(f"manydoor run: {command[0]}: {error.strerror}", file=sys.stderr)
-        return 127 if isinstance(error, FileNotFoundError) else 126
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, lambda number, _: child.send_signal(number))
-    status = child.wait()
+        os.setsid()
+        # Whoever reads a stream that the daemon does not hold is waiting for its end.
+        null = os.open(os.devnull, os.O_RDWR)
+        for descriptor in {0, STDOUT, STDERR} - relay.destinations:
+            os.dup2(null, descriptor)
+        log.start()
+        relay.copy_to_the_end()
+        log.close()
+    finally:
+        os._exit(0)
 
-    from manydoor.doors import printable
-    from manydoor_profiler._analysis.run_report import report
 
-    text, _ = Redactor.for_project(config).text(report(config.root, since))
-    print(printable(text or "manydoor run: nothing was recorded."), file=sys.stderr)
-    return status if status >= 0 else 128 - status
+def _say(text: str) -> None:
+    with suppress(OSError):  # The command's exit status matters more than a closed stderr.
+        write_all(STDERR, f"{text}\n".encode())

@@ -1,26 +1,24 @@
-"""Python imports this at start-up, in each process of a command that `manydoor run` runs."""
+"""Python imports this at start-up, in each process that has this folder on its PYTHONPATH.
 
-import json
+That may be any Python at all, so this file keeps to the syntax that every version reads.
+"""
+
 import os
 import sys
-from importlib.machinery import ModuleSpec, PathFinder
 
-_FOLDER_OF: dict[str, str] = json.loads(os.environ["MANYDOOR_RUN"])["packages"]
+_folder = os.path.dirname(os.path.abspath(__file__))
+_can_start = sys.version_info >= (3, 7)
+if _can_start:
+    import _manydoor_startup  # type: ignore[import-not-found]
 
+    del sys.modules["_manydoor_startup"]
 
-class _Lender:
-    """Finds Manydoor's own packages, and nothing else of the environment that they are installed in."""
-
-    @staticmethod
-    def find_spec(name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        return PathFinder.find_spec(name, [_FOLDER_OF[name]]) if name in _FOLDER_OF else None
-
-
-def _start() -> None:
-    sys.meta_path.append(_Lender)
-    from manydoor_profiler._work.automatic import attach
-
-    attach()
-
-
-_start()
+sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != _folder]
+# Python 2 empties a module that nothing refers to.
+_this_module = sys.modules.pop("sitecustomize")
+try:
+    # The app's own. If it has none, `site` expects the ImportError.
+    import sitecustomize  # type: ignore[import-not-found]  # noqa: F401
+finally:
+    if _can_start:
+        _manydoor_startup.start(_folder)

@@ -1,0 +1,110 @@
+"""Says what a run could not record, why, and what to change."""
+
+import os
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from manydoor import Config
+from manydoor_profiler._folders import access_problem
+from manydoor_profiler._run import container, servers
+from manydoor_profiler._run.settling import count, wait_for_request
+
+_MAX_NOTES = 3
+_MAX_NOTE_BYTES = 1000
+# A file's time comes from a coarser clock than `time.time`.
+_CLOCK_SLACK_SECONDS = 0.02
+_PYTHON_WITH_FLAG = r"\bpython[\d.]*(?: +-[A-Za-z]+| +-[XW] +\S+)*? +-[bBdiOPqsuv]*([IES])"
+_SETS_PYTHONPATH = r"\bPYTHONPATH=(?!\S*\$\{?PYTHONPATH)|\benv +(?:-i|-u +PYTHONPATH)\b"
+
+
+def gaps(config: Config, command: Sequence[str], since: float) -> list[str]:
+    """Return a sentence or two for each thing that was not recorded since a time.
+
+    Raises:
+        Failure: The store cannot be read.
+    """
+    root = config.root
+    if not config.enables("profiler"):
+        return [f"Nothing was recorded: {config.file} turns the profiler off."]
+    notes = _notes_since(root, since)
+    port = servers.local_port(command)
+    if port and not count(root, since, "kind = 'request'"):
+        notes += _about_server(root, port, since)
+    if not notes and not count(root, since):
+        notes.append(f"Nothing was recorded. {_why_nothing(root, command)}")
+    return notes
+
+
+def _notes_since(root: Path, since: float) -> list[str]:
+    """Return what processes wrote when they could not start the recorder, newest first."""
+    with suppress(OSError):
+        files = sorted((root / ".manydoor" / "notes").glob("*.txt"), key=os.path.getmtime, reverse=True)
+        recent = [file for file in files if file.lstat().st_mtime >= since - _CLOCK_SLACK_SECONDS]
+        texts = [file.read_bytes()[:_MAX_NOTE_BYTES] for file in recent[:_MAX_NOTES] if not file.is_symlink()]
+        return [f"Not recorded: {text.decode(errors='replace')}" for text in texts]
+    return []
+
+
+def _about_server(root: Path, port: int, since: float) -> list[str]:
+    import shlex
+
+    server = servers.server_at(port)
+    if server is None:
+        start = "Start the server with: manydoor run -- COMMAND"
+        return [f"No request was recorded, and nothing listens on port {port}. {start}"]
+    if server.project == root or (server.project and server.is_in_container):
+        if wait_for_request(root, since):
+            return []
+        causes = _notes_since(root, server.started)
+        no_request = (
+            f"The server on port {port} was started with recording on, but stored no request. Its framework "
+            "may be one that is not recorded, or `ignore` under [plugins.profiler] may match the path."
+        )
+        return causes or [no_request]
+    if server.project:
+        project = shlex.quote(str(server.project))
+        return [f"The server on port {port} records into another project. Add: --project {project}"]
+    unrecorded = f"The server on port {port} is not recorded."
+    if server.is_in_container:
+        return [f"{unrecorded} {container.advice(root)}", *_notes_since(root, server.started)]
+    if server.pid is None:
+        restart = f"{unrecorded} Start it with: manydoor run -- COMMAND"
+        return [restart, container.advice(root)] if container.uses_containers(root) else [restart]
+    start = f"manydoor run -- {shlex.join(server.command)}"
+    if server.folder != os.getcwd():
+        start = f"cd {shlex.quote(str(server.folder))} && {start}"
+    return [f"{unrecorded} Stop it (process {server.pid}), and start it with: {start}"]
+
+
+def _why_nothing(root: Path, command: Sequence[str]) -> str:
+    if problem := access_problem(root):
+        return problem
+    if not os.path.isdir(root / ".manydoor"):
+        return f"The folder {root / '.manydoor'} could not be made. Pass --project with a writable folder."
+    if container.is_container_command(command):
+        return container.advice(root)
+    text = f"{' '.join(command)}\n{_first_line(command[0])}"
+    if flag := re.search(_PYTHON_WITH_FLAG, text):
+        return f"Python's -{flag[1]} keeps the recorder from loading. Run the command without that flag."
+    if re.search(_SETS_PYTHONPATH, text):
+        return "The command replaces PYTHONPATH, which loads the recorder. Set it before `manydoor run`."
+    if servers.is_http_client(command):
+        reason = f"No server that records into {root} got a request. Start it with: manydoor run -- COMMAND"
+    else:
+        reason = (
+            "No process of Python 3.11 or later did work that is recorded. A Python is out of reach if it is "
+            "given -I, -E or -S, or if a script, a Makefile, sudo or tox replaces its PYTHONPATH."
+        )
+    return f"{reason}\n{container.advice(root)}" if container.uses_containers(root) else reason
+
+
+def _first_line(program: str) -> str:
+    """Return a script's `#!` line, which may hold Python's flags."""
+    import shutil
+
+    with suppress(OSError), open(shutil.which(program) or program, "rb") as file:
+        if file.read(2) == b"#!":
+            return file.readline(200).decode(errors="replace")
+    return ""

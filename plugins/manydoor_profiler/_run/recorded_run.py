@@ -1,0 +1,84 @@
+"""One run of a command: what it needs to be recorded, and what is said of it afterwards."""
+
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from typing import Self
+
+from manydoor import Config, Failure, Redactor
+from manydoor_profiler._folders import make_folder
+from manydoor_profiler._run import container
+from manydoor_profiler._run.lending import recording_environment
+from manydoor_profiler._run.log import LogFile, OutputLog
+
+NOT_FOUND, CANNOT_EXECUTE = 127, 126
+
+
+class RecordedRun:
+    """A context manager round a command's run, which `manydoor run` and `profiler_run` share.
+
+    Raises:
+        Failure: On entry, if a watch is wrong.
+    """
+
+    def __init__(self, config: Config, command: Sequence[str], watches: Sequence[str]) -> None:
+        self._config = config
+        self._command = command
+        self._watches = watches
+        self._stack = ExitStack()
+        self._redactor = Redactor.for_project(config)
+        self.log = OutputLog(LogFile(config.root, command), self._redactor)
+
+    def __enter__(self) -> Self:
+        root = self._config.root
+        # The command runs even where nothing can be stored, and the report then says why.
+        with suppress(OSError):
+            make_folder(root, "notes")
+            make_folder(root, "bytecode")
+            if container.is_container_command(self._command) or container.has_copy(root):
+                container.copy_recorder(root)
+        self._since = time.time()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def environment(self) -> dict[str, str]:
+        """Return the command's environment."""
+        return recording_environment(self._config.root)
+
+    def prepare_findings(self) -> None:
+        """Load what `findings` needs, which costs no time while the command runs."""
+        import manydoor_profiler._analysis.run_report
+        import manydoor_profiler._run.reasons  # noqa: F401
+
+        self._safe("manydoor run")
+
+    def findings(self) -> str:
+        """Wait briefly for work that the command set off, and describe all that was recorded meanwhile."""
+        from manydoor_profiler._analysis.run_report import report
+        from manydoor_profiler._run.reasons import gaps
+        from manydoor_profiler._run.settling import wait_for_work
+
+        root = self._config.root
+        try:
+            wait_for_work(root, self._since)
+            notes = gaps(self._config, self._command, self._since)
+            sections = [report(root, self._since), *notes]
+        except Failure as failure:
+            sections = [failure.message]
+        if self.log.error:
+            sections.append(f"The output was not all kept as a log: {self.log.error}.")
+        return self._safe("\n".join(section.rstrip("\n") for section in sections if section))
+
+    def _safe(self, text: str) -> str:
+        from manydoor.doors import printable
+
+        redacted, _ = self._redactor.text(text)
+        return printable(redacted)
+
+    def failure_to_start(self, error: OSError) -> tuple[int, str]:
+        """Return the exit status that a shell gives a command that did not start, and a message."""
+        if isinstance(error, FileNotFoundError):
+            return NOT_FOUND, self._safe(f"{self._command[0]}: command not found")
+        return CANNOT_EXECUTE, self._safe(f"{self._command[0]}: {error.strerror}")
