@@ -317,7 +317,7 @@ def test_summary_groups_by_cause(project):
 @pytest.mark.parametrize("tool", ["search", "tail", "summary", "files"])
 def test_with_no_logs_it_says_where_it_looked(project, tool):
     (note,) = project.call(tool)["notes"]
-    assert all(part in note for part in ("var/log/", str(project.root), "[plugins.logs]", "basicConfig"))
+    assert all(part in note for part in ("var/log/", str(project.root), "[plugins.logs]", "manydoor run"))
 
 
 @pytest.mark.parametrize(
