@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from manydoor._catalog.cache import Cache
 from manydoor._catalog.discovery import Source
@@ -21,6 +21,7 @@ from manydoor._model.spec import Kind, PluginInfo, Spec
 
 if TYPE_CHECKING:
     from manydoor._catalog.capability import Capability
+    from manydoor._catalog.trial_process import Order
 
 
 class Catalog:
@@ -44,7 +45,9 @@ class Catalog:
         on_change: Callable[[], None],
         cache: Cache | None = None,
     ) -> None:
-        self.screening = Screening(config, sources, cache) if extensions.owns_process else None
+        self.screening = (
+            Screening(config, sources, cache, self.carry_out) if extensions.owns_process else None
+        )
         """Keeps imports that hang or crash out of this process, if the app owns it."""
         self.loader = Loader(
             sources, config, extensions.hooks, redactions.redactor, self._plugin_changed, self.screening
@@ -92,6 +95,12 @@ class Catalog:
         """From now on, import no plugin here that is not known to load, as befits a server."""
         if self.screening:
             self.screening.is_strict = True
+
+    def carry_out(self, order: "Order", output: BinaryIO) -> None:
+        """Be the child process of a trial, which reports to `output`."""
+        from manydoor._catalog.trial_child import carry_out
+
+        carry_out(order, self.loader, self.listing, output)
 
     def drop_cache(self) -> None:
         """List from the live plugins from now on."""

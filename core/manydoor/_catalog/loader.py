@@ -129,6 +129,11 @@ class Loader:
                 with suppress(LoadError):
                     self.load(source)
 
+    def drop_safeguards(self) -> None:
+        """Import with no time limit and no trial from now on, as the child of a trial does."""
+        self.seconds = None
+        self._screening = None
+
     def lock(self, source: Source) -> AbstractContextManager[object]:
         """What a thread holds while it works on one source."""
         return self._locks[source]

@@ -19,6 +19,7 @@ from manydoor._model.spec import PluginInfo
 
 if TYPE_CHECKING:
     from manydoor._catalog.notes import Notes
+    from manydoor._catalog.trial_process import CarryOut
     from manydoor._catalog.trials import Casualty, Trials
 
 _USUAL_SECONDS = 5
@@ -31,14 +32,18 @@ class Screening:
         config: The project's config.
         sources: All the app's sources.
         cache: Vouches for the sources that it holds, and is written by the child.
+        in_fork: What a child runs if it is a fork.
     """
 
-    def __init__(self, config: Config, sources: Sequence[Source], cache: Cache | None) -> None:
+    def __init__(
+        self, config: Config, sources: Sequence[Source], cache: Cache | None, in_fork: "CarryOut"
+    ) -> None:
         self.is_strict = False
         """Whether every source must be known to load before it is imported here."""
         self._config = config
         self._files = [source for source in sources if source.name is None]
         self._cache = cache
+        self._in_fork = in_fork
         self._trials: Trials | None = None
         self._trials_lock = threading.Lock()
         self._describing = threading.Lock()
@@ -113,8 +118,10 @@ class Screening:
 
         with self._trials_lock:
             trials = self._trials = self._trials or Trials(self._config, self._files, self._notes)
-        # An import may have changed the environment, which the child inherits, since the key was made.
-        trials.run(sources, self._cache.key if self._cache and not self._has_imported else None)
+        if self._has_imported:  # What that changed in this process, the cache's key does not cover.
+            trials.run(sources, None, None)
+        else:
+            trials.run(sources, self._cache.key if self._cache else None, self._in_fork)
         return trials
 
     def _is_one_of_several_files(self, source: Source) -> bool:

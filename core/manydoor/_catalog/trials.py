@@ -1,6 +1,6 @@
 """Imports and describes plugins in a child process, where a hang or a crash costs only that plugin.
 
-`hosting/_trial.py` is the child. It reads a pickled `Order`, and writes lines of JSON:
+`trial_child.py` is the child's side. It is given an `Order`, and writes lines of JSON:
 
     {"step": origin}                    It is about to run code of that source.
     {"found": {origin: [plugin]}}       It has described every source, and written the cache.
@@ -9,7 +9,6 @@ If it hangs or crashes, faulthandler writes its stack there instead, and another
 """
 
 import json
-import os
 import signal
 import sys
 import threading
@@ -17,37 +16,21 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from manydoor._catalog.cache import read_plugin_info
 from manydoor._catalog.deadline import LONGEST_SECONDS, overdue_cause
 from manydoor._catalog.discovery import Source
 from manydoor._catalog.notes import Notes
 from manydoor._catalog.places import places_of_dump, where
+from manydoor._catalog.trial_process import CarryOut, Order, can_fork, kill, run_fork, run_interpreter
 from manydoor._model.config import Config
 from manydoor._model.spec import PluginInfo
-
-if TYPE_CHECKING:
-    from subprocess import Popen
 
 # A source that hung lately gets this long, or this share of the limit if that is less.
 _RETRY_SECONDS = 2
 _RETRY_SHARE = 0.25
 _SECONDS_BETWEEN_RETRIES = 10
-_SECONDS_TO_START = 30
-
-
-class Order(NamedTuple):
-    """What the child is to do."""
-
-    config: Config
-    files: list[Path]
-    import_path: list[str]
-    command_line: list[str]
-    seconds: dict[str, float]
-    """The origin of each source to describe, with its time limit."""
-    cache_key: str | None
-    """The cache entry to write, if any."""
 
 
 class Casualty(NamedTuple):
@@ -75,19 +58,25 @@ class Trials:
         self._files = [Path(source.origin) for source in files]
         self._casualties: dict[str, Casualty] = {}
         self._retry_at: dict[str, float] = {}
-        self._children: set[Popen[bytes]] = set()
+        self._children: set[int] = set()
         self._closed = threading.Event()
 
     def casualty(self, source: Source) -> Casualty | None:
         """How the source's last trial failed, if it hung or crashed."""
         return self._casualties.get(source.origin)
 
-    def run(self, sources: Sequence[Source], cache_key: str | None) -> None:
-        """Try the sources that are due. Any that no child can try is neither found nor a casualty."""
+    def run(self, sources: Sequence[Source], cache_key: str | None, in_fork: CarryOut | None) -> None:
+        """Try the sources that are due. Any that no child can try is neither found nor a casualty.
+
+        Args:
+            sources: What to try.
+            cache_key: The cache entry for the child to write, if any.
+            in_fork: What a fork would run, or None if this process is not fit to be copied.
+        """
         due = [source.origin for source in sources if self._is_due(source)]
         remaining = list(due)
         while remaining and not self._closed.is_set():
-            failed = self._try(remaining, cache_key)
+            failed = self._try(remaining, cache_key, in_fork)
             if failed is None:
                 break
             remaining.remove(failed)
@@ -98,24 +87,26 @@ class Trials:
         """End the children, and start no more."""
         self._closed.set()
         for child in list(self._children):
-            _kill(child)
+            kill(child)
 
     def _is_due(self, source: Source) -> bool:
         return source.origin not in self.found and time.monotonic() >= self._retry_at.get(source.origin, 0)
 
-    def _try(self, origins: list[str], cache_key: str | None) -> str | None:
+    def _try(self, origins: list[str], cache_key: str | None, in_fork: CarryOut | None) -> str | None:
         """Run one child. Returns the origin at which it hung or crashed, if it did."""
         limit = min(self._config.limits.import_seconds, LONGEST_SECONDS)
         hangs = {origin: self._notes.hung_lately(origin) for origin in origins}
         brief = min(_RETRY_SECONDS, limit * _RETRY_SHARE)
         seconds = {origin: brief if hangs[origin] else limit for origin in origins}
+        order = Order(self._config, self._files, sys.path, sys.argv, seconds, cache_key)
         try:
-            output, status = self._run_child(
-                Order(self._config, self._files, sys.path, sys.argv, seconds, cache_key)
+            ending = (
+                run_fork(order, in_fork) if in_fork and can_fork() else run_interpreter(order, self._children)
             )
         except OSError:
             return None
 
+        output, status = ending.output.decode(errors="replace"), ending.status
         report = _last_report(output)
         for origin, rows in report.get("found", {}).items():
             self.found[origin] = list(map(read_plugin_info, rows))
@@ -131,7 +122,7 @@ class Trials:
         if self._closed.is_set():
             cause = "its import was stopped."
         elif not has_hung:
-            cause = f"its import ended the process: {_ending(status or 0)}{where(places)}."
+            cause = f"its import ended the process: {_describe_status(status or 0)}{where(places)}."
             self._notes.write(failed, None, files)
         elif earlier_cause := hangs[failed]:
             cause = earlier_cause  # The note keeps its age, so that the full wait comes round again.
@@ -140,34 +131,6 @@ class Trials:
             self._notes.write(failed, cause, files)
         self._casualties[failed] = Casualty(cause, files)
         return failed
-
-    def _run_child(self, order: Order) -> tuple[str, int | None]:
-        """Return the child's output and exit status. The status is None if its own timer failed to end it."""
-        import pickle
-        from subprocess import PIPE, Popen, TimeoutExpired
-
-        command = [sys.executable, "-Pm", "manydoor.hosting._trial"]
-        # A source has two steps: its import, and its description.
-        longest = min(2 * sum(order.seconds.values()) + _SECONDS_TO_START, LONGEST_SECONDS)
-        with Popen(command, stdin=PIPE, stdout=PIPE, start_new_session=True) as child:
-            self._children.add(child)
-            try:
-                output, _ = child.communicate(pickle.dumps(order), longest)
-                return output.decode(errors="replace"), child.returncode
-            except TimeoutExpired as expiry:
-                return (expiry.output or b"").decode(errors="replace"), None
-            finally:
-                self._children.discard(child)
-                if child.returncode != 0:
-                    _kill(child)
-
-
-def _kill(child: "Popen[bytes]") -> None:
-    """Kill a child, and whatever its imports started."""
-    child.kill()
-    if sys.platform != "win32":
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(child.pid, signal.SIGKILL)
 
 
 def _last_report(output: str) -> dict[str, Any]:
@@ -178,5 +141,5 @@ def _last_report(output: str) -> dict[str, Any]:
     return {}
 
 
-def _ending(status: int) -> str:
+def _describe_status(status: int) -> str:
     return str(signal.strsignal(-status)) if status < 0 else f"exit status {status}"
