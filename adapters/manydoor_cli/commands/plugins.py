@@ -98,7 +98,10 @@ def _switch(session: Session, name: str, *, enabled: bool) -> None:
 
 def _check_is_known(session: Session, name: str) -> None:
     try:
-        known = [info.name for info in session.app.catalog.plugins()] + session.app.extensions.names("hooks")
+        app = session.app
+        known = app.extensions.names("plugins") + app.extensions.names("hooks")
+        if name not in known:  # An installed plugin is not imported, since it may be one that hangs.
+            known += [info.name for info in app.catalog.plugins()]
     except Exception:
         return  # A broken hook stops the app, and this command is how to turn that hook off.
     if name not in known:

@@ -79,8 +79,8 @@ class Listing:
             from manydoor._catalog.reads import Reads
 
             self._loader.reads = self._loader.reads or Reads()
-        for source in sources:
-            if source.name is None:  # Files all run first, since one may add to another's plugin.
+        for source in sources:  # All are imported first, since a file may add to another's plugin.
+            if source.name is None or self._config.enables(source.name):
                 begin_step(source)
                 with suppress(LoadError):
                     self._loader.load(source)

@@ -18,8 +18,6 @@ _SECONDS_TO_EXIT = 1
 def carry_out(order: Order, loader: Loader, listing: Listing, output: BinaryIO) -> None:
     """Describe the order's sources, and report to `output`. The process must exit after that."""
     cache = Cache(order.config, key=order.cache_key) if order.cache_key else None
-    # Describing needs pydantic, whose import must not count against the first plugin's time.
-    import_module("manydoor._catalog.capability")
 
     def report(**message: object) -> None:
         with suppress(BrokenPipeError):  # The parent has gone.
@@ -27,6 +25,10 @@ def carry_out(order: Order, loader: Loader, listing: Listing, output: BinaryIO) 
             output.flush()
 
     def begin_step(source: Source) -> None:
+        if loader.is_loaded(source):
+            # Describing needs pydantic, whose import must not count against the plugin's time.
+            faulthandler.cancel_dump_traceback_later()
+            import_module("manydoor._catalog.capability")
         report(step=source.origin)
         faulthandler.enable(output)
         faulthandler.dump_traceback_later(order.seconds[source.origin], file=output, exit=True)
