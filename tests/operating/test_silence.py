@@ -19,6 +19,7 @@ HEALTHZ = b"GET /healthz HTTP/1.1\r\nhost: localhost\r\n\r\n"
 HTTP2_PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 HTTP2_HANDSHAKE = HTTP2_PREFACE + bytes.fromhex("000000 04 00 00000000  000000 04 01 00000000")
 HALF_A_HEADERS_FRAME = bytes.fromhex("000050 01 04 00000001 83")
+PING_FRAME_HEAD = bytes.fromhex("000008 06 00 00000000")
 Status = health_pb2.HealthCheckResponse
 
 
@@ -34,6 +35,17 @@ async def until_closed(address, start=b"", trickle=b""):
     writer.transport.abort()
     with contextlib.suppress(ConnectionError):
         closed.result()
+
+
+async def ping_often(address):
+    """By gRPC's defaults, a server hangs up after the third of these."""
+    reader, writer = await asyncio.open_connection(*address.split(":"))
+    writer.write(HTTP2_HANDSHAKE)
+    for number in range(10):
+        payload = b"ping %03d" % number
+        writer.write(PING_FRAME_HEAD + payload)
+        await reader.readuntil(payload)
+    writer.transport.abort()
 
 
 @pytest.mark.slow
@@ -65,16 +77,11 @@ def test_clients_that_stall_are_cut_off_and_those_that_behave_are_not(tmp_path):
             idle_reader, idle = await http.connect()
             idle.write(HEALTHZ)
             await idle_reader.readuntil(b"ok\n")
-            # By gRPC's defaults, the server ends the calls of a client that pings this often.
-            pings = [("grpc.keepalive_time_ms", 100), ("grpc.http2.max_pings_without_data", 0)]
-            pinging = await client.enter_async_context(
-                grpc.aio.insecure_channel(client.address, [*pings, ("grpc.enable_http_proxy", 0)])
-            )
             long_calls = asyncio.gather(
                 http.call("length", text="", until="go"),
-                client.call("length", channel=pinging, text="", until="go"),
+                client.call("length", text="", until="go"),
             )
-            await stall_in_every_way(http, client)
+            await asyncio.gather(stall_in_every_way(http, client), ping_often(client.address))
             (tmp_path / "go").touch()
             assert await long_calls == ["ok", "ok"]
             idle.write(HEALTHZ)

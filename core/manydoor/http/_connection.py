@@ -22,6 +22,7 @@ CHECKS_PER_SILENCE = 4
 Checks are counted in place of seconds, so that a client is not blamed for the time that the loop was blocked.
 """
 
+_MOST_EARNED_CHECKS = 6 * CHECKS_PER_SILENCE
 _LEAST_BODY_BYTES = 16 * 1024  # In each `limits.silence_seconds`. A slower body is a trickle.
 
 
@@ -36,15 +37,26 @@ class Connection(_Protocol):
     _owes_headers = True
     """Whether the client has begun a request, or a connection, and has not finished the headers."""
     _stalled_checks = 0
+    _earned_checks = 0
+    """One for each piece of the response that was read. A client that limits its rate reads in bursts."""
 
     @property
     def is_idle(self) -> bool:
         """Whether it can be closed without cutting a response off."""
         return not self._is_answering and not self.transport.get_write_buffer_size()
 
-    def check(self) -> None:
-        """Close the connection if the client has kept the server waiting for too long."""
-        self._stalled_checks = self._stalled_checks + 1 if self._waits_for_client() else 0
+    def check(self, *, others_wait: bool) -> None:
+        """Close the connection if the client has kept the server waiting for too long.
+
+        Args:
+            others_wait: Whether any message waits for room, so that no client may take a longer pause.
+        """
+        if not self._waits_for_client():
+            self._stalled_checks = 0
+        elif self._earned_checks and self.flow.write_paused and not others_wait:
+            self._earned_checks -= 1
+        else:
+            self._stalled_checks += 1
         if self._stalled_checks > CHECKS_PER_SILENCE:
             self.transport.abort()
 
@@ -66,6 +78,7 @@ class Connection(_Protocol):
         super().data_received(data)
         if self.cycle is not cycle:
             self._owes_headers = False
+            self._earned_checks = 0
             self._note_progress()
         elif not was_answering:  # This is part of some headers, or the rest of a body that was refused.
             self._owes_headers = True
@@ -78,6 +91,7 @@ class Connection(_Protocol):
     def resume_writing(self) -> None:
         """Note that the client has read some of its response."""
         self._note_progress()
+        self._earned_checks = min(self._earned_checks + 1, _MOST_EARNED_CHECKS)
         super().resume_writing()
 
     def on_body(self, body: bytes) -> None:

@@ -55,6 +55,7 @@ class Listener:
         self, where: Endpoint, make_connection: Callable[[dict[str, Any]], Connection], silence_seconds: float
     ) -> None:
         self._descriptors = where.descriptors
+        self._budget = where.guard.budget
         self._most_surplus = self._descriptors.limit // 16
         self._make_connection = make_connection
         self._silence_seconds = silence_seconds
@@ -101,7 +102,7 @@ class Listener:
             await asyncio.sleep(self._silence_seconds / CHECKS_PER_SILENCE)
             for client in [*self._clients, *self._surplus]:
                 if client.connection.transport is not None:
-                    client.connection.check()
+                    client.connection.check(others_wait=self._budget.is_contended)
 
     def _take(self, link: socket.socket) -> bool:
         """Start to serve a connection. Returns whether there are descriptors for more."""
