@@ -6,6 +6,7 @@ from pathlib import Path
 
 from manydoor.toolkit import data_dir
 
+_MOUNTS = Path("/proc/self/mounts")
 # Network file systems, and those by which a virtual machine sees its host's folders.
 _SHARED_FILE_SYSTEMS = (
     *("nfs", "cifs", "smb", "afs", "ceph", "lustre", "gpfs"),
@@ -53,7 +54,7 @@ def is_shared(folder: Path) -> bool:
     """Whether another machine, or a virtual machine's host, may be using a folder too."""
     folder = folder.resolve()
     try:
-        mounts = Path("/proc/self/mounts").read_bytes().splitlines()
+        mounts = _MOUNTS.read_bytes().splitlines()
     except OSError:
         return folder.drive.startswith("\\\\")
     file_system_at = {}

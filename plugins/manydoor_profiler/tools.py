@@ -14,6 +14,7 @@ from manydoor_profiler._analysis import findings, queries
 from manydoor_profiler._analysis.changes import changes
 from manydoor_profiler._analysis.queries import Profile
 from manydoor_profiler._analysis.reports import Comparison, Listing, Report
+from manydoor_profiler._run.tool import run
 from manydoor_profiler._settings import Settings
 from manydoor_profiler._store import reading
 
@@ -142,6 +143,9 @@ def compare(ctx: Context, before: str | None = None, after: str | None = None) -
             else:
                 old = queries.load(db, before)
     return {"changes": changes(old, new), "before": old.summary, "after": new.summary}
+
+
+plugin.tool(destructive=True, privileged=True, untrusted=True)(run)
 
 
 @plugin.resource("profiler://profile/{id}", untrusted=True)

@@ -3,19 +3,16 @@
 import json
 import os
 from functools import cache, partial
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from manydoor import Config, Redactor
+from manydoor import Config, Redactor, load_config
 from manydoor.toolkit import entry_point_targets
+from manydoor_profiler._launch import COLLECTORS, LAUNCH_VARIABLE, STARTUP_HOOKS
 from manydoor_profiler._recording.guard import guard
 from manydoor_profiler._recording.imports import when_imported
 from manydoor_profiler._recording.recording import Collector
-
-#: The variable in which `manydoor run` describes itself to the processes of its command, as JSON.
-LAUNCH_VARIABLE = "MANYDOOR_RUN"
-COLLECTORS = "manydoor_profiler.collectors"
-STARTUP_HOOKS = "manydoor_profiler.startup"
 
 # Replaced and never changed, so that readers need no lock.
 _installed: tuple[Collector, ...] = ()
@@ -26,6 +23,16 @@ def launch() -> dict[str, Any]:
     """Return what `manydoor run` passed down, or an empty dict if it did not start this process."""
     described: dict[str, Any] = json.loads(os.environ.get(LAUNCH_VARIABLE, "{}"))
     return described
+
+
+def project_config(given: Path | None) -> Config:
+    """Read the config of the project that this process records into. Raises `Failure`."""
+    folder = given or launch().get("project")
+    if folder:
+        return load_config(folder)
+    from manydoor_profiler._projects import project_of_app
+
+    return project_of_app()
 
 
 def collectors() -> tuple[Collector, ...]:

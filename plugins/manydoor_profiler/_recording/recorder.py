@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from manydoor import Redactor, load_config
+from manydoor import Redactor
 from manydoor_profiler._privacy.routes import route_templates
 from manydoor_profiler._privacy.urls import UrlSecrets
 from manydoor_profiler._recording import extensions
@@ -48,7 +48,7 @@ class Recorder:
             if self._started:
                 return
             self._started = True
-            config = load_config(self._project or extensions.launch().get("project"))
+            config = extensions.project_config(self._project)
             self._name = self._name or default_name or config.root.name
             self._redactor = Redactor.for_project(config)
             self._sites = Sites(config.root)

@@ -23,11 +23,12 @@ def run(words: list[str]) -> int:
       --project DIR  The project's folder.
     """
     from manydoor import load_config
+    from manydoor_profiler._projects import project_of_command
     from manydoor_profiler._run.running import run_recorded
 
     options, command = _parse(words)
     projects = options["--project"]
-    config = load_config(projects[-1] if projects else None)
+    config = load_config(projects[-1]) if projects else project_of_command(command)
     return run_recorded(config, command, options["--watch"])
 
 

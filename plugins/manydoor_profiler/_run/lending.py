@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from manydoor.toolkit import entry_point_targets
+from manydoor_profiler._launch import COLLECTORS, LAUNCH_VARIABLE, STARTUP_HOOKS
 
-#: The variable in which `manydoor run` describes itself to the processes of its command, as JSON.
-LAUNCH_VARIABLE = "MANYDOOR_RUN"
 STARTUP_FOLDER = os.path.join(os.path.dirname(__file__), "startup")
 
-_GROUPS = ("manydoor_profiler.collectors", "manydoor_profiler.startup")
+_GROUPS = (COLLECTORS, STARTUP_HOOKS)
 
 
 def lent() -> dict[str, Any]:

@@ -34,6 +34,8 @@ def gaps(config: Config, command: Sequence[str], since: float) -> list[str]:
         notes += _about_server(root, port, since)
     if not notes and not count(root, since):
         notes.append(f"Nothing was recorded. {_why_nothing(root, command)}")
+    elif not notes and not Path.cwd().is_relative_to(root):
+        notes.append(f"The profiles are in the project {root}. Use the tools there, or pass --project.")
     return notes
 
 

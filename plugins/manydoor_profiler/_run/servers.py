@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from manydoor_profiler._run.lending import LAUNCH_VARIABLE
+from manydoor_profiler._launch import LAUNCH_VARIABLE
 from manydoor_profiler._store import FILE
 
 if TYPE_CHECKING:

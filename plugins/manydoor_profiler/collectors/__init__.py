@@ -12,6 +12,7 @@ LIBRARY_OF = {
     "request:Request": "sys",
     "exception:Exceptions": "sys",
     "memory:Memory": "sys",
+    "project:CodeElsewhere": "sys",
     "logs:Logs": "logging",
     # Databases
     "sql:DjangoSql": "django.db.backends.base.base",
