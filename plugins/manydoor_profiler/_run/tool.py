@@ -76,8 +76,8 @@ async def _ask_supervisor(root: Path, request: dict[str, Any]) -> dict[str, Any]
             [sys.executable, "-P", "-m", "manydoor_profiler._run.supervisor"],
             cwd=root,
             env=_environment(root),
-            stdin=theirs,
-            stdout=theirs,
+            stdin=theirs.fileno(),
+            stdout=theirs.fileno(),
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )

@@ -9,8 +9,7 @@ import sys
 _folder = os.path.dirname(os.path.abspath(__file__))
 _can_start = sys.version_info >= (3, 7)
 if _can_start:
-    import _manydoor_startup  # type: ignore[import-not-found]
-
+    _startup = __import__("_manydoor_startup")
     del sys.modules["_manydoor_startup"]
 
 sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != _folder]
@@ -18,7 +17,7 @@ sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != _folder]
 _this_module = sys.modules.pop("sitecustomize")
 try:
     # The app's own. If it has none, `site` expects the ImportError.
-    import sitecustomize  # type: ignore[import-not-found]  # noqa: F401
+    __import__("sitecustomize")
 finally:
     if _can_start:
-        _manydoor_startup.start(_folder)
+        _startup.start(_folder)
