@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 from google.protobuf.message import Message
 
-from manydoor import Caller, Channel, Failure, Gateway, parse_json
-from manydoor.doors import Kind, Level, page_of
+from manydoor import Caller, Channel, Failure, Gateway, Reply, parse_json
+from manydoor.doors import Kind, Level, Workload, page_of
 from manydoor_grpc import manydoor_v1_pb2 as v1
 from manydoor_grpc._calls import Context, Route
 from manydoor_grpc._messages import fields_beside_result, parse
@@ -59,8 +59,7 @@ class GenericService:
         return Route(method)
 
     async def _call_tool(self, raw: bytes, channel: Channel, context: Context) -> bytes:
-        response = await self._tool_response(raw, channel)
-        return response.SerializeToString()
+        return await self._call("tool", v1.CallToolRequest, raw, channel, _tool_response)
 
     async def _stream_tool(self, raw: bytes, channel: Channel, context: Context) -> None:
         async def send(**event: Any) -> None:
@@ -72,38 +71,37 @@ class GenericService:
         async def log(level: Level, message: str) -> None:
             await send(log=v1.Log(level=level, message=message))
 
-        response = await self._tool_response(raw, channel._replace(progress=progress, log=log))
-        await send(result=response)
-
-    async def _tool_response(self, raw: bytes, channel: Channel) -> v1.CallToolResponse:
-        request = parse(v1.CallToolRequest, raw)
-        arguments = self._arguments("tool", request, channel)
-        reply = await self._gateway.request("tool", request.name, arguments, channel)
-        return v1.CallToolResponse(result_json=reply.json, **fields_beside_result(reply))
+        channel = channel._replace(progress=progress, log=log)
+        await context.write(await self._call("tool", v1.CallToolRequest, raw, channel, _last_event))
 
     async def _read_resource(self, raw: bytes, channel: Channel, context: Context) -> bytes:
         request = parse(v1.ReadResourceRequest, raw)
-        reply = await self._gateway.request("resource", request.uri, {}, channel)
-        mime_type = "" if reply.is_content else reply.mime_type
-        return v1.ReadResourceResponse(
-            result_json=reply.json, is_content=reply.is_content, mime_type=mime_type, **reply.marks
-        ).SerializeToString()
+        with Workload(self._limits) as workload:
+            reply = await self._gateway.request("resource", request.uri, {}, channel)
+            return await workload.write(reply, _serialized, _resource_response)
 
     async def _get_prompt(self, raw: bytes, channel: Channel, context: Context) -> bytes:
-        request = parse(v1.GetPromptRequest, raw)
-        arguments = self._arguments("prompt", request, channel)
-        reply = await self._gateway.request("prompt", request.name, arguments, channel)
-        return v1.GetPromptResponse(result_json=reply.json, **reply.marks).SerializeToString()
+        return await self._call("prompt", v1.GetPromptRequest, raw, channel, _prompt_response)
 
-    def _arguments(
-        self, kind: Kind, request: v1.CallToolRequest | v1.GetPromptRequest, channel: Channel
-    ) -> Any:
-        text = request.arguments_json
-        try:
-            return parse_json(text, self._limits) if text else {}
-        except Failure as failure:
-            self._gateway.record_refusal(kind, request.name, failure, channel)
-            raise
+    async def _call(
+        self,
+        kind: Kind,
+        request_class: type[v1.CallToolRequest | v1.GetPromptRequest],
+        raw: bytes,
+        channel: Channel,
+        to_response: Callable[[Reply], Message],
+    ) -> bytes:
+        request: Any = parse(request_class, raw)
+        name, text = request.name, request.arguments_json.encode()
+        del request  # It holds a copy of the text.
+        with Workload(self._limits) as workload:
+            try:
+                arguments = await workload.read(text, parse_json, self._limits) if text else {}
+            except Failure as failure:
+                self._gateway.record_refusal(kind, name, failure, channel)
+                raise
+            reply = await self._gateway.request(kind, name, arguments, channel)
+            return await workload.write(reply, _serialized, to_response)
 
     def _list(
         self,
@@ -138,6 +136,29 @@ class GenericService:
     def _read_skill(self, request: v1.ReadSkillRequest, caller: Caller) -> Message:
         document = self._gateway.skills.read(request.name, caller, request.path)
         return _message_of(v1.ReadSkillResponse, document._asdict())
+
+
+def _serialized(reply: Reply, to_response: Callable[[Reply], Message]) -> bytes:
+    return to_response(reply).SerializeToString()
+
+
+def _tool_response(reply: Reply) -> v1.CallToolResponse:
+    return v1.CallToolResponse(result_json=reply.json, **fields_beside_result(reply))
+
+
+def _last_event(reply: Reply) -> v1.ToolEvent:
+    return v1.ToolEvent(result=_tool_response(reply))
+
+
+def _resource_response(reply: Reply) -> v1.ReadResourceResponse:
+    mime_type = "" if reply.is_content else reply.mime_type
+    return v1.ReadResourceResponse(
+        result_json=reply.json, is_content=reply.is_content, mime_type=mime_type, **reply.marks
+    )
+
+
+def _prompt_response(reply: Reply) -> v1.GetPromptResponse:
+    return v1.GetPromptResponse(result_json=reply.json, **reply.marks)
 
 
 def _message_of(message_class: type[M], values: dict[str, Any]) -> M:

@@ -1,16 +1,16 @@
 """How JSON values cross to protobuf and back. `_layout` picks a shape for each schema."""
 
 from base64 import b64decode, b64encode
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from pydantic_core import to_json
-
 from manydoor import Failure, parse_json
-from manydoor.doors import Limits
+from manydoor.doors import Limits, dump_json
 
 Convert = Callable[[Any], Any]
+
+_MANY_ITEMS = 10_000
 
 
 class Shape(NamedTuple):
@@ -73,7 +73,7 @@ def read_json_field(field_name: str, text: str, limits: Limits) -> Any:
 def json_text(field_name: str, limits: Limits) -> Shape:
     """Any value, as JSON text in a string. Reading it fails as `read_json_field` does."""
     read = partial(read_json_field, field_name, limits=limits)
-    return Shape("string", "json", read, write=lambda value: to_json(value).decode())
+    return Shape("string", "json", read, write=lambda value: dump_json(value).decode())
 
 
 def choice(name: str, key: str, numbers: Mapping[str, int]) -> Shape:
@@ -88,14 +88,27 @@ def choice(name: str, key: str, numbers: Mapping[str, int]) -> Shape:
     return Shape(name, "enum", read, write=numbers.__getitem__)
 
 
+def _with_pauses(items: Sequence[Any]) -> Iterable[Any]:
+    """Protobuf copies a whole list in one call, but lets other threads run if a generator gives the items."""
+    return items if len(items) < _MANY_ITEMS else (item for item in items)
+
+
+class _PausingMap(dict[str, Any]):
+    """Gives protobuf its keys from a generator, for the same reason."""
+
+    def __iter__(self) -> Iterator[str]:
+        yield from self.keys()
+
+
 def sequence(name: str, item: Shape) -> Shape:
     """A list, as the field `items` of the message `name`."""
 
     def read(message: Any) -> list[Any]:
-        return list(map(item.read, message.items) if item.read else message.items)
+        items = message.items
+        return list(map(item.read, items) if item.read else _with_pauses(items))
 
     def write(values: list[Any]) -> dict[str, Any]:
-        return {"items": list(map(item.write, values)) if item.write else values}
+        return {"items": map(item.write, values) if item.write else _with_pauses(values)}
 
     return Shape(name, f"list<{item.kind}>", read, write)
 
@@ -110,7 +123,7 @@ def mapping(name: str, item: Shape) -> Shape:
         name,
         f"map<{item.kind}>",
         read=lambda message: converted(item.read, message.entries),
-        write=lambda values: {"entries": converted(item.write, values)},
+        write=lambda values: {"entries": _PausingMap(converted(item.write, values))},
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from manydoor import Channel, Failure, Gateway, Spec
-from manydoor.doors import Unknown
+from manydoor.doors import Unknown, Workload
 from manydoor_grpc._calls import Context
 from manydoor_grpc._codec import Codec
 from manydoor_grpc._names import hashed_method_of, is_hashed, method_of, package_of, tool_of
@@ -35,14 +35,15 @@ class TypedServices:
         if codec is None:
             codec = codecs[plugin, method] = await self._build(plugin, method, channel)
         name = codec.spec.name
-        try:
-            arguments, accept_json = codec.decode(raw)
-        except Failure:
-            with self._recording_refusal(name, channel):
-                await self._allowed_spec(name, channel)  # A refused caller learns nothing of the fields.
-                raise
-        reply = await self._gateway.request("tool", name, arguments, channel)
-        return codec.encode(reply, accept_json)
+        with Workload(self._host.config.limits) as workload:
+            try:
+                arguments, accept_json = await workload.read(raw, codec.decode)
+            except Failure:
+                with self._recording_refusal(name, channel):
+                    await self._allowed_spec(name, channel)  # A refused caller learns nothing of the fields.
+                    raise
+            reply = await self._gateway.request("tool", name, arguments, channel)
+            return await workload.write(reply, codec.encode, accept_json)
 
     async def _build(self, plugin: str, method: str, channel: Channel) -> Codec:
         with self._recording_refusal(f"{package_of(plugin)}.{SERVICE_NAME}/{method}", channel):

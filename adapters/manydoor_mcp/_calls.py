@@ -10,7 +10,7 @@ import mcp_types as types
 from manydoor import Caller, Channel, Deferred, Failure, Gateway, Reply
 from manydoor.doors import Kind, Level, Unknown
 from manydoor_mcp._asking import asker
-from manydoor_mcp._requests import ARGUMENTS, RequestContext, caller_of, is_modern
+from manydoor_mcp._requests import RequestContext, bypass_of, caller_of, is_modern
 from manydoor_mcp._results import Json, failed_call, prompt_result, resource_result, tool_result
 from manydoor_mcp._sdk import X_MCP_HEADER_KEY, allowed_log_levels
 from manydoor_mcp._sessions import Sessions
@@ -37,10 +37,8 @@ class Calls:
         Raises:
             Unknown: There is no such tool, which MCP makes an error of the protocol.
         """
-        # On HTTP the SDK parses the body again, and loses the mark on a number that a float rounds.
-        arguments = params.arguments if ctx.request is None else ctx.request.scope[ARGUMENTS]
         try:
-            return await self._request(ctx, params, "tool", params.name, arguments, tool_result)
+            return await self._request(ctx, params, "tool", params.name, params.arguments, tool_result)
         except Unknown:
             raise
         except Failure as failure:
@@ -94,8 +92,10 @@ class Calls:
             trace=meta if ctx.request is None or "traceparent" in meta else ctx.request.headers,
             span_attributes=partial(span_attributes, ctx),
         )
+        bypass = bypass_of(ctx)
         try:
-            return to_result(await self._gateway.request(kind, name, arguments or {}, channel))
+            reply = await self._gateway.request(kind, name, bypass.take_arguments(arguments) or {}, channel)
+            return await bypass.result(reply, to_result)
         except Deferred as deferred:
             (input_required,) = deferred.args
             return dict(input_required)

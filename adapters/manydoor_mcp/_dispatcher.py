@@ -19,6 +19,7 @@ from pydantic import ValidationError
 
 from manydoor import Failure
 from manydoor.doors import LARGE_BYTES, Budget, Hold, Overlong, current_hold
+from manydoor_mcp._bypass import Bypass, stdio_bypass
 from manydoor_mcp._encoding import encode_json
 from manydoor_mcp._pipes import Output
 from manydoor_mcp._results import Json, rpc_error
@@ -32,7 +33,7 @@ from manydoor_mcp._sdk import (
     modern_error_data,
     progress_token_from_params,
 )
-from manydoor_mcp._unreadable import Unreadable, read_message
+from manydoor_mcp._unreadable import Unreadable, outer_members, read_message
 
 Params = Mapping[str, Any] | None
 Task = asyncio.Task[None]
@@ -70,7 +71,8 @@ class Dispatcher:
             async for line in lines:
                 if self._output.full:
                     await self._output.emptied.wait()
-                message = self._read(line)
+                is_large = isinstance(line, bytes) and Bypass.is_large(line)
+                message = await self._skim(line) if is_large else self._read(line)
                 if isinstance(message, JSONRPCRequest):
                     if message.method in CALL_METHODS and len(self.calls) >= self._limits.calls:
                         await self._wait_for_a_call()
@@ -79,7 +81,7 @@ class Dispatcher:
                     hold = Hold(self._budget, "stdio")
                     if len(line) > LARGE_BYTES and not await self._make_room(message, hold, len(line)):
                         continue
-                    task = self._start(message, on_request, hold, len(line))
+                    task = self._start(message, on_request, hold, line)
                     if message.method == "initialize":  # The requests piped in behind it depend on it.
                         await asyncio.wait([task])
                 elif message:
@@ -134,9 +136,31 @@ class Dispatcher:
         try:
             message = read_message(line, self._limits)
         except Unreadable as unreadable:
-            if unreadable.reply:
-                self._send(unreadable.reply)
+            self._refuse(unreadable)
             return None
+        return self._sort(message)
+
+    async def _skim(self, line: Any) -> JSONRPCRequest | JSONRPCNotification | None:
+        """As `_read`, for a large line. A call is only recognised, and is parsed in its own task."""
+        members = outer_members(Overlong.of(line))
+        method, request_id = members.get("method"), as_request_id(members.get("id"))
+        if method in CALL_METHODS and request_id is not None:
+            return JSONRPCRequest(jsonrpc="2.0", id=request_id, method=method)
+        with Bypass(self._limits) as bypass:
+            return await self._read_large(line, bypass)
+
+    async def _read_large(self, line: bytes, bypass: Bypass) -> JSONRPCRequest | JSONRPCNotification | None:
+        try:
+            return self._sort(await bypass.read_large(line, self._limits))
+        except Unreadable as unreadable:
+            self._refuse(unreadable)
+            return None
+
+    def _refuse(self, unreadable: Unreadable) -> None:
+        if unreadable.reply:
+            self._send(unreadable.reply)
+
+    def _sort(self, message: Any) -> JSONRPCRequest | JSONRPCNotification | None:
         members = message if isinstance(message, dict) else {}
         request_id = as_request_id(members.get("id"))
         is_answer = "method" not in members and ("result" in members or "error" in members)
@@ -189,8 +213,8 @@ class Dispatcher:
             return False
         return True
 
-    def _start(self, request: JSONRPCRequest, on_request: OnRequest, hold: Hold, size: int) -> Task:
-        task = asyncio.create_task(self._answer(request, on_request, hold, size))
+    def _start(self, request: JSONRPCRequest, on_request: OnRequest, hold: Hold, line: Any) -> Task:
+        task = asyncio.create_task(self._answer(request, on_request, hold, line))
         self._tasks_by_id[request.id] = task
         self.answering.add(task)
         if request.method in CALL_METHODS and len(self.calls) < self._limits.calls:
@@ -214,14 +238,22 @@ class Dispatcher:
             self._calls_are_stalled = False
             self._call_ended.set()
 
-    async def _answer(self, request: JSONRPCRequest, on_request: OnRequest, hold: Hold, size: int) -> None:
+    async def _answer(self, request: JSONRPCRequest, on_request: OnRequest, hold: Hold, line: bytes) -> None:
         reply = {"jsonrpc": "2.0", "id": request.id}
-        exchange = Exchange(self, request.id, request.params)
         current_hold.set(hold)
         try:
-            await hold.reserve(size)
-            result = await on_request(exchange, request.method, request.params)
-            self._send(reply | {"result": result})
+            await hold.reserve(len(line))
+            with Bypass(self._limits) as bypass:
+                stdio_bypass.set(bypass)
+                whole = await self._read_large(line, bypass) if bypass.is_large(line) else request
+                if whole is None:  # It has been refused.
+                    return
+                exchange = Exchange(self, request.id, whole.params)
+                response = reply | {"result": await on_request(exchange, whole.method, whole.params)}
+                if bypass.holds_result:
+                    self._output.write(b"".join(bypass.complete(response)))
+                else:
+                    self._send(response)
         except Failure as failure:
             self._send(reply | {"error": rpc_error(failure).error})
         except Exception as error:

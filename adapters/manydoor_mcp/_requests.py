@@ -6,14 +6,12 @@ from mcp.server.context import ServerRequestContext
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from manydoor import Caller
+from manydoor_mcp._bypass import BYPASS, Bypass, stdio_bypass
 
 RequestContext = ServerRequestContext[Any]
 
 CALLER = "manydoor.caller"
 """The key of the admitted `Caller` in an ASGI scope."""
-
-ARGUMENTS = "manydoor.arguments"
-"""The key of a tool call's arguments in an ASGI scope, as `parse_json` read them."""
 
 _LOCAL = Caller()
 
@@ -21,6 +19,11 @@ _LOCAL = Caller()
 def caller_of(ctx: RequestContext) -> Caller:
     """Whoever was admitted over HTTP, or the local user on stdio."""
     return _LOCAL if ctx.request is None else ctx.request.scope[CALLER]
+
+
+def bypass_of(ctx: RequestContext) -> Bypass:
+    """The parts of the request that the SDK does not see."""
+    return stdio_bypass.get() if ctx.request is None else ctx.request.scope[BYPASS]
 
 
 def is_modern(ctx: RequestContext) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 from mcp_types import PARSE_ERROR
 
 from manydoor import Failure, parse_json, too_large
-from manydoor.doors import Limits, Overlong
+from manydoor.doors import Limits, Overlong, Workload
 from manydoor_mcp._results import Json, failed_call, rpc_error
 from manydoor_mcp._sdk import as_request_id
 
@@ -37,7 +37,7 @@ class Unreadable(Exception):
         envelope = {"jsonrpc": "2.0", "id": request_id if method else None}
         is_too_large = failure.code == "too_large"
         error = rpc_error(failure).error.model_dump()
-        if not is_too_large:
+        if failure.code == "invalid_argument":
             error["code"] = PARSE_ERROR
 
         self.failure = failure
@@ -67,8 +67,10 @@ def read_message(raw: bytes | Overlong, limits: Limits) -> Any:
 
 
 def _nearly_json(raw: bytes) -> bool:
-    """A request whose only fault is NaN, or half a surrogate pair, has a sender that waits for its id."""
+    """A request whose only fault is NaN, a long integer or half a surrogate pair has a sender that waits."""
+    if Workload.is_large(raw):  # It is not worth parsing again, and its two ends are unlikely to mislead.
+        return True
     try:
-        return bool(json.loads(raw))
+        return bool(json.loads(raw, parse_int=len))
     except (ValueError, RecursionError):
         return False

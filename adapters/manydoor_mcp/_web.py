@@ -3,6 +3,8 @@
 import asyncio
 import contextlib
 import contextvars
+import json
+import re
 from collections.abc import Awaitable
 from functools import partial
 
@@ -10,21 +12,23 @@ import anyio
 from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser
 from mcp.server.auth.provider import AccessToken
 from mcp.server.streamable_http_manager import DEFAULT_MAX_SESSIONS, StreamableHTTPSessionManager
-from starlette.datastructures import Headers
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from manydoor import Caller, Failure, Gateway
 from manydoor.access import Guard
-from manydoor.doors import Overlong, status_of
+from manydoor.doors import Overlong, dump_json, offload, status_of
 from manydoor.http import BodyTooLarge, Edge, OAuthDiscovery, admit, read_body, refusal_headers, route_of
-from manydoor_mcp._requests import ARGUMENTS, CALLER
-from manydoor_mcp._results import rpc_error
+from manydoor_mcp._bypass import BYPASS, Bypass
+from manydoor_mcp._requests import CALLER
+from manydoor_mcp._results import Json, rpc_error
 from manydoor_mcp._server import Server
 from manydoor_mcp._unreadable import Unreadable, read_message
 
 _SESSION_HEADER = "mcp-session-id"
+_JSON_LINE = re.compile(rb"\{.*\}")
 _MOST_SESSION_IDS = 10 * DEFAULT_MAX_SESSIONS
 
 
@@ -71,22 +75,30 @@ class Routes:
         """Answer one HTTP request."""
         request = Request(dict(scope), receive)
         route = route_of(scope)
-        respond: ASGIApp
         if route == "/mcp":
-            respond = await self._read(request)
-        elif metadata := self._discovery.document_for(request):
+            with Bypass(self._config.limits) as bypass:
+                answer = await self._read(request, bypass)
+                await answer(request.scope, receive, _Completing(send, bypass).send)
+            return
+        respond: ASGIApp
+        if metadata := self._discovery.document_for(request):
             respond = JSONResponse(metadata)
         else:
             respond = PlainTextResponse("Not found. MCP is served at /mcp.\n", 404)
         await respond(request.scope, receive, send)
 
-    async def _read(self, request: Request) -> ASGIApp:
+    async def _read(self, request: Request, bypass: Bypass) -> ASGIApp:
         """Admit the caller and read the message. Returns the ASGI app that answers it."""
         limits = self._config.limits
         try:
             caller = await admit(request, self._guard)
             body = await read_body(request, limits)
-            message = read_message(body, limits) if request.method == "POST" else None
+            message = None
+            is_large = request.method == "POST" and bypass.is_large(body)
+            if is_large:
+                message = await bypass.read_large(body, limits)
+            elif request.method == "POST":
+                message = read_message(body, limits)
         except BodyTooLarge as failure:
             ends = Overlong.of(failure.start)._replace(tail=b"")  # The true end was never read.
             return _unreadable(Unreadable(failure, ends))
@@ -97,6 +109,7 @@ class Routes:
         except ClientDisconnect:
             return Response(status_code=400)
         request.scope[CALLER] = caller
+        request.scope[BYPASS] = bypass
         members = message if isinstance(message, dict) else {}
         method = members.get("method")
         only_waits = request.method == "GET" or method == "subscriptions/listen"
@@ -104,11 +117,21 @@ class Routes:
             return self._refusal(Failure("The server is shutting down. Try again.", "unavailable"), request)
         params = members.get("params")
         if method == "tools/call" and isinstance(params, dict):
-            request.scope[ARGUMENTS] = params.get("arguments")
-            await self._server.calls.prepare(params.get("name"), caller)
+            await self._prepare_call(params, caller, bypass)
+        if is_large:
+            body = await offload(message, dump_json, message)
         if not self._started.is_set():
             await self._start()
         return partial(_replay, self._handler(request, method, caller), body)
+
+    async def _prepare_call(self, params: Json, caller: Caller, bypass: Bypass) -> None:
+        calls, name = self._server.calls, params.get("name")
+        await calls.prepare(name, caller)
+        if bypass.arguments is None:
+            # The SDK parses the body again, and loses the mark on a number that a float rounds.
+            bypass.arguments = params.get("arguments")
+        elif isinstance(name, str):
+            bypass.show_header_arguments(params, calls.header_schema(name))
 
     def _handler(self, request: Request, method: object, caller: Caller) -> ASGIApp:
         """The SDK's handler for a request: within its session, or without one."""
@@ -180,6 +203,33 @@ class Routes:
         metadata_url = self._discovery.url(request)
         body = {"jsonrpc": "2.0", "id": None, "error": rpc_error(failure).error.model_dump()}
         return JSONResponse(body, status_of(failure).http, refusal_headers(failure, request, metadata_url))
+
+
+class _Completing:
+    """Puts what a bypass holds into the SDK's response, whether that is a JSON body or an event."""
+
+    def __init__(self, send: Send, bypass: Bypass) -> None:
+        self._send = send
+        self._bypass = bypass
+        self._start: Message | None = None
+
+    def send(self, message: Message) -> Awaitable[None]:
+        """ASGI's `send`."""
+        return self._send_completed(message) if self._bypass.holds_result else self._send(message)
+
+    async def _send_completed(self, message: Message) -> None:
+        if "content-length" in Headers(raw=message.get("headers", [])):
+            self._start = message  # It waits for the body's true length.
+            return
+        body = message.get("body", b"")
+        if (found := _JSON_LINE.search(body)) and "result" in (response := json.loads(found[0])):
+            body = b"".join([body[: found.start()], *self._bypass.complete(response), body[found.end() :]])
+            message = {**message, "body": body}
+        if self._start:
+            start, self._start = self._start, None
+            MutableHeaders(scope=start)["content-length"] = str(len(body))
+            await self._send(start)
+        await self._send(message)
 
 
 def _unreadable(unreadable: Unreadable) -> Response:

@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Any
 
 from manydoor import Failure
+from manydoor.schemas import Checker
 
 
 class ArgumentChecker:
@@ -18,16 +19,14 @@ class ArgumentChecker:
         Raises:
             Failure: `invalid_argument`, with the place of the first fault.
         """
-        error = next(self._validator.iter_errors(arguments), None)
-        if error is not None:
-            place = ".".join(map(str, error.instance_path)) or "The arguments"
-            raise Failure(f"{place}: {error.message}.", "invalid_argument")
+        violation = self._checker.first_violation(arguments)
+        if violation is not None:
+            place = ".".join(map(str, violation.path)) or "The arguments"
+            raise Failure(f"{place}: {violation.message}.", "invalid_argument")
 
     @cached_property
-    def _validator(self) -> Any:
-        from jsonschema_rs import validator_for
-
+    def _checker(self) -> Checker:
         try:
-            return validator_for(self._schema, offline=True, validate_formats=False, mask="the value")
+            return Checker(self._schema)
         except Exception:
-            return validator_for({})
+            return Checker({})

@@ -7,6 +7,8 @@ from typing import Any
 import mcp_types as mcp
 from pydantic_core import from_json
 
+from manydoor.doors import parse_in_pieces
+
 
 def without_copies(blocks: Sequence[mcp.ContentBlock], structure: Any) -> list[mcp.ContentBlock]:
     """The blocks that say something which `structure` does not."""
@@ -37,7 +39,7 @@ def spells(text: str, values: Sequence[Any]) -> bool:
     if text in values:
         return True
     try:
-        return from_json(text) in values
+        return parse_in_pieces(text.encode(), from_json) in values
     except ValueError:
         return False
 

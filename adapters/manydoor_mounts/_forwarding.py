@@ -1,6 +1,7 @@
 """Makes a spec of each entry in a server's lists, and forwards the calls of it."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -8,10 +9,11 @@ import mcp_types as mcp
 from mcp import Client, MCPError
 
 from manydoor import Context, Failure, Spec
-from manydoor.doors import Kind
+from manydoor.doors import Kind, offload
 from manydoor_mounts import _errors, _results
 from manydoor_mounts._arguments import ArgumentChecker
 from manydoor_mounts._connection import Connection, Work
+from manydoor_mounts._large_arguments import with_stand_ins
 from manydoor_mounts._output import output_of
 from manydoor_mounts._repair import original_of
 from manydoor_mounts._schemas import plain
@@ -48,6 +50,7 @@ class Forwarder:
         hints = tool.annotations or mcp.ToolAnnotations()
         input_schema = original.input_schema if isinstance(original.input_schema, dict) else {}
         checker = ArgumentChecker(input_schema)
+        has_headers = "x-mcp-header" in str(input_schema)  # The SDK reads those from the arguments.
         output = output_of(original.output_schema, original.is_untrusted)
 
         async def call(arguments: dict[str, Any], context: Context, client: Client) -> Any:
@@ -59,12 +62,13 @@ class Forwarder:
                 raise _errors.tool_failure(self._name, result, context.redactor)
             if output.schema and not _results.has_structure(result, output):
                 raise _errors.missing_structure(self._name, result, context.redactor)
-            return _results.tool_value(self._name, result, output)
+            return await offload(result, _results.tool_value, self._name, result, output)
 
         async def handle(arguments: dict[str, Any], context: Context) -> Any:
-            checker.check(arguments)
-            work = partial(call, arguments, context)
-            return await self.send("tool", work, context, writes=not hints.read_only_hint)
+            await offload(arguments, checker.check, arguments)
+            async with nullcontext(arguments) if has_headers else with_stand_ins(arguments) as given:
+                work = partial(call, given, context)
+                return await self.send("tool", work, context, writes=not hints.read_only_hint)
 
         spec = spec._replace(
             title=spec.title or hints.title,

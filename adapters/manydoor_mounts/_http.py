@@ -11,6 +11,7 @@ from mcp.client.streamable_http import streamable_http_client
 from manydoor.doors import Host
 from manydoor.toolkit import expand_variables
 from manydoor_mounts._config import Mount
+from manydoor_mounts._large_arguments import without_stand_ins
 from manydoor_mounts._streams import Status, Streams, message_limit, warn_too_long
 
 _SESSION_HEADER = "mcp-session-id"
@@ -64,7 +65,7 @@ class _LimitedClient(httpx2.AsyncClient):
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         """Send a request. Reading its response raises `httpx2.ReadError` once that passes the limit."""
-        response = await super().send(request, **options)
+        response = await super().send(await _with_true_arguments(request), **options)
         if _is_read_as_events(response):
             return response
         headers = response.headers.copy()
@@ -98,6 +99,18 @@ class _LimitedBody(httpx2.AsyncByteStream):
     async def aclose(self) -> None:
         """Release the connection."""
         await self._response.aclose()
+
+
+async def _with_true_arguments(request: httpx2.Request) -> httpx2.Request:
+    given = await request.aread()
+    body = without_stand_ins(given)
+    if body is given:
+        return request
+    headers = request.headers.copy()
+    headers["content-length"] = str(len(body))
+    return httpx2.Request(
+        request.method, request.url, headers=headers, content=body, extensions=request.extensions
+    )
 
 
 def _is_read_as_events(response: httpx2.Response) -> bool:

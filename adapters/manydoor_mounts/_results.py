@@ -2,7 +2,6 @@
 
 import json
 import re
-from base64 import b64decode
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +9,7 @@ import mcp_types as mcp
 
 from manydoor import Audio, Content, File, Image, Message, Text, WithContent
 from manydoor.doors import NOTICE_KEY, without_notice
+from manydoor.schemas import decode_base64
 from manydoor_mounts._copies import spells, without_copies
 from manydoor_mounts._output import Output
 
@@ -123,11 +123,8 @@ def _file(
 
 
 def _decode(text: str) -> bytes | None:
-    """Decode base64 of either alphabet, or return None. Skipping other characters would garble the data."""
-    digits = "".join(text.split())
-    padding = "=" * (-len(digits) % 4)
     try:
-        return b64decode(digits + padding, altchars=b"-_", validate=True)
+        return decode_base64(text)
     except ValueError:
         return None
 

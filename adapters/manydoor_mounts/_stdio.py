@@ -22,9 +22,10 @@ from mcp_types import INTERNAL_ERROR, ErrorData, JSONRPCError, jsonrpc_message_a
 from pydantic_core import from_json
 
 from manydoor import Failure
-from manydoor.doors import Host, LineSplitter, Overlong
+from manydoor.doors import Host, LineSplitter, Overlong, offload, parse_in_pieces
 from manydoor.toolkit import expand_variables
 from manydoor_mounts._config import Mount
+from manydoor_mounts._large_arguments import without_stand_ins
 from manydoor_mounts._streams import Status, Streams, message_limit, warn_too_long
 
 _ANCESTORS_VARIABLE = "MANYDOOR_MOUNTS"
@@ -102,15 +103,17 @@ class _ServerProcess:
                     warn_too_long(self._name)
                     self._status.lost = True
                     return
-                if message := _parse(line):
+                if message := await offload(line, _parse, line):
                     yield message
+                    del message  # A large one must not stay in memory until the next comes.
                 else:
                     self._log_output(line)
         self._status.lost = True
 
     async def send(self, item: SessionMessage) -> None:
         """Write one message. If the process has ended, `messages` reports that."""
-        self._stdin.write(item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
+        line = item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n"
+        self._stdin.write(without_stand_ins(line))
         with suppress(ConnectionError):
             await self._stdin.drain()
 
@@ -170,7 +173,7 @@ def _parse(line: bytes) -> SessionMessage | None:
 
 def _load(line: bytes) -> Any:
     try:
-        return from_json(line)
+        return parse_in_pieces(line, from_json)
     except ValueError:
         # The slower parser takes what servers also send: a BOM, bad UTF-8, or half a surrogate pair.
         return json.loads(line.decode("utf-8-sig", errors="replace"))

@@ -19,5 +19,8 @@ if TYPE_CHECKING:
     from manydoor._schema.walk import CEILINGS as CEILINGS
     from manydoor._schema.plain_form import SERIALIZED as SERIALIZED
     from manydoor._schema.walk import INLINED as INLINED
+    from manydoor._schema.checking import Checker as Checker
+    from manydoor._schema.checking import Violation as Violation
+    from manydoor._schema.base64_text import decode_base64 as decode_base64
 
 export_lazily(__name__)

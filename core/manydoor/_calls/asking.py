@@ -10,6 +10,7 @@ from manydoor._model.errors import Failure
 from manydoor._model.rendering import printable
 from manydoor._model.spec import Spec
 from manydoor._redaction import Redactor
+from manydoor._runtime.workload import offload
 
 _ROOM_FOR_ARGUMENTS = 100_000
 
@@ -38,10 +39,14 @@ async def get_approval(
     """
     if channel.ask is None:
         raise Failure(policy.how_to_approve(spec), "permission_denied")
-    from manydoor._schema.abridging import shown
-
-    arguments = printable(json.dumps(shown(values, redactor, _ROOM_FOR_ARGUMENTS), ensure_ascii=False))
+    arguments = await offload(values, _spelt_out, values, redactor)
     question = Question(APPROVE, f"{spec.name} is destructive. Run it with {arguments}?", {"type": "boolean"})
     answers = await channel.ask([question])
     if answers.get(APPROVE) is not True:
         raise Failure(f"{spec.name} was not approved, so it did not run.", "permission_denied")
+
+
+def _spelt_out(values: Mapping[str, Any], redactor: Redactor) -> str:
+    from manydoor._schema.abridging import shown
+
+    return printable(json.dumps(shown(values, redactor, _ROOM_FOR_ARGUMENTS), ensure_ascii=False))

@@ -7,7 +7,7 @@ from types import MappingProxyType
 from typing import Any
 
 from manydoor._calls.asking import get_approval, with_answers
-from manydoor._calls.failures import as_failure
+from manydoor._calls.failures import as_failure, forget_tracebacks
 from manydoor._calls.marker import refuse_marker
 from manydoor._calls.record import CallRecord
 from manydoor._calls.redacting import make_reply
@@ -22,9 +22,13 @@ from manydoor._model.hooks import Call
 from manydoor._model.limits import check_depth
 from manydoor._model.reply import Reply
 from manydoor._model.spec import Kind, Spec
+from manydoor._model.weight import HUGE, IN_MEMORY, LARGE, weight_of
 from manydoor._redaction import Redactor
 from manydoor._redaction.running import call_redactor
+from manydoor._runtime.encoding import encode_from_loop, encode_here
 from manydoor._runtime.metering import Meter
+from manydoor._runtime.workload import Workload, current_workload, weight_of_result
+from manydoor._schema.results import Encoded
 
 Values = dict[str, Any]
 
@@ -34,6 +38,9 @@ class RunningCall:
 
     outcome: str | None = None
     """Once the call is over: `ok`, `deferred` or an error code."""
+    _workload: Workload
+    _weight = 0
+    """That of the arguments. Each step that reads large ones leaves the event loop."""
 
     def __init__(
         self, view: DoorView, kind: Kind, name: str, arguments: Mapping[str, Any], channel: Channel
@@ -67,6 +74,11 @@ class RunningCall:
             Deferred: The door will put its questions to the person, and come back with a new call.
             asyncio.CancelledError: The caller gave up.
         """
+        workload = current_workload.get()
+        if workload is None or not workload.is_open:
+            with Workload(self._services.config.limits):
+                return await self.run()
+        self._workload = workload
         outcome = "cancelled"
         outer_redactor = call_redactor.get()
         try:
@@ -77,10 +89,12 @@ class RunningCall:
             outcome = "deferred"
             raise
         except (Exception, SystemExit) as error:
-            spec = self._record.spec
-            failure = as_failure(error, spec.name if spec else self._kind, self._context.redactor)
+            failure = await self._as_failure(error)
             outcome = failure.code
-            raise failure from None
+            try:
+                raise failure from None
+            finally:
+                del failure  # With its traceback it would be a cycle, which keeps the arguments in memory.
         except asyncio.CancelledError:
             self.events.discard()
             raise
@@ -90,15 +104,21 @@ class RunningCall:
             self.outcome = outcome
             self.events.close()
             self._context.cancelled = outcome in ("cancelled", "timeout")
-            self._record.finish(outcome)
+            if self._weight > LARGE and self._services.audit and not self._services.runtime.runner.aborted:
+                await self._finish_record_off_loop(outcome)
+            else:
+                self._record.finish(outcome)
             if self.events.is_sending:
                 await self.events.flush()
 
     async def _steps(self, deadline: asyncio.Timeout) -> Reply:
-        services, view, record = self._services, self._view, self._record
+        services, view, record, run = self._services, self._view, self._record, self._workload.run
+        limits = services.config.limits
 
         # Resolve and authorise.
-        check_depth(self._arguments, "request", services.config.limits)
+        weight = self._weight = weight_of(self._arguments, HUGE)
+        if weight > limits.depth * IN_MEMORY.container:  # Anything lighter has too few containers.
+            await run(weight, check_depth, self._arguments, "request", limits)
         record.arguments = self._arguments
         capability = self._ready_capability() or await self._resolve()
         spec = record.spec = capability.call_spec
@@ -112,15 +132,10 @@ class RunningCall:
             self._arguments = record.arguments = await with_answers(
                 capability.spec, self._arguments, self._channel
             )
-        if spec.writes and not services.redactions.accepts_marker(spec):
-            refuse_marker(spec, self._arguments)
-        ignore_unknown = view.policy.config.ignore_unknown_arguments
+        is_small = weight <= LARGE
+        values = self._validate(capability) if is_small else await run(weight, self._validate, capability)
         if capability.takes_secrets:
-            from manydoor._calls.secret_arguments import validate_hiding_secrets
-
-            values = validate_hiding_secrets(capability, self._arguments, ignore_unknown, self._context)
-        else:
-            values = capability.validate(self._arguments, ignore_unknown)
+            call_redactor.set(self._context.redactor)  # What a lane sets stays in that lane.
 
         # Get approval and room for the result, and put a writing call on record before it can do anything.
         if spec.destructive:
@@ -130,19 +145,51 @@ class RunningCall:
             self._meter = Meter(hold, spec, self._arguments, services.large_results)
             await self._meter.wait_to_start()
         if spec.writes and services.audit:
-            record.start(_as_run(capability, values))
+            await run(weight, lambda: record.start(_as_run(capability, values)))
 
         # Run the function inside the hooks, then check and redact its result.
-        result = await self._run_with_hooks(capability, values, deadline)
-        encoded = capability.encode(result)
+        results = [await self._run_with_hooks(capability, values, deadline)]
+        encoded = await encode_from_loop(capability, results, self._workload, limits)
+        weight = weight_of_result(encoded.value, encoded.json, encoded.content)
+        if weight > HUGE:
+            self._workload.keep(encoded)
         if self._meter:
             await self._meter.finish(encoded)
-        reply = make_reply(spec, encoded, capability.encode.choices, self._context.redactor)
+        reply = await run(weight, self._redact, capability, encoded, None)
         if reply.redacted and (sparing := await self._redactor_sparing_handles(spec)):
-            reply = make_reply(spec, encoded, capability.encode.choices, self._context.redactor, sparing)
+            reply = await run(weight, self._redact, capability, encoded, sparing)
         if self._context.untrusted:
             reply = reply._replace(spec=spec._replace(untrusted=True))
         return reply
+
+    def _validate(self, capability: Capability) -> Values:
+        spec = capability.call_spec
+        if spec.writes and not self._services.redactions.accepts_marker(spec):
+            refuse_marker(spec, self._arguments)
+        ignore_unknown = self._view.policy.config.ignore_unknown_arguments
+        if not capability.takes_secrets:
+            return capability.validate(self._arguments, ignore_unknown)
+        from manydoor._calls.secret_arguments import validate_hiding_secrets
+
+        return validate_hiding_secrets(capability, self._arguments, ignore_unknown, self._context)
+
+    def _redact(self, capability: Capability, encoded: Encoded, sparing: Redactor | None) -> Reply:
+        choices, redactor = capability.encode.choices, self._context.redactor
+        return make_reply(capability.call_spec, encoded, choices, redactor, sparing)
+
+    async def _as_failure(self, error: BaseException) -> Failure:
+        spec = self._record.spec
+        name = spec.name if spec else self._kind
+        weight = weight_of(error.args, HUGE)  # A message may quote a large argument.
+        failure = await self._workload.run(weight, as_failure, error, name, self._context.redactor)
+        if self._weight > LARGE:
+            forget_tracebacks(error)
+        return failure
+
+    async def _finish_record_off_loop(self, outcome: str) -> None:
+        self._record.end_span(outcome)
+        # The entry is written even if the caller gives up meanwhile.
+        await asyncio.shield(self._workload.run(self._weight, self._record.log, outcome))
 
     async def _run_until_deadline(self) -> Reply:
         runner = self._services.runtime.runner
@@ -187,7 +234,8 @@ class RunningCall:
         if policy.is_approved(capability.spec):
             self._record.approved_by = "policy"
         else:
-            await get_approval(capability.spec, _as_run(capability, values), self._channel, policy, redactor)
+            as_run = await self._workload.run(self._weight, _as_run, capability, values)
+            await get_approval(capability.spec, as_run, self._channel, policy, redactor)
             self._record.approved_by = "person"
 
     async def _run_with_hooks(self, capability: Capability, values: Values, deadline: asyncio.Timeout) -> Any:
@@ -215,7 +263,7 @@ class RunningCall:
         # A sync function's result may be lazy, as a QuerySet is, and must not be read on the event loop.
         may_be_lazy = capability.declaration.typed and not (capability.is_async or workers)
         if wrappers and may_be_lazy:
-            return await runtime.in_thread(capability.encode, result)
+            return await runtime.in_thread(encode_here, capability, [result])
         return result
 
     def _start_clock(

@@ -10,7 +10,9 @@ from manydoor._redaction import REDACTED
 
 # Files often travel in base64, which has three spellings of the marker, by its offset in the file.
 _IN_BASE64 = ("W3JlZGFjdGVkX", "tyZWRhY3RlZF", "bcmVkYWN0ZWRd")
-_MARKER = re.compile("|".join([re.escape(REDACTED), *_IN_BASE64]))
+_SPELLINGS = (REDACTED, *_IN_BASE64)
+_MARKER = re.compile("|".join(map(re.escape, _SPELLINGS)))
+_SHORT_TEXT = 200
 _HOLD_NO_TEXT = frozenset((int, float, bool, type(None)))
 _LONGEST_PATH = 200
 
@@ -32,9 +34,15 @@ def refuse_marker(spec: Spec, arguments: Mapping[str, Any]) -> None:
     )
 
 
+def _holds_marker(text: str) -> bool:
+    if len(text) <= _SHORT_TEXT:
+        return _MARKER.search(text) is not None
+    return any(spelling in text for spelling in _SPELLINGS)  # On a long text this is many times faster.
+
+
 def _path_to_marker(value: Any) -> tuple[object, ...] | None:
     if isinstance(value, str):
-        return () if _MARKER.search(value) else None
+        return () if _holds_marker(value) else None
     if isinstance(value, (list, tuple, set, frozenset)):
         members: Iterable[tuple[object, Any]] = enumerate(value)
     elif isinstance(value, (dict, Mapping)):  # Checking for a dict is much the quicker.

@@ -47,8 +47,16 @@ class CallRecord:
 
     def finish(self, outcome: str) -> None:
         """Record how the call ended. It never fails."""
+        self.end_span(outcome)
+        self.log(outcome)
+
+    def end_span(self, outcome: str) -> None:
+        """The part of `finish` that belongs on the call's own task."""
         if self._finish_span:
             self._finish_span(self.spec, outcome, self._seconds())
+
+    def log(self, outcome: str) -> None:
+        """The part of `finish` that writes to the audit log. Any thread may do it."""
         if self._audit:
             self._audit.record(**self._fields(outcome))
 

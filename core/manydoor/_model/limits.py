@@ -1,19 +1,21 @@
 """The size and nesting limits, applied to requests and results alike."""
 
-import gc
 from codecs import BOM_UTF8
-from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
 from typing import Any
 
 from manydoor._model.config import Limits
 from manydoor._model.errors import Failure
+from manydoor._model.weight import PIECE_BYTES, has_neighbours, levels
 
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789.E", b"0000000000e")
 # A float keeps any 15 digits. It may round 16 digits and a point, or a number with a tiny exponent.
 _LONG_NUMBER = b"0" * 17
 _TINY_NUMBER = b"0e-000"
+
+MOST_DIGITS = 4300
+"""The longest integer that Python and pydantic read from JSON. The time to read one grows quadratically."""
+LONG_INTEGER = f"an integer of over {MOST_DIGITS} digits, which JSON parsers refuse"
 
 
 def too_large(what: str, limits: Limits) -> Failure:
@@ -32,52 +34,17 @@ def too_deep(what: str, limits: Limits) -> Failure:
     )
 
 
-def check_depth(value: Any, what: str, limits: Limits) -> None:
+def check_depth(value: Any, what: str, limits: Limits, *, is_json: bool = False) -> None:
     """Check how deep the dicts and lists of a "request" or "result" nest.
+
+    It is faster with `is_json`, for a value that is known to hold only JSON's types.
 
     Raises:
         Failure: With `too_large`, if they pass the limit.
     """
-    level = [value] if isinstance(value, (dict, list)) else []
-    for _ in range(limits.depth):
-        if not level:
-            return
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if isinstance(parent, dict) else parent)
-            if isinstance(child, (dict, list))
-        ]
-    if level:
-        raise too_deep(what, limits)
-
-
-def check_json_depth(value: Any, what: str, limits: Limits) -> None:
-    """As `check_depth`, and many times faster, for a value that is known to hold only JSON's types.
-
-    Raises:
-        Failure: With `too_large`, if it nests past the limit.
-    """
-    level = [value]
-    for _ in range(limits.depth):
-        level = gc.get_referents(*level)  # The items of every dict and list, in one call.
-        if not level:
-            return
-    if any(isinstance(item, (dict, list)) for item in level):
-        raise too_deep(what, limits)
-
-
-def gather(items: Iterator[Any], limits: Limits) -> list[Any]:
-    """List a result that may have no end.
-
-    Raises:
-        Failure: With `too_large`, once it has more items than a message could hold.
-    """
-    most = limits.message_bytes // 2  # As JSON, an item and its comma take at least two bytes.
-    gathered = list(islice(items, most + 1))
-    if len(gathered) > most:
-        raise too_large("result", limits)
-    return gathered
+    for piece, depth in levels(value, is_json=is_json):
+        if depth == limits.depth and any(isinstance(item, (dict, list)) for item in piece):
+            raise too_deep(what, limits)
 
 
 class Rounded(float):
@@ -99,6 +66,14 @@ class Rounded(float):
 
 def load_json(raw: bytes) -> Any:
     """Parse JSON, and mark the numbers that lose digits as `Rounded`. Raises `ValueError`."""
+    if len(raw) > PIECE_BYTES and has_neighbours.get():
+        from manydoor._model.json_pieces import parse_in_pieces
+
+        return parse_in_pieces(raw, _load_whole)
+    return _load_whole(raw)
+
+
+def _load_whole(raw: bytes) -> Any:
     from pydantic_core import from_json
 
     value = from_json(raw, allow_inf_nan=False)
@@ -125,4 +100,6 @@ def parse_json(text: str | bytes, limits: Limits) -> Any:
     except ValueError as error:
         if "recursion limit" in str(error):
             raise too_deep("request", limits) from None
+        if "number out of range" in str(error):
+            raise Failure(f"The request holds {LONG_INTEGER}. Send it as text.", "invalid_argument") from None
         raise Failure(f"The request is not valid JSON: {error}.", "invalid_argument") from None

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from manydoor._model.pauses import dump_json
 from manydoor._model.rendering import fence
 from manydoor._model.spec import Spec
 
@@ -31,9 +32,7 @@ class Reply(NamedTuple):
     @property
     def json(self) -> str:
         """`value` as compact JSON text."""
-        from pydantic_core import to_json
-
-        return self.encoded or to_json(self.value).decode()
+        return self.encoded or dump_json(self.value).decode()
 
     @property
     def untrusted(self) -> bool:

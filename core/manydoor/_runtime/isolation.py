@@ -14,6 +14,7 @@ side. It is sent its set-up, and then `(kind, name, arguments, caller)` for each
 
 import asyncio
 import contextlib
+import io
 import logging
 import pickle
 import signal
@@ -26,8 +27,10 @@ from manydoor._model.config import Config
 from manydoor._model.context import Context
 from manydoor._model.errors import Failure
 from manydoor._model.spec import Spec
+from manydoor._model.weight import LARGE
 from manydoor._runtime.children import end_children, end_group
 from manydoor._runtime.closing import Closing
+from manydoor._runtime.workload import offload
 
 HEADER_BYTES = 8
 """The size of the length that comes before each message."""
@@ -39,8 +42,26 @@ _CANCEL_SECONDS_WITH_STATE = 2
 
 def frame(*message: Any) -> bytes:
     """Encode one message: its length, then its pickle."""
-    body = pickle.dumps(message)
-    return len(body).to_bytes(HEADER_BYTES) + body
+    stream = _PausingStream()
+    pickler = pickle.Pickler(stream)
+    # A message is a tree, so no table of its millions of objects is needed to find cycles.
+    pickler.fast = True
+    pickler.dump(message)
+    return stream.tell().to_bytes(HEADER_BYTES) + stream.getvalue()
+
+
+def _unpickle(body: bytes) -> Any:
+    return pickle.loads(body) if len(body) <= LARGE else pickle.load(_PausingStream(body))
+
+
+class _PausingStream(io.BytesIO):
+    """Pickle reads or writes 64 KiB at a time. Since these methods are Python, other threads run between."""
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        return super().read(size)
+
+    def write(self, data: Any, /) -> int:
+        return super().write(data)
 
 
 class _Worker:
@@ -56,12 +77,12 @@ class _Worker:
         self._next_size: int | None = None
 
     async def receive(self) -> Any:
-        """Return the next message. It is safe to cancel. Raises `IncompleteReadError` at the end."""
+        """Return the next message. A cancel loses only a large one. Raises `IncompleteReadError` last."""
         if self._next_size is None:
             self._next_size = int.from_bytes(await self._output.readexactly(HEADER_BYTES))
         body = await self._output.readexactly(self._next_size)
         self._next_size = None
-        return pickle.loads(body)
+        return await offload(body, _unpickle, body)
 
     async def expect(self, kind: str, seconds: float) -> Any:
         """Skip to a message of `kind` and return its value, or None if none comes in time."""
@@ -163,7 +184,9 @@ class Workers:
         answered = False
         self._busy.add(worker)
         try:
-            worker.input.write(frame(spec.kind, spec.name, arguments, context.caller))
+            worker.input.write(
+                await offload(arguments, frame, spec.kind, spec.name, arguments, context.caller)
+            )
             while not answered:
                 kind, *details = await worker.receive()
                 if kind == "started":

@@ -11,8 +11,9 @@ from manydoor._catalog.capability import Capability
 from manydoor._model.config import Limits
 from manydoor._model.context import Context
 from manydoor._model.errors import Failure
-from manydoor._model.limits import gather
+from manydoor._model.gathering import gather
 from manydoor._runtime.django import await_as_request
+from manydoor._runtime.encoding import encode_here
 from manydoor._runtime.metering import Meter
 from manydoor._runtime.state import States
 from manydoor._runtime.threads import Outcome, Threads, result_of, settle
@@ -155,5 +156,7 @@ class Runner:
             until_cancelled = takewhile(lambda _: not context.cancelled, result)
             result = gather(until_cancelled, self._limits)
         if encode and not inspect.iscoroutine(result):
-            return capability.encode(result)
+            results = [result]
+            del result
+            return encode_here(capability, results)
         return result

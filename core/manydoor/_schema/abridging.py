@@ -16,6 +16,7 @@ _LEAST_ROOM = 100
 # Half a secret is not recognised, so a long text is redacted this far past the place where it is cut.
 _OVERLAP = 8192
 _MOST_INTEGER_BITS = 4096
+_MOST_BYTES = 128 * 1024  # More than any room. To spell out millions would hold up every thread.
 
 
 def shown(value: Any, redactor: Redactor, room: int) -> Any:
@@ -43,6 +44,8 @@ class _Abridger:
         self.has_cut = False
 
     def visit(self, value: Any) -> Any:
+        if isinstance(value, bytes) and len(value) > _MOST_BYTES:
+            return self._text(_outer_layer(value[:_MOST_BYTES]), f"{len(value)} bytes")
         value = _outer_layer(value)
         self._room -= len(", ")
         if isinstance(value, str):
@@ -54,7 +57,7 @@ class _Abridger:
         self._room -= len(str(value))
         return value
 
-    def _text(self, text: str) -> str:
+    def _text(self, text: str, whole_size: str = "") -> str:
         keep = max(self._room, _LEAST_ROOM)
         self._room -= len(text)
         if len(text) <= keep:
@@ -63,7 +66,8 @@ class _Abridger:
         start = self._redactor.text(encodable(text[: keep + _OVERLAP]))[0]
         if len(text) > keep + _OVERLAP:
             start = start[:-_OVERLAP]
-        return f"{start[:keep]}… ({len(text)} characters in all)"
+        whole_size = whole_size or f"{len(text)} characters"
+        return f"{start[:keep]}… ({whole_size} in all)"
 
     def _mapping(self, mapping: Mapping[Any, Any]) -> dict[str, Any]:
         copy: dict[str, Any] = {}

@@ -8,15 +8,15 @@ from collections import Counter
 from functools import partial
 from typing import Any
 
-from pydantic_core import SchemaValidator, core_schema
+from pydantic_core import core_schema
 
 from manydoor._model.spec import Schema
 from manydoor._schema.arguments import DECIMAL, HIDDEN, RESHAPED, SPELLINGS
-from manydoor._schema.building import validator_of
 from manydoor._schema.core_schemas import (
     RECORDS,
     SETS,
     Node,
+    fields_of,
     label_choices,
     may_reshape,
     rewrite_core,
@@ -38,9 +38,9 @@ def accepted_schema(schema: Any) -> Schema:
     return for_input(_Accepted().generate(rewrite_core(schema, _with_paths)))
 
 
-def checking_validator(schema: Any, is_reshaped: bool) -> SchemaValidator:
-    """Build a validator for a core schema that also refuses merged keys or members, and dropped keys."""
-    return validator_of(rewrite_core(schema, partial(_with_checks, is_reshaped)))
+def checking_schema(schema: Any, is_reshaped: bool) -> Any:
+    """Copy a core schema so that it also refuses merged keys or members, and dropped keys."""
+    return rewrite_core(schema, partial(_with_checks, is_reshaped))
 
 
 def _with_checks(is_reshaped: bool, node: Node, config: Node) -> Any:
@@ -56,17 +56,12 @@ def _with_checks(is_reshaped: bool, node: Node, config: Node) -> Any:
     return core_schema.no_info_before_validator_function(partial(refuse_unused_keys, known), node)
 
 
-def _fields_of(record: Node) -> dict[str, Node]:
-    fields = record["fields"]
-    return fields if isinstance(fields, dict) else {field["name"]: field for field in fields}
-
-
 def _with_paths(node: Node, config: Node) -> Node:
     """Note in a record's node how each of its fields may be given."""
     if node["type"] not in RECORDS:
         return node
     paths = {}
-    for name, field in _fields_of(node).items():
+    for name, field in fields_of(node).items():
         paths[name] = _paths_of(name, field, config)
         if "validation_alias" in field:
             field["validation_alias"] = paths[name]

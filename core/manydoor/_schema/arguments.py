@@ -7,7 +7,6 @@ value of the wrong JSON type is refused rather than coerced.
 import json
 import math
 import re
-from base64 import b64decode
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -15,6 +14,8 @@ from typing import Any, NamedTuple
 from manydoor._model.errors import dotted, suggest
 from manydoor._model.limits import Rounded, load_json
 from manydoor._model.spec import Schema
+from manydoor._model.weight import levels
+from manydoor._schema.base64_text import decode_base64
 from manydoor._schema.reshaping import Watched
 from manydoor._schema.walk import alternatives, fixed_items, item_schema
 
@@ -49,6 +50,7 @@ _ANYTHING: Schema = {}
 # A float holds every whole number up to this one, and any number of this many digits.
 _EXACT_WHOLES = 2**53
 _EXACT_DIGITS = 15
+_FEW_ITEMS = 20
 # Of the values that no schema describes, only these can be or hold a number that is not finite.
 _MAY_HOLD_FLOATS = frozenset({float, Rounded, list, dict})
 
@@ -79,6 +81,7 @@ class Conformer:
             declared float.
         ignore_unknown: Whether a key that no field has is dropped, instead of refused.
         other_keys: Further top-level names to suggest for a misspelt key.
+        shares: Whether a list or dict that needs no change is passed on without a copy.
     """
 
     def __init__(
@@ -88,16 +91,19 @@ class Conformer:
         decode: bool = False,
         ignore_unknown: bool = False,
         other_keys: Sequence[str] = (),
+        shares: bool = False,
     ) -> None:
+        self._shares = shares
         self._root = schema
         self._decode = decode
         self._ignore_unknown = ignore_unknown
         self._other_keys = other_keys
         self._known: dict[tuple[int, ...], _Branches] = {}
+        self._known_items: dict[int, tuple[list[Schema], tuple[list[_Branches], _Branches]]] = {}
         self._top = self._branches([schema])
 
     def __call__(self, value: Any) -> Any:
-        """Return a converted copy of `value`. Raises `Mismatch` if it does not fit."""
+        """Return `value` converted. Raises `Mismatch` if it does not fit."""
         return self._fit(value, self._top, (), reshaped=False)
 
     def _fit(self, value: Any, branches: _Branches, path: Path, reshaped: bool) -> Any:
@@ -143,31 +149,49 @@ class Conformer:
         return value
 
     def _fit_array(self, value: list[Any], shapes: list[Schema], path: Path, reshaped: bool) -> list[Any]:
-        fixed = max(len(fixed_items(shape)) for shape in shapes)
-        leading = [
-            self._branches([item_schema(shape, index, _ANYTHING) for shape in shapes])
-            for index in range(fixed)
-        ]
-        rest = self._branches([item_schema(shape, fixed, _ANYTHING) for shape in shapes])
-        fitted = []
+        fitted = value if self._shares and not reshaped else value.copy()
+        if not value:
+            return fitted
+        leading, rest = self._items(shapes)
+        fixed = len(leading)
         for index, item in enumerate(value):
             branches = leading[index] if index < fixed else rest
-            if type(item) not in branches.unchecked:
-                item = self._fit(item, branches, (*path, index), reshaped)
-            fitted.append(item)
+            if type(item) in branches.unchecked:
+                continue
+            converted = self._fit(item, branches, (*path, index), reshaped)
+            if converted is not item:
+                if fitted is value:
+                    fitted = value.copy()
+                fitted[index] = converted
         return fitted
+
+    def _items(self, shapes: list[Schema]) -> tuple[list[_Branches], _Branches]:
+        """What `shapes` allow for each of an array's fixed items, and for the rest."""
+        if id(shapes) not in self._known_items:
+            fixed = max(len(fixed_items(shape)) for shape in shapes)
+            *leading, rest = (
+                self._branches([item_schema(shape, index, _ANYTHING) for shape in shapes])
+                for index in range(fixed + 1)
+            )
+            # Holding `shapes` keeps its id from being used again.
+            self._known_items[id(shapes)] = shapes, (leading, rest)
+        return self._known_items[id(shapes)][1]
 
     def _fit_object(self, value: dict[str, Any], branches: _Branches, path: Path, reshaped: bool) -> Any:
         shapes = branches.by_kind["object"]
         if len(shapes) > 1:
             shapes = [shape for shape in shapes if _tags_match(shape, value)] or shapes
         fitted: dict[Any, Any] = Watched() if reshaped else {}
+        has_changed = reshaped or not self._shares
+        is_map = len(shapes) == 1 and "properties" not in shapes[0]
+        any_key = self._field(branches, shapes, "") if is_map and value else None
         for key, item in value.items():
-            field = branches.fields.get(key) or self._field(branches, shapes, key)
+            field = any_key or branches.fields.get(key) or self._field(branches, shapes, key)
             if field and type(item) in field.unchecked:
                 fitted[key] = item
             elif field:
-                fitted[key] = self._fit(item, field, (*path, key), reshaped)
+                converted = fitted[key] = self._fit(item, field, (*path, key), reshaped)
+                has_changed = has_changed or converted is not item
             elif reshaped and not any(key in shape.get(HIDDEN, ()) for shape in shapes):
                 fitted[key] = _untyped(item, (*path, key), watch=True)
             elif not self._ignore_unknown:
@@ -177,7 +201,7 @@ class Conformer:
             _refuse_two_spellings(value, shapes, path)
         if "propertyNames" in shapes[0] and self._decode and all(map(_has_bytes_keys, shapes)):
             return _with_bytes_keys(fitted, path)
-        return fitted
+        return fitted if has_changed or len(fitted) < len(value) else value
 
     def _field(self, branches: _Branches, shapes: list[Schema], key: str) -> _Branches | None:
         """What `shapes` allow under `key`, or None if none of them takes that key."""
@@ -251,14 +275,24 @@ def _takes_any_text(shape: Schema) -> bool:
 
 def _untyped(value: Any, path: Path, *, watch: bool = False) -> Any:
     """Check a value that no schema describes. With `watch`, note which of its keys a validator reads."""
+    is_long = type(value) in (list, dict) and len(value) > _FEW_ITEMS
+    if is_long and not watch and all(_has_plain_floats(piece) for piece, _ in levels(value)):
+        return value
     kind = type(value)
     if kind in (float, Rounded):
         return _finite(value, path)
-    if kind is list and not _MAY_HOLD_FLOATS.isdisjoint(map(type, value)):
+    if kind is list and (is_long or not _MAY_HOLD_FLOATS.isdisjoint(map(type, value))):
         return [_untyped(item, (*path, index), watch=watch) for index, item in enumerate(value)]
-    if kind is dict and not _MAY_HOLD_FLOATS.isdisjoint(map(type, value.values())):
+    if kind is dict and (is_long or not _MAY_HOLD_FLOATS.isdisjoint(map(type, value.values()))):
         value = {key: _untyped(item, (*path, key), watch=watch) for key, item in value.items()}
     return Watched(value) if watch and kind is dict else value
+
+
+def _has_plain_floats(items: list[Any]) -> bool:
+    kinds = set(map(type, items))
+    if Rounded in kinds:
+        return False
+    return float not in kinds or all(math.isfinite(item) for item in items if type(item) is float)
 
 
 def _finite(number: float, path: Path) -> float:
@@ -327,11 +361,8 @@ def _is_bytes(schema: Schema) -> bool:
 
 
 def _bytes(text: str, path: Path) -> bytes:
-    digits = "".join(text.split()).rstrip("=")
-    padding = "=" * (-len(digits) % 4)
     try:
-        # The URL-safe alphabet is taken too.
-        return b64decode(digits.replace("-", "+").replace("_", "/") + padding, validate=True)
+        return decode_base64(text)
     except ValueError:
         raise Mismatch(f"{dotted(path)} must be base64.") from None
 

@@ -20,6 +20,9 @@ RECORDS = ("model-fields", "typed-dict", "dataclass-args")
 CHOICE_LABEL = "<choice>"
 SHORTCUT_LABEL = "<shortcut>"
 
+SKIPPED = "skipped"
+"""The type of the error of a field that was not looked at, because an earlier one is wrong."""
+
 _HOLDS_NODES = frozenset(
     {
         *("schema", "items_schema", "keys_schema", "values_schema", "extras_schema", "return_schema"),
@@ -58,6 +61,12 @@ def is_users_function(function: Any) -> bool:
     while isinstance(function, partial):
         function = function.func
     return str(getattr(function, "__module__", "")).partition(".")[0] != "pydantic"
+
+
+def fields_of(record: Node) -> dict[str, Node]:
+    """The fields of a model's, a dataclass's or a typed dict's node, by name."""
+    fields = record["fields"]
+    return fields if isinstance(fields, dict) else {field["name"]: field for field in fields}
 
 
 def key_type(node: Node) -> str:

@@ -97,7 +97,7 @@ def keep_distinct_members(value: Any, validate: Callable[[Any], Any]) -> Any:
     members = validate(value)
     has_shrunk = isinstance(value, list) and len(members) < len(value)
     # Members are told apart by `repr`, since 1 equals True.
-    if has_shrunk and len(members) < len(set(map(repr, value))):
+    if has_shrunk and len(members) < len({repr(member) for member in value}):
         raise PydanticCustomError("members_merge", "Two different members would become one")
     return members
 

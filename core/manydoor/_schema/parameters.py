@@ -9,8 +9,19 @@ from pydantic_core import ErrorDetails
 
 from manydoor._model.errors import dotted
 from manydoor._model.spec import Schema
+from manydoor._model.weight import NEEDS_PAUSES, SMALL, has_neighbours, weight_of
 from manydoor._schema.arguments import Conformer, Mismatch, json_types, unknown_key
-from manydoor._schema.core_schemas import SETS, Node, core_nodes, may_merge_keys, may_reshape, place_of
+from manydoor._schema.building import validator_of
+from manydoor._schema.core_schemas import (
+    SETS,
+    SKIPPED,
+    Node,
+    core_nodes,
+    may_merge_keys,
+    may_reshape,
+    place_of,
+    rewrite_core,
+)
 from manydoor._schema.hints import schema_of
 from manydoor._schema.plain_form import for_input
 from manydoor._schema.reshaping import UNKNOWN_KEY, watching
@@ -42,18 +53,26 @@ class Parameters:
         """The schema that callers are shown."""
 
     def validate(self, arguments: Mapping[str, Any], ignore_unknown: bool) -> Any:
-        """Return the values in their declared types.
+        """Return the values in their declared types. In a large request, only the first errors are found.
 
         Raises:
             Mismatch: A key is unknown, or a value has the wrong JSON type. `describe` words it.
             ValidationError: Pydantic refuses a value. `describe` words this too.
         """
         fitted = self._conformers[ignore_unknown](arguments)
+        validator = self._validator_for(weight_of(fitted, NEEDS_PAUSES))
         # Lax, since JSON types are checked already and dates or enums still arrive as text.
         if self._is_reshaped and not ignore_unknown:
             with watching():
-                return self._validator.validate_python(fitted, strict=False)
-        return self._validator.validate_python(fitted, strict=False)
+                return validator.validate_python(fitted, strict=False)
+        return validator.validate_python(fitted, strict=False)
+
+    def _validator_for(self, weight: int) -> Any:
+        if weight <= SMALL:
+            return self._validator
+        if weight > NEEDS_PAUSES and has_neighbours.get():
+            return self._pausing_validator
+        return self._early_stopping_validator
 
     @cached_property
     def _is_reshaped(self) -> bool:
@@ -72,20 +91,40 @@ class Parameters:
             from manydoor._schema.accepted import accepted_schema
 
             schema = accepted_schema(self._adapter.core_schema)
+        # Pydantic makes the copy that the function gets.
         return {
             ignore: Conformer(
-                schema, decode=self._from_json, ignore_unknown=ignore, other_keys=self._other_keys
+                schema,
+                decode=self._from_json,
+                ignore_unknown=ignore,
+                other_keys=self._other_keys,
+                shares=True,
             )
             for ignore in (False, True)
         }
 
     @cached_property
     def _validator(self) -> Any:
-        if self._is_ordinary:
-            return self._adapter.validator
-        from manydoor._schema.accepted import checking_validator
+        return self._adapter.validator if self._is_ordinary else validator_of(self._checking_schema)
 
-        return checking_validator(self._adapter.core_schema, self._is_reshaped)
+    @cached_property
+    def _early_stopping_validator(self) -> Any:
+        from manydoor._schema.pacing import stopping_early
+
+        return validator_of(rewrite_core(self._checking_schema, stopping_early))
+
+    @cached_property
+    def _pausing_validator(self) -> Any:
+        from manydoor._schema.pacing import stopping_early, validating_with_pauses
+
+        schema = rewrite_core(self._checking_schema, stopping_early)
+        return validator_of(rewrite_core(schema, validating_with_pauses))
+
+    @cached_property
+    def _checking_schema(self) -> Any:
+        from manydoor._schema.accepted import checking_schema
+
+        return checking_schema(self._adapter.core_schema, self._is_reshaped)
 
 
 class DeclaredParameters:
@@ -121,7 +160,8 @@ def describe(error: Mismatch | ValidationError) -> str:
     """Word a validation error without the offending values, which may be secret."""
     if isinstance(error, Mismatch):
         return str(error)
-    problems = error.errors(include_input=False, include_url=False)[:_MOST_ERRORS]
+    found = error.errors(include_input=False, include_url=False)
+    problems = [problem for problem in found if problem["type"] != SKIPPED][:_MOST_ERRORS]
     return " ".join(dict.fromkeys(map(_sentence, problems)))
 
 

@@ -1,6 +1,6 @@
 """Finds what in a result is not plain Python data, and makes it so before it is validated.
 
-`survey` looks at a whole level of the result at a time, at the speed of C. Only if it finds something
+`survey` looks at thousands of values at a time, at the speed of C. Only if it finds something
 does `Simplifier` visit the items one by one.
 """
 
@@ -18,18 +18,18 @@ from pydantic_core import to_jsonable_python
 
 from manydoor._model.config import Limits
 from manydoor._model.errors import dotted
-from manydoor._model.limits import gather, too_deep
+from manydoor._model.gathering import gather
+from manydoor._model.limits import too_deep
 from manydoor._model.rendering import encodable
+from manydoor._model.weight import PIECE_ITEMS, pieces
 from manydoor._schema.dumped import SCALARS, Misfit, base64_of
 from manydoor._schema.frames import Labelled, NoPlainForm, from_array_type, is_array_type
 
 Path = tuple[Any, ...]
 
 COLLECTIONS = (list, tuple, set, frozenset, deque)
-# A value that holds itself has no last level, and its levels may grow without bound.
-_MOST_LEVELS = 32
-_WIDEST_LEVEL = 2_000_000
 _FEW_ITEMS = 100
+_KEYS_AT_ONCE = 10 * PIECE_ITEMS
 _TEXT = frozenset({str})
 
 
@@ -45,29 +45,37 @@ class Survey(NamedTuple):
 _PLAIN = Survey(is_simple=True, other_types=())
 
 
-def survey(value: Any) -> Survey:
+def survey(value: Any, limits: Limits) -> Survey:
     """Look through dicts, collections and dataclasses for what needs care."""
     if _is_small_and_plain(value):
         return _PLAIN
     other_types: set[type] = set()
-    level = [value]
-    for _ in range(_MOST_LEVELS):
-        types = list(map(type, level))
-        kinds = set(types)
+    levels = [pieces([value])]
+    while levels:
+        piece = next(levels[-1], None)
+        if piece is None:
+            levels.pop()
+            continue
         holders: list[Any] = []
-        for kind in kinds:
-            if kind in SCALARS and kind is not float:
-                continue
-            is_of_kind = map(is_, types, repeat(kind))
-            members = level if len(kinds) == 1 else compress(level, is_of_kind)
-            if not _survey_members(kind, members, holders, other_types):
-                return Survey(False, other_types)
-        if not holders:
-            return Survey(True, other_types)
-        if sum(map(len, holders)) > _WIDEST_LEVEL:
-            break
-        level = list(chain.from_iterable(holders))
-    return Survey(False, other_types)
+        is_too_deep = len(levels) > limits.depth + 1  # A value that holds itself has no last level.
+        if is_too_deep or not _survey_piece(piece, holders, other_types):
+            return Survey(False, other_types)
+        if holders:
+            levels.append(pieces(chain.from_iterable(holders)))
+    return Survey(True, other_types)
+
+
+def _survey_piece(piece: list[Any], holders: list[Any], other_types: set[type]) -> bool:
+    types = list(map(type, piece))
+    kinds = set(types)
+    for kind in kinds:
+        if kind in SCALARS and kind is not float:
+            continue
+        is_of_kind = map(is_, types, repeat(kind))
+        members = piece if len(kinds) == 1 else compress(piece, is_of_kind)
+        if not _survey_members(kind, members, holders, other_types):
+            return False
+    return True
 
 
 def _is_small_and_plain(value: Any) -> bool:
@@ -115,9 +123,12 @@ def _survey_members(kind: Any, members: Iterable[Any], holders: list[Any], other
 
 def _keys_stay_apart(dicts: list[dict[Any, Any]]) -> bool:
     """Whether the keys are all text, all integers or all dates, so that no two are alike in JSON."""
-    if _TEXT.issuperset(map(type, set().union(*dicts))):
+    if sum(map(len, dicts)) <= _KEYS_AT_ONCE and _TEXT.issuperset(map(type, set().union(*dicts))):
         return True
-    return set(map(type, chain.from_iterable(dicts))) in ({int}, {date})
+    kinds: set[type] = set()
+    for keys in pieces(chain.from_iterable(dicts)):
+        kinds.update(map(type, keys))
+    return kinds in ({str}, {int}, {date})
 
 
 def is_plain_dataclass(kind: type) -> bool:

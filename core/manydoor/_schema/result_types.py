@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 # A value of exactly such a type is JSON already. A float is not among them, since it may be NaN.
 _JSON_AS_IT_IS = (str, int, bool, type(None))
+_USUAL_BITS = 64
 
 
 class ResultType:
@@ -37,15 +38,16 @@ class ResultType:
         self.schema = schema or None
         """None for content, and for a type that allows anything."""
 
-    def dump(self, result: Any, limits: Limits) -> Dumped:
-        """Turn a result into JSON data.
+    def dump(self, result: Any, limits: Limits, pauses: bool = False) -> Dumped:
+        """Turn a result into JSON data. With `pauses`, other threads get their turn meanwhile.
 
         Raises:
             Misfit: It would not arrive as it was returned. The message names the path.
             Failure: It has no end, or nests too deep.
         """
-        if type(result) not in self._unchecked:
-            return self._dumper.dump(result, limits)
+        is_long_integer = type(result) is int and result.bit_length() > _USUAL_BITS
+        if type(result) not in self._unchecked or is_long_integer:
+            return self._dumper.dump(result, limits, pauses)
         if type(result) is str:
             return Dumped(encodable(result), None)
         return Dumped(result, to_json(result).decode())

@@ -10,8 +10,12 @@ from pydantic_core import to_json
 from manydoor._model.config import Limits
 from manydoor._model.content import Content, File, Message, Text, WithContent
 from manydoor._model.errors import Failure, dotted
-from manydoor._model.limits import check_json_depth, gather, too_deep, too_large
+from manydoor._model.gathering import gather
+from manydoor._model.limits import check_depth, too_deep, too_large
+from manydoor._model.pauses import dump_json
 from manydoor._model.spec import Schema, Spec
+from manydoor._model.weight import needs_pauses
+from manydoor._schema.checking import Checker
 from manydoor._schema.dumped import SCALARS, Dumped, Misfit
 from manydoor._schema.ported import from_ported, ported_name
 from manydoor._schema.result_types import ResultType, result_type
@@ -46,8 +50,10 @@ class Encoder:
         self._type = result_type
         self._limits = limits
 
-    def __call__(self, result: Any) -> Encoded:
+    def __call__(self, result: Any, pauses: bool = False) -> Encoded:
         """Encode a result. One that is encoded already, as by a worker process, is returned as it is.
+
+        With `pauses`, other threads get their turn meanwhile.
 
         Raises:
             Failure: With `internal` if it breaks its type, and with `too_large` if it breaks a limit.
@@ -56,7 +62,7 @@ class Encoder:
         if isinstance(result, Encoded):
             return result
         try:
-            return self._encode(result)
+            return self._encode(result, pauses)
         except Misfit as misfit:
             raise Failure(f"{self._spec.name} returned a wrong result: {misfit}.", "internal") from None
         except RecursionError:
@@ -73,19 +79,19 @@ class Encoder:
         values = (value for node in nodes for value in node.get("enum", ()))
         return frozenset(value for value in values if isinstance(value, str))
 
-    def _encode(self, result: Any) -> Encoded:
+    def _encode(self, result: Any, pauses: bool) -> Encoded:
         if type(result) in _ALWAYS_DATA and self._spec.kind != "prompt":
-            return self._within_limits(self._dump(result), is_content=False)
+            return self._within_limits(self._dump(result, pauses), is_content=False)
         if isinstance(result, Iterator):
             result = gather(result, self._limits)
         result = self._without_ported(result)
         if isinstance(result, WithContent):
-            return self._with_content(result)
+            return self._with_content(result, pauses)
         if self._spec.kind == "resource" and isinstance(result, bytes):
             return self._resource_bytes(result)
         blocks = self._blocks(result)
         if blocks is None:
-            return self._within_limits(self._dump(result), is_content=False)
+            return self._within_limits(self._dump(result, pauses), is_content=False)
         return self._within_limits(self._dump_untyped(blocks), is_content=True)
 
     def _within_limits(self, dumped: Dumped, is_content: bool) -> Encoded:
@@ -97,7 +103,7 @@ class Encoder:
             if size > most:
                 raise too_large("result", self._limits)
         if text and len(text) > 2 * self._limits.depth:  # Each level takes two brackets.
-            check_json_depth(value, "result", self._limits)
+            check_depth(value, "result", self._limits, is_json=True)
         return Encoded(value, text, is_content, (), dumped.binary)
 
     def _resource_bytes(self, data: bytes) -> Encoded:
@@ -121,10 +127,10 @@ class Encoder:
         data = [item for item in items if not isinstance(item, Content)]
         return WithContent(data, [item for item in items if isinstance(item, Content)])
 
-    def _with_content(self, result: WithContent) -> Encoded:
-        encoded = self(result.value)
+    def _with_content(self, result: WithContent, pauses: bool) -> Encoded:
+        encoded = self(result.value, pauses)
         blocks = self._dump_untyped([from_ported(block).to_json() for block in result.content]).value
-        if len(to_json([encoded.value, blocks])) > self._limits.message_bytes:
+        if len(dump_json([encoded.value, blocks])) > self._limits.message_bytes:
             raise too_large("result", self._limits)
         return encoded._replace(content=(*encoded.content, *blocks))
 
@@ -153,22 +159,22 @@ class Encoder:
             return item
         if isinstance(item, str):
             return Text(item)
-        return Text(to_json(self._dump_untyped(item).value).decode())
+        return Text(dump_json(self._dump_untyped(item).value).decode())
 
     def _dump_untyped(self, value: Any) -> Dumped:
-        return result_type(Any).dump(value, self._limits)
+        return result_type(Any).dump(value, self._limits, needs_pauses(value))
 
-    def _dump(self, result: Any) -> Dumped:
-        dumped = self._type.dump(result, self._limits)
+    def _dump(self, result: Any, pauses: bool) -> Dumped:
+        dumped = self._type.dump(result, self._limits, pauses)
         schema = self._spec.output_schema
         if schema is None:
             return dumped
-        if (self._needs_schema_check or dumped.emptied) and not self._validator.is_valid(dumped.value):
-            error = next(self._validator.iter_errors(dumped.value))
-            place = dotted(("result", *error.instance_path))
-            if error.instance is None:
+        needs_check = self._needs_schema_check or dumped.emptied
+        if needs_check and (violation := self._checker.first_violation(dumped.value)):
+            place = dotted(("result", *violation.path))
+            if violation.is_null:
                 raise Misfit(f"{place} is nan or None, which its type does not allow")
-            raise Misfit(f"{place}: {error.message}")
+            raise Misfit(f"{place}: {violation.message}")
         if self._declares_base64:
             declared = _base64_strings([dumped.value], schema, schema)
             return dumped._replace(binary=dumped.binary.union(declared))
@@ -187,11 +193,8 @@ class Encoder:
         return self._type.schema is None and any(node.get("contentEncoding") == "base64" for node in nodes)
 
     @cached_property
-    def _validator(self) -> Any:
-        from jsonschema_rs import validator_for
-
-        schema = self._spec.output_schema or {}
-        return validator_for(schema, offline=True, validate_formats=False, mask="the value")
+    def _checker(self) -> Checker:
+        return Checker(self._spec.output_schema or {})
 
 
 def _base64_strings(values: list[Any], schema: Any, root: Schema) -> Iterator[str]:

@@ -18,6 +18,7 @@ from uuid import UUID
 from pydantic_core import PydanticSerializationUnexpectedValue, SchemaSerializer, core_schema
 
 from manydoor._model.content import Content
+from manydoor._model.pauses import Pause, with_pauses
 from manydoor._schema.building import serializer_of
 from manydoor._schema.core_schemas import (
     DICTS,
@@ -31,6 +32,7 @@ from manydoor._schema.core_schemas import (
 from manydoor._schema.dumped import SCALARS, base64_of
 from manydoor._schema.frames import Labelled, NoPlainForm, from_array_type, is_array_type
 from manydoor._schema.hints import adapter_for
+from manydoor._schema.pacing import serializing_with_pauses
 from manydoor._schema.plain_values import COLLECTIONS, is_plain_dataclass, json_keys
 
 _BYTES = (bytes, bytearray, memoryview)
@@ -46,7 +48,9 @@ _FUNCTIONS = ("function-plain", "function-wrap")
 class Findings:
     """What the callbacks met in one result."""
 
-    def __init__(self) -> None:
+    def __init__(self, pauses: bool) -> None:
+        self.pauses = pauses
+        """Whether the result is so large that other threads must get their turn."""
         self.binary: set[str] = set()
         """The base64 strings that stand for bytes."""
         self.misfits: dict[str, str] = {}
@@ -67,11 +71,11 @@ class CarefulSerializer:
         # Pydantic writes untyped dates and durations as the outermost model says.
         own = getattr(hint, "model_config", {})
         self._config = _KEEP_NON_FINITE | {key: own[key] for key in _TIME_SETTINGS if key in own}
-        self._built: dict[bool, SchemaSerializer] = {}
+        self._built: dict[tuple[bool, bool], SchemaSerializer] = {}
 
-    def dump(self, value: Any) -> tuple[Any, Findings]:
+    def dump(self, value: Any, pauses: bool) -> tuple[Any, Findings]:
         """Return `value` as JSON data, which may still hold placeholders, NaN and lone surrogates."""
-        findings = Findings()
+        findings = Findings(pauses)
         token = _findings.set(findings)
         try:
             return self.write(value), findings
@@ -81,10 +85,13 @@ class CarefulSerializer:
     def write(self, value: Any) -> Any:
         """Serialize a part of the result that is being dumped."""
         with_pandas = "pandas" in sys.modules  # Only then can a datetime be a NaT.
-        if with_pandas not in self._built:
+        pauses = _findings.get().pauses
+        if (with_pandas, pauses) not in self._built:
             schema = rewrite_core(self._schema, partial(_with_callbacks, with_pandas))
-            self._built[with_pandas] = serializer_of(schema, self._config)
-        serializer = self._built[with_pandas]
+            if pauses:
+                schema = rewrite_core(rewrite_core(schema, _with_pausing_callback), serializing_with_pauses)
+            self._built[with_pandas, pauses] = serializer_of(schema, self._config)
+        serializer = self._built[with_pandas, pauses]
         return serializer.to_python(value, mode="json", by_alias=True, warnings=False, fallback=_foreign)
 
 
@@ -139,6 +146,14 @@ def _with_callbacks(with_pandas: bool, node: Node, config: Node) -> Node:
         if _encodes_bytes(own["function"]):
             own["return_schema"] = _any_written_by(_encoded_bytes)
         own.setdefault("return_schema", _any_written_by(_untyped))
+    return node
+
+
+def _with_pausing_callback(node: Node, config: Node) -> Node:
+    """Pydantic copies what a callback returns in one call, unless there are pauses in it."""
+    callback = node.get("serialization", {}).get("function")
+    if callback in (_untyped, _untyped_dict, _typed_dict):
+        node["serialization"]["function"] = lambda *arguments: with_pauses(callback(*arguments))
     return node
 
 
@@ -286,6 +301,8 @@ def _encoded_bytes(encoded: bytes | str) -> str:
 def _foreign(value: Any) -> Any:
     """Write a value of a type that pydantic does not know."""
     kind: type = type(value)
+    if kind is Pause:
+        return value.value
     if isinstance(value, Content):
         block = value.to_json()
         if "data" in block:

@@ -33,6 +33,13 @@ if TYPE_CHECKING:
     from manydoor._model.budget import LARGE_BYTES as LARGE_BYTES
     from manydoor._model.budget import current_hold as current_hold
 
+    # Keeping large work off the event loop
+    from manydoor._runtime.workload import Workload as Workload
+    from manydoor._runtime.workload import offload as offload
+    from manydoor._model.json_pieces import parse_in_pieces as parse_in_pieces
+    from manydoor._model.pauses import dump_json as dump_json
+    from manydoor._model.weight import count_members as count_members
+
     # Replying
     from manydoor._model.errors import Unknown as Unknown
     from manydoor.doors._status import STATUS as STATUS

@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from manydoor._model.errors import Failure
+from manydoor._model.weight import has_neighbours
 from manydoor._runtime.background import keep_running
 from manydoor._runtime.children import end_children
 from manydoor.doors._status import STATUS
@@ -64,6 +65,7 @@ def run(app: "App", main: Callable[[asyncio.Event], Awaitable[T]], *, server: bo
                 end_children(pid)
 
     async def run_and_close() -> T:
+        has_neighbours.set(server)
         # Not `loop.add_signal_handler`, which needs POSIX and cannot run while a tool blocks the loop.
         for number in _STOP_SIGNALS:
             signal.signal(number, on_signal)

@@ -20,6 +20,7 @@ from manydoor._model.context import Context
 from manydoor._model.errors import Unknown
 from manydoor._model.events import Events
 from manydoor._model.spec import Kind
+from manydoor._model.weight import has_neighbours
 from manydoor._redaction.running import call_redactor
 from manydoor._runtime.background import keep_running
 from manydoor._runtime.children import end_children
@@ -44,6 +45,7 @@ class Worker:
 
     async def serve(self) -> None:
         """Serve until the input ends, then close the plugin's state."""
+        has_neighbours.set(False)
         calls: asyncio.Queue[Any] = asyncio.Queue()
         answering = asyncio.create_task(self._answer_all(calls))
         loop = asyncio.get_running_loop()
