@@ -41,7 +41,7 @@ class Gateway(Protocol):
         """Call a tool, get a prompt, or read the resource whose URI is `name`.
 
         Cancel the task that awaits it to cancel the call. Raises `Failure` for anything that goes wrong, and
-        passes on a `Deferred` from `channel.ask`.
+        passes on a `Deferred` from `channel.ask`. A reply over the door's `reply_bytes` raises `CutReply`.
         """
 
     def record_refusal(self, kind: Kind, name: str, failure: Failure, channel: Channel = SILENT) -> None:

@@ -11,9 +11,10 @@ from manydoor._model.channel import LOCAL, SILENT, Caller, Channel
 from manydoor._model.config import DoorConfig
 from manydoor._model.errors import Failure
 from manydoor._model.host import Host
-from manydoor._model.spec import Kind, Schema, Spec
+from manydoor._model.spec import READ_REPLY, Kind, Schema, Spec
 
 if TYPE_CHECKING:
+    from manydoor._calls.budget import ReplyBudget
     from manydoor._calls.call import RunningCall
     from manydoor._catalog.capability import Capability
     from manydoor._model.reply import Reply
@@ -26,6 +27,11 @@ class LocalGateway(DoorView):
     def __init__(self, app: Host, services: Services, door: str, rules: DoorConfig) -> None:
         super().__init__(services, door, rules)
         self.app = app
+        self._budget: ReplyBudget | None = None
+        if rules.reply_bytes:
+            from manydoor._calls import budget  # A door with no budget does without it.
+
+            self._budget = budget.ReplyBudget(self, rules.reply_bytes)
 
     @cached_property
     def skills(self) -> "LocalLibrary":
@@ -38,7 +44,8 @@ class LocalGateway(DoorView):
         self, kind: Kind, name: str, arguments: Mapping[str, Any], channel: Channel = SILENT
     ) -> "Reply":
         """Make a call. Raises `Failure`, or a `Deferred` from `channel.ask`."""
-        return await self._call_class(self, kind, name, arguments, channel).run()
+        reply = await self._call_class(self, kind, name, arguments, channel).run()
+        return await self._budget.apply(reply, channel.caller) if self._budget else reply
 
     def record_refusal(self, kind: Kind, name: str, failure: Failure, channel: Channel = SILENT) -> None:
         """Audit and trace a call that failed before its arguments could be read."""
@@ -71,16 +78,23 @@ class LocalGateway(DoorView):
 
     def listed_spec(self, kind: Kind, name: str, caller: Caller = LOCAL) -> Spec | None:
         """The spec, if it is cached and allowed."""
+        if (kind, name) == ("tool", READ_REPLY):
+            return next(iter(self._budget_specs(caller)), None)
         for spec in self.services.catalog.cached_specs():
             if (spec.kind, spec.name) == (kind, name) and not self.policy.refusal_of(spec, caller):
                 return spec
         return None
 
+    def specs(self, kind: Kind, caller: Caller = LOCAL) -> list[Spec]:
+        """The tools, resources or prompts on offer, in a stable order."""
+        specs = super().specs(kind, caller)
+        return specs + self._budget_specs(caller) if kind == "tool" else specs
+
     def served(self, caller: Caller) -> list[Spec]:
         """Every spec on offer. The plugins' problems are logged."""
         plugins = self.plugins(caller)
         self.report(*(problem for info in plugins for problem in info.problems))
-        return [spec for info in plugins for spec in info.specs]
+        return [spec for info in plugins for spec in info.specs] + self._budget_specs(caller)
 
     def instructions(self, caller: Caller = LOCAL) -> str:
         """When to use each trusted plugin."""
@@ -91,9 +105,14 @@ class LocalGateway(DoorView):
         """Say who can reach the door."""
         self.policy.exposure = exposure
 
+    def _budget_specs(self, caller: Caller) -> list[Spec]:
+        return self._budget.specs(caller) if self._budget else []
+
     def _capability(self, kind: Kind, name: str, caller: Caller) -> "Capability | None":
         if kind == "tool" and name.startswith("skills_"):  # No plugin may be called `skills`.
             return self.skills.tools.get(name)
+        if self._budget and (kind, name) == ("tool", READ_REPLY):
+            return self._budget.tool
         return super()._capability(kind, name, caller)
 
     @cached_property

@@ -5,7 +5,7 @@ from typing import Literal
 from manydoor._model.channel import Caller
 from manydoor._model.config import DoorConfig
 from manydoor._model.patterns import could_match, matches
-from manydoor._model.spec import Spec
+from manydoor._model.spec import READ_REPLY, Spec
 
 Exposure = Literal["process", "loopback", "public"]
 """Who can reach a door: the program that started it, this machine, or anyone."""
@@ -26,6 +26,8 @@ class Policy:
         """Say why `name` is out of reach, or return None. A denial beats any allowance."""
         if self._denies_some and matches(name, self.config.deny):
             return f"{name} is denied on this door by `deny` in {self._table}."
+        if self.config.reply_bytes and name == READ_REPLY:
+            return None  # It applies these rules to the capability whose reply it reads.
         if not (self._allows_all or matches(name, self.config.allow)):
             return f"{name} is not in `allow` of {self._table}."
         if writes and self.config.read_only:

@@ -27,6 +27,8 @@ class DoorConfig(NamedTuple):
     """Drop arguments that a tool does not have, for clients that add their own."""
     settings: Mapping[str, Any] = {}
     """The door's own settings. The built-in doors have none."""
+    reply_bytes: int | None = None
+    """The reply budget, at least 1,000. Past it, a caller gets the start, the size and a way to read on."""
 
 
 class Limits(NamedTuple):

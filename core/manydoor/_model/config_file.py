@@ -11,6 +11,7 @@ from manydoor._model.variables import secrets_in
 
 _OWN_FILE = "manydoor.toml"
 _SHARED_FILE = "pyproject.toml"
+_LEAST_REPLY_BYTES = 1000  # A cut reply needs room to say how to read on.
 
 
 def load_config(start: str | Path | None = None) -> Config:
@@ -81,6 +82,9 @@ def _to_config(table: Any, file: Path) -> Config:
         # `not limit > 0` refuses TOML's `nan` too, which `limit <= 0` would let through.
         if limit is not None and not limit > 0:
             raise ValueError(f"limits.{name} must be above 0.")
+    for name, door in config.doors.items():
+        if door.reply_bytes is not None and door.reply_bytes < _LEAST_REPLY_BYTES:
+            raise ValueError(f"doors.{name}.reply_bytes must be at least {_LEAST_REPLY_BYTES}.")
     return _with_secret_settings(config)
 
 

@@ -10,6 +10,8 @@ Kind = Literal["tool", "resource", "prompt"]
 """The three kinds of capability."""
 Schema = dict[str, Any]
 """A JSON Schema, as plain data."""
+READ_REPLY = "project_read_reply"
+"""The tool that reads on in a cut reply. No plugin may be called `project`, so the name is free."""
 
 
 class Spec(NamedTuple):

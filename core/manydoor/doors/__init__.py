@@ -42,6 +42,8 @@ if TYPE_CHECKING:
 
     # Replying
     from manydoor._model.errors import Unknown as Unknown
+    from manydoor._model.cut import CutReply as CutReply
+    from manydoor._model.spec import READ_REPLY as READ_REPLY
     from manydoor.doors._status import STATUS as STATUS
     from manydoor.doors._status import status_of as status_of
     from manydoor._model.rendering import fence as fence
