@@ -92,4 +92,5 @@ class Console:
 
 def error_json(failure: Failure) -> dict[str, Any]:
     """A failure as `--format json` shows it."""
-    return {"error": {"code": failure.code, "message": failure.message}}
+    document = {"error": {"code": failure.code, "message": failure.message}}
+    return document | failure.marks if isinstance(failure, doors.CutReply) else document

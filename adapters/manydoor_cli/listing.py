@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from manydoor import Spec
-from manydoor.doors import Kind, signature
+from manydoor.doors import READ_REPLY, Kind, signature
 from manydoor_cli.session import Session
 
 _MARKS = ("read_only", "destructive", "untrusted", "reveals_secrets")
@@ -13,7 +13,10 @@ def list_specs(session: Session, kind: Kind, choose: Callable[[list[Spec]], list
     """Print the capabilities of one kind that `choose` picks. Raises `Failure` if the config is wrong."""
     plugins = session.gateway.plugins()
     session.warn_of_problems(plugins)
-    chosen = choose([spec for info in plugins for spec in info.specs if spec.kind == kind])
+    specs = [spec for info in plugins for spec in info.specs if spec.kind == kind]
+    if kind == "tool" and (read_reply := session.gateway.listed_spec("tool", READ_REPLY)):
+        specs.append(read_reply)  # It belongs to the door's budget, and to no plugin.
+    chosen = choose(specs)
     if session.json:
         session.emit({f"{kind}s": [spec.to_json() for spec in chosen]}, "")
     else:

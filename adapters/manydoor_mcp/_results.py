@@ -10,7 +10,7 @@ from urllib.parse import quote
 from mcp.shared.exceptions import MCPError
 
 from manydoor import Failure, Reply, Spec
-from manydoor.doors import can_declare_notice, status_of, with_notice
+from manydoor.doors import CutReply, can_declare_notice, status_of, with_notice
 
 Json = dict[str, Any]
 
@@ -31,12 +31,16 @@ def rpc_error(failure: Failure, uri: str | None = None, legacy: bool = False) ->
     data: Json = {"code": failure.code}
     if uri:
         data["uri"] = uri
+    if isinstance(failure, CutReply):
+        data |= failure.marks
     return MCPError(code, failure.message, data)
 
 
 def failed_call(failure: Failure) -> Json:
     """A failure as the result of a tool call."""
     meta = {"manydoor/error": {"code": failure.code}}
+    if isinstance(failure, CutReply):
+        meta |= {f"manydoor/{key}": mark for key, mark in failure.marks.items()}
     return {"resultType": "complete", "content": [_text(failure.message)], "isError": True, "_meta": meta}
 
 
