@@ -12,6 +12,7 @@ T = TypeVar("T")
 
 # Large, because some clients read only the first page, and the SDK's client at most 100 pages.
 _PAGE_SIZE = 1000
+_KEYWORDS_THAT_ADMIT_NOTHING = {"type", "properties", "required", "title", "description", "$schema"}
 
 
 def page(
@@ -32,7 +33,7 @@ def tool_entry(spec: Spec) -> Json:
     if spec.idempotent:
         hints["idempotentHint"] = True
     return _common_fields(spec) | {
-        "inputSchema": _as_root(spec.input_schema),
+        "inputSchema": _input_schema(spec),
         "outputSchema": _output_schema(spec),
         "annotations": hints,
     }
@@ -57,6 +58,13 @@ def prompt_entry(spec: Spec) -> Json:
 def _common_fields(spec: Spec) -> Json:
     fields = {"name": spec.name, "title": spec.title, "description": spec.description}
     return fields | trust_mark(spec.untrusted)
+
+
+def _input_schema(spec: Spec) -> Schema:
+    """The schema of the arguments. A strict client takes an empty one for any object, unless it is closed."""
+    schema = _as_root(spec.input_schema)
+    has_no_parameters = schema.get("properties") == {} and schema.keys() <= _KEYWORDS_THAT_ADMIT_NOTHING
+    return schema | {"additionalProperties": False} if has_no_parameters else schema
 
 
 def _output_schema(spec: Spec) -> Schema | None:

@@ -93,6 +93,7 @@ def test_tools_are_listed_with_hints_and_wrapped_schemas(door):
     assert tools["demo_purge"]["annotations"]["destructiveHint"]
     assert add["outputSchema"]["properties"] == {"result": {"type": "integer"}}
     assert tools["demo_raw"]["input_schema"]["properties"] == {"anything": {}, "nothing": {"not": {}}}
+    assert tools["demo_forest"]["input_schema"]["additionalProperties"] is False
     assert "Node" in forest["$defs"]
     assert call(door, "forest") == [{"name": "a", "children": [{"name": "b", "children": []}]}]
 
