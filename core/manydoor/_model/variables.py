@@ -59,10 +59,14 @@ def expand_variables(value: Any, *, unset: str | None = None, templates: bool = 
     return value
 
 
+def variables_in(table: Any) -> set[str]:
+    """The names that part of the config spells as `${VAR}`."""
+    return {match["name"] for _, text in _strings(table) for match in re.finditer(_VARIABLE, text)}
+
+
 def conceal_variables(message: str, table: Any) -> str:
     """Put `${VAR}` back wherever `message` quotes a variable that `table` uses. Any of them may be secret."""
-    names = {match["name"] for _, text in _strings(table) for match in re.finditer(_VARIABLE, text)}
-    spellings = {os.environ.get(name, ""): "${" + name + "}" for name in names}
+    spellings = {os.environ.get(name, ""): "${" + name + "}" for name in variables_in(table)}
     for value in sorted(spellings, key=len, reverse=True):
         if len(value) >= _SHORTEST_CONCEALED:
             message = message.replace(value, spellings[value])

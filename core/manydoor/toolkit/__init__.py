@@ -16,11 +16,14 @@ if TYPE_CHECKING:
 
     # The project and its files
     from manydoor.toolkit._interpreter import project_python as project_python
+    from manydoor.toolkit._interpreter import repository_folders as repository_folders
+    from manydoor.toolkit._installation import installation as installation
     from manydoor._model.folders import data_dir as data_dir
     from manydoor._model.folders import cache_dir as cache_dir
     from manydoor._model.files import replace_file as replace_file
     from manydoor._model.variables import expand_variables as expand_variables
     from manydoor._model.variables import conceal_variables as conceal_variables
+    from manydoor._model.variables import variables_in as variables_in
     from manydoor._model.variables import secrets_in as secrets_in
     from manydoor._model.config_tables import read_table as read_table
     from manydoor.toolkit._entry_points import entry_point_targets as entry_point_targets
