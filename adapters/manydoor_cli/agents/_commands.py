@@ -5,8 +5,7 @@ takes a skill's name does if the skill is unknown or refused.
 """
 
 import os
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,13 +13,12 @@ from manydoor import Failure
 from manydoor.doors import Unknown
 from manydoor.skills import INSTALLED, LOCK, Lock, LockRecord
 from manydoor.toolkit import suggest
-from manydoor_cli.agents._clients import CLIENTS, with_entry
+from manydoor_cli.agents._clients import CLIENTS
 from manydoor_cli.agents._copies import MAIN
 from manydoor_cli.agents._installer import Approval
-from manydoor_cli.agents._instructions import with_block, with_import
-from manydoor_cli.agents._launcher import detect_command
-from manydoor_cli.agents._run import Run, running
-from manydoor_cli.agents._workspace import Report, Unsafe, Workspace
+from manydoor_cli.agents._refreshing import edit, refresh, set_budget
+from manydoor_cli.agents._run import running
+from manydoor_cli.agents._workspace import Report
 
 if TYPE_CHECKING:
     from manydoor.hosting import LocalGateway
@@ -47,9 +45,11 @@ def init(gateway: "LocalGateway", clients: Iterable[str] = ()) -> Report:
         raise Failure(f"{unknown[0]} is not a known MCP client.{hint}", "invalid_argument")
     with running(gateway) as run:
         if gateway.app.config.file is None:
-            _edit(run.space, "manydoor.toml", lambda text: text or _CONFIG)
+            edit(run.space, "manydoor.toml", lambda text: text or _CONFIG)
+        if any(CLIENTS[name].cuts_replies for name in clients):
+            set_budget(gateway.app.config, run.space)
         run.lock.managed.update(["skills", "instructions", *clients])
-        _refresh(gateway, run, clients)
+        refresh(gateway, run, clients, detect_anew=True)
     return run.space.report
 
 
@@ -58,7 +58,7 @@ def sync(gateway: "LocalGateway", *, dry_run: bool = False) -> Report:
     with running(gateway, dry_run) as run:
         if not run.lock.managed:
             run.lock.managed = {"skills", "instructions"}
-        _refresh(gateway, run, [])
+        refresh(gateway, run, [])
     return run.space.report
 
 
@@ -71,7 +71,7 @@ def drift(gateway: "LocalGateway") -> list[str]:
         with running(gateway, dry_run=True) as run:
             if not run.lock.managed:
                 return []
-            _refresh(gateway, run, [])
+            refresh(gateway, run, [])
         report = run.space.report
     except Failure as failure:
         return [failure.message]
@@ -176,32 +176,3 @@ def reset(gateway: "LocalGateway", name: str) -> Report:
         else:
             space.report.notes.append(f"{name} was neither installed nor overridden, so nothing is reset.")
     return space.report
-
-
-def _refresh(gateway: "LocalGateway", run: Run, named_clients: list[str]) -> None:
-    """Update all that the lock manages. A customised entry is replaced only for `named_clients`."""
-    space, lock, installer = run
-    installer.settle_all()
-    if "instructions" not in lock.managed:
-        return
-    last_command = lock.command
-    lock.command = gateway.app.config.command or detect_command(space.root, last_command)
-    _edit(space, "AGENTS.md", partial(with_block, command=lock.command, plugins=gateway.plugins()))
-    if os.path.realpath(space.root / "CLAUDE.md") != os.path.realpath(space.root / "AGENTS.md"):
-        _edit(space, "CLAUDE.md", with_import)
-    for name, client in CLIENTS.items():
-        if name in lock.managed:
-            last = None if name in named_clients else last_command
-            merge = partial(with_entry, client=client, command=lock.command, last=last)
-            _edit(space, client.file, merge, show_entry=True)
-
-
-def _edit(space: Workspace, path: str, change: Callable[[str], str], show_entry: bool = False) -> None:
-    """Edit a file, or report a conflict. With `show_entry`, the conflict shows what to add by hand."""
-    try:
-        space.edit(path, change)
-    except Unsafe as reason:
-        conflict = f"{path} is left alone: {reason}."
-        if show_entry:
-            conflict += f" Add this to it yourself:\n{change('').rstrip()}"
-        space.report.conflicts.append(conflict)

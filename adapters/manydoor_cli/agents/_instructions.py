@@ -1,4 +1,4 @@
-"""The managed block of AGENTS.md, and the line that imports it into CLAUDE.md."""
+"""The managed block of AGENTS.md, and the line that imports it into CLAUDE.md or GEMINI.md."""
 
 import re
 from collections.abc import Sequence
@@ -8,6 +8,9 @@ from manydoor.skills import INSTALLED, clip, without_code
 from manydoor_cli.agents._installer import is_broken
 from manydoor_cli.agents._text import appended, newline
 from manydoor_cli.agents._workspace import Unsafe
+
+CLAUDE_RULE = ".claude/rules/manydoor.md"
+"""A copy of the block. From a subfolder, Claude Code loads rules, but holds back what CLAUDE.md imports."""
 
 _BEGIN = "<!-- manydoor:begin (written by `manydoor sync`; put your own text outside this block) -->"
 _END = "<!-- manydoor:end -->"
@@ -53,7 +56,7 @@ def command_in_block(text: str) -> str:
 
 
 def with_import(text: str) -> str:
-    """The text of CLAUDE.md with a line that imports AGENTS.md, unless it has one."""
+    """The text of CLAUDE.md or GEMINI.md with a line that imports AGENTS.md, unless it has one."""
     is_link = text == "AGENTS.md"  # How git checks out a link where there are none.
     if is_link or _IMPORT.search(without_code(text, inline=True)):
         return text

@@ -5,9 +5,9 @@ from contextlib import suppress
 from manydoor import Failure
 from manydoor.skills import INSTALLED, LOCK, Lock
 from manydoor.toolkit import replace_file
-from manydoor_cli.agents._clients import CLIENTS, has_entry
+from manydoor_cli.agents._clients import CLIENTS, VSCODE_OWN, entry_in
 from manydoor_cli.agents._instructions import command_in_block
-from manydoor_cli.agents._workspace import Unsafe, Workspace
+from manydoor_cli.agents._workspace import Workspace
 
 _BACKUP = ".manydoor/lock.backup"
 
@@ -25,7 +25,7 @@ def back_up(space: Workspace, lock: Lock) -> None:
 
 def recover(space: Workspace) -> Lock:
     """The lock of a project that has none. It is empty unless `init` or `install` left traces."""
-    command = command_in_block(_text_of(space, "AGENTS.md"))
+    command = command_in_block(space.peek("AGENTS.md"))
     with suppress(Failure):
         backup = Lock.read(space.root / _BACKUP)
         has_skills = any((space.root / INSTALLED / name).is_dir() for name in backup.skills)
@@ -37,14 +37,8 @@ def recover(space: Workspace) -> Lock:
     if command:
         lock.command = command
         lock.managed = {"skills", "instructions"}
-        lock.managed |= {
-            name for name, client in CLIENTS.items() if has_entry(_text_of(space, client.file), client)
-        }
+        # An entry in `.mcp.json` is looked after alike, whichever client it was written for.
+        for name, client in (CLIENTS | {"vscode": VSCODE_OWN}).items():
+            if entry_in(space.peek(client.file), client):
+                lock.managed.add(name)
     return lock
-
-
-def _text_of(space: Workspace, path: str) -> str:
-    try:
-        return space.read(path).removeprefix("\ufeff")
-    except Unsafe:
-        return ""

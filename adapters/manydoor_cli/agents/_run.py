@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from manydoor import Failure
 from manydoor.skills import INSTALLED, LOCK, MIRRORED, Lock
-from manydoor_cli.agents._clients import CLIENTS
+from manydoor_cli.agents._clients import CLIENTS, VSCODE_OWN
 from manydoor_cli.agents._installer import Installer
+from manydoor_cli.agents._instructions import CLAUDE_RULE
 from manydoor_cli.agents._journal import Journal
 from manydoor_cli.agents._recovery import back_up, recover
 from manydoor_cli.agents._text import newline
@@ -16,8 +17,8 @@ from manydoor_cli.agents._workspace import Unsafe, Workspace, workspace
 if TYPE_CHECKING:
     from manydoor.hosting import LocalGateway
 
-_CLIENT_FILES = [client.file for client in CLIENTS.values()]
-_WRITTEN = (LOCK, INSTALLED, MIRRORED, "AGENTS.md", "CLAUDE.md", *_CLIENT_FILES)
+_CLIENT_FILES = [client.file for client in (*CLIENTS.values(), VSCODE_OWN)]
+_WRITTEN = (LOCK, INSTALLED, MIRRORED, "AGENTS.md", "CLAUDE.md", "GEMINI.md", CLAUDE_RULE, *_CLIENT_FILES)
 
 
 class Run(NamedTuple):

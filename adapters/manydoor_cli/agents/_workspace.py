@@ -64,6 +64,13 @@ class Workspace:
             raise Unsafe("it is not UTF-8 text")
         return text
 
+    def peek(self, path: str) -> str:
+        """The text of a file without its byte order mark. It is empty wherever `read` would refuse."""
+        try:
+            return self.read(path).removeprefix("\ufeff")
+        except Unsafe:
+            return ""
+
     def edit(self, path: str, change: Callable[[str], str]) -> None:
         """Rewrite a text file as `change` says. All bytes that it keeps stay as they are.
 

@@ -7,6 +7,7 @@ import click
 
 from manydoor import Failure, hosting
 from manydoor_cli.session import Command, Session
+from manydoor_cli.unset import drop_unset_variables
 
 if TYPE_CHECKING:
     from asyncio import Event
@@ -44,6 +45,7 @@ def command(
     addresses = _addresses(doors)
     _refuse_approval(session)
     session.json_logs = log_format == "json"
+    drop_unset_variables()
     app = session.app
     options = Options(no_auth=no_auth, behind_proxy=behind_proxy, reload=reload)
 

@@ -9,9 +9,11 @@ from hypothesis import strategies as st
 from manydoor import App, Plugin
 from manydoor_cli import agents
 from manydoor_cli.agents._clients import with_entry
+from manydoor_cli.agents._variables import TOOLING
 from tests.core.skills.projects import SHOP
 
 LAUNCH = {"command": "manydoor", "args": ["serve", "mcp"]}
+CODEX_LAUNCH = LAUNCH | {"env_vars": sorted(TOOLING)}
 
 
 def init(project, *clients):
@@ -132,8 +134,9 @@ def test_plugin_text_cannot_break_or_brief(project):
 @pytest.mark.parametrize(
     ("file", "content", "command"),
     [
-        ("uv.lock", "", "uv run manydoor"),
-        ("../uv.lock", "", "uv run manydoor"),
+        ("uv.lock", 'name = "manydoor"', "uv run manydoor"),
+        ("../uv.lock", 'name = "manydoor"', "uv run manydoor"),
+        ("uv.lock", 'name = "manydoor-shop"', "uv run --no-sync manydoor"),
         ("poetry.lock", "", "poetry run manydoor"),
         ("pyproject.toml", "[tool.poetry.dependencies]", "poetry run manydoor"),
         ("README", "", ".venv/bin/manydoor"),
@@ -146,7 +149,7 @@ def test_the_command_is_noticed_and_holds_without_a_venv(project, file, content,
     init(project, "claude")
     assert f"`{command} tools call" in project.read("AGENTS.md")
     entry = json.loads(project.read(".mcp.json"))["mcpServers"]["manydoor"]
-    assert [entry["command"], *entry["args"]] == [*command.split(), "serve", "mcp"]
+    assert " ".join([entry["command"], *entry["args"]]).endswith(f"{command} serve mcp")
     shutil.rmtree(project.root / ".venv")
     assert agents.drift(project.gateway()) == []
 
@@ -156,17 +159,24 @@ def test_each_client_gets_its_format(project):
     typed = {"manydoor": {"type": "stdio", **LAUNCH}}
     assert json.loads(project.read(".mcp.json")) == {"mcpServers": typed}
     assert json.loads(project.read(".cursor/mcp.json")) == {"mcpServers": typed}
-    assert json.loads(project.read(".vscode/mcp.json")) == {"servers": typed}
+    assert not (project.root / ".vscode").exists()
     assert json.loads(project.read(".gemini/settings.json")) == {"mcpServers": {"manydoor": LAUNCH}}
-    assert tomllib.loads(project.read(".codex/config.toml")) == {"mcp_servers": {"manydoor": LAUNCH}}
+    assert tomllib.loads(project.read(".codex/config.toml")) == {"mcp_servers": {"manydoor": CODEX_LAUNCH}}
+
+
+def test_an_entry_in_the_file_of_vs_code_stays_there(project):
+    project.write(".vscode/mcp.json", '{"servers": {"manydoor": {"command": "old"}}}')
+    init(project, "vscode")
+    assert json.loads(project.read(".vscode/mcp.json")) == {"servers": {"manydoor": LAUNCH}}
+    assert not (project.root / ".mcp.json").exists()
 
 
 def test_json_comments_and_layout_are_kept(project):
-    head = '\ufeff// top\r\n{\r\n\t"servers": { /* "x": { */\r\n\t\t"other": {"url": "http://a/*,}"}'
+    head = '\ufeff// top\r\n{\r\n\t"mcpServers": { /* "x": { */\r\n\t\t"other": {"url": "http://a/*,}"}'
     tail = '\r\n\t},\r\n\t"inputs": [],\r\n}\r\n'
-    project.write(".vscode/mcp.json", f"{head} // theirs{tail}")
-    init(project, "vscode")
-    merged = project.read(".vscode/mcp.json")
+    project.write(".cursor/mcp.json", f"{head} // theirs{tail}")
+    init(project, "cursor")
+    merged = project.read(".cursor/mcp.json")
     assert merged.startswith(f'{head}, // theirs\r\n\t\t"manydoor": {{\r\n\t\t\t"type": "stdio",')
     assert merged.endswith(f"\t\t}}{tail}")
 
@@ -185,7 +195,7 @@ def test_toml_keeps_all_else(project, mine):
     project.write(".codex/config.toml", mine)
     assert init(project, "codex").conflicts == []
     expected, merged = tomllib.loads(mine), project.read(".codex/config.toml")
-    expected["mcp_servers"].setdefault("manydoor", {}).update(LAUNCH)
+    expected["mcp_servers"].setdefault("manydoor", {}).update(CODEX_LAUNCH)
     assert tomllib.loads(merged) == expected
     assert merged.count("#") == mine.count("#")
     assert ("\r" in merged) == ("\r" in mine)
