@@ -15,9 +15,10 @@ import pytest
 from manydoor.testing import Stage
 
 PROGRAM = os.environ.get("MANYDOOR_CONFORMANCE")
-pytestmark = pytest.mark.skipif(
-    not PROGRAM, reason="MANYDOOR_CONFORMANCE does not name the conformance suite"
-)
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not PROGRAM, reason="MANYDOOR_CONFORMANCE does not name the conformance suite"),
+]
 
 SAMPLING = "needs sampling, which is deprecated"
 ROOTS = "needs roots, which are deprecated"

@@ -88,6 +88,7 @@ async def use() -> None:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("checker", ["mypy", "pyright"])
 def test_decorated_functions_keep_their_types(checker, tmp_path):
     if not find_spec(checker):

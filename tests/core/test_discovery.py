@@ -85,6 +85,7 @@ def test_broken_and_doubly_named_plugins_spare_the_rest(stage, site):
     assert stage.run("--load", "mine.py", "tools", "call", "one_ping").stdout == "pong\n"
 
 
+@pytest.mark.slow
 def test_a_broken_hook_stops_everything_until_disabled(stage, site):
     install(site, "guard", "import not_installed", group="hooks")
     assert "plugins disable guard" in stage.run("tools", "call", "one_ping").stderr
@@ -93,6 +94,7 @@ def test_a_broken_hook_stops_everything_until_disabled(stage, site):
     assert stage.run("doctor").returncode == 0
 
 
+@pytest.mark.slow
 def test_the_cache_is_never_stale(stage, site):
     source = """
         import os, pathlib
@@ -141,6 +143,7 @@ def test_what_is_made_at_run_time_is_never_cached(stage, site):
         assert [one for one in tools(stage) if one.startswith("live")] == [f"live_{name}"]
 
 
+@pytest.mark.slow
 def test_a_corrupt_or_unusable_cache_changes_nothing(stage, site):
     before = tools(stage)
     (file,) = (site.parent / "cache/manydoor/catalog").iterdir()
@@ -150,6 +153,7 @@ def test_a_corrupt_or_unusable_cache_changes_nothing(stage, site):
     assert tools(stage, env=stage.env | {"XDG_CACHE_HOME": str(file)}) == before
 
 
+@pytest.mark.slow
 def test_the_cache_follows_whatever_an_import_reads(stage, site):
     source = """
         import contextlib, pathlib, sqlite3

@@ -10,6 +10,8 @@ from manydoor.testing import Stage
 from tests.core.installing import install, plugin_source
 from tests.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 SHOP = """
 from collections.abc import Iterator
 from manydoor import Plugin

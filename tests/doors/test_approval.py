@@ -11,6 +11,8 @@ from manydoor_mcp import testing
 from tests.adapters.cli.test_terminal import on_terminal
 from tests.doors.projects import copy_project, every_door, refusal
 
+pytestmark = pytest.mark.slow
+
 PIN = "four-seven-one"
 SERVER = """
 from mcp.server.mcpserver import MCPServer

@@ -111,6 +111,7 @@ def test_a_mounted_call_is_recorded_alike(door, entries):
     assert entries()[1]["ran_with"] == {"password": "[redacted]"}
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
 def test_on_a_full_disk_nothing_writes_but_reading_goes_on(manydoor_door, tmp_path):
     with connect(manydoor_door, Stage(ledger(tmp_path, audit="/dev/full"))) as door:

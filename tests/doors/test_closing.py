@@ -81,6 +81,7 @@ def check_outcome(folder, way, status, stderr):
         assert "Closing the state `queue` of plugin shop" in stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("config", ["", ISOLATE])
 @pytest.mark.parametrize("way", ["slow", "hang", "raise"])
 def test_a_single_call_prints_its_result_and_reports_a_loss(tmp_path, way, config):
@@ -115,6 +116,7 @@ def call_over_http(server, name):
     return httpx2.post(f"http://{address}/mcp", json=request, headers=headers, trust_env=False).text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", ["1", "2"])
 @pytest.mark.parametrize("way", ["slow", "hang"])
 def test_a_server_on_sigterm(tmp_path, way, workers):
@@ -124,6 +126,7 @@ def test_a_server_on_sigterm(tmp_path, way, workers):
         check_outcome(tmp_path, way, server.process.wait(30), server.log.read_text())
 
 
+@pytest.mark.slow
 def test_a_reload_goes_on_after_a_loss_and_the_exit_reports_it(tmp_path):
     with stage_for(tmp_path, "hang").serve("--reload", "mcp-http=127.0.0.1:0") as server:
         assert '"put"' in call_over_http(server, "shop_put")
@@ -134,17 +137,20 @@ def test_a_reload_goes_on_after_a_loss_and_the_exit_reports_it(tmp_path):
         assert server.process.wait(30) == 70
 
 
+@pytest.mark.slow
 def test_a_worker_closes_its_state_after_a_timeout(tmp_path):
     done = stage_for(tmp_path, "slow", ISOLATE).run("tools", "call", "shop_stuck")
     assert (done.returncode, (tmp_path / "flushed").exists()) == (6, True)
 
 
+@pytest.mark.slow
 def test_a_worker_that_must_be_killed_is_reported(tmp_path):
     done = stage_for(tmp_path, "slow", ISOLATE).run("tools", "call", "shop_frozen")
     assert done.returncode == 6
     assert "A worker of plugin shop ended before its state closed." in done.stderr
 
 
+@pytest.mark.slow
 def test_a_closer_that_blocks_the_loop_is_reported(tmp_path):
     done = stage_for(tmp_path, "hang").run("tools", "call", "shop_block")
     assert done.returncode == 70

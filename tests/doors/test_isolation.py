@@ -23,6 +23,7 @@ def test_a_crash_costs_one_call_and_leaves_no_child(door, tmp_path):
     assert door.call("faults_noisy") == 1
 
 
+@pytest.mark.slow
 def test_a_timeout_really_stops_a_loop(door, tmp_path):
     assert refusal(door.call, "faults_spin", {"marker": str(tmp_path / "pid")})[0] == "timeout"
     eventually(lambda: is_gone((tmp_path / "pid").read_text()))

@@ -346,6 +346,7 @@ def test_awkward_values_arrive_or_fail_alike(door, embedded, name):
     assert_awkward_values_agree(door, embedded, name, 3 if door.name == "cli" else 40)
 
 
+@pytest.mark.slow
 def test_awkward_values_arrive_or_fail_alike_when_isolated(embedded, tmp_path):
     with App(copy_project(tmp_path, 'load = ["kinds.py"]\n[plugins.kinds]\nisolate = true')) as isolated:
         for name in AWKWARD:

@@ -14,6 +14,8 @@ from tests.doors.project.guarded import SECRET
 from tests.doors.projects import copy_project
 from tests.waiting import eventually, is_gone
 
+pytestmark = pytest.mark.slow
+
 CONFIG = 'load = ["faults.py", "guarded.py"]\nlimits.grace_seconds = 1\n'
 
 

@@ -10,6 +10,8 @@ from manydoor_grpc.testing import connect as grpc_client
 from manydoor_mcp.testing import stdio as mcp_client
 from tests.operating.wire import BOTH, DOORS, Refused, Wire, call, stage_in
 
+pytestmark = pytest.mark.slow
+
 # What `opentelemetry-instrument` does, with exporters that write to files.
 SDK = """
     from opentelemetry import metrics, trace

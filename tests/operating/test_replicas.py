@@ -16,6 +16,8 @@ from tests.core.access.credentials import certify
 from tests.operating.wire import BOTH, DOORS, Refused, Wire, free_port, ran, shown, stage_in
 from tests.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 NGINX = shutil.which("nginx", path=os.environ["PATH"] + os.pathsep + "/usr/sbin")
 
 

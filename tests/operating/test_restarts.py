@@ -8,6 +8,8 @@ import pytest
 from tests.operating.wire import call, stage_in
 from tests.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.skipif(sys.platform != "linux", reason="--workers needs Linux.")
 def test_a_worker_is_replaced_once_the_config_is_fixed(tmp_path):

@@ -10,6 +10,8 @@ from tests.operating.third_party import stage_with_doors
 from tests.operating.wire import ran
 from tests.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 WEB = "web=127.0.0.1:0"
 SITE = "https://app.example"
 CONFIG = f"""

@@ -11,6 +11,8 @@ from manydoor.testing import Stage
 from manydoor_grpc.testing import Client
 from manydoor_mcp.testing import stdio
 
+pytestmark = pytest.mark.slow
+
 SDK = """
 from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider, export

@@ -12,6 +12,8 @@ from manydoor import Failure
 from manydoor.testing import DoorClient
 from tests.operating.third_party import stage_with_doors
 
+pytestmark = pytest.mark.slow
+
 LINES = "lines=127.0.0.1:0"
 RELEASED = Path(__file__).with_name("released_door")
 

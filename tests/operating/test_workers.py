@@ -11,7 +11,7 @@ import pytest
 from tests.operating.wire import BOTH, DOORS, Refused, call, ran, stage_in
 from tests.waiting import ends, eventually
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Workers need Linux.")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="Workers need Linux.")]
 
 
 def workers(server):

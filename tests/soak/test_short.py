@@ -1,4 +1,8 @@
+import pytest
+
 from tests.soak.__main__ import THREADS, Gauges, assert_no_growth, soak
+
+pytestmark = pytest.mark.slow
 
 CALLS = 2500
 # About 1,750 calls come after the warm-up, so one object left behind by each is well over the allowance.

@@ -11,6 +11,7 @@ from manydoor_cli import agents
 from tests.core.skills.projects import Project
 
 pytestmark = [
+    pytest.mark.slow,
     pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork"),
     pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning"),
 ]

@@ -31,6 +31,7 @@ def plugins(stage):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "text"),
     [
@@ -58,6 +59,7 @@ def test_a_mistyped_plugin_is_not_switched(stage):
     assert not list(stage.project.iterdir())
 
 
+@pytest.mark.slow
 def test_a_broken_plugin_is_named_with_its_cause(stage):
     (stage.project / "bad.py").write_text("import not_installed\n")
     (stage.project / "manydoor.toml").write_text('load = ["bad.py"]')
@@ -70,6 +72,7 @@ def test_a_broken_plugin_is_named_with_its_cause(stage):
     assert stage.run("export", "json").returncode == 7
 
 
+@pytest.mark.slow
 def test_doctor_passes_what_ships_and_lints_the_rest(stage):
     (stage.project / "shop.py").write_text(SOUND)
     report = json.loads(stage.run("--load", "shop.py", "--format", "json", "doctor", "--strict").stdout)

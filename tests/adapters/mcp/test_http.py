@@ -223,6 +223,7 @@ def test_without_a_session_hanging_up_cancels(replica):
     wait_for("cancelled left")
 
 
+@pytest.mark.slow
 def test_workers_share_the_key_of_questions_and_hold_no_session(make_stage):
     stage = make_stage()
     purge = partial(modern, "tools/call", 1, FORMS, name="demo_purge", arguments={"ids": []})
@@ -233,6 +234,7 @@ def test_workers_share_the_key_of_questions_and_hold_no_session(make_stage):
             assert post(web, purge(requestState=state)).json()["result"]["resultType"] == "input_required"
 
 
+@pytest.mark.slow
 def test_sigterm_loses_no_accepted_call_and_ends_the_waiting_streams(stage):
     listen = modern("subscriptions/listen", notifications={"toolsListChanged": True})
     with serving(stage) as web, ThreadPoolExecutor(20) as pool:
@@ -278,6 +280,7 @@ def test_mutual_tls_names_the_caller_whose_rate_is_limited(make_stage):
     assert int(limited.headers["retry-after"]) > 0
 
 
+@pytest.mark.slow
 def test_mounted_in_fastapi_with_the_callers_trace(stage, monkeypatch):
     monkeypatch.setenv("MANYDOOR_TOKEN", "mounted")
     traces, site = [], FastAPI()

@@ -137,6 +137,7 @@ def test_lists_are_paged(make_stage):
     assert "nextCursor" not in last
 
 
+@pytest.mark.slow
 def test_a_flood_far_past_the_call_limit_is_all_answered(tight):
     calls = [legacy("tools/call", n, name="demo_add", arguments={"a": n, "b": 2**53}) for n in range(1, 2001)]
     flood = lines(legacy("initialize", 0, **HELLO), *calls).decode().rstrip()
@@ -146,6 +147,7 @@ def test_a_flood_far_past_the_call_limit_is_all_answered(tight):
     assert done.returncode == 0
 
 
+@pytest.mark.slow
 def test_with_every_slot_hung_lists_and_cancellation_answer_and_the_end_is_clean(tight):
     with piped(tight) as pipe:
         assert error_code(pipe.ask(*(call("hang", n) for n in range(9)))) == "unavailable"
@@ -216,6 +218,7 @@ def test_a_client_that_stops_reading_ends_the_server(stage):
         assert pipe.process.wait(30) == 0
 
 
+@pytest.mark.slow
 def test_a_call_loads_no_other_plugin_and_a_broken_one_is_named_once(make_stage):
     stage = make_stage()
     (stage.project / "broken.py").write_text("raise RuntimeError('no luck')")

@@ -19,6 +19,8 @@ from manydoor_mcp.testing import dial
 from tests.adapters.mounts.projects import mount, pids, project, refusal
 from tests.waiting import ends, eventually
 
+pytestmark = pytest.mark.slow
+
 SECOND = """
 from manydoor import Context, Failure, Plugin
 

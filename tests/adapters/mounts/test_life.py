@@ -14,6 +14,8 @@ from manydoor.testing import Stage
 from tests.adapters.mounts.projects import UPSTREAM, events, mount, pids, project, refusal
 from tests.waiting import ends, eventually
 
+pytestmark = pytest.mark.slow
+
 
 def test_only_a_needed_mount_starts(tmp_path):
     local = Plugin("local")

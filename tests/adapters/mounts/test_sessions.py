@@ -13,6 +13,8 @@ from manydoor import App, Caller, Channel, Plugin
 from tests.adapters.mounts.projects import UPSTREAM, events, mount, pids, project, refusal
 from tests.waiting import ends, eventually
 
+pytestmark = pytest.mark.slow
+
 NAMED = "access.tokens.ann.env = 'ANN'\naccess.tokens.bo.env = 'BO'\n"
 
 

@@ -17,6 +17,8 @@ from manydoor_cli import agents
 from manydoor_grpc.testing import connect as grpc_client
 from tests.adapters.mounts.projects import events, mount, project, refusal
 
+pytestmark = pytest.mark.slow
+
 # The SDK's own server, reading its folder for each request. It does not list the skill `unlisted`.
 SDK_SERVER = """
 from mcp.extensions.skills.catalog import SkillCatalog

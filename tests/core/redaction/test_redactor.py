@@ -104,6 +104,7 @@ def test_a_known_value_never_survives(before, secret, after):
     assert clean[1] == f'"{REDACTED}"'
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "unit",
     [

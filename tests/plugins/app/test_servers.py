@@ -9,6 +9,8 @@ from tests.plugins.app.projects import Project
 from tests.plugins.profiler.test_walkthrough import commands_in
 from tests.plugins.webapps.servers import make_project, serve
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("server", ["django-uvicorn", "flask-gunicorn", "fastapi-uvicorn"])
 def test_the_middleware_writes_a_snapshot_that_refresh_can_repeat(tmp_path, server):

@@ -242,6 +242,7 @@ def serving(project, command):
         server.wait()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "access", "own"),
     [

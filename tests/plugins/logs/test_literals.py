@@ -55,6 +55,7 @@ def test_the_most_telling_text_is_chosen(pattern, texts):
     assert required_literals(pattern) == texts
 
 
+@pytest.mark.slow
 @settings(max_examples=1500)
 @given(st.lists(st.sampled_from(PIECES), max_size=6).map("".join), st.text("ab.]{}", max_size=5))
 def test_every_match_holds_one(pattern, text):

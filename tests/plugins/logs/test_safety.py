@@ -13,6 +13,7 @@ HEAD = "2024-03-01 10:00:00 ERROR"
 PEM = "-----BEGIN PRIVATE KEY-----\n" + ("{0}" * 5 + "AAAA\n") * 2 + "{0}==\n-----END PRIVATE KEY-----"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "template",
     [

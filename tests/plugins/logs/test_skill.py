@@ -9,6 +9,8 @@ import pytest
 
 import manydoor_logs
 
+pytestmark = pytest.mark.slow
+
 PAGES = [*(Path(manydoor_logs.__file__).parent / "skills").rglob("*.md")]
 PAGES.append(Path(__file__).parents[3] / "docs/plugins/logs.md")
 COMMANDS = {

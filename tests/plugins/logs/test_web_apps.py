@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 OWN = '  File "/srv/shop/views.py", line 19, in signup\n    create(name)\n    ~~~~~~^^^^^^\n'
 LIBRARY = '  File "/srv/.venv/lib/python3.11/site-packages/orm/layer{}.py", line 1, in call\n    inner()\n'
 WRAPPERS = (

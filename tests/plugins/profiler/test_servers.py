@@ -178,6 +178,7 @@ def test_django_records_nothing_without_debug(tmp_path):
     assert not (tmp_path / ".manydoor").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("server", ["fastapi-uvicorn", "django-uvicorn"])
 def test_start_up_hooks_run_before_the_first_request(server, tmp_path):
     with serve(server, make_project(server.partition("-")[0], tmp_path)), App(project=tmp_path) as app:

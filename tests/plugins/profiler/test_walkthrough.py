@@ -10,6 +10,8 @@ from manydoor.testing import Stage, connect
 from manydoor_profiler.tools import plugin
 from tests.plugins.webapps.servers import BOOKS, make_project, planted, serve
 
+pytestmark = pytest.mark.slow
+
 PAGE = Path(__file__).parents[3] / "docs/debugging.md"
 
 
