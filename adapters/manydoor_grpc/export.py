@@ -7,11 +7,19 @@ from google.protobuf.descriptor_pb2 import FieldDescriptorProto as Field
 
 from manydoor import App, Failure
 from manydoor_grpc._layout import files
+from manydoor_grpc._portable import make_portable
 from manydoor_grpc._proto_file import CommentPath, field_path, method_path, value_path
 
 _GENERIC_FILE = "manydoor_v1.proto"
+_GENERIC_PACKAGE = "package manydoor.v1;\n"
+_GENERIC_GO_PACKAGE = '\noption go_package = "manydoor/v1;manydoorv1";\n'
 _HEADER = "// Made by `manydoor export proto`. An absent field takes the tool's default."
 _INDENT = "  "
+_IN_COMMENTS = {
+    "\\\n": "\\ .\n",  # In C++ a backslash would join the next line to the comment.
+    "+build": "+ build",  # Go would take it for a build constraint.
+    "\N{BYTE ORDER MARK}": "",  # Go allows none inside a file.
+}
 
 
 def proto(app: App) -> dict[str, str]:
@@ -24,8 +32,10 @@ def proto(app: App) -> dict[str, str]:
     def refuse(problem: str) -> None:
         raise Failure(f"The export would be incomplete. {problem}", "unavailable")
 
-    texts = {_GENERIC_FILE: package_files(__package__).joinpath(_GENERIC_FILE).read_text(encoding="utf-8")}
+    generic = package_files(__package__).joinpath(_GENERIC_FILE).read_text(encoding="utf-8")
+    texts = {_GENERIC_FILE: generic.replace(_GENERIC_PACKAGE, _GENERIC_PACKAGE + _GENERIC_GO_PACKAGE)}
     for file in files(app.gateway("grpc").specs("tool"), app.config.limits, refuse):
+        make_portable(file)
         texts[file.name] = _Printer(file).text()
     return texts
 
@@ -40,7 +50,8 @@ class _Printer:
 
     def text(self) -> str:
         """The whole file."""
-        lines = [_HEADER, 'syntax = "proto3";', "", f"package {self._file.package};", "", *self._service()]
+        lines = [_HEADER, 'syntax = "proto3";', "", f"package {self._file.package};", ""]
+        lines += [f'option go_package = "{self._file.options.go_package}";', "", *self._service()]
         for index, message in enumerate(self._file.message_type):
             lines += ["", *self._message(index, message)]
         return "\n".join(lines) + "\n"
@@ -49,7 +60,10 @@ class _Printer:
         [service] = self._file.service
         body = []
         for index, method in enumerate(service.method):
-            body += self._comment(method_path(index))
+            # gRPC's C++ generator takes a `$` in a method's comment for a variable of its own, and aborts.
+            body += [
+                line.replace("$", "\N{FULLWIDTH DOLLAR SIGN}") for line in self._comment(method_path(index))
+            ]
             body.append(f"rpc {method.name}({method.input_type}) returns ({method.output_type});")
         return _block(f"service {service.name}", body)
 
@@ -57,7 +71,7 @@ class _Printer:
         body = []
         for index, field in enumerate(message.field):
             body += self._comment(field_path(message_index, index))
-            option = f' [json_name = "{field.name}"]' if "_" in field.name else ""
+            option = f' [json_name = "{field.json_name}"]' if "_" in field.name else ""
             body.append(f"{self._labelled_type(field, message)} {field.name} = {field.number}{option};")
         for enum in message.enum_type:
             values = []
@@ -83,7 +97,10 @@ class _Printer:
         return Field.Type.Name(field.type).removeprefix("TYPE_").lower()
 
     def _comment(self, path: CommentPath) -> list[str]:
-        return [f"//{line}" for line in self._comments.get(path, "").splitlines()]
+        text = self._comments.get(path, "")
+        for harmful, harmless in _IN_COMMENTS.items():
+            text = text.replace(harmful, harmless)
+        return [f"//{line}" for line in text.splitlines()]
 
 
 def _block(heading: str, body: list[str]) -> list[str]:

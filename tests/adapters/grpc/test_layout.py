@@ -19,6 +19,7 @@ from manydoor.doors import Limits
 from manydoor_grpc._codec import Codec
 from manydoor_grpc._layout import files
 from manydoor_grpc._names import method_of, number_of, tool_of
+from manydoor_grpc._portable import make_portable
 from manydoor_grpc.export import proto
 from tests.adapters.grpc.demo import Order
 
@@ -129,6 +130,7 @@ def test_protoc_reads_any_export_as_the_server_lays_it_out(tmp_path):
     with App(Config(tmp_path), plugins=[plugin], installed=False) as app:
         text = proto(app)["manydoor_tools_my_shop.proto"]
         [served] = files(app.gateway().specs("tool"), Limits(), pytest.fail)
+    make_portable(served)
     (tmp_path / served.name).write_text(text, encoding="utf-8")
     words = ["-I.", "--descriptor_set_out=set", "--python_out=.", "--grpc_python_out=.", served.name]
     subprocess.run([sys.executable, "-m", "grpc_tools.protoc", *words], cwd=tmp_path, check=True)
