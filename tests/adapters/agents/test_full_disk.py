@@ -20,7 +20,7 @@ def test_a_failed_write_keeps_the_old_file(project, big):
     project.configure('[doors.cli]\nallow = ["shop_*"]')
     project.skill("shipped/a")
     agents.install(project.gateway())
-    for path in ("docs/real.md", "CLAUDE.md", ".mcp.json"):
+    for path in ("docs/real.md", "CLAUDE.md", ".claude/rules/manydoor.md", ".mcp.json"):
         project.write(path, f'{{"mine": "{LONG if path == big else ""}"}}\n').chmod(0o640)
     (project.root / "AGENTS.md").symlink_to("docs/real.md")
     if big == "manydoor.lock":

@@ -303,6 +303,6 @@ def test_a_fresh_clone_with_crlf_has_no_false_drift(project, tmp_path, ignored):
     project.root = tmp_path / "clone"
     assert "\r\n" in project.read("manydoor.lock")
     report = agents.sync(project.gateway())
-    assert (len(report.changes), report.conflicts, report.notes) == (4 if ignored else 0, [], [])
+    assert (len(report.changes), report.conflicts, report.notes) == (5 if ignored else 0, [], [])
     project.skill("shipped/a", body="New.")
     assert install(project) == ([f"update {A}", "update manydoor.lock"], [], [])
