@@ -58,9 +58,10 @@ class Intake:
             Failure: There is no request, it did not arrive in time, or there is no room for it.
         """
         peer = context.peer()
-        if self._backlogged and peer in self._backlogged and self._budget.is_overdrawn:
+        is_flood = hold is not None and self._budget.is_overdrawn
+        if is_flood and peer in self._backlogged:
             has_slot = False
-        elif self._free_slots:
+        elif self._free_slots and (not is_flood or peer in self._regulars):
             self._free_slots -= 1
             has_slot = True
         else:
@@ -78,7 +79,10 @@ class Intake:
         if hold is None:
             raise Failure(f"This method takes a request of at most {LARGE_BYTES} bytes.", "too_large")
         if not hold.size:
-            if not hold.join_backlog(len(raw)):
+            is_kept = hold.join_backlog(len(raw))
+            if self._budget.is_overdrawn:
+                self._presume_large()
+            if not is_kept:
                 del raw  # The traceback would keep it.
                 raise self._budget.refusal()
             await self._wait_for_room(peer, hold, len(raw))
@@ -86,9 +90,12 @@ class Intake:
 
     def tick(self) -> None:
         """End the reads that have taken too long, and free the slots of slow ones if others need them."""
+        if self._waiting_others and self._free_slots:  # In a flood, one is read as a sample of the rest.
+            self._free_slots -= 1
+            self._pass_slot_on()
         for read in list(self._reads):
             read.ticks += 1
-            needs_slots = bool(self._waiting_regulars or self._waiting_others)
+            needs_slots = not self._free_slots and bool(self._waiting_regulars or self._waiting_others)
             others_wait = needs_slots or self._budget.is_contended
             if is_overdue(read.ticks, self._limits.message_bytes, self._limits, others_wait=others_wait):
                 message = (
@@ -146,8 +153,6 @@ class Intake:
 
     async def _wait_for_room(self, peer: str, hold: Hold, size: int) -> None:
         self._backlogged[peer] += 1
-        if self._budget.is_overdrawn:
-            self._presume_large()
         try:
             await hold.reserve(size)
         finally:

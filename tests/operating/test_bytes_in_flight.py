@@ -119,3 +119,28 @@ def test_stdio_refuses_a_large_request_and_answers_the_small_one_behind_it(tmp_p
         process.stdin.write(line(4, text=LARGE))
         process.stdin.flush()
         assert read(process) == (4, "ok")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_multiplexed", [False, True])
+def test_a_grpc_flood_is_held_back_while_small_calls_pass(tmp_path, is_multiplexed):
+    """The backlog has room for 13 of these requests, so the rest must be left unread."""
+
+    async def scenario(server):
+        async with client_of(server, "grpc") as client:
+            regular = client.connect()
+            assert await client.call("echo", channel=regular, text="") == "ok"
+            channel = client.connect() if is_multiplexed else None
+            flood = asyncio.gather(
+                *(client.call("length", channel, text=LARGE, until="go") for _ in range(40))
+            )
+            await asyncio.to_thread(eventually, (tmp_path / "started").exists)
+            for _ in range(20):
+                assert await client.call("echo", channel=regular, text="") == "ok"
+            assert await client.is_healthy()
+            (tmp_path / "go").touch()
+            return await flood
+
+    config = "[limits]\nbytes_in_flight = 400_000\nmessage_bytes = 1_000_000"
+    with bulk_stage(tmp_path, config).serve("grpc=0") as server:
+        assert asyncio.run(scenario(server)) == ["ok"] * 40
