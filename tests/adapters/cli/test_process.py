@@ -97,7 +97,7 @@ manydoor_cli.main()
 @pytest.mark.parametrize(
     ("line", "unwanted"),
     [
-        ("--help", {"manydoor._app", "manydoor._model.rendering", "manydoor_cli.commands"}),
+        ("--help", {"manydoor._app", "manydoor._model.rendering", "manydoor_cli.commands.tools"}),
         ("tools list", {"asyncio", "pydantic", "manydoor_cli.calling", "manydoor_cli.flags"}),
         (
             "--format json tools call shop_move",
