@@ -7,10 +7,13 @@ The forms are `name=value`, `name: value`, JSON and reprs, headers, flags, XML, 
 from itertools import islice
 from re import Match
 
+from manydoor._redaction.cookies import secret_cookies
 from manydoor._redaction.literals import Setting, is_literal, is_quoted_code, is_word_about_header
 from manydoor._redaction.mentions import Mention
 from manydoor._redaction.names import is_name, is_password
 from manydoor._redaction.spans import REDACTED, Span, compiled
+from manydoor._redaction.stretches import end_of_run
+from manydoor._redaction.unquoted import BARE, BARE_IN_URL, rest_of_passphrase, without_punctuation
 from manydoor._redaction.values import (
     ALWAYS,
     IF_GENERATED,
@@ -21,39 +24,9 @@ from manydoor._redaction.values import (
     is_secret,
     password_likeness,
 )
+from manydoor._redaction.work import spend
 from manydoor._redaction.wrapping import LINE_BREAK, MARGIN, QUOTED, later_pieces
 
-# What can stand between a name and its value. The group's name is the form of the assignment.
-_SEPARATOR = r"""(?x) (?P<closed>["'`])? \]? (?:
-    # name="password" value="x", and the same in JSON, in YAML and in pydantic's errors
-    (?P<field> (?:,\s{0,40}"[tT]ype":[ ]?"\w{1,20}")? (?:,?\s{1,40}|,)
-               ["']?(?:[vV]alue|content|default)["']?[ ]?[:=]
-             | \n[ ][ ].{1,200}?input_value= )
-    # password: str = "x"
-  | (?P<typed> (?::[ ][&A-Za-z][\w.\[\]|'? ]{1,40}|[ ](?:As[ ]S|s)tring|\[\d*)\]?[ ]=
-              (?=[ ]?(?:b?["']|\(|\\?\r?\n)) )
-  | (?P<comparison> [ ]?(?:[=!]==?|\|\||\?\?)(?=[ ]?["']) )
-  | (?P<sign> [ \t]{0,40}+ (?:=>|:=|(?:\|\||\?)?=(?!=)|:-(?=\w)|:(?!:)|\uff1a|\)=\(|<-(?=[ ]")) )
-    # <password>x</password>, and <key>password</key><string>x</string>
-  | (?P<element> (?: </[a-z-]{0,8}(?:name|key)>\s{0,40}<[a-z-]{0,8}(?:value|string)
-                   | (?:[ ]\w{1,20}="[^"]{0,160}"){0,3} )
-                 >(?:\s{0,40}<[vV]alue>)?(?:<!\[CDATA\[)? )
-    # The body of a part of a form
-  | (?P<part> (?<=")(?:\r?\n){2} )
-    # A test that types into a field: find("password").send_keys("x")
-  | (?P<typing> (?<=["'\]]) ["']?\)\.(?:send_keys|sendKeys|fill|type)\((?=["']) )
-  | (?P<comma> (?<=["']), )
-  | (?P<space> [ ] )
-)"""
-# These match from a name's second character.
-_NO_VALUE = r"""(?x)
-    (?<=[ ][a-z]) [a-z]++ [ ] (?!string|id\b|key\b) [a-z]  # a small word, and the sentence goes on
-  | [\w.-]{1,96}+ (?:
-        =[ ] [\w.-]{1,96}+=[ ]                             # an empty field, and then another
-      | [(;]\W | \([\w$&*]+[.,)] | \)[;,.] | :: | ->         # a call, an argument or a member
-      | (?:[ ]=|:)[ ] (?:[a-z_]+\.){0,3}[A-Za-z_]+\([\w)]  # the result of a call
-    )
-"""
 # What leads from the separator to the first character of the value.
 _OPENING = rf"""(?x)
     (?P<gap> (?<==)[ ][ │]{{0,200}}+\r?\n[ │]{{1,200}}+(?=b?["'])  # to the next line, even in a drawn box
@@ -73,20 +46,10 @@ _CALL_ON_LINE_ABOVE = rf"""(?x)\w\( {LINE_BREAK} ["']$"""
 _AFTER_KEY_OR_CONDITION = r"""["'`](?:[ ]?[:=]|[ ](?:!=|in[ ]|not[ ])|\.join\()"""
 _AFTER_ITEM = ('",', "',")
 _PIECES_TO_JUDGE = 8
-_SOURCE_FILE = r".+\.(?:pyi?|[cm]?[jt]sx?|go|rs|rb|java|kt|php|cs|c|h|cpp|swift|vue)"
-_POSITION = r":\d{1,7}(?::\d{1,4})?(?=:)"
-# One character of an unquoted value. A delimiter is part of it unless another field or the end follows.
-_BARE = r"""(?x)(?:
-    [^\s"'`&;,\\\x1b<] | [&;,](?![\w.%\[\] -]{1,40}=|\\?["'\s]|$|(?:\#\w{2,3}|quot|apos|amp|lt|gt);)
-  | ["'`](?=\w) | \\(?![nrtux"'\\/]|0) | <(?!/|br)
-)"""
-_BARE_IN_URL = r"""[^\s&"'`<>()#\\\x1b]"""
+_STEPS_FOR_AN_ITEM = 15
 _LAST_WORD_OF_HEADER = r"""[a-z][a-z.-]{0,64}(?=["'\r\n]|$)"""
 _SIGNED_PARAMETERS = r"""(?:[\w-]{1,20} )?\w{1,20}=(?:"\w|[^\s=]{1,200},)"""
 _REST_OF_HEADER = r"""(?:[^\r\n'"\\]|(?<==)"[^"\n]*")*"""
-_COOKIE = r""" ?(?P<name>[\w.%\[\]-]{1,96})=(?P<value>"[^"\s;]+"|[^\s;"'\\\x1b]*)(?P<more>;?)"""
-_SESSION_COOKIE = r"(?i)sess|sid|token|auth"
-_COOKIE_ATTRIBUTES = ("path", "domain", "expires", "max-age", "samesite", "priority")
 _YAML_BLOCK = r"[|>][+-]?\r?\n( +)"
 _ELEMENT_TEXT = r"(?<=CDATA\[).{0,256}?(?=\]\]>)|[^<\]\n]{0,4096}+(?=</|\]\]>)"
 _BRACED_FIELD = r"\{([^{}\n]{1,128})\}(?=;|[\"']|$)"  # as ODBC quotes a value
@@ -100,47 +63,13 @@ _ONE_OF_SEVERAL_TARGETS = r"\s*(?:\w+, )+"  # user, password = ...
 _END_OF_A_PHRASE = r"[A-Za-z] [a-z]+ $"  # "Enter your password": ...
 _LABEL_OF_CHOICE = r"""["'], (?:_\()?["'][A-Z]"""  # ACCESS_TOKEN = "at", "Access token"
 _SETTER_OR_GETTER = r"(?i)\b(?:put|set|add|append|get|fill)(?:Property|String|default)?\($"
-_USER_IN_A_USAGE = r"\w (?:my)?user(?:name)? $"  # run host user password "command"
-_ONLY_WORD = r"[a-z][\w-]{3,64};?\r?(?:\n|$)"
-_MORE_WORDS_OF_STRING = r"""(?: \w+){1,8}(?=["'])"""
-_MORE_WORDS_OF_FIELD = r"(?: [^\s=;]+)+(?=;)"
-_MORE_WORDS_OF_LINE = r"(?: \w[^\s=:]*)+(?=$| +#)"
 
 
-def may_be_assigned(text: str, position: int) -> bool:
-    """Whether the name at `position` can have a value or head a column. A cheap test that prose fails."""
-    return not compiled(_NO_VALUE).match(text, position)
-
-
-def assigned(text: str, mention: Mention, certainty: int) -> tuple[list[Span], int]:
+def assigned(text: str, mention: Mention, certainty: int, separator: Match[str]) -> tuple[list[Span], int]:
     """The secrets given to a name, and how far the text has been dealt with."""
-    name_end = mention.end
-    if "." in mention.name and text.startswith(":", name_end):  # It may be a file, in grep's output.
-        if compiled(_SOURCE_FILE).fullmatch(mention.name):
-            return [], mention.end
-        if position := compiled(_POSITION).match(text, name_end):
-            name_end = position.end()
-    separator = compiled(_SEPARATOR).match(text, name_end)
-    if not separator:
-        return [], mention.end
-    if separator.lastgroup == "space" and not _takes_value_after_space(text, mention, separator):
-        return [], mention.end
     assignment = _Assignment(text, mention, certainty, separator)
     spans = assignment.secrets()
     return spans, max(spans[-1][1] if spans else 0, assignment.read_until)
-
-
-def _takes_value_after_space(text: str, mention: Mention, separator: Match[str]) -> bool:
-    """Whether it is a flag, `password 'x'` or `ENV DB_PASSWORD x`. Otherwise it is part of a sentence."""
-    name = mention.name
-    if separator["closed"] or name.startswith("-"):
-        return not separator["closed"]
-    if text.startswith(("'", '"'), separator.end()):
-        if compiled(_USER_IN_A_USAGE).search(mention.lead):
-            return False
-        return is_password(name) and (name.isupper() or name.lower().endswith("password"))
-    is_variable = name.isupper() and "_" in name and is_password(name)
-    return is_variable and bool(compiled(_ONLY_WORD).match(text, separator.end()))
 
 
 class _Assignment:
@@ -174,8 +103,11 @@ class _Assignment:
         if not self.certainty:
             return []
         lower = self.name.lower()
-        if lower.endswith(("cookie", "cookies")) and compiled(_COOKIE).match(self.text, self.start):
-            return self._cookies()
+        if lower.endswith(("cookie", "cookies")):
+            spans, end = secret_cookies(self.text, self.start)
+            if end > self.start:
+                self.read_until = end
+                return spans
         if scheme := compiled(SCHEME).match(self.text, self.start):
             self.start = scheme.end()
             if self.certainty >= UNLESS_PLAIN and self._is_word_after_scheme():
@@ -270,20 +202,7 @@ class _Assignment:
         head = compiled(pattern).match(self.text, self.start, self.start + reach)
         if not head or not is_secret(head[0], self.certainty):
             return []
-        return [(compiled(pattern).match(self.text, self.start) or head).span()]
-
-    def _cookies(self) -> list[Span]:
-        spans, position = [], self.start
-        while cookie := compiled(_COOKIE).match(self.text, position):
-            value = cookie["value"].rstrip(",)}")
-            is_attribute = position > self.start and cookie["name"].lower() in _COOKIE_ATTRIBUTES
-            certainty = ALWAYS if compiled(_SESSION_COOKIE).search(cookie["name"]) else UNLESS_PLAIN
-            if not is_attribute and is_secret(value.strip('"'), certainty):
-                spans.append((cookie.start("value"), cookie.start("value") + len(value)))
-            position = self.read_until = cookie.end()
-            if not cookie["more"]:
-                break
-        return spans
+        return [(self.start, end_of_run(pattern, self.text, self.start))]
 
     def _quoted(self, opening: Match[str]) -> list[Span]:
         quote = opening["quote"]
@@ -304,6 +223,7 @@ class _Assignment:
         to_next = rf"{quote},\s*[bu]?{quote}" if opening["list"] else '" -> "'
         while gap := compiled(to_next).match(self.text, spans[-1][1]):
             self.start = gap.end()
+            spend(_STEPS_FOR_AN_ITEM, self.start)
             if not (item := self._read(QUOTED[quote])):
                 break
             spans += item
@@ -352,11 +272,11 @@ class _Assignment:
             return self._read(rf"[^\r\n]*(?:\r?\n {{{indent}}}[^\r\n]*)*")
         if self.lead.endswith(";") and (braced := compiled(_BRACED_FIELD).match(text, start)):
             return [braced.span()] if password_likeness(braced[1]) else []
-        character = _BARE_IN_URL if self.lead.endswith(("?", "&")) else _BARE
+        character = BARE_IN_URL if self.lead.endswith(("?", "&")) else BARE
         match = compiled(f"{character}{{1,{WINDOW}}}").match(text, start)
         if not match:
             return []
-        value = _without_punctuation(match[0])
+        value = without_punctuation(match[0])
         if not is_secret(value, self.certainty) or is_path(value) or value.startswith(REDACTED):
             return []
         end = start + len(value)
@@ -373,30 +293,4 @@ class _Assignment:
             return []
         if len(match[0]) == WINDOW:
             return self._read(f"{character}+")
-        return [(start, end + _rest_of_passphrase(setting))]
-
-
-def _rest_of_passphrase(setting: Setting) -> int:
-    """A passphrase runs to the end of its line, or of its field in a connection string. How much is left?"""
-    more = None
-    if is_password(setting.name) and not setting.name.startswith("-"):
-        if setting.before.endswith(";"):
-            more = compiled(_MORE_WORDS_OF_FIELD).match(setting.after)
-        elif setting.name.isupper() and setting.before.endswith(("'", '"')):
-            more = compiled(_MORE_WORDS_OF_STRING).match(setting.after)
-        elif setting.begins_line and (
-            not setting.is_compact or setting.name.endswith(("MNEMONIC", "PHRASE"))
-        ):
-            more = compiled(_MORE_WORDS_OF_LINE).match(setting.after)
-    return more.end() if more else 0
-
-
-def _without_punctuation(value: str) -> str:
-    """Without what belongs to the sentence or to the brackets around it."""
-    core = value.rstrip(".:)]}>")
-    for closer in value[len(core) :]:
-        opener = {")": "(", "]": "[", "}": "{", ">": "<"}.get(closer)
-        if not opener or core.count(opener) <= core.count(closer):
-            break
-        core += closer
-    return core
+        return [(start, end + rest_of_passphrase(setting))]

@@ -1,10 +1,15 @@
 """Undoes one layer of escaping, so that the rules for plain text apply, and maps what they find back."""
 
+from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from io import StringIO
 
-from manydoor._redaction.spans import Span, compiled, matches_from
+from manydoor._redaction.spans import Span, in_order, joined
+from manydoor._redaction.stretches import matches, matches_from
+
+MOST_LAYERS = 4
 
 # Only an escape of ASCII can hide a name, since the triggers are ASCII.
 _PERCENT = r"%(?:[2-7][\dA-Fa-f]|0[9ADad])"
@@ -14,17 +19,17 @@ _BACKSLASHED = r"""\\(?:[nrt"'\\]|u[\dA-Fa-f]{4})"""
 _COLOUR = r"\x1b\[[\d;]{0,20}[mK]"
 # In a form, a plus is a space. Elsewhere it is a plus, so only its neighbours can tell.
 _PLUS = r"\+(?:(?=%[2-7])|(?<=%[2-7][\dA-F]\+)|(?<=[bB]earer\+)|(?<=Basic\+)|(?<=Token\+))"
-_ANY_ESCAPE = f"({_PERCENT}|{_ENTITY}|{_CODE_POINT}|{_BACKSLASHED}|{_COLOUR}|{_PLUS})"
+_ANY_ESCAPE = f"{_PERCENT}|{_ENTITY}|{_CODE_POINT}|{_BACKSLASHED}|{_COLOUR}|{_PLUS}"
+_LONGEST_ESCAPE = 32
 # These can hide a trigger. Colour codes and other backslashes can only stand beside one.
 _HIDING = {"%": _PERCENT, "&": _ENTITY, "\\": _CODE_POINT}
 # Keeps lines apart that were not neighbours.
 _GAP = "\n\0\n"
 
 
-def hiding_escapes(text: str) -> Iterator[int]:
-    """The position of each escape that may hide a trigger."""
-    for first, pattern in _HIDING.items():
-        yield from matches_from(first, pattern, text)
+def hiding_escapes(text: str) -> list[Iterator[int]]:
+    """For each kind of escape that may hide a trigger, the positions where it stands."""
+    return [matches_from(first, pattern, text) for first, pattern in _HIDING.items() if first in text]
 
 
 def escaped_lines(text: str, triggers: Sequence[int]) -> list[Span]:
@@ -32,20 +37,14 @@ def escaped_lines(text: str, triggers: Sequence[int]) -> list[Span]:
 
     Neighbours are joined, since a secret can be named on the line above it.
     """
-    lines = list(_lines_at(text, sorted(hiding_escapes(text))))
+    lines = [line for positions in hiding_escapes(text) for line in _lines_at(text, positions)]
     if triggers and "\x1b" in text:
         lines += _lines_at(text, matches_from("\x1b", _COLOUR, text))
     if triggers and "\\" in text:
         lines += [
             (start, end) for start, end in _lines_at(text, triggers) if text.find("\\", start, end) >= 0
         ]
-    joined: list[Span] = []
-    for start, end in sorted(lines):
-        if joined and start <= joined[-1][1]:
-            joined[-1] = (joined[-1][0], end)
-        else:
-            joined.append((start, end))
-    return joined
+    return list(joined(in_order(lines)))
 
 
 class Decoded:
@@ -53,18 +52,27 @@ class Decoded:
 
     def __init__(self, source: str, lines: list[Span]) -> None:
         self._lines = lines
-        # Plain stretches and escapes alternate.
-        self._pieces = compiled(_ANY_ESCAPE).split(_GAP.join(source[start:end] for start, end in self._lines))
-        decoded = self._pieces.copy()
-        decoded[1::2] = map(_unescaped, self._pieces[1::2])
-        self.text = "".join(decoded)
-        self.has_escapes = len(decoded) > 1
+        escaped = _GAP.join([source[start:end] for start, end in lines])
+        # Where each escape ends after decoding, and where before. Both begin with a zero.
+        self._decoded_ends, self._joined_ends = array("q", [0]), array("q", [0])
+        self._is_colour = bytearray(1)
+        decoded, length, position = StringIO(), 0, 0
+        for escape in matches(_ANY_ESCAPE, escaped, _LONGEST_ESCAPE):
+            character = _unescaped(escape[0])
+            length += decoded.write(escaped[position : escape.start()] + character)
+            position = escape.end()
+            self._decoded_ends.append(length)
+            self._joined_ends.append(position)
+            self._is_colour.append(not character)
+        decoded.write(escaped[position:])
+        self.text = decoded.getvalue()
+        self.escape_count = len(self._joined_ends) - 1
 
     def in_source(self, spans: list[Span]) -> list[Span]:
         """Where spans of the decoded text are in the source."""
         if not spans:
             return []
-        decoded_ends, joined_ends = self._escape_ends()
+        decoded_ends, joined_ends = self._decoded_ends, self._joined_ends
         line_starts = [0]
         for start, end in self._lines:
             line_starts.append(line_starts[-1] + end - start + len(_GAP))
@@ -77,7 +85,7 @@ class Decoded:
             if (
                 before_end == len(decoded_ends)
                 or decoded_ends[before_end] > end
-                or self._is_colour(before_end)
+                or self._is_colour[before_end]
             ):
                 before_end -= 1
             end += joined_ends[before_end] - decoded_ends[before_end]
@@ -87,17 +95,6 @@ class Decoded:
             if start + shift < source_end:
                 found.append((start + shift, min(end + shift, source_end)))
         return found
-
-    def _escape_ends(self) -> tuple[list[int], list[int]]:
-        """Where each escape ends after decoding, and where before. Both lists begin with a zero."""
-        decoded_ends, joined_ends = [0], [0]
-        for plain, escape in zip(self._pieces[::2], self._pieces[1::2], strict=False):
-            decoded_ends.append(decoded_ends[-1] + len(plain) + len(_unescaped(escape)))
-            joined_ends.append(joined_ends[-1] + len(plain) + len(escape))
-        return decoded_ends, joined_ends
-
-    def _is_colour(self, number: int) -> bool:
-        return number > 0 and self._pieces[2 * number - 1].startswith("\x1b")
 
 
 def _lines_at(text: str, positions: Iterable[int]) -> Iterator[Span]:

@@ -240,7 +240,7 @@ class Names:
 
     def _certainty(self, name: str) -> int:
         lower = name.lower()
-        if not any(stem in lower for stem in self._stems) or self.is_kept(name):
+        if not any(map(lower.__contains__, self._stems)) or self.is_kept(name):
             return NEVER
         parts = words(name)
         if self._is_added(parts):

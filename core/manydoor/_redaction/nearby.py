@@ -8,6 +8,7 @@ from functools import lru_cache
 from re import Match
 from typing import NamedTuple
 
+from manydoor._redaction.bystanders import NEUTRAL_LABELS, OWNING_WORDS, skip_bystanders
 from manydoor._redaction.mentions import Mention
 from manydoor._redaction.names import LETTERS, describes, is_password, words
 from manydoor._redaction.spans import REDACTED, Span, compiled, line_start
@@ -25,6 +26,7 @@ from manydoor._redaction.values import (
     looks_generated,
     password_likeness,
 )
+from manydoor._redaction.work import spend
 
 # What a name says of the values near it.
 _NOTHING = 0
@@ -37,6 +39,9 @@ _REACH_AFTER = 120
 _REACH_BEFORE = 60
 _REACH_BEFORE_COMMENT = 120
 _MARGIN = 16  # lets the cheap tests see into a word that the reach cuts
+_LONGEST_CUT_WORD = 48
+_STEPS_FOR_A_NAME = 12
+_STEPS_FOR_A_WORD = 6
 _MOST_LINES = 3
 _SHORTEST_VALUE = 7
 _LONGEST_PASSWORD = 64
@@ -62,6 +67,10 @@ _DIGIT_IN_A_WORD = r"""(?x) [0-9!@\#] (?:
 # ...or else letters in an order of cases that names seldom have. Each letter stands for its case.
 _LETTER_CASES = bytes.maketrans(f"{LETTERS}{LETTERS.upper()}".encode(), b"a" * 26 + b"A" * 26)
 _ODD_CASES = (b"AaA", b"aAAaA", b"AAaaAA", b"aAAAaA", b"a" * 16, b"A" * 16)
+# On a later line only a strong password counts, which has a capital and a digit in one word.
+_CAPITAL_AND_DIGIT = r"[A-Z](?:(?<=[\w!#$%&*@^?~+.;-].)|[A-Za-z_!#$%&*@^?~+.;-]*+\d)"
+# Before a name, a credential has a symbol, or a comment stands between them.
+_SYMBOL_OR_COMMENT = r"[!#$%&*@]|//"
 # A word may have a semicolon or an ampersand inside it, and base64's padding at its end.
 _WORD = r"""(?x) (?: [^\s"'`,;&()\[\]{}<>|\\=\x1b]++ | ;(?=[^\s=]{2,16}(?:\s|$)) | &(?!\#?\w+[;=])
     | =++(?=["']?(?:[\s,;)}\]]|$)) )++"""
@@ -78,13 +87,14 @@ _DIRECTLY = r"""(?ix)
 # The value belongs to another name, or to a preposition.
 _LABEL = r"""(?x) (?<![\w.-])
     (?: (?P<name>[\w.-]++)["']?[ ]?(?:=>?|:)[ ]? | --?(?P<flag>[\w-]++)[ ] | (?P<word>\w++)[ ] ) ["']?$"""
-_NEUTRAL_LABELS = ("value", "default", "body", "text", "content", "data", "with", "string", "input", "new")
-_OWNING_WORDS = ("for", "by", "in", "from", "on", "at", "account", "client", "commit", "request", "extends")
 _ALONE_BELOW = rf"""(?m)(?:[ ][^\n]{{0,100}}:|:)?[ ]?\r?\n\s{{0,40}}["']?({_GENERATED})["']?\r?$"""
 _INTRODUCTION = r" (?:is|to|for|below)\b[^\n]{0,100}:"  # "Use this password to proceed:"
 # A server announces a password of its own making, with any symbols, at the end of a line.
 _ISSUED_PASSWORD = r"""(?mx) [ ](?:is|was|has[ ]been)[ ](?:generated|reset|set)\b [^\n:]{0,60} :[ ]
     (?=\S*[a-z]) (?=\S*[A-Z]) (?=\S*[!#%&*;<>?^~]) (\S{8,32}) \r?$"""
+# How `_ALONE_BELOW`, `_ISSUED_PASSWORD` and `_LIST_ITEM` begin.
+_MAY_ANNOUNCE = r"""(?x) :?[ ]?\r?\n | :\s{1,80}- | [ ](?:is|was|has)[ ]
+  | [ ][^\n]{0,104}+ (?:(?<=:)|(?<=:[ \r])|(?<=:[ ]\r)) \n"""
 _NAME_OR_ATTRIBUTE = r"[A-Za-z_]\w*(?:[.#+&]+\w+)*:?"
 _SIGN_OF_A_PROGRAM = r"\w\([^)]*$|\) *(?:->|[;{])|\w (?:=|:=) \w+ |# *define|\* \w+,|@see|@link|instanceof $"
 # From the end of a string to its name: in a comment, or in the next argument of a message in Objective-C.
@@ -105,25 +115,51 @@ class _Candidate(NamedTuple):
 
 def nearby(text: str, mention: Mention, certainty: int) -> list[Span]:
     """The secrets near a name: on its line or the next, or each in a YAML list under it."""
-    if certainty < IF_GENERATED and not _cue(mention.name, certainty):
+    cue = _cue(mention.name, certainty)
+    if not cue:
         return []
+    first_word, limit = _words_after(text, mention.end, cue)
+    if first_word >= limit and not _may_be_announced(text, mention, cue, certainty):
+        return []
+    spend(_STEPS_FOR_A_NAME)
     start = mention.end - len(mention.name)
     may_come_first = certainty == ALWAYS or is_password(mention.name)
     first = max(0, start - _REACH_BEFORE) if may_come_first else mention.end
     if not _may_have_credential(text[first : mention.end + _REACH_AFTER + _MARGIN]):
         return []
-    cue = _cue(mention.name, certainty)
-    if not cue or (text.startswith(":", mention.end) and compiled(_ARN).search(mention.lead)):
+    if text.startswith(":", mention.end) and compiled(_ARN).search(mention.lead):
         return []
     if certainty >= IF_GENERATED and (spans := _below(text, mention.end, certainty)):
         return spans
     if cue == _PASSWORD and (issued := compiled(_ISSUED_PASSWORD).match(text, mention.end)):
         return [issued.span(1)]
-    if spans := _after(text, mention, cue, certainty):
+    if spans := _after(text, mention, cue, certainty, (first_word, limit)):
         return spans
     if certainty == ALWAYS and ("// " in mention.lead or "# " in mention.lead or ':@"' in mention.lead):
         return _before(text, line_start(text, start, _REACH_BEFORE_COMMENT), start)
     return _before(text, line_start(text, start, _REACH_BEFORE), start) if cue == _PASSWORD else []
+
+
+def _words_after(text: str, name_end: int, cue: int) -> Span:
+    """The stretch after a name that may have its credential. It is empty for most names."""
+    limit = name_end + _REACH_AFTER
+    line_end = text.find("\n", name_end, limit)
+    if line_end >= 0 and not (
+        cue >= _LOGIN and compiled(_CAPITAL_AND_DIGIT).search(text, line_end, limit + _LONGEST_PASSWORD)
+    ):
+        return skip_bystanders(text, name_end, line_end + 1), line_end + 1
+    return skip_bystanders(text, name_end, limit + _LONGEST_CUT_WORD), limit
+
+
+def _may_be_announced(text: str, mention: Mention, cue: int, certainty: int) -> bool:
+    """Whether a secret may stand before a name, below it, or where a server prints one that it has made."""
+    _, name, end = mention
+    if cue == _PASSWORD or certainty == ALWAYS:
+        reach = _REACH_BEFORE_COMMENT if certainty == ALWAYS else _REACH_BEFORE
+        start = end - len(name)
+        if compiled(_SYMBOL_OR_COMMENT).search(text, line_start(text, start, reach), start):
+            return True
+    return certainty >= IF_GENERATED and bool(compiled(_MAY_ANNOUNCE).match(text, end))
 
 
 def _may_have_credential(text: str) -> bool:
@@ -161,15 +197,18 @@ def _below(text: str, end: int, certainty: int) -> list[Span]:
     return spans
 
 
-def _after(text: str, mention: Mention, cue: int, certainty: int) -> list[Span]:
+def _after(text: str, mention: Mention, cue: int, certainty: int, stretch: Span) -> list[Span]:
     """The first credential that follows the name, or each one among the arguments of a call."""
     spans: list[Span] = []
-    limit = mention.end + _REACH_AFTER
+    first_word, limit = stretch
     # A marker is the name's own secret, hidden already. Looking past it would hide more at every pass.
     marker = text.find(REDACTED, mention.end, limit + len(REDACTED))
-    for word in compiled(_WORD).finditer(text, mention.end, limit if marker < 0 else min(limit, marker)):
+    for word in compiled(_WORD).finditer(text, first_word, limit if marker < 0 else min(limit, marker)):
         if word.end() == limit:
             word = _whole(text, word)
+        if len(word[0]) < _SHORTEST_VALUE:
+            continue
+        spend(_STEPS_FOR_A_WORD)
         candidate = _candidate(word[0])
         if not candidate or _is_code(text, word) or _begins_a_message(text, word, candidate):
             continue
@@ -268,11 +307,11 @@ def _belongs_elsewhere(between: str) -> bool:
     if not label:
         return False
     if label["word"]:
-        return label["word"].lower() in _OWNING_WORDS or describes(label["word"])
+        return label["word"].lower() in OWNING_WORDS or describes(label["word"])
     if label["flag"]:
         return label["flag"] in ("u", "U", "h", "n") or describes(label["flag"])
     is_end_of_sentence = compiled(_DIRECTLY).fullmatch(between) and not describes(label["name"])
-    is_neutral = "".join(words(label["name"])[-1:]) in _NEUTRAL_LABELS
+    is_neutral = "".join(words(label["name"])[-1:]) in NEUTRAL_LABELS
     return not (is_neutral or is_end_of_sentence or between.startswith(label[0]))
 
 

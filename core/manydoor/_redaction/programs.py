@@ -1,6 +1,7 @@
 """Tells whether a place in a text is in a program, and whether it is in its code, a string or a comment."""
 
 from manydoor._redaction.spans import Span, compiled, line_start
+from manydoor._redaction.work import spend
 
 CODE, STRING, COMMENT = "code", "string", "comment"
 
@@ -9,6 +10,8 @@ _REACH_IN_LINE = 300
 _REACH_OF_A_NAME = 30_000
 _MOST_USES = 12
 _FEWEST_SIGNS = 3
+_STEPS_TO_READ_AROUND = 150
+_STEPS_TO_FIND_USES = 30
 # Braces and semicolons are no sign: files of settings have them too, around unquoted passwords.
 _SIGN_OF_A_PROGRAM = r"""(?mx) ^[ \t]*+ (?:
     (?: def|class|module|func|fn|function|impl|struct|interface|enum|typedef|namespace|package|import|use
@@ -39,6 +42,7 @@ _MOST_WORDS_OF_PACKED_DATA = 2
 
 def is_in_program(text: str, position: int) -> bool:
     """Whether several lines around `position` begin as only those of a program do."""
+    spend(_STEPS_TO_READ_AROUND)
     start = max(0, position - _REACH)
     signs = compiled(_SIGN_OF_A_PROGRAM).findall(text, start, position + _REACH)
     return len(signs) >= _FEWEST_SIGNS or is_minified(text, position)
@@ -76,6 +80,7 @@ def part_at(text: str, position: int) -> str:
 
 def is_used_as_identifier(text: str, span: Span) -> bool:
     """Whether the word at `span` is declared, imported, assigned, called or taken as a member nearby."""
+    spend(_STEPS_TO_FIND_USES)
     word = text[span[0] : span[1]]
     position, limit = max(0, span[0] - _REACH_OF_A_NAME), span[1] + _REACH_OF_A_NAME
     for _ in range(_MOST_USES):

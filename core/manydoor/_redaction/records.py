@@ -17,6 +17,7 @@ _LABELS = frozenset(
 )
 _VALUES = {"value", "values", "val"}
 _CONTENTS = {*_VALUES, "input", "data", "old", "new", "default", "text", "payload", "from", "to"}
+_MOST_KEYS_OF_A_ROW = 100
 _PRIVATE_JWK = ("k", "d", "p", "q", "dp", "dq", "qi")
 _BESIDE_ACCOUNT = {"key": IF_GENERATED, "pass": ALWAYS, "pw": ALWAYS, "pwd": ALWAYS}
 _FACTS_OF_A_CIPHER = {"algorithm", "cipher", "iv"}
@@ -26,14 +27,16 @@ _ACCOUNTS = {"user", "username", "login", "account", "email"}
 def declared(record: dict[Any, Any], named: Mapping[str, int]) -> dict[Any, int]:
     """The certainty of each field that its neighbours tell more about than its own name does."""
     found: dict[Any, int] = {}
-    if contents := [key for key in record if _last_word(key) in _CONTENTS]:
+    keys = tuple(record)
+    contents = _contents_of_row(keys) if len(keys) <= _MOST_KEYS_OF_A_ROW else _contents(keys)
+    if contents:
         labels = (_label(item) for key, item in record.items() if _last_word(key) in _LABELS)
         by_label = max((named.get(label, NEVER) for label in labels), default=NEVER)
         for key in contents:
             found[key] = max(_certainty_of_content(record, key, by_label), named.get(key, NEVER))
     if "kty" in record:
         found |= dict.fromkeys(_PRIVATE_JWK, ALWAYS)
-    if "key" in named and not _FACTS_OF_A_CIPHER.isdisjoint(record):
+    if "key" in named and not record.keys().isdisjoint(_FACTS_OF_A_CIPHER):
         found["key"] = IF_GENERATED
     if "key" in named and "ssid" in record:
         found["key"] = ALWAYS
@@ -41,7 +44,7 @@ def declared(record: dict[Any, Any], named: Mapping[str, int]) -> dict[Any, int]
         found["code"] = IF_GENERATED
     if "secondaryKey" in record:  # a pair of keys for rotation, and no key of a table
         found |= dict.fromkeys(("primaryKey", "secondaryKey"), IF_GENERATED)
-    if not _ACCOUNTS.isdisjoint(record):
+    if not named.keys().isdisjoint(_BESIDE_ACCOUNT.keys()) and not record.keys().isdisjoint(_ACCOUNTS):
         found |= {key: certainty for key, certainty in _BESIDE_ACCOUNT.items() if key in named}
     return found
 
@@ -54,6 +57,13 @@ def inherited_by(record: dict[Any, Any], certainty: int) -> dict[Any, int]:
     facts = dict.fromkeys((key for key in record if describes(str(key))), IF_GENERATED)
     other = min(certainty, UNLESS_PLAIN) if facts else certainty
     return {key: certainty if _last_word(key) in (*_VALUES, "key") else other for key in record} | facts
+
+
+def _contents(keys: tuple[Any, ...]) -> list[Any]:
+    return [key for key in keys if _last_word(key) in _CONTENTS]
+
+
+_contents_of_row = lru_cache(256)(_contents)  # The rows of a table have the same keys.
 
 
 def _certainty_of_content(record: dict[Any, Any], key: object, by_label: int) -> int:

@@ -8,12 +8,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 
 from manydoor._redaction.known import KnownValues, findable
 from manydoor._redaction.loading import loading
+from manydoor._redaction.spans import REDACTED
+from manydoor._redaction.work import TooCostly
 
 if TYPE_CHECKING:
     from manydoor._redaction.cleaner import Cleaner
     from manydoor._redaction.handles import Handles
     from manydoor._redaction.names import Names
     from manydoor._redaction.scanner import Scanner
+
+_NOTICE = f"{REDACTED} (all of it, since it is too costly to check)"
 
 
 class Rules(NamedTuple):
@@ -102,10 +106,12 @@ class Redactor:
     def __init__(self, *rules: Rules) -> None:
         self._shared = _Shared(rules)
         self._is_known_only = False
+        self._is_refusing = False
         self._handles: Handles | None = None
         self._extra_values: frozenset[str] = frozenset()
         self._cleaner: Cleaner | None = None
         self._known_only: Redactor | None = None
+        self._refusing: Redactor | None = None
         self._with_handles: dict[frozenset[str], Redactor] = {}
 
     @classmethod
@@ -168,13 +174,22 @@ class Redactor:
         return self._shared.names.is_secret_key(name)
 
     def text(self, text: str) -> tuple[str, int]:
-        """The text without its secrets, and how many were replaced."""
-        return self._current().text(text) if text else (text, 0)
+        """The text without its secrets, and how many were replaced.
+
+        A text that would take more than the work limit to check is replaced whole, by a notice that says so.
+        """
+        try:
+            return self._current().text(text) if text else (text, 0)
+        except TooCostly:
+            if self._is_refusing:
+                raise
+            return (f"{_NOTICE}\n" if text.endswith("\n") else _NOTICE), 1
 
     def data(self, value: Any, *, keep: Container[str] = (), encoded: str | None = None) -> tuple[Any, int]:
         """A JSON value without its secrets, and how many were replaced.
 
-        Only strings change. The input is left as it is, and is itself returned if it holds no secret.
+        Only strings change. The input is left as it is, and is itself returned if it holds no secret. If the
+        value would take more than the work limit to check, each string is replaced by a notice that says so.
 
         Args:
             value: Dicts, lists, strings, numbers, booleans and None.
@@ -186,12 +201,18 @@ class Redactor:
         """
         if isinstance(value, str):
             return (value, 0) if value in keep else self.text(value)
-        return self._current().data(value, keep, encoded)
+        try:
+            return self._current().data(value, keep, encoded)
+        except TooCostly:
+            if self._is_refusing:
+                raise
+            return self._current().withheld(value, _NOTICE, keep), 1
 
     def _variant(self) -> "Redactor":
         variant = Redactor()
         variant._shared = self._shared
         variant._is_known_only = self._is_known_only
+        variant._is_refusing = self._is_refusing
         variant._handles = self._handles
         variant._extra_values = self._extra_values
         return variant
@@ -211,6 +232,15 @@ class Redactor:
         # A small scanner of their own spares each call with such values the building of the large one.
         extra = Scanner(None, (), self._extra_values) if self._extra_values else None
         return Cleaner(self._shared.scanner(self._is_known_only), names, self._handles, extra)
+
+
+def refusing(redactor: Redactor) -> Redactor:
+    """A redactor that raises `TooCostly` where `redactor` would put a notice in place of everything."""
+    if redactor._refusing is None:
+        variant = redactor._variant()
+        variant._is_refusing = True
+        redactor._refusing = variant
+    return redactor._refusing
 
 
 def _compile(pattern: str) -> re.Pattern[str]:

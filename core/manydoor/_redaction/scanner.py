@@ -1,30 +1,44 @@
 """Locates secrets in text: one pass finds every trigger literal, and patterns run only there."""
 
-import json
 import re
-from collections.abc import Iterable, Sequence
+from array import array
+from collections.abc import Sequence
+from functools import cache
+from typing import TYPE_CHECKING
 
-from manydoor._redaction.escapes import Decoded, escaped_lines, hiding_escapes
+from manydoor._redaction.escapes import MOST_LAYERS, Decoded, escaped_lines
+from manydoor._redaction.findings import Findings
 from manydoor._redaction.known import WholeWord, spellings
 from manydoor._redaction.languages import (
     ESCAPED_NAMES,
-    names_in_other_languages,
     passwords_in_other_languages,
 )
-from manydoor._redaction.literal_search import Hit
 from manydoor._redaction.loading import loading
 from manydoor._redaction.names import Names
 from manydoor._redaction.records import MARKERS
-from manydoor._redaction.shapes import CUES, PARAMETERS, PREFIXES, SHAPES, shape_at
+from manydoor._redaction.shapes import (
+    CUES,
+    FAR_REACHING,
+    PARAMETERS,
+    PREFIXES,
+    SHAPES,
+    lacks_options,
+    shape_at,
+)
 from manydoor._redaction.spans import REDACTED, Span, compiled, occurrences
+from manydoor._redaction.stretches import matches_of_any_length
 from manydoor._redaction.triggers import Triggers
-from manydoor._redaction.unnamed import symbols_near_digits, unmistakable_passwords, url_passwords
+from manydoor._redaction.unnamed import unmistakable_passwords, url_passwords
+from manydoor._redaction.work import spend
 
-_MOST_LAYERS = 4
+if TYPE_CHECKING:
+    from manydoor._redaction.search import NameSearch
+
 _LONGEST_KEY = 64
-JSON_STRING = r'"([^"\\]*(?:\\.[^"\\]*)*)"'
+_STEPS_FOR_A_HIT = 2
+_STEPS_FOR_A_SHAPE = 15
+_CHARACTERS_IN_A_STEP = 50
 _CAMEL_CASE_WITH_VALUE = r"""[A-Za-z][a-z]{1,16}+[A-Z]\w{1,32}+(?=\\?["']? ?[:=])"""
-_JSON_LOGIN = r'://[^/:@" \\]*+(?:[@\\]|:(?!\d{1,5}["/]))'
 
 
 class Scanner:
@@ -43,7 +57,7 @@ class Scanner:
         self._names, self._patterns = names, patterns
         shapes = _shapes_for(names) if names else {}
         self._shapes = list(shapes.values())
-        self._prefix_count = len(PREFIXES) if names else 0  # the shapes begin with the prefixes
+        self.prefix_count = len(PREFIXES) if names else 0  # the shapes begin with the prefixes
         parts = {spelling: _plain_part(spelling) for value in known for spelling in spellings(value)}
         self._whole_words = {
             spelling for value in known if isinstance(value, WholeWord) for spelling in spellings(value)
@@ -56,99 +70,99 @@ class Scanner:
         literals += [*names.triggers(), *CUES, *MARKERS, *ESCAPED_NAMES] if names else [REDACTED]
         self._first_longer_name = len(literals)
         literals += names.triggers_of_longer_names() if names else []
-        self._hits = Triggers(literals).find
-        self._needs_no_trigger = bool(patterns or self._untriggered_values)
-        self._all_triggered = not self._needs_no_trigger and "".join(literals).isascii()
+        self.triggers = Triggers(literals)
+        self.has_patterns = bool(patterns)
+        self.needs_triggers = not (patterns or self._untriggered_values) and "".join(literals).isascii()
+        """Whether a string of JSON without a trigger or a telling character can hold no secret."""
 
-    def spans(self, text: str, layers: int = _MOST_LAYERS) -> list[Span]:
-        """Where the secrets are, in the text as it stands and under up to `layers` layers of escaping."""
-        hits = self._hits(text)
-        spans = self._triggered_spans(text, hits) if hits or self._needs_no_trigger else []
-        if "@" in text and self._names:
-            spans += url_passwords(text)
-        if ("!" in text or "#" in text) and self._names:
-            spans += unmistakable_passwords(text)
-        if not text.isascii() and self._names:
-            spans += passwords_in_other_languages(text)
-        if layers and ("%" in text or "\\" in text or "&" in text or (hits and "\x1b" in text)):
-            lines = escaped_lines(text, [start for _, start, _ in hits])
-            if lines and (decoded := Decoded(text, lines)).has_escapes:
-                spans += decoded.in_source(self.spans(decoded.text, layers - 1))
-        return spans
+    def find(self, text: str, layers: int = MOST_LAYERS) -> Findings:
+        """The secrets in the text as it stands, and under up to `layers` layers of escaping.
 
-    def suspects(self, encoded: str) -> set[str]:
-        """The strings of a JSON text, keys included, that may hold or name a secret."""
-        if not self._all_triggered:
-            return _parsed(compiled(JSON_STRING).findall(encoded))
-        hits = self._hits(encoded)
-        found = self._triggered_strings(encoded, hits) if hits or "@" in encoded else set()
-        if "!" in encoded or "#" in encoded:
-            found |= _strings_at(encoded, list(symbols_near_digits(encoded)))
-        if not encoded.isascii():
-            found |= _strings_at(encoded, [start for start, _ in names_in_other_languages(encoded)])
-        if "%" in encoded or "&" in encoded or "\\" in encoded:
-            escaped = _strings_at(encoded, list(hiding_escapes(encoded)))
-            # Escapes are common and secrets are rare, so one look at all of them comes first.
-            if escaped and self._has_trigger_under_escapes("\n".join(escaped)):
-                found |= escaped
-        return found
-
-    def _has_trigger_under_escapes(self, text: str) -> bool:
-        for _ in range(_MOST_LAYERS):
-            decoded = Decoded(text, [(0, len(text))])
-            if not decoded.has_escapes:
-                break
-            text = decoded.text
-            if self._hits(text) or any(url_passwords(text)) or any(symbols_near_digits(text)):
-                return True
-        return False
-
-    def _triggered_strings(self, encoded: str, hits: list[Hit]) -> set[str]:
-        positions = [
-            start + 1
-            for index, start, _ in hits
-            if index >= self._prefix_count or not _ends_a_word(encoded, start)
-        ]
-        if "@" in encoded and "://" in encoded:
-            positions += [login.start() for login in compiled(_JSON_LOGIN).finditer(encoded)]
-        return _strings_at(encoded, positions)
-
-    def _triggered_spans(self, text: str, hits: list[Hit]) -> list[Span]:
-        spans: list[Span] = []
-        values, name_positions = set(self._untriggered_values), []
-        shapes_read_until: dict[int, int] = {}
-        for index, start, _ in hits:
-            if index >= self._first_longer_name:
-                if self._begins_longer_name(text, start):
-                    name_positions.append(start + 1)
-            elif index >= self._first_name:
-                # Some triggers begin with a delimiter, and the name is what follows it.
-                name_positions.append(start + 1)
-            elif index >= len(self._shapes):
-                values.add(self._values[index - len(self._shapes)])
-            elif start >= shapes_read_until.get(index, 0):
-                found, shapes_read_until[index] = shape_at(text, start, self._shapes[index])
-                spans += found
+        Raises:
+            TooCostly: The work limit is spent.
+        """
+        findings = Findings()
+        values = set(self._untriggered_values)
+        triggers = self._read_triggers(text, findings, values)
+        spend(len(text) // _CHARACTERS_IN_A_STEP, len(text))
         for value in values:
-            places = occurrences(text, value)
-            if value in self._whole_words:
-                places = (span for span in places if _is_whole_word(text, span))
-            spans += places
+            findings.add(self._places_of(value, text))
         for pattern in self._patterns:
             group = "secret" if "secret" in pattern.groupindex else 0
-            spans += [match.span(group) for match in pattern.finditer(text) if match[group]]
-        if self._names and name_positions and not _is_only_a_name(text):
-            # Most calls meet no secret name with a value, and need not load the rules for them.
-            with loading():
-                from manydoor._redaction.search import named_secrets
+            findings.add(
+                [match.span(group) for match in matches_of_any_length(pattern, text) if match[group]]
+            )
+        if "@" in text and self._names:
+            findings.add(list(url_passwords(text)))
+        if ("!" in text or "#" in text) and self._names:
+            findings.add(list(unmistakable_passwords(text)))
+        if not text.isascii() and self._names:
+            findings.add(list(passwords_in_other_languages(text)))
+        if layers and ("%" in text or "\\" in text or "&" in text or (triggers and "\x1b" in text)):
+            lines = escaped_lines(text, triggers)
+            if lines and (decoded := Decoded(text, lines)).escape_count:
+                spend(decoded.escape_count + len(lines))
+                deeper = self.find(decoded.text, layers - 1)
+                findings.secrets += decoded.in_source(deeper.secrets)
+                findings.doubts += decoded.in_source(deeper.doubts)
+        return findings
 
-            spans += named_secrets(text, name_positions, self._names)
-        return spans
+    def _read_triggers(self, text: str, findings: Findings, values: set[str]) -> "array[int]":
+        """Add the secrets that triggers announce, and the values that may occur. Say where they were."""
+        starts = array("q")
+        shapes_read_until: dict[int, int] = {}
+        search = None
+        for hits in self.triggers.find(text):
+            spend(len(hits) * _STEPS_FOR_A_HIT, hits[-1][1])
+            starts.fromlist([start for _, start, _ in hits])
+            name_positions = []
+            for index, start, _ in hits:
+                if index >= self._first_name:
+                    if index < self._first_longer_name or self._begins_longer_name(text, start):
+                        # Some triggers begin with a delimiter, and the name is what follows it.
+                        name_positions.append(start + 1)
+                elif index >= len(self._shapes):
+                    values.add(self._values[index - len(self._shapes)])
+                elif start >= shapes_read_until.get(index, 0):
+                    shapes_read_until[index] = self._read_shape(text, start, index, findings)
+            if self._names and name_positions and not _is_only_a_name(text):
+                search = search or _name_search_class()(text, self._names)
+                search.read(name_positions)
+        if search:
+            named = search.finish()
+            findings.secrets += named.secrets
+            findings.doubts += named.doubts
+        return starts
+
+    def _read_shape(self, text: str, start: int, index: int, findings: Findings) -> int:
+        """Add the secrets of one shape, and say how far the text has been dealt with."""
+        shape = self._shapes[index]
+        if lacks_options(shape, text, start):
+            return start
+        found, end = shape_at(text, start, shape)
+        spend(_STEPS_FOR_A_SHAPE, end)
+        findings.add(found)
+        if shape in FAR_REACHING:
+            findings.doubts.append((start, end))
+        return end
+
+    def _places_of(self, value: str, text: str) -> list[Span]:
+        if value in self._whole_words:
+            return [span for span in occurrences(text, value) if _is_whole_word(text, span)]
+        return list(occurrences(text, value))
 
     def _begins_longer_name(self, text: str, start: int) -> bool:
         """Whether a secret name such as `authHeader` is given a value here. In prose, a stem is a word."""
         name = compiled(_CAMEL_CASE_WITH_VALUE).match(text, start)
         return bool(name and self._names and self._names.certainty(name[0]))
+
+
+@cache
+def _name_search_class() -> "type[NameSearch]":
+    # Most calls meet no secret name with a value, and need not load the rules for them.
+    with loading():
+        from manydoor._redaction.search import NameSearch
+    return NameSearch
 
 
 def _is_whole_word(text: str, span: Span) -> bool:
@@ -168,30 +182,6 @@ def _shapes_for(names: Names) -> dict[str, str]:
     return {literal: shape for literal, shape in SHAPES.items() if PARAMETERS.get(literal) not in kept}
 
 
-def _strings_at(encoded: str, positions: list[int]) -> set[str]:
-    """The strings of a JSON text that these positions are in."""
-    if not positions:
-        return set()
-    quotes = encoded.replace("\\\\", "..").replace('\\"', "..") if "\\" in encoded else encoded
-    found, end = set(), 0
-    for position in sorted(positions):
-        if position >= end:
-            end = quotes.find('"', position)
-            found.add(encoded[quotes.rfind('"', 0, position) + 1 : end])
-    return _parsed(found)
-
-
-def _parsed(raw_strings: Iterable[str]) -> set[str]:
-    return {json.loads(f'"{raw}"') if "\\" in raw else raw for raw in raw_strings}
-
-
 def _plain_part(value: str) -> str:
     """The longest stretch that JSON never escapes."""
     return max("".join(c if " " <= c <= "~" and c != "\\" else '"' for c in value).split('"'), key=len)
-
-
-def _ends_a_word(encoded: str, start: int) -> bool:
-    """Cheaply rules out the `sk-` of `task-1`."""
-    # After an escape or a colour code, letters may stand for something else.
-    before = encoded[max(0, start - 6) : start]
-    return before[-2:].isalpha() and before[-2:].islower() and "\\" not in before and "%" not in before

@@ -2,52 +2,101 @@
 
 from collections.abc import Callable
 
-from manydoor._redaction.assignments import assigned, may_be_assigned
+from manydoor._redaction.assignments import assigned
 from manydoor._redaction.examples import is_example
-from manydoor._redaction.mentions import mention_at
+from manydoor._redaction.fields import HIDDEN, INNOCENT, SECRET, plain_field, verdict
+from manydoor._redaction.findings import Findings
+from manydoor._redaction.mentions import Mention, mention_at
 from manydoor._redaction.names import Names
 from manydoor._redaction.nearby import nearby
+from manydoor._redaction.separators import may_be_assigned, separator_after
 from manydoor._redaction.source import is_assigned_code, is_column_of_code, is_nearby_code
 from manydoor._redaction.spans import Span
 from manydoor._redaction.tables import may_be_column, table_at
 from manydoor._redaction.tracebacks import drawn_values, repetitions
 from manydoor._redaction.translations import is_in_catalogue
+from manydoor._redaction.work import spend
+
+_STEPS_FOR_AN_ASSIGNMENT = 25
+_STEPS_FOR_A_SECRET = 25
 
 
-def named_secrets(text: str, positions: list[int], names: Names) -> list[Span]:
-    """The secrets announced by the names at `positions`, which are in the order of the text."""
-    spans: list[Span] = []
-    has_secret_name = False
-    read_until = tables_read_until = 0
-    for position in positions:
-        if position < read_until:
-            continue
-        mention = mention_at(text, position)
-        read_until = mention.end
-        certainty = names.certainty(mention.name)
-        if certainty and may_be_assigned(text, position):
-            has_secret_name = True
-            found, read_until = assigned(text, mention, certainty)
-            if found:
-                spans += _real_secrets(text, found, is_assigned_code)
+class NameSearch:
+    """Finds the secrets that the names in one text announce."""
+
+    def __init__(self, text: str, names: Names) -> None:
+        self._text, self._names = text, names
+        self._findings = Findings()
+        self._has_secret_name = False
+        self._read_until = 0
+        self._tables_read_until = 0
+
+    def read(self, positions: list[int]) -> None:
+        """Read the names at the next positions, which are in the order of the text."""
+        text, certainty_of = self._text, self._names.certainty
+        for position in positions:
+            if position < self._read_until:
                 continue
-            if position >= tables_read_until and may_be_column(text, mention.end):
-                found, tables_read_until = table_at(text, position, names)
-                if found:
-                    spans += _real_secrets(text, found, is_column_of_code)
-                    continue
-        if read_until == mention.end:
+            mention = mention_at(text, position)
+            self._read_until = mention.end
+            certainty = certainty_of(mention.name)
+            if certainty and self._read_value(position, mention, certainty):
+                continue
             found = nearby(text, mention, certainty)
-            if found and not names.is_kept(mention.name):
-                spans += _real_secrets(text, found, is_nearby_code)
-    if has_secret_name:
-        spans += drawn_values(text, names)
-    return spans + repetitions(text, spans, names) if spans else spans
+            if found and not self._names.is_kept(mention.name):
+                self._add(found, is_nearby_code)
 
+    def finish(self) -> Findings:
+        """All that was found."""
+        findings = self._findings
+        if self._has_secret_name:
+            findings.add(drawn_values(self._text, self._names))
+        if findings.secrets:
+            findings.add(repetitions(self._text, findings.secrets, self._names))
+        return findings
 
-def _real_secrets(text: str, found: list[Span], is_code: Callable[[str, Span], bool]) -> list[Span]:
-    return [
-        span
-        for span in found
-        if not (is_example(text, span) or is_code(text, span) or is_in_catalogue(text, span))
-    ]
+    def _read_value(self, position: int, mention: Mention, certainty: int) -> bool:
+        """Read what a secret name is given. If that is true, nothing else near it is its secret."""
+        if field := plain_field(self._text, mention):
+            self._has_secret_name = True
+            value = verdict(field, certainty)
+            if value is SECRET:
+                self._findings.secrets.append(field.span(field.lastindex or 0))
+                self._read_until = field.end()
+                return True
+            if value is HIDDEN or value is INNOCENT:
+                return value is HIDDEN
+        if not may_be_assigned(self._text, position):
+            return False
+        self._has_secret_name = True
+        if self._read_assignment(mention, certainty) or self._read_table(position, mention):
+            return True
+        return self._read_until != mention.end
+
+    def _read_assignment(self, mention: Mention, certainty: int) -> bool:
+        separator = separator_after(self._text, mention)
+        if not separator:
+            return False
+        found, self._read_until = assigned(self._text, mention, certainty, separator)
+        spend(_STEPS_FOR_AN_ASSIGNMENT, self._read_until)
+        self._findings.doubts.append((mention.end, self._read_until))
+        self._add(found, is_assigned_code)
+        return bool(found)
+
+    def _read_table(self, position: int, mention: Mention) -> bool:
+        if position < self._tables_read_until or not may_be_column(self._text, mention.end):
+            return False
+        found, self._tables_read_until = table_at(self._text, position, self._names)
+        if found is None:
+            return False
+        self._findings.doubts.append((position, self._tables_read_until))
+        self._add(found, is_column_of_code)
+        return bool(found)
+
+    def _add(self, found: list[Span], is_code: Callable[[str, Span], bool]) -> None:
+        text = self._text
+        for span in found:
+            spend(_STEPS_FOR_A_SECRET)
+            self._findings.doubts.append(span)
+            if not (is_example(text, span) or is_code(text, span) or is_in_catalogue(text, span)):
+                self._findings.secrets.append(span)

@@ -13,6 +13,7 @@ from manydoor._redaction.values import (
     is_secret,
     password_likeness,
 )
+from manydoor._redaction.work import TooCostly
 from manydoor._redaction.wrapping import key_above, key_below
 
 _WORD_START = r"(?a)(?<![\w-])"
@@ -81,6 +82,9 @@ _COMMANDS = {
     for programs, flag in _PASSWORD_FLAGS.items()
     for program in programs.split()
 }
+_COMMAND_SHAPES = frozenset(_COMMANDS.values())
+_OPTION = r"""-(?<=[ "']-)[-A-Za-z]"""
+_LONGEST_COMMAND = 2000
 # With any other program, what follows such a flag must look like a password.
 _SHORT_FLAGS = (" -p", " -pw ", " /p ", " /p:", " -w ", " -a ", " -k ", " -x ", " -n ", " -u ")
 _AFTER_SHORT_FLAG = (
@@ -173,6 +177,14 @@ SHAPES = {
     "WIFI:": r"WIFI:(?:[TSH]:[^;\n]{0,64};){1,3}P:(?P<secret>[^;\n]{1,64});",  # a network's QR code
     "@tcp(": r"(?P<dsn>@tcp\()",
 }
+FAR_REACHING = frozenset(
+    (
+        *_COMMAND_SHAPES,
+        *_CALL_SHAPES.values(),
+        *(SHAPES[literal] for literal in ("echo ", "@tcp(", ".login(", "machine ", "apiVersion: v1")),
+    )
+)
+"""The shapes that read past other values for a limited distance, and so may match once those are markers."""
 # Words that name no secret, but near which one may stand. `nearby` judges what they mean.
 CUES = (
     *("login(", "login ", "login:", "logon(", "signin(", "sign_in(", "connect(", "connection(", "bind("),
@@ -210,12 +222,27 @@ CUES = (
     ),
 )
 
+_LONGEST_SHAPE = 2_000_000
 _CERTAINTIES = {"secret": ALWAYS, "unusual": UNLESS_PLAIN, "generated": IF_GENERATED}
 
 
+def lacks_options(pattern: str, text: str, start: int) -> bool:
+    """Whether a shape is a command's, and no option follows on its line. Most are a word, as `login` is."""
+    if pattern not in _COMMAND_SHAPES:
+        return False
+    line_end = text.find("\n", start, start + _LONGEST_COMMAND)
+    return not compiled(_OPTION).search(text, start, line_end if line_end >= 0 else start + _LONGEST_COMMAND)
+
+
 def shape_at(text: str, start: int, pattern: str) -> tuple[list[Span], int]:
-    """The secrets that `pattern` finds at `start`, and how far the text has been dealt with."""
-    match = compiled(pattern).match(text, start)
+    """The secrets that `pattern` finds at `start`, and how far the text has been dealt with.
+
+    Raises:
+        TooCostly: The shape goes on for too long.
+    """
+    match = compiled(pattern).match(text, start, start + _LONGEST_SHAPE)
+    if match and match.end() - start > _LONGEST_SHAPE // 2:  # It may have been cut short.
+        raise TooCostly(f"it has a key or a token of over {_LONGEST_SHAPE // 2:,} characters")
     if not match or not (kind := match.lastgroup):
         return [], start
     span, value = match.span(kind), match[kind]

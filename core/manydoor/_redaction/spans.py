@@ -1,14 +1,14 @@
 """Stretches of text, and their replacement by the marker."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 
 REDACTED = "[redacted]"
 """The marker that stands where a secret was."""
 
-_STRETCH = 2048
-_LONGEST_MATCH = 32
+_STRETCH = 1_000_000
+_BATCH = 100_000
 
 Span = tuple[int, int]
 
@@ -18,25 +18,29 @@ compiled = cache(re.compile)
 
 def occurrences(text: str, literal: str) -> Iterator[Span]:
     """Each place where `literal` stands in the text."""
-    end = 0
-    while (start := text.find(literal, end)) >= 0:
-        end = start + len(literal)
-        yield start, end
-
-
-def matches_from(first: str, pattern: str, text: str) -> Iterator[int]:
-    """Where a short pattern matches, which begins with the character `first`.
-
-    Finding a character is many times faster than searching with a pattern, so that skips the stretches
-    without it.
-    """
     position = 0
-    while (position := text.find(first, position)) >= 0:
-        end = position + _STRETCH
-        for match in compiled(pattern).finditer(text, position, end + _LONGEST_MATCH):
-            if match.start() < end:
-                yield match.start()
-        position = end
+    while position < len(text):
+        # A stretch at a time, since no other thread runs during a search.
+        start = text.find(literal, position, position + _STRETCH + len(literal))
+        if start < 0:
+            position += _STRETCH
+        else:
+            position = start + len(literal)
+            yield start, position
+
+
+def joined(spans: Iterable[Span]) -> Iterator[Span]:
+    """Spans that are in order, with those that touch or overlap made one."""
+    current: Span | None = None
+    for start, end in spans:
+        if current and start <= current[1]:
+            current = (current[0], max(current[1], end))
+            continue
+        if current:
+            yield current
+        current = (start, end)
+    if current:
+        yield current
 
 
 def line_start(text: str, position: int, reach: int) -> int:
@@ -45,18 +49,37 @@ def line_start(text: str, position: int, reach: int) -> int:
     return text.rfind("\n", earliest, position) + 1 or earliest
 
 
-def replaced(text: str, spans: list[Span]) -> tuple[str, int]:
-    """The text with the marker in place of each span, and how many markers are new."""
+def to_replace(text: str, spans: list[Span]) -> list[Span]:
+    """The spans in order, with those that overlap made one, and without those that are a marker already."""
     # Markers already there join in, so that a span which overlaps one takes it whole or changes nothing.
-    merged: list[list[int]] = []
-    for start, end in sorted([*spans, *occurrences(text, REDACTED)]):
-        if merged and start < merged[-1][1]:
-            merged[-1][1] = max(end, merged[-1][1])
-        else:
-            merged.append([start, end])
+    merged: list[Span] = []
+    last_end = 0
+    for span in in_order([*spans, *occurrences(text, REDACTED)]):
+        start, end = span
+        if start < last_end:
+            if end > last_end:
+                merged[-1], last_end = (merged[-1][0], end), end
+        elif start < end:
+            merged.append(span)
+            last_end = end
+    size = len(REDACTED)
+    return [span for span in merged if span[1] - span[0] != size or not text.startswith(REDACTED, span[0])]
+
+
+def in_order(spans: list[Span]) -> Iterable[Span]:
+    """As `sorted`, but many spans are sorted in batches, since no other thread runs during a sort."""
+    if len(spans) <= _BATCH:
+        return sorted(spans)
+    from heapq import merge
+
+    return merge(*[sorted(spans[start : start + _BATCH]) for start in range(0, len(spans), _BATCH)])
+
+
+def with_markers(text: str, spans: list[Span]) -> str:
+    """The text with the marker in place of each of the spans that `to_replace` gives."""
     kept, position = [], 0
-    for start, end in merged:
-        if start < end and text[start:end] != REDACTED:
-            kept.append(text[position:start])
-            position = end
-    return REDACTED.join([*kept, text[position:]]), len(kept)
+    for start, end in spans:
+        kept.append(text[position:start])
+        position = end
+    kept.append(text[position:])
+    return REDACTED.join(kept)

@@ -5,7 +5,7 @@ from typing import Any
 
 from manydoor._redaction.names import Names, is_caption, is_name
 from manydoor._redaction.records import declared, inherited_by
-from manydoor._redaction.spans import REDACTED, Span, compiled, replaced
+from manydoor._redaction.spans import REDACTED, Span, compiled, to_replace, with_markers
 from manydoor._redaction.translations import is_translation
 from manydoor._redaction.values import (
     ALWAYS,
@@ -14,8 +14,12 @@ from manydoor._redaction.values import (
     NEVER,
     SCHEME,
     UNLESS_PLAIN,
+    WINDOW,
+    is_plainly_random,
     is_secret,
+    is_uuid,
 )
+from manydoor._redaction.work import spend
 
 _ENVIRONMENTS = {"env", "Env", "environ", "environment"}
 _CONTAINERS = (dict, list, tuple)
@@ -70,7 +74,9 @@ class Walk:
         return clean
 
     def _mapping(self, record: dict[Any, Any], inherited: int) -> dict[Any, Any]:
-        named, changed, count_before, changes = self._named, self._changed, self.count, {}
+        named, changed, count_before = self._named, self._changed, self.count
+        changes: dict[Any, Any] = {}
+        spend(len(record))
         by_neighbours = declared(record, named) if named else {}
         handed_down = inherited_by(record, inherited) if inherited >= UNLESS_PLAIN else None
         for key, item in record.items():
@@ -79,8 +85,13 @@ class Walk:
                 certainty = max(certainty, handed_down[key])
             if certainty and key not in by_neighbours and key in self._handles:
                 certainty = NEVER
-            if certainty and isinstance(item, str) and _is_label(record, key):
-                certainty = NEVER
+            if certainty and isinstance(item, str):
+                if certainty >= IF_GENERATED and is_plainly_random(item[:WINDOW]) and item not in self._keep:
+                    changes[key] = REDACTED
+                    self.count += 1
+                    continue
+                if _is_label(record, key):
+                    certainty = NEVER
             if key in _ENVIRONMENTS and isinstance(item, list) and not certainty:
                 changes[key] = [self._variable(entry) for entry in item]
             elif certainty or isinstance(item, _CONTAINERS) or item in changed:
@@ -131,6 +142,7 @@ class Walk:
     def _sequence(self, value: Any, inherited: int, *, in_list: bool = False) -> Any:
         count_before, items, announced = self.count, list(value), NEVER
         has_word_of_command = False
+        spend(len(items))
         for index, item in enumerate(value):
             certainty, announced = announced if announced > inherited else inherited, NEVER
             if isinstance(item, dict):
@@ -162,14 +174,16 @@ class Walk:
                 (first - start, last - start) for first, last in spans if start <= first and last <= end
             ]
             is_settled = argument in self._keep or REDACTED in argument
-            text, count = (argument, 0) if is_settled else replaced(argument, inside)
-            clean.append(text)
-            self.count += count
+            secrets = [] if is_settled else to_replace(argument, inside)
+            clean.append(with_markers(argument, secrets))
+            self.count += len(secrets)
             start = end + 1
         return clean
 
 
 def _is_label(record: dict[Any, Any], key: object) -> bool:
+    if is_uuid(record[key]):
+        return False
     return is_caption(record[key], str(key)) or is_translation(str(key), record[key], record.items())
 
 
@@ -216,6 +230,22 @@ def _is_header(row: object) -> bool:
     if not isinstance(row, (list, tuple)) or len(row) <= 2:
         return False
     return all(isinstance(name, str) and name.replace(" ", "_").isidentifier() for name in row)
+
+
+def with_strings_replaced(
+    value: Any, notice: str, keep: Container[str], is_safe_key: Callable[[str], bool]
+) -> Any:
+    """A value of the same shape with `notice` in place of each string, and of each key that is not safe."""
+    if isinstance(value, str):
+        return value if value in keep else notice
+    if isinstance(value, dict):
+        record = {key: with_strings_replaced(item, notice, keep, is_safe_key) for key, item in value.items()}
+        return _with_keys(
+            record, {key: notice for key in record if isinstance(key, str) and not is_safe_key(key)}
+        )
+    if isinstance(value, _CONTAINERS):
+        return [with_strings_replaced(item, notice, keep, is_safe_key) for item in value]
+    return value
 
 
 def _with_keys(value: dict[Any, Any], renamed: dict[str, str]) -> dict[Any, Any]:

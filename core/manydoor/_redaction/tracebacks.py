@@ -8,15 +8,19 @@ loguru and better-exceptions draw each value under its name:
 """
 
 from manydoor._redaction.names import Names
-from manydoor._redaction.spans import Span, compiled, line_start, matches_from
+from manydoor._redaction.spans import Span, compiled, line_start
+from manydoor._redaction.stretches import matches, matches_from, stands_in
 from manydoor._redaction.values import is_secret
+from manydoor._redaction.work import spend
 
 _LONGEST_LINE = 1000
 _MOST_VALUES_OF_A_LINE = 40
 _SHORTEST_REPEATED = 6
+_STEPS_FOR_A_VALUE = 20
+_CHARACTERS_IN_A_STEP = 100
 # What points at a value, by its last character. Where the output is ASCII, it is an arrow.
 _ARROWS = {"└": "└ ", ">": ">(?<= ->) "}
-_STRING = r"""(?:\w+\()?b?(?:'((?:[^'\\\n]|\\.)*+)|"((?:[^"\\\n]|\\.)*+))"""
+_STRING = r"""(?:\w+\()?b?(?:'((?:[^'\\\n]++|\\.)*+)|"((?:[^"\\\n]++|\\.)*+))"""
 # A string, or a side of the difference that pytest prints.
 _SHOWN_VALUE = r"""'([^'\n]{1,256})'|\nE +[-+] (.{1,256})"""
 
@@ -28,6 +32,7 @@ def drawn_values(text: str, names: Names) -> list[Span]:
         for position in matches_from(first, arrow, text):
             string = compiled(_STRING).match(text, position + 2)
             if string and string.lastindex:
+                spend(_STEPS_FOR_A_VALUE + len(string[0]) // _CHARACTERS_IN_A_STEP, position)
                 foot = position if first == "└" else position - 1
                 if is_secret(string[string.lastindex], names.certainty(_name_above(text, foot))):
                     spans.append(string.span(string.lastindex))
@@ -36,12 +41,12 @@ def drawn_values(text: str, names: Names) -> list[Span]:
 
 def repetitions(text: str, secrets: list[Span], names: Names) -> list[Span]:
     """Where a traceback shows the same secrets again, under another name or in a failed comparison."""
-    if "Traceback" not in text and "\nE  " not in text:
+    if not stands_in("Traceback", text) and not stands_in("\nE  ", text):
         return []
     values = {text[start:end] for start, end in secrets if end - start >= _SHORTEST_REPEATED}
     # A weak password such as `secret` is also a name.
     values = {value for value in values if not (value.isalpha() and names.certainty(value))}
-    shown = compiled(_SHOWN_VALUE).finditer(text)
+    shown = matches(_SHOWN_VALUE, text, _LONGEST_LINE)
     return [match.span(match.lastindex or 0) for match in shown if match[match.lastindex or 0] in values]
 
 

@@ -5,9 +5,11 @@ from itertools import islice
 
 from manydoor._redaction.spans import Span, compiled, line_start
 from manydoor._redaction.values import FAIR, WINDOW, looks_generated, password_likeness
+from manydoor._redaction.work import spend
 
 _REACH = 1200
 _MOST_ENTRIES = 60
+_STEPS_FOR_AN_ENTRY = 3
 _FEWEST_CAPTIONS = 8
 _SHARE_OF_CAPTIONS = 0.7
 _FEWEST_SENTENCES = 2
@@ -37,6 +39,7 @@ def is_translation(name: str, value: str, entries: Iterable[tuple[object, object
         return False
     # Records repeat their keys, so a list of people counts as only a few entries.
     record = {str(key): _beginning(item) for key, item in islice(entries, _MOST_ENTRIES)}
+    spend(len(record) * _STEPS_FOR_AN_ENTRY)
     if _is_among_captions(value, record):
         return True
     return not is_variable and (_is_among_terms(value, record) or _is_among_sentences(value, record))

@@ -1,6 +1,6 @@
 """Finds many literals in one pass over a text, ignoring letter case and which delimiter is used."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from manydoor._redaction.literal_search import Hit, PortableSearch, Search, accelerated_search
 
@@ -22,22 +22,25 @@ class Triggers:
         self._portable: Search | None = None
         self._short_searches = 0
 
-    def find(self, text: str) -> list[Hit]:
-        """Every occurrence, overlapping ones too, in the order of their ends."""
+    def find(self, text: str) -> Iterable[list[Hit]]:
+        """Every occurrence, overlapping ones too, in the order of their ends. They come in batches."""
         is_long = len(text) > _LONG_TEXT
         search = self._searches.get(is_long) or self._choose_search(is_long)
         # The end of the text ends a name as a delimiter does.
         if len(text) <= _CHUNK:
-            return search(_folded(text) + b":")
-        # In chunks, the copies stay in the processor's cache, which is faster than copying the whole text.
-        hits = []
+            hits = search(_folded(text) + b":")
+            return (hits,) if hits else ()
+        return self._find_in_chunks(text, search)
+
+    def _find_in_chunks(self, text: str, search: Search) -> Iterator[list[Hit]]:
+        # The copies stay in the processor's cache, and other threads get their turn.
         for start in range(0, len(text), _CHUNK):
             overlap = min(start, self._longest)
             chunk = text[start - overlap : start + _CHUNK]
             found = search(_folded(chunk if start + _CHUNK < len(text) else chunk + ":"))
             shift = start - overlap
-            hits += [(index, first + shift, end + shift) for index, first, end in found if end > overlap]
-        return hits
+            if hits := [(index, first + shift, end + shift) for index, first, end in found if end > overlap]:
+                yield hits
 
     def _choose_search(self, is_long: bool) -> Search:
         # For the few short texts of a command, loading the accelerator costs more than it saves.

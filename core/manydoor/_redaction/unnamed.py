@@ -5,19 +5,25 @@ Each rule is one pass in C over a text that has its telling character.
 
 from collections.abc import Iterator
 from functools import cache
+from itertools import chain
 
 from manydoor._redaction.examples import is_example, is_form
 from manydoor._redaction.names import LETTERS_AND_DIGITS
 from manydoor._redaction.programs import is_packed_data, is_used_as_identifier
-from manydoor._redaction.spans import Span, compiled, matches_from
+from manydoor._redaction.spans import Span, compiled
+from manydoor._redaction.stretches import STRETCH, matches, matches_from
 from manydoor._redaction.values import ALWAYS, IF_GENERATED, STRONG, is_secret, password_likeness
+from manydoor._redaction.work import spend
 
 _URL_PASSWORD = r"""(?x)://(?:
     (?P<user>[^\s/:?\#"\[\\]{0,128}+) : (?!\d{1,5}[/?\#,)'"\s])
         (?P<secret> [^\s/"]{1,2048}(?=@[\w\[$%{/-]) | [^\s":]{1,128}(?=@[\w\[]) )
   | (?P<token>[A-Za-z\d]{20,256}+):?(?:x-oauth-basic)?@
 )"""
+SYMBOLS = "!#"
 _STRETCH = 2048
+_LONGEST_LOGIN = 2200
+_STEPS_FOR_A_PASSWORD = 10
 _LONGEST_PASSWORD = 32
 _PASSWORD_CHARACTERS = LETTERS_AND_DIGITS + LETTERS_AND_DIGITS.upper() + "!#$@_-"
 _UNMISTAKABLE = r"""(?x) (?<![^\s"'`:>=\[]) (?=[A-Z][\w!\#$@-]*[a-z]{2})
@@ -34,9 +40,9 @@ def url_passwords(text: str) -> Iterator[Span]:
         # Whole lines around each `@`, and enough of them at a time that Python's loop costs nothing.
         start = max(end, text.rfind("\n", end, at))
         end = text.find("\n", at + _STRETCH) + 1 or len(text)
-        if text.find("://", start, end) < 0:
+        if end - start <= STRETCH and text.find("://", start, end) < 0:
             continue
-        for url in compiled(_URL_PASSWORD).finditer(text, start, end):
+        for url in matches(_URL_PASSWORD, text, _LONGEST_LOGIN, start, end):
             if url["token"] and is_secret(url["token"], IF_GENERATED):
                 yield url.span("token")
             elif url["secret"] and is_secret(url["secret"], ALWAYS):
@@ -47,7 +53,8 @@ def url_passwords(text: str) -> Iterator[Span]:
 
 def unmistakable_passwords(text: str) -> Iterator[Span]:
     """Each word that can hardly be anything but a password, such as `Harb0ur!x`, though nothing names it."""
-    for position in symbols_near_digits(text):
+    for position in chain.from_iterable(symbols_near_digits(text, symbol) for symbol in SYMBOLS):
+        spend(_STEPS_FOR_A_PASSWORD)
         before = text[max(0, position - _LONGEST_PASSWORD) : position]
         start = position - len(before) + len(before.rstrip(_PASSWORD_CHARACTERS))
         word = compiled(_UNMISTAKABLE).match(text, start)
@@ -58,10 +65,9 @@ def unmistakable_passwords(text: str) -> Iterator[Span]:
             yield word.span()
 
 
-def symbols_near_digits(text: str) -> Iterator[int]:
-    """The position of each `!` or `#` in a word that also has a digit."""
-    for symbol in "!#":
-        yield from matches_from(symbol, _symbol_near_digit(symbol), text)
+def symbols_near_digits(text: str, symbol: str) -> Iterator[int]:
+    """The position of each such symbol in a word that also has a digit."""
+    return matches_from(symbol, _symbol_near_digit(symbol), text)
 
 
 @cache

@@ -19,9 +19,8 @@ STRONG = 3  # H4rbour, Harbour#24
 WINDOW = 256
 
 # What comes before the credential in an Authorization header.
-SCHEME = r"""(?ix)
-    (?:bearer|basic|token|digest|negotiate|ntlm|api-?key|bot|jwt|oauth|dpop|sso?ws|key|aws4-[\w-]{1,20})
-    (?:[ ]+|$)"""
+SCHEMES = r"bearer|basic|token|digest|negotiate|ntlm|api-?key|bot|jwt|oauth|dpop|sso?ws|key|aws4-[\w-]{1,20}"
+SCHEME = rf"(?i)(?:{SCHEMES})(?: +|$)"
 
 _MASK = r"\s*|\W{1,2}|[*•.?#: _-]+|[xX.:-]{3,}"
 _STATE = r"""(?ix) (?:[\[<(]|[_*]{1,3})?
@@ -100,6 +99,7 @@ _LOCATION = r"(?:https?:/|~|\.\.?)?(?:/[A-Za-z.][\w.-]*){2,}/?|[\w./-]+\.(?:pem|
 _EMAIL = r"[\w.+-]+@[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}"
 _DIGEST = r"(?i:sha\d+|md5|h1)[:-][\w+/=]{20,}"
 _UUID = r"(?i)[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}"
+_UUID_LENGTH = 36
 _NUMBER = r"""(?x) 0[xX][\da-fA-F]{1,16}[uUlL]* | \d+\.[a-z]+ | \d{4}_[a-z\d_]+
   | [\d.,:%/_-]{1,20} (?:[a-z]{1,2}|[LU]{1,3}|[^\x00-\x7f]{1,3})?  # with a unit in any script"""
 # Digits that belong to a technical term, and so say nothing about a secret.
@@ -131,12 +131,38 @@ _SYMBOL_BETWEEN_WORDS = r"[a-z](?:[!@][A-Za-z]|#[A-Z][a-z]+$)"  # but not `Class
 _PASSWORD_SYMBOL = r"[!#$%&*@^?~]"
 _DIGIT_FOR_A_LETTER = r"[A-Za-z][013457]{1,2}[a-z]|[a-z][013457][A-Z_-]"
 
+# Each character stands for its kind, so that the changes from one kind to another can be counted.
+_KINDS = bytes.maketrans(
+    bytes([*range(ord("a"), ord("z") + 1), *range(ord("A"), ord("Z") + 1), *b"0123456789"]),
+    b"a" * 26 + b"A" * 26 + b"0" * 10,
+)
+_CHANGES_OF_KIND = (b"aA", b"AAa", b"a0", b"A0", b"0a", b"0A")
+_LONGEST_AVERAGE_OF_RANDOM = 3
+# One long word, but no number, digest, scheme, UUID or elided example.
+_MAY_BE_RANDOM = r"""(?ax) (?! 0[xX] | \d{4}_ | (?i:sha\d|md5|h1-|aws4) | \w{8}-\w{4}- | [\w-]{0,12}?[xX]{6} )
+    (?=[\w-]{0,24}?[A-Za-z\d]{10}) [A-Za-z\d][\w-]{15,}+"""
+
+
+def is_plainly_random(value: str) -> bool:
+    """Whether it is a long word that changes between digits, small letters and capitals as no name does.
+
+    This quick test settles most generated values.
+    """
+    if not compiled(_MAY_BE_RANDOM).fullmatch(value):
+        return False
+    kinds = value.encode().translate(_KINDS)
+    return sum(map(kinds.count, _CHANGES_OF_KIND)) * _LONGEST_AVERAGE_OF_RANDOM >= len(value)
+
 
 def is_secret(value: str, certainty: int) -> bool:
     """Whether to hide a value whose name has this certainty."""
     value = value[:WINDOW]
     if certainty == NEVER:
         return False
+    if certainty >= IF_GENERATED and is_plainly_random(value):
+        return True
+    if certainty >= IF_UNGUESSABLE and is_uuid(value):
+        return True
     if certainty == ALWAYS:
         is_location = compiled(_LOCATION).fullmatch(value) and not looks_generated(value)
         return not (is_location or is_placeholder(value) or _is_message(value))
@@ -146,8 +172,8 @@ def is_secret(value: str, certainty: int) -> bool:
         return False
     if certainty == UNLESS_PLAIN:
         found = _could_be_credential(value)
-    elif compiled(_UUID).fullmatch(value):
-        found = certainty == IF_UNGUESSABLE
+    elif is_uuid(value):
+        found = False
     else:
         found = " " not in value and (looks_generated(value) or password_likeness(value) == STRONG)
     return found and not is_public(value) and not is_placeholder(value)
@@ -165,6 +191,8 @@ def is_placeholder(value: str) -> bool:
 
 def looks_generated(value: str) -> bool:
     """Whether some stretch of it changes between digits, small letters and capitals more than words do."""
+    if is_plainly_random(value[:WINDOW]):
+        return True
     return any(map(_is_generated_run, compiled(r"[A-Za-z\d+]{10,}").findall(value[:WINDOW])))
 
 
@@ -190,6 +218,11 @@ def has_odd_digit(value: str) -> bool:
     """Whether it has a digit that is no part of a term such as sha256 or OAuth2."""
     digit = compiled(r"\d").search
     return bool(digit(value) and digit(compiled(_TERM).sub("", value)))
+
+
+def is_uuid(value: str) -> bool:
+    """Whether it is a UUID, with its hyphens."""
+    return len(value) == _UUID_LENGTH and bool(compiled(_UUID).fullmatch(value))
 
 
 def is_class_path(value: str) -> bool:

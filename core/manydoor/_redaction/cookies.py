@@ -1,0 +1,26 @@
+"""Finds the secrets among the cookies of a header."""
+
+from manydoor._redaction.spans import Span, compiled
+from manydoor._redaction.values import ALWAYS, UNLESS_PLAIN, is_secret
+from manydoor._redaction.work import spend
+
+_COOKIE = r""" ?(?P<name>[\w.%\[\]-]{1,96})=(?P<value>"[^"\s;]+"|[^\s;"'\\\x1b]*)(?P<more>;?)"""
+_SESSION_COOKIE = r"(?i)sess|sid|token|auth"
+_COOKIE_ATTRIBUTES = ("path", "domain", "expires", "max-age", "samesite", "priority")
+_STEPS_FOR_A_COOKIE = 15
+
+
+def secret_cookies(text: str, start: int) -> tuple[list[Span], int]:
+    """The secret values of the cookies at `start`, and where the cookies end. With none, that is `start`."""
+    spans, position = [], start
+    while cookie := compiled(_COOKIE).match(text, position):
+        spend(_STEPS_FOR_A_COOKIE, cookie.end())
+        value = cookie["value"].rstrip(",)}")
+        is_attribute = position > start and cookie["name"].lower() in _COOKIE_ATTRIBUTES
+        certainty = ALWAYS if compiled(_SESSION_COOKIE).search(cookie["name"]) else UNLESS_PLAIN
+        if not is_attribute and is_secret(value.strip('"'), certainty):
+            spans.append((cookie.start("value"), cookie.start("value") + len(value)))
+        position = cookie.end()
+        if not cookie["more"]:
+            break
+    return spans, position
