@@ -8,7 +8,7 @@ from manydoor._model.errors import Failure, Unknown
 from manydoor._model.folders import CORE_FOLDER
 from manydoor._model.plugin import DefinitionError
 from manydoor._model.rendering import encodable, printable
-from manydoor._redaction import Redactor
+from manydoor._redaction import Redactor, TooCostly
 from manydoor._runtime.threads import Crash
 
 _LONGEST_MESSAGE = 8000
@@ -25,6 +25,10 @@ def as_failure(error: BaseException, name: str, redactor: Redactor) -> Failure:
     error = _innermost(error)
     if isinstance(error, DefinitionError):
         error = Failure(str(error), "unavailable")
+    if isinstance(error, TooCostly):
+        return Failure(
+            f"The result of {name} cannot be checked for secrets: {error}. Ask for less.", "too_large"
+        )
     if not isinstance(error, Failure):
         reference = _log_traceback(error, name, redactor)
         return Failure(

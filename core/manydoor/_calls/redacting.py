@@ -5,7 +5,7 @@ from typing import Any
 
 from manydoor._model.reply import Reply
 from manydoor._model.spec import Spec
-from manydoor._redaction import Redactor
+from manydoor._redaction import Redactor, refusing
 from manydoor._schema.results import Encoded
 
 
@@ -18,6 +18,8 @@ def make_reply(
     """
     if spec.reveals_secrets:
         return Reply(spec, encoded.value, encoded.json, encoded.is_content, 0, encoded.content)
+    # A result that is too costly to check fails the call, since a notice in its place could pass for data.
+    redactor, sparing = refusing(redactor), sparing and refusing(sparing)
     # The text that a read-only tool returns is a file's or a log's, whatever its form.
     for_text = sparing if sparing and spec.writes else redactor
     value, count = encoded.value, 0
