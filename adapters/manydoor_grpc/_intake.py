@@ -127,7 +127,11 @@ class Intake:
         return raw
 
     async def _wait_for_slot(self, peer: str) -> bool:
-        """Return True with a slot, or False if the request is presumed to be large."""
+        """Return True with a slot, or False if the request is presumed to be large.
+
+        Raises:
+            asyncio.CancelledError: The caller gave up. A slot that had just come is passed on.
+        """
         turn: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
         line = self._waiting_regulars if peer in self._regulars else self._waiting_others
         line[turn] = peer

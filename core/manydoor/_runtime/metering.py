@@ -20,7 +20,8 @@ _SCALAR_BYTES = 8
 _MOST_VALUES_SAMPLED = 64
 _ITEMS_SAMPLED = 2  # The items of a list are alike, unlike the fields of an object.
 _NOT_STARTED = object()
-_DROPPED = object()
+DROPPED = object()
+"""Stands in for a result that there was no room to keep."""
 
 
 class LargeResult(NamedTuple):
@@ -70,7 +71,7 @@ class Meter:
         """
         while (result := await start(function)) is _NOT_STARTED:
             await self.wait_to_start()
-        if result is _DROPPED:
+        if result is DROPPED:
             raise self._loss()
         if self._result_bytes > LARGE_BYTES:
             await self._wait_to_reply()
@@ -78,15 +79,15 @@ class Meter:
 
     def call(self, function: Callable[[], Any]) -> Any:
         """Call a sync function for `run`, on its thread. Raises what it raises."""
-        return _NOT_STARTED if self._room_needed() else self._counted(function())
+        return _NOT_STARTED if self._room_needed() else self.count(function())
 
     async def call_async(self, function: Callable[[], Awaitable[Any]]) -> Any:
         """Call an async function for `run`, in its task. Raises what it raises."""
-        return _NOT_STARTED if self._room_needed() else self._counted(await function())
+        return _NOT_STARTED if self._room_needed() else self.count(await function())
 
     async def finish(self, encoded: Encoded) -> None:
         """Take room for the result's true size. Raises `Failure` if there is none."""
-        if self._counted(encoded) is _DROPPED:
+        if self.count(encoded) is DROPPED:
             raise self._loss()
         if self._result_bytes > LARGE_BYTES:
             await self._wait_to_reply()
@@ -105,7 +106,8 @@ class Meter:
         is_likely = latest.arguments == self._arguments or hold.budget.is_overdrawn
         return latest.size if is_likely else 0
 
-    def _counted(self, result: Any) -> Any:
+    def count(self, result: Any) -> Any:
+        """Count a result, on any thread. Returns it, or `DROPPED` if it cannot be kept."""
         size = _estimate(result)
         self._result_bytes = size
         if size <= LARGE_BYTES:
@@ -114,7 +116,7 @@ class Meter:
         size = self._result_bytes = min(size, self._hold.budget.limits.message_bytes)
         if size > max(self._request_bytes, LARGE_BYTES):
             self._history[self._spec.name] = LargeResult(size, self._arguments)
-        return result if self._hold.join_backlog(size) else _DROPPED
+        return result if self._hold.join_backlog(size) else DROPPED
 
     async def _wait_to_reply(self) -> None:
         # `unavailable` invites a retry, which would make the same changes again.

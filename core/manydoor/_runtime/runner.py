@@ -14,7 +14,7 @@ from manydoor._model.errors import Failure
 from manydoor._model.gathering import gather
 from manydoor._runtime.django import await_as_request
 from manydoor._runtime.encoding import encode_here
-from manydoor._runtime.metering import Meter
+from manydoor._runtime.metering import DROPPED, Meter
 from manydoor._runtime.state import States
 from manydoor._runtime.threads import Outcome, Threads, result_of, settle
 
@@ -88,7 +88,7 @@ class Runner:
         call.keywords.update(keywords)
         if capability.is_async:
             return await self._run_async(call, meter)
-        call = partial(self._call_sync, call, capability, context, encode)
+        call = partial(self._call_sync, call, capability, context, encode, meter)
         if meter:
             result = await meter.run(self._threads.run, partial(meter.call, call))
         else:
@@ -148,14 +148,21 @@ class Runner:
             task.cancel()
 
     def _call_sync(
-        self, call: Callable[[], Any], capability: Capability, context: Context, encode: bool
+        self,
+        call: Callable[[], Any],
+        capability: Capability,
+        context: Context,
+        encode: bool,
+        meter: Meter | None,
     ) -> Any:
         """Do all that may block: make the call, exhaust an iterator that it returns, and encode."""
         result = call()
         if isinstance(result, Iterator):
             until_cancelled = takewhile(lambda _: not context.cancelled, result)
             result = gather(until_cancelled, self._limits)
-        if encode and not inspect.iscoroutine(result):
+        if meter:  # Before encoding, for which many large results may be waiting their turn.
+            result = meter.count(result)
+        if encode and result is not DROPPED and not inspect.iscoroutine(result):
             results = [result]
             del result
             return encode_here(capability, results)
