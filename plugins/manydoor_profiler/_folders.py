@@ -1,7 +1,9 @@
 """The profiler's folders in a project: who owns them, and what they lie on."""
 
 import os
+from collections.abc import Iterable
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 from manydoor.toolkit import data_dir
@@ -19,18 +21,21 @@ def make_folder(root: Path, name: str) -> Path:
     data = data_dir(root)
     folder = data / name
     folder.mkdir(exist_ok=True)
-    give_to_owner(root, data, data / ".gitignore", folder)
+    # The app's snapshots are in there too.
+    give_to_owner(root, chain([data], data.rglob("*")))
     return folder
 
 
-def give_to_owner(root: Path, *paths: Path) -> None:
+def give_to_owner(root: Path, paths: Iterable[Path]) -> None:
     """Give what root has made to the project's owner, who could otherwise neither read nor delete it."""
     if not hasattr(os, "geteuid") or os.geteuid() != 0:
         return
     project = root.stat()
+    if project.st_uid == 0:
+        return
     for path in paths:
         with suppress(OSError):  # A shared folder may have no owners to change.
-            if path.lstat().st_uid == 0 and project.st_uid != 0:
+            if path.lstat().st_uid == 0:
                 os.chown(path, project.st_uid, project.st_gid, follow_symlinks=False)
 
 

@@ -166,7 +166,7 @@ class Writer:
             db = sqlite3.connect(self._path, timeout=2, check_same_thread=False, isolation_level="IMMEDIATE")
             try:
                 # SQLite gives its journal the owner of the database, so this comes first.
-                give_to_owner(self._root, lock, self._path)
+                give_to_owner(self._root, [lock, self._path])
                 _migrate(db, self._path)
             except BaseException:
                 db.close()

@@ -19,11 +19,11 @@ MAX_LOGS = 20
 MAX_FILE_BYTES = 4 * 1024 * 1024
 
 _MAX_BACKLOG_BYTES = 4 * 1024 * 1024
-_BATCH_BYTES = 32 * 1024
+_BATCH_BYTES = 64 * 1024
 _GATHER_SECONDS = 0.05
 _CLOSING_SECONDS = 1.0
 # The thread that copies the output shares Python's lock, so redaction rests for longer than it works.
-_REST_PER_SECOND_OF_WORK = 3
+_REST_PER_SECOND_OF_WORK = 5
 _TAIL_CHARACTERS = 8000
 
 
@@ -58,7 +58,7 @@ class LogFile:
 
         path = make_folder(self._root, "logs") / self._name
         file = path.open("ab", buffering=0)
-        give_to_owner(self._root, path)
+        give_to_owner(self._root, [path])
         with suppress(OSError):  # Some network folders have no locks.
             fcntl.flock(file, fcntl.LOCK_SH)
         with suppress(FileNotFoundError):  # Another run is dropping them.
@@ -109,6 +109,8 @@ class OutputLog:
 
     def add(self, stream: int, data: bytes) -> None:
         """Queue some output of a stream, which any number may stand for."""
+        if not data:
+            return
         with self._lock:
             self._backlog.append((stream, data))
             self._backlog_bytes += len(data)
@@ -126,7 +128,7 @@ class OutputLog:
         deadline = time.monotonic() + _CLOSING_SECONDS
         while self._store_batch():
             if time.monotonic() > deadline:
-                self._skip_to_last(_BATCH_BYTES)
+                self._skip_to_last(2 * _BATCH_BYTES)
         if not streams_go_on:
             self._store("".join(cleaner.flush() for cleaner in self._cleaners.values()))
         self._file.close()
@@ -143,29 +145,29 @@ class OutputLog:
                 return
 
     def _skip_to_last(self, size: int) -> None:
-        while self._backlog_bytes > size:
-            stream, data = self._take(self._backlog_bytes - size)
+        while self._backlog_bytes > size and len(self._backlog) > 1:
+            stream, data = self._take()
             self._skipped_bytes[stream] += len(data)
 
-    def _take(self, size: int) -> tuple[int, bytes]:
-        """Take up to `size` of the oldest bytes, all of one stream."""
-        stream = self._backlog[0][0]
-        taken = bytearray()
-        while self._backlog and self._backlog[0][0] == stream and len(taken) < size:
-            data = self._backlog.popleft()[1]
-            room = size - len(taken)
-            taken += data[:room]
-            if len(data) > room:
-                self._backlog.appendleft((stream, data[room:]))
-        self._backlog_bytes -= len(taken)
-        return stream, bytes(taken)
+    def _take(self) -> tuple[int, bytes]:
+        stream, data = self._backlog.popleft()
+        self._backlog_bytes -= len(data)
+        return stream, data
+
+    def _take_batch(self) -> tuple[int, bytes]:
+        """Take the oldest output, and what follows it on the same stream."""
+        stream, data = self._take()
+        batch = bytearray(data)
+        while self._backlog and self._backlog[0][0] == stream and len(batch) < _BATCH_BYTES:
+            batch += self._take()[1]
+        return stream, bytes(batch)
 
     def _store_batch(self) -> bool:
         """Store the oldest output, and return whether there was any."""
         with self._lock:
             if not self._backlog:
                 return False
-            stream, data = self._take(_BATCH_BYTES)
+            stream, data = self._take_batch()
             skipped, self._skipped_bytes = self._skipped_bytes, defaultdict(int)
         for skipped_stream, size in skipped.items():
             self._cleaners[skipped_stream].skip()

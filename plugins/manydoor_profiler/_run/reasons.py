@@ -11,6 +11,7 @@ from manydoor_profiler._folders import access_problem
 from manydoor_profiler._run import container, servers
 from manydoor_profiler._run.settling import count, wait_for_request
 
+_START_SERVER = "Start the server with: manydoor run -- COMMAND"
 _MAX_NOTES = 3
 _MAX_NOTE_BYTES = 1000
 # A file's time comes from a coarser clock than `time.time`.
@@ -54,8 +55,7 @@ def _about_server(root: Path, port: int, since: float) -> list[str]:
 
     server = servers.server_at(port)
     if server is None:
-        start = "Start the server with: manydoor run -- COMMAND"
-        return [f"No request was recorded, and nothing listens on port {port}. {start}"]
+        return [f"No request was recorded, and nothing listens on port {port}. {_START_SERVER}"]
     if server.project == root or (server.project and server.is_in_container):
         if wait_for_request(root, since):
             return []
@@ -69,11 +69,11 @@ def _about_server(root: Path, port: int, since: float) -> list[str]:
         project = shlex.quote(str(server.project))
         return [f"The server on port {port} records into another project. Add: --project {project}"]
     unrecorded = f"The server on port {port} is not recorded."
-    if server.is_in_container:
+    may_be_in_container = server.pid is None and container.uses_containers(root)
+    if server.is_in_container or may_be_in_container:
         return [f"{unrecorded} {container.advice(root)}", *_notes_since(root, server.started)]
     if server.pid is None:
-        restart = f"{unrecorded} Start it with: manydoor run -- COMMAND"
-        return [restart, container.advice(root)] if container.uses_containers(root) else [restart]
+        return [f"The server on port {port} is another user's, and stored no request here. {_START_SERVER}"]
     start = f"manydoor run -- {shlex.join(server.command)}"
     if server.folder != os.getcwd():
         start = f"cd {shlex.quote(str(server.folder))} && {start}"
@@ -93,7 +93,7 @@ def _why_nothing(root: Path, command: Sequence[str]) -> str:
     if re.search(_SETS_PYTHONPATH, text):
         return "The command replaces PYTHONPATH, which loads the recorder. Set it before `manydoor run`."
     if servers.is_http_client(command):
-        reason = f"No server that records into {root} got a request. Start it with: manydoor run -- COMMAND"
+        reason = f"No server that records into {root} got a request. {_START_SERVER}"
     else:
         reason = (
             "No process of Python 3.11 or later did work that is recorded. A Python is out of reach if it is "

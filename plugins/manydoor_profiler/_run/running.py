@@ -12,7 +12,15 @@ from manydoor import Config
 from manydoor_profiler._run.log import OutputLog
 from manydoor_profiler._run.recorded_run import RecordedRun
 from manydoor_profiler._run.signals import Forwarder, end_as
-from manydoor_profiler._run.streams import STDERR, STDOUT, Channel, Relay, own_channels, write_all
+from manydoor_profiler._run.streams import (
+    STDERR,
+    STDOUT,
+    Channel,
+    Relay,
+    TerminalChannel,
+    own_channels,
+    write_all,
+)
 
 # Python's default of 5 ms would hold the output up for that long whenever another thread is busy.
 _SWITCH_SECONDS = 0.0005
@@ -52,6 +60,9 @@ def run_recorded(config: Config, command: Sequence[str], watches: Sequence[str])
 def _start(
     command: Sequence[str], environment: dict[str, str], channels: dict[int, Channel]
 ) -> "subprocess.Popen[bytes]":
+    if any(isinstance(channel, TerminalChannel) for channel in channels.values()):
+        # A pager would wait for keys on its stderr's terminal, which carries only output.
+        environment = environment | dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER"), "cat")
     writers = {descriptor: channel.writer for descriptor, channel in channels.items()}
     # Other descriptors stay open, since make and socket activation pass theirs down.
     return subprocess.Popen(

@@ -9,9 +9,11 @@ from manydoor_profiler._run.log import OutputLog
 
 STDOUT, STDERR = 1, 2
 
-_READ_BYTES = 256 * 1024
+_PIPE_BYTES = 1024 * 1024
+_READ_BYTES = 64 * 1024
+_GATHER_SECONDS = 0.002
 # More than a pipe holds. What comes after that much is a daemon's, and not the command's.
-_MAX_BYTES_AFTER_EXIT = 2 * 1024 * 1024
+_MAX_BYTES_AFTER_EXIT = 2 * _PIPE_BYTES
 
 
 def write_all(descriptor: int, data: bytes) -> None:
@@ -30,10 +32,18 @@ class Channel:
     def __init__(self, destination: int | None) -> None:
         self.destination = destination
         self.is_in_mid_line = False
+        self.is_roomy = False
         self.reader, self.writer = self._open()
 
     def _open(self) -> tuple[int, int]:
-        return os.pipe()
+        import fcntl
+
+        reader, writer = os.pipe()
+        # A large pipe lets the command write on while this process is busy. Only Linux has one.
+        with suppress(AttributeError, OSError):
+            fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+            self.is_roomy = True
+        return reader, writer
 
     def read(self) -> bytes:
         """Return what is there, or nothing once every writer has gone."""
@@ -65,9 +75,6 @@ class TerminalChannel(Channel):
         termios.tcsetattr(writer, termios.TCSANOW, modes)
         termios.tcsetwinsize(writer, termios.tcgetwinsize(self._terminal))
         self._modes = termios.tcgetattr(writer)
-        # A pager that cannot open its stderr's terminal for reading takes its keys from /dev/tty.
-        with suppress(OSError):
-            os.fchmod(writer, 0o200)
         return reader, writer
 
     def write(self, data: bytes) -> None:
@@ -152,12 +159,15 @@ class Relay:
                 self._copy(reader)
 
     def _copy_until_woken(self) -> None:
+        can_gather = all(channel.is_roomy for channel in self._open.values())
         while self._open:
             ready = select.select([*self._open, self._wake_reader], [], [])[0]
             if self._wake_reader in ready:
                 return
-            for reader in ready:
-                self._copy(reader)
+            sizes = [self._copy(reader) for reader in ready]
+            if can_gather and max(sizes) < _READ_BYTES:
+                # Waking for each of many small writes would cost more than the writes do.
+                select.select([self._wake_reader], [], [], _GATHER_SECONDS)
 
     def _copy(self, reader: int) -> int:
         channel = self._open[reader]
