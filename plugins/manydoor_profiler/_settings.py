@@ -1,15 +1,16 @@
 """The `[plugins.profiler]` table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from manydoor import Config
 from manydoor.toolkit import expand_variables
 
 
-@dataclass(frozen=True)
 class Settings:
-    """What is recorded, and how much of it is kept."""
+    """What is recorded, and how much of it is kept.
+
+    The plugin makes a dataclass of it. The recorder does not, which spares each recorded process the import.
+    """
 
     max_megabytes: float = 100
     """Past this size the oldest profiles are dropped."""
@@ -26,4 +27,8 @@ class Settings:
     def of(cls, config: Config) -> "Settings":
         """Read the settings inside an app, where pydantic may be missing. Raises `ValueError`."""
         table = expand_variables(config.plugins.get("profiler", {}), templates=True)
-        return cls(float(table.get("max_megabytes", cls.max_megabytes)), table.get("ignore", cls.ignore))
+        settings = cls()
+        settings.max_megabytes = float(table.get("max_megabytes", cls.max_megabytes))
+        settings.ignore = table.get("ignore", cls.ignore)
+        settings.__post_init__()
+        return settings

@@ -4,6 +4,7 @@ import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -26,7 +27,7 @@ plugin = Plugin(
         "line behind its exception or repeated queries, and profiler_compare shows whether a fix worked."
     ),
     skills="skills",
-    settings=Settings,
+    settings=dataclass(Settings),
 )
 
 _SETUP = """\

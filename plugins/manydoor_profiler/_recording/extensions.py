@@ -3,8 +3,9 @@
 import json
 import os
 from functools import cache, partial
+from importlib import import_module
+from operator import attrgetter
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 
 from manydoor import Config, Redactor, load_config
@@ -50,7 +51,7 @@ def install_collectors() -> None:
 def add_collector(target: str) -> None:
     """Make the collector `module:Class`, and install it when its library is imported."""
     with guard(f"load the collector {target}"):
-        collector: Collector = resolve_name(target)()
+        collector: Collector = _load(target)()
         when_imported(collector.requires or "sys", partial(_install, collector))
 
 
@@ -58,7 +59,13 @@ def run_startup_hooks(application: object, name: str, config: Config, redactor: 
     """Tell each start-up hook of an app that has started. A failure is only logged."""
     for target in _entry_points(STARTUP_HOOKS):
         with guard(f"run the start-up hook {target}"):
-            resolve_name(target)(application, name=name, config=config, redactor=redactor)
+            _load(target)(application, name=name, config=config, redactor=redactor)
+
+
+def _load(target: str) -> Any:
+    # `pkgutil.resolve_name` does the same, but adds milliseconds to the start of each recorded process.
+    module, _, attribute = target.partition(":")
+    return attrgetter(attribute)(import_module(module))
 
 
 def _install(collector: Collector) -> None:

@@ -1,10 +1,7 @@
 """Keep a fault in the profiler from failing the app's request."""
 
-import logging
-
 LOGGER_NAME = "manydoor_profiler"
 
-_log = logging.getLogger(LOGGER_NAME)
 _reported: set[tuple[str, type]] = set()
 
 
@@ -25,5 +22,8 @@ class guard:
             return False
         if (self._task, kind) not in _reported:
             _reported.add((self._task, kind))
-            _log.warning("Manydoor's profiler could not %s: %s", self._task, error, exc_info=error)
+            import logging
+
+            log = logging.getLogger(LOGGER_NAME)
+            log.warning("Manydoor's profiler could not %s: %s", self._task, error, exc_info=error)
         return True

@@ -1,6 +1,5 @@
 """What is gathered for one profile, and the interface of the collectors that gather it."""
 
-import inspect
 import os
 import sys
 import threading
@@ -202,6 +201,8 @@ class Recording:
         return redacted
 
     def _describe_handler(self, handler: Any) -> str | None:
+        import inspect
+
         target = inspect.unwrap(getattr(handler, "view_class", handler))
         if code := getattr(target, "__code__", None):
             file = self.sites.app_file(code.co_filename)

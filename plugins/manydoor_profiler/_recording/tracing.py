@@ -1,7 +1,6 @@
 """Recording the calls of a library that has no hook of its own."""
 
 import functools
-import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -68,5 +67,7 @@ def trace(
             outcome["result"] = await original(*args, **kwargs)
         return outcome["result"]
 
-    wrapper = call_async if inspect.iscoroutinefunction(original) else call
+    from inspect import iscoroutinefunction  # A small script traces nothing, and must start quickly.
+
+    wrapper = call_async if iscoroutinefunction(original) else call
     setattr(owner, method, functools.wraps(original)(wrapper))

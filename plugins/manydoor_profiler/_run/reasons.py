@@ -104,9 +104,8 @@ def _why_nothing(root: Path, command: Sequence[str]) -> str:
 
 def _first_line(program: str) -> str:
     """Return a script's `#!` line, which may hold Python's flags."""
-    import shutil
-
-    with suppress(OSError), open(shutil.which(program) or program, "rb") as file:
-        if file.read(2) == b"#!":
-            return file.readline(200).decode(errors="replace")
+    folders = [os.curdir] if os.sep in program else os.get_exec_path()
+    for folder in folders:
+        with suppress(OSError), open(os.path.join(folder, program), "rb") as file:
+            return file.readline(200).decode(errors="replace") if file.read(2) == b"#!" else ""
     return ""
