@@ -11,7 +11,7 @@ from contextlib import contextmanager
 import pytest
 
 from tests.plugins.profiler.running import RUN, logged, run, started
-from tests.waiting import ends, eventually
+from tests.waiting import ends
 
 # With -S the command is not recorded, which these tests do not need.
 PYTHON = [sys.executable, "-S", "-u", "-c"]
@@ -117,6 +117,7 @@ def test_the_command_has_a_terminal_with_its_size_prompts_and_ctrl_c(project):
     script = """
 import getpass, os, signal
 print("\\x1b[31mttys\\x1b[0m", *map(os.isatty, range(3)), os.get_terminal_size().columns)
+input()
 print("got", len(getpass.getpass("key? ")))
 while os.get_terminal_size().columns != 50:
     pass
@@ -125,7 +126,8 @@ signal.pause()
 """
     with in_terminal(project, *RUN, "--", *PYTHON, script) as (terminal, process):
         terminal.expect(b"\x1b[31mttys\x1b[0m True True True 91\r\n")
-        eventually(lambda: not termios.tcgetattr(terminal.keyboard)[3] & termios.ECHO)
+        terminal.type(b"\n")
+        terminal.expect(b"key? ")
         terminal.type(b"abc\n")
         terminal.expect(b"got 3\r\n")
         termios.tcsetwinsize(terminal.keyboard, (30, 50))
