@@ -8,10 +8,11 @@ import sys
 import termios
 from contextlib import contextmanager
 
+import psutil
 import pytest
 
 from tests.plugins.profiler.running import RUN, logged, run, started
-from tests.waiting import ends
+from tests.waiting import ends, eventually
 
 # With -S the command is not recorded, which these tests do not need.
 PYTHON = [sys.executable, "-S", "-u", "-c"]
@@ -139,13 +140,14 @@ signal.pause()
 
 
 def test_ctrl_z_and_fg_work_in_a_shell(project):
-    with in_terminal(project, "bash", "--norc", "-i", "+o", "history") as (terminal, _):
+    with in_terminal(project, "bash", "--norc", "-i", "+o", "history") as (terminal, shell):
         terminal.type(f"{' '.join(RUN)} -- sh -c 'echo re$((0))dy; read a; echo got $a'\n".encode())
         terminal.expect(b"re0dy")
         terminal.type(b"\x1a")
         terminal.expect(b"Stopped")
+        job = psutil.Process(shell.pid).children(recursive=True)
+        eventually(lambda: all(process.status() == psutil.STATUS_STOPPED for process in job))
         terminal.type(b"fg\n")
-        terminal.expect(b"echo got $a'")
-        terminal.expect(b"echo got $a'")
+        eventually(lambda: os.tcgetpgrp(terminal.keyboard) != shell.pid)
         terminal.type(b"it\n")
         terminal.expect(b"got it")

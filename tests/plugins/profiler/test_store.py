@@ -143,11 +143,12 @@ def test_another_users_store_is_never_taken_for_an_empty_one(open_folder):
         rows(open_folder)
 
 
-def test_the_report_waits_for_a_running_request_and_then_for_its_job(project, monkeypatch):
+def test_the_report_waits_for_a_running_request_its_background_work_and_its_job(project, monkeypatch):
     now = time.time()
     request = {"kind": "request", "time": now, "ms": 60_000}
     queued = {"redis": {"entries": [{"text": "RPUSH"}]}}
     steps = [
+        lambda: write(project, "a", {"background": {"running": {}}}, state="ok", **{**request, "ms": -1000}),
         lambda: write(
             project, "a", queued, state="ok", **{**request, "ms": (time.time() - now - 0.1) * 1000}
         ),
