@@ -24,7 +24,7 @@ _BYSTANDER = rf"""(?:
   | [\w.:-]{{1,6}}+                                                # too short for a credential
   | (?:[A-Za-z]{{0,9}}+[_.:/-])++ [A-Za-z]{{0,9}}+                    # short words that are joined
 )"""
-_BYSTANDERS = rf"(?x) (?:=(?=\w))? {_GAP}?+ (?: {_BYSTANDER} {_GAP} )*+"
+_BYSTANDERS = rf"(?x) (?:=(?=[\w ]))? {_GAP}?+ (?: {_BYSTANDER} {_GAP} )*+"
 
 
 def skip_bystanders(text: str, start: int, limit: int) -> int:

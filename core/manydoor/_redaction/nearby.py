@@ -118,14 +118,16 @@ def nearby(text: str, mention: Mention, certainty: int) -> list[Span]:
     cue = _cue(mention.name, certainty)
     if not cue:
         return []
-    first_word, limit = _words_after(text, mention.end, cue)
+    start = mention.end - len(mention.name)
+    line_end = text.find("\n", mention.end, mention.end + _REACH_AFTER)
+    # Two quick tests rule out most names. On a short line, skipping its words is the quicker.
+    if line_end < 0 and not _may_have_credential(text, mention, certainty):
+        return []
+    first_word, limit = _words_after(text, mention.end, line_end, cue)
     if first_word >= limit and not _may_be_announced(text, mention, cue, certainty):
         return []
     spend(_STEPS_FOR_A_NAME)
-    start = mention.end - len(mention.name)
-    may_come_first = certainty == ALWAYS or is_password(mention.name)
-    first = max(0, start - _REACH_BEFORE) if may_come_first else mention.end
-    if not _may_have_credential(text[first : mention.end + _REACH_AFTER + _MARGIN]):
+    if line_end >= 0 and not _may_have_credential(text, mention, certainty):
         return []
     if text.startswith(":", mention.end) and compiled(_ARN).search(mention.lead):
         return []
@@ -140,10 +142,9 @@ def nearby(text: str, mention: Mention, certainty: int) -> list[Span]:
     return _before(text, line_start(text, start, _REACH_BEFORE), start) if cue == _PASSWORD else []
 
 
-def _words_after(text: str, name_end: int, cue: int) -> Span:
+def _words_after(text: str, name_end: int, line_end: int, cue: int) -> Span:
     """The stretch after a name that may have its credential. It is empty for most names."""
     limit = name_end + _REACH_AFTER
-    line_end = text.find("\n", name_end, limit)
     if line_end >= 0 and not (
         cue >= _LOGIN and compiled(_CAPITAL_AND_DIGIT).search(text, line_end, limit + _LONGEST_PASSWORD)
     ):
@@ -162,10 +163,14 @@ def _may_be_announced(text: str, mention: Mention, cue: int, certainty: int) -> 
     return certainty >= IF_GENERATED and bool(compiled(_MAY_ANNOUNCE).match(text, end))
 
 
-def _may_have_credential(text: str) -> bool:
-    if compiled(_DIGIT_IN_A_WORD).search(text):
+def _may_have_credential(text: str, mention: Mention, certainty: int) -> bool:
+    _, name, end = mention
+    may_come_first = certainty == ALWAYS or is_password(name)
+    first = max(0, end - len(name) - _REACH_BEFORE) if may_come_first else end
+    around = text[first : end + _REACH_AFTER + _MARGIN]
+    if compiled(_DIGIT_IN_A_WORD).search(around):
         return True
-    cases = text.encode("ascii", "replace").translate(_LETTER_CASES)
+    cases = around.encode("ascii", "replace").translate(_LETTER_CASES)
     return any(map(cases.__contains__, _ODD_CASES))
 
 

@@ -37,6 +37,8 @@ if TYPE_CHECKING:
 _LONGEST_KEY = 64
 _STEPS_FOR_A_HIT = 2
 _STEPS_FOR_A_SHAPE = 15
+_STEPS_FOR_A_FAR_SHAPE = 40
+_STEPS_FOR_A_SECRET = 25
 _CHARACTERS_IN_A_STEP = 50
 _CAMEL_CASE_WITH_VALUE = r"""[A-Za-z][a-z]{1,16}+[A-Z]\w{1,32}+(?=\\?["']? ?[:=])"""
 
@@ -140,7 +142,8 @@ class Scanner:
         if lacks_options(shape, text, start):
             return start
         found, end = shape_at(text, start, shape)
-        spend(_STEPS_FOR_A_SHAPE, end)
+        steps = _STEPS_FOR_A_FAR_SHAPE if shape in FAR_REACHING else _STEPS_FOR_A_SHAPE
+        spend(steps + len(found) * _STEPS_FOR_A_SECRET, end)
         findings.add(found)
         if shape in FAR_REACHING:
             findings.doubts.append((start, end))

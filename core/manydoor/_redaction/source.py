@@ -17,7 +17,13 @@ from manydoor._redaction.programs import (
     part_at,
 )
 from manydoor._redaction.spans import Span, compiled, line_start
-from manydoor._redaction.values import WINDOW, has_odd_digit, looks_generated, password_likeness
+from manydoor._redaction.values import (
+    WINDOW,
+    has_odd_digit,
+    is_plainly_random,
+    looks_generated,
+    password_likeness,
+)
 
 _REACH = 80
 
@@ -130,10 +136,13 @@ def is_column_of_code(text: str, span: Span) -> bool:
 def _is_plainly_a_literal(text: str, span: Span) -> bool:
     """Whether it stands as in `a=b c=d`, or is quoted and random. A log can have thousands of either."""
     start, end = span
-    if not text[start:end].isalnum():
+    value = text[start:end][:WINDOW]
+    if text[start - 1] in "=\"'" and is_plainly_random(value):
+        return True
+    if not value.isalnum():
         return False
     if _is_quoted(text, span):
-        return bool(compiled(_SCATTERED_DIGITS).match(text, start, end))
+        return bool(compiled(_SCATTERED_DIGITS).match(text, start, min(end, start + WINDOW)))
     return text[start - 1] == "=" and text[end : end + 1] in " \n"
 
 
