@@ -3,6 +3,7 @@
 import mmap
 import os
 import struct
+import tempfile
 from hashlib import blake2b
 
 # A caller's digest, the calls that the caller has spent, and when they were counted. Zeros are a full bucket.
@@ -14,8 +15,12 @@ _TABLE_BYTES = _ROWS * _ROW_BYTES
 
 
 def make_shared_counts() -> int:
-    """Return the descriptor of a table in memory, for the `RateLimit` of each worker. It needs Linux."""
-    descriptor = os.memfd_create("manydoor-rate")
+    """Return the descriptor of a table with no name, for the `RateLimit` of each worker."""
+    if hasattr(os, "memfd_create"):
+        descriptor = os.memfd_create("manydoor-rate")
+    else:  # A Python that was built for an old glibc, as conda-forge's is, lacks it.
+        with tempfile.TemporaryFile() as file:
+            descriptor = os.dup(file.fileno())
     os.ftruncate(descriptor, _TABLE_BYTES)
     return descriptor
 
