@@ -14,6 +14,7 @@ def door_project(tmp_path_factory):
     return copy_project(tmp_path_factory.mktemp("isolation"), config)
 
 
+@pytest.mark.slow
 def test_a_crash_costs_one_call_and_leaves_no_child(door, tmp_path):
     for how, cause in (("segfault", "Segmentation fault"), ("exit", "exit status 9")):
         code, message = refusal(door.call, "faults_die", {"how": how, "marker": str(tmp_path / "child")})
@@ -35,6 +36,7 @@ def test_results_are_still_redacted_and_marked(door):
     assert answer[:3] == ({"url": "postgres://app:[redacted]@db/shop"}, True, 1)
 
 
+@pytest.mark.slow
 def test_a_worker_can_mark_one_result_as_untrusted(tmp_path):
     tool = "def fetch(ctx: Context) -> str:\n    ctx.untrusted = True\n    return 'text'"
     (tmp_path / "web.py").write_text("from manydoor import Context\n" + plugin_source("web", tool))

@@ -115,6 +115,7 @@ def test_http_names_the_identity_provider(server, root):
     assert (metadata["resource"], metadata["authorization_servers"]) == (AUDIENCE, [ISSUER])
 
 
+@pytest.mark.slow
 def test_plain_tls_with_a_launch_token_and_a_hashed_one(root, tmp_path):
     digest = hashlib.sha256(CI.encode()).hexdigest()
     for name in ("server.pem", "server.key"):  # As Notepad saves them.

@@ -69,6 +69,7 @@ def assert_reached_only_the_protocols(stage):
     assert reached <= PROTOCOL_MEMBERS
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("client", ["stdio", "legacy", "http"])
 def test_the_mcp_doors(stage, client):
     with getattr(mcp_clients, client)(stage) as connection:

@@ -122,6 +122,7 @@ def test_approval_counts_only_for_the_question_that_was_put(pipe):
     assert error_code(pipe.ask(call("purge", before="2026-01-02", ids=[]))) == "permission_denied"
 
 
+@pytest.mark.slow
 def test_lists_are_paged(make_stage):
     stage = make_stage()
     (stage.project / "many.py").write_text(
@@ -233,6 +234,7 @@ def test_a_call_loads_no_other_plugin_and_a_broken_one_is_named_once(make_stage)
     assert (done.stderr.count("no luck"), done.stdout.count('"resultType"')) == (1, 3)
 
 
+@pytest.mark.slow
 def test_subscriptions_are_bounded_in_both_eras(stage):
     uris = [f"demo://paint/{n}" for n in range(1001)]
     with piped(stage) as pipe:

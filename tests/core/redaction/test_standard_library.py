@@ -4,6 +4,7 @@ import json
 import random
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -44,6 +45,9 @@ def test_the_corpus_and_a_dotenv_file_without_site_packages(tmp_path):
     assert json.loads(done.stdout) == [expected for _, expected, _ in corpus]
 
 
+@pytest.mark.skipif(
+    version("python-dotenv").startswith("1.0."), reason="It reads an escaped quote otherwise."
+)
 def test_a_dotenv_file_is_read_as_python_dotenv_reads_it(tmp_path):
     draw, path, variables = random.Random(1), tmp_path / ".env", 0
     for _ in range(1500):
