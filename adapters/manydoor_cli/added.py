@@ -9,12 +9,13 @@ from importlib import import_module
 from operator import attrgetter
 
 from manydoor import Failure
-from manydoor.toolkit import entry_point_targets
 from manydoor_cli.commands import COMMANDS
 
 
 def added_commands() -> dict[str, str]:
     """Each added command's `module:function`, by its name. None replaces a built-in command."""
+    from manydoor.toolkit import entry_point_targets
+
     targets = entry_point_targets("manydoor.commands")
     return {name: target for name, target in targets if name not in COMMANDS}
 
