@@ -17,6 +17,9 @@ from manydoor_profiler._recording import extensions
 from manydoor_profiler._recording.guard import guard
 from manydoor_profiler._recording.recording import Kind, Recording, State, active
 from manydoor_profiler._recording.sites import Sites
+from manydoor_profiler._sampling.sampler import sampler
+from manydoor_profiler._sampling.tally import Stack
+from manydoor_profiler._sampling.workers import Worker, has_green_threads
 from manydoor_profiler._settings import Settings
 from manydoor_profiler._store import Writer
 
@@ -28,7 +31,14 @@ NO_APP = object()
 
 Project = str | os.PathLike[str] | None
 
+_GREEN_THREADS = (
+    "Time in Python is not sampled under gevent or eventlet, and work is stored only when it ends."
+)
+#: Less than this after a response is the framework's own tidying.
+_LEAST_BACKGROUND_MS = 20
+
 _lock = threading.RLock()
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class Recorder:
@@ -77,11 +87,15 @@ class Recorder:
             if self._writer:
                 recording = self._new_recording(kind)
                 recording.parts["request"]["name"] = name
+                # Such work may begin and end in two hooks, with no `running` block round it.
+                recording.workers.append(Worker(recording.workers))
                 return _start_collectors(recording)
         return None
 
     def _new_recording(self, kind: Kind) -> Recording:
-        return Recording(kind, self._sites, self._redactor, self._urls or self._read_routes())
+        recording = Recording(kind, self._sites, self._redactor, self._urls or self._read_routes())
+        sampler.watch(recording, self._save_running)
+        return recording
 
     def _read_routes(self) -> UrlSecrets:
         # At the first request and no sooner, because an app adds routes until then.
@@ -98,39 +112,82 @@ class Recorder:
         The middlewares save before the client gets the end of the response, so the id in the header
         can be looked up at once, and again if the request does more work after that.
         """
-        if self._writer is None or recording.closed or not recording.changed:
+        if recording.closed or not recording.changed:
             return
-        ms = round(recording.elapsed_ms(), 2)
-        for collector in extensions.collectors():
-            with guard(f"finish {type(collector).__name__}"):
-                collector.finish(recording)
-        with guard("save a profile"):
-            parts = recording.export()
-            request = parts["request"]
-            row: dict[str, Any] = {
-                "id": recording.id,
-                "time": recording.time,
-                "app": self._name,
-                "kind": recording.kind,
-                "state": _state(recording, parts),
-                "method": request.get("method"),
-                "url": request.get("url") or request.get("name", ""),
-                "route": request.get("route"),
-                "status": parts["response"].get("status"),
-                "ip": request.get("ip"),
-                "ms": ms,
-                "queries": parts.get("sql", {}).get("count", 0),
-                "exception": parts.get("exception", {}).get("type"),
-                "body": json.dumps(parts, separators=(",", ":")).encode(),
-            }
+        ms = recording.answered_ms or recording.elapsed_ms()
+        with recording.saving:
+            for collector in extensions.collectors():
+                with guard(f"finish {type(collector).__name__}"):
+                    collector.finish(recording)
+            with guard("save a profile"):
+                parts = recording.export()
+                self._write(recording, parts, _state(recording, parts), ms)
+
+    def answered(self, recording: Recording) -> None:
+        """Save a request whose response is complete. Its time stops here, and the rest is background work."""
+        recording.end_response()
+        self.save(recording)
+        recording.state["sent_ms"] = recording.elapsed_ms()
+
+    def _save_running(self, recording: Recording, doing: Stack, next_update_in: float) -> None:
+        """Write the profile of work that goes on. The sampler calls this, in its own thread."""
+        from manydoor_profiler._sampling.liveness import signature
+
+        # If the app is saving it, the sampler must not wait, and has nothing to add.
+        if not recording.saving.acquire(blocking=False):
+            return
+        try:
+            if recording.closed:
+                return
+            with guard("save a running profile"):
+                running = {**doing.described(), **signature(next_update_in)}
+                if recording.answered_ms is None:
+                    self._write(recording, _unfinished(recording, running), "running", recording.elapsed_ms())
+                else:
+                    recording.changed = True
+                    _note_background(recording)
+                    parts = recording.export()
+                    parts["background"]["running"] = running
+                    self._write(recording, parts, _state(recording, parts), recording.answered_ms)
+        finally:
+            recording.changed = True
+            recording.saving.release()
+
+    def _write(self, recording: Recording, parts: dict[str, Any], state: State, ms: float) -> None:
+        if recording.has_failed_in_background and "exception" in parts:
+            parts.setdefault("background", {"ms": 0.0})["exception"] = parts.pop("exception")
+        if has_green_threads():
+            parts.setdefault("unrecorded", {}).setdefault("notes", []).append(_GREEN_THREADS)
+        request = parts["request"]
+        row: dict[str, Any] = {
+            "id": recording.id,
+            "time": recording.time,
+            "app": self._name,
+            "kind": recording.kind,
+            "state": state,
+            "method": request.get("method"),
+            "url": request.get("url") or request.get("name", ""),
+            "route": request.get("route"),
+            "status": parts["response"].get("status"),
+            "ip": request.get("ip"),
+            "ms": round(ms, 2),
+            "queries": parts.get("sql", {}).get("count", 0),
+            "exception": parts.get("exception", {}).get("type"),
+            "body": _encode(parts).encode(),
+        }
+        if self._writer:
             self._writer.write(row)
 
     def close(self, recording: Recording) -> None:
         """Save for the last time. Tasks that outlive the request add nothing more."""
-        self.save(recording)
-        recording.closed = True
+        sampler.forget(recording)
+        with recording.saving:
+            if recording.answered_ms is not None and not recording.closed:
+                _note_background(recording)
+            self.save(recording)
+            recording.closed = True
         # Frames hold the request's objects, which a context that outlives it would keep alive.
-        recording.exception = recording.handled = None
+        recording.exception = recording.handled = recording.note_route = recording.enclosing = None
         recording.state.clear()
 
     @contextmanager
@@ -138,7 +195,8 @@ class Recorder:
         """Run app code for a request. An exception that leaves it ends the recording."""
         previous = active.set(recording)
         try:
-            yield
+            with Worker(recording.workers):
+                yield
         except BaseException as error:
             # A stream is cancelled whenever its client leaves, and that is no failure.
             if isinstance(error, Exception) or "response" not in recording.state:
@@ -162,10 +220,31 @@ def _start_collectors(recording: Recording) -> Recording:
     return recording
 
 
+def _unfinished(recording: Recording, running: dict[str, Any]) -> dict[str, Any]:
+    """Return the parts of work that goes on. Collectors are not told, since they expect the work's thread."""
+    if recording.note_route:
+        recording.note_route()
+    parts = recording.export()
+    # A message may repeat a cookie or a link that the response will show to be a secret.
+    if recording.kind == "request" and "response" not in recording.state and parts.pop("logs", None):
+        notes = parts.setdefault("unrecorded", {}).setdefault("notes", [])
+        notes.append("Log messages are stored once the request has a response.")
+    return {**parts, "running": running}
+
+
+def _note_background(recording: Recording) -> None:
+    """Add the `background` part if anything happened after the response."""
+    ms = recording.elapsed_ms() - recording.state.get("sent_ms", recording.answered_ms or 0.0)
+    if ms >= _LEAST_BACKGROUND_MS or recording.has_failed_in_background or recording.changed:
+        recording.parts["background"] = {"ms": ms}
+        recording.changed = True
+
+
 def _state(recording: Recording, parts: dict[str, Any]) -> State:
     if recording.outcome:
         return recording.outcome
-    has_failed = recording.exception is not None or parts["response"].get("status", 0) >= 500
+    has_raised = recording.exception is not None and not recording.has_failed_in_background
+    has_failed = has_raised or parts["response"].get("status", 0) >= 500
     return "failed" if has_failed else "ok"
 
 

@@ -4,7 +4,8 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import ContextVar
 from types import TracebackType
 from typing import Any, Literal
@@ -13,7 +14,9 @@ from manydoor import Redactor
 from manydoor_profiler._privacy.sanitiser import MAX_ITEMS, Sanitiser
 from manydoor_profiler._privacy.submitted import Submitted
 from manydoor_profiler._privacy.urls import UrlSecrets
-from manydoor_profiler._recording.sites import Sites
+from manydoor_profiler._recording.sites import Sites, awaited_from
+from manydoor_profiler._sampling.tally import Sample, Stack, Tally
+from manydoor_profiler._sampling.workers import Worker, running_now
 
 # The other half of a collector's entries is for events that are slow or important.
 _MAX_ROUTINE_ENTRIES = MAX_ITEMS // 2
@@ -81,11 +84,46 @@ class Recording:
         #: Whether the profile on disk lacks something.
         self.changed = True
         self.closed = False
-        self._began = time.perf_counter()
+        #: The `perf_counter` at its start.
+        self.began = time.perf_counter()
+        #: The recording inside which this one began, such as the test that makes a request.
+        self.enclosing = current()
+        #: The threads and tasks that work for it at this moment, oldest first.
+        self.workers: list[Worker] = []
+        #: What its own code was doing at the latest sample.
+        self.doing: Stack | None = None
+        #: The duration of a request whose response has ended. What happens after that is background work.
+        self.answered_ms: float | None = None
+        #: Whether `exception` was raised by background work.
+        self.has_failed_in_background = False
+        #: Notes the route of a request that is stored before its response.
+        self.note_route: Callable[[], None] | None = None
+        #: Held while it is being stored.
+        self.saving = threading.RLock()
+        self._tally = Tally()
+        self._background_tally: Tally | None = None
+        self._ms_beside: dict[str, float] = {}
         self._accounted_ms = 0.0
         self._events: dict[str, dict[str, Any]] = {}
         self._sanitiser = Sanitiser(redactor, urls, self.submitted)
         self._lock = threading.RLock()
+
+    @contextmanager
+    def in_this_thread(self, called_from: tuple[str, ...] = ()) -> Iterator[None]:
+        """Record and sample what the calling thread does inside the block, beside the work's own code.
+
+        Args:
+            called_from: The places that handed the work over, as `sites.here` gave them there.
+        """
+        name = self.redactor.text(self._sanitiser.clean(threading.current_thread().name, is_message=True))[0]
+        previous = active.set(self)
+        previous_places = awaited_from.set(called_from or awaited_from.get())
+        try:
+            with Worker(self.workers, name or "thread", awaited_from.get()):
+                yield
+        finally:
+            awaited_from.reset(previous_places)
+            active.reset(previous)
 
     def mark(self) -> Mark:
         """Return the present moment, for `add(since=...)`."""
@@ -119,6 +157,8 @@ class Recording:
         if site is None:
             site = self.sites.here(sys._getframe(1))
         # Hashes, so that a long text is not kept in memory once it has been cut.
+        if self.answered_ms is not None:
+            fields["background"] = True
         key = (hash(text), site, hash(tuple(fields.items())))
         with self._lock:
             self.changed = True
@@ -128,7 +168,10 @@ class Recording:
             # Time that a nested or concurrent event has claimed is not counted twice.
             unclaimed_ms = max(0.0, ms - (self._accounted_ms - accounted_before))
             self._accounted_ms += unclaimed_ms
-            part["ms"] += unclaimed_ms
+            if self.answered_ms is None:
+                part["ms"] += unclaimed_ms
+            if since:
+                self._tell_sampler(collector, began, unclaimed_ms)
             part["count"] += 1
             if entry := part["entries"].get(key):
                 entry["count"] += 1
@@ -143,15 +186,40 @@ class Recording:
             # A statement has lost its values, so a submitted word in it is the name of a column.
             entry = self._sanitiser.clean({"text": text, **fields}, is_message=collector != "sql")
             entry.update(zip(("site", "via"), site, strict=False))
-            entry.update(count=1, at_ms=at_ms or (began - self._began) * 1000)
+            entry.update(count=1, at_ms=at_ms or (began - self.began) * 1000)
             if since:
                 entry.update(ms=ms, max_ms=ms)
             part["entries"][key] = entry
+
+    def _tell_sampler(self, collector: str, began: float, ms: float) -> None:
+        tally = self._background_tally or self._tally
+        if tally.latest > began:
+            tally.name_event(collector, began, running_now())
+        if len(self.workers) > 1 and self.answered_ms is None:
+            thread = threading.get_ident()
+            if all(worker.name for worker in self.workers[:] if worker.thread == thread):
+                self._ms_beside[collector] = self._ms_beside.get(collector, 0.0) + ms
+
+    def note_samples(self, samples: list[Sample], at: float, ms: float) -> None:
+        """Add what the sampler saw at one moment, which stands for `ms` of the work's time."""
+        with self._lock:
+            self.doing = samples[0].stack if samples else None
+            if samples:
+                (self._background_tally or self._tally).add(samples, at, ms)
+
+    def end_response(self) -> None:
+        """Stop a request's clock, because its client has the whole response."""
+        if self.answered_ms is None:
+            self.answered_ms = self.elapsed_ms()
+            self._background_tally = Tally()
 
     def fail(self, exception: BaseException | None) -> None:
         """Blame an exception, unless an earlier one already failed the request."""
         if self.exception is None and exception is not None:
             self.exception = exception
+            # Starlette sends its 500 first, and raises the exception behind it afterwards.
+            is_behind_response = self.parts["response"].get("status") == 500
+            self.has_failed_in_background = self.answered_ms is not None and not is_behind_response
             self.changed = True
 
     def suspect(self, exception: BaseException | None) -> None:
@@ -186,7 +254,7 @@ class Recording:
 
     def elapsed_ms(self) -> float:
         """Return the time since the request began."""
-        return (time.perf_counter() - self._began) * 1000
+        return (time.perf_counter() - self.began) * 1000
 
     def export(self) -> dict[str, Any]:
         """Return every part, redacted."""
@@ -197,7 +265,14 @@ class Recording:
                 for name, part in self._events.items()
             }
             parts = self._sanitiser.clean({**self.parts, **events})
+            own_ms = {name: part["ms"] - self._ms_beside.get(name, 0.0) for name, part in events.items()}
+            sampled = self._tally.export(self.answered_ms or self.elapsed_ms(), own_ms)
+            if "background" in parts and self._background_tally:
+                sampled_later = self._background_tally.export(parts["background"]["ms"], {})
+                parts["background"]["stacks"] = sampled_later["stacks"]
         redacted: dict[str, Any] = self.redactor.data(parts)[0]
+        # Samples hold nothing but the names of files and functions.
+        redacted["python"] = {**redacted.get("python", {}), **sampled}
         return redacted
 
     def _describe_handler(self, handler: Any) -> str | None:

@@ -1,12 +1,13 @@
 """Which line of the project's own code is behind an event."""
 
 import os
-import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Iterable
 from contextvars import ContextVar
 from pathlib import Path
 from types import FrameType
+
+from manydoor_profiler._sampling.frames import callers
 
 #: The app lines that await this thread, which its own stack does not show.
 awaited_from: ContextVar[tuple[str, ...]] = ContextVar("awaited_from", default=())
@@ -65,9 +66,14 @@ class Sites:
 
     def here(self, innermost: FrameType | None) -> tuple[str, ...]:
         """Return the nearest two `file:line` of app code from a frame outward; fewer if there are none."""
+        found = self.among(callers(innermost), _MAX_PLACES)
+        return found if len(found) == _MAX_PLACES else (*found, *awaited_from.get())[:_MAX_PLACES]
+
+    def among(self, frames: Iterable[FrameType], limit: int) -> tuple[str, ...]:
+        """Return the first `limit` places of app code in a stack, which may be another thread's."""
         found: list[str] = []
         has_template_line = False
-        for frame in _stack(innermost):
+        for frame in frames:
             code = frame.f_code
             if file := self.app_file(code.co_filename):
                 line = frame.f_lineno
@@ -82,18 +88,6 @@ class Sites:
                 break
             if file and (place := f"{file}:{line}") not in found:
                 found.append(place)
-                if len(found) == _MAX_PLACES:
-                    return tuple(found)
-        return (*found, *awaited_from.get())[:_MAX_PLACES]
-
-
-def _stack(frame: FrameType | None) -> Iterator[FrameType]:
-    # Async SQLAlchemy runs in a greenlet, whose stack ends before the code that awaits it.
-    module = sys.modules.get("greenlet")
-    greenlet = module.getcurrent() if module else None
-    while frame:
-        yield frame
-        frame = frame.f_back
-        if frame is None and greenlet:
-            greenlet = greenlet.parent
-            frame = greenlet.gr_frame if greenlet else None
+                if len(found) == limit:
+                    break
+        return tuple(found)

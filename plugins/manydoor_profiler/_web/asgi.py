@@ -105,14 +105,16 @@ class AsgiMiddleware:
                 message = {**message, "headers": [*headers, (_HEADER, recording.id.encode())]}
             else:
                 chunks_sent += 1
-                # Saved at the first chunk too, because a stream may never end.
-                if chunks_sent == 1 or not message.get("more_body"):
+                if not message.get("more_body"):
                     # More than one chunk and an empty last one is a stream, whose duration has grown.
                     if chunks_sent > 2:
                         recording.changed = True
+                    recorder.answered(recording)
+                elif chunks_sent == 1:  # A stream may never end.
                     recorder.save(recording)
             await send(message)
 
+        recording.note_route = note_route
         with recorder.running(recording):
             try:
                 await self.app(scope, receive_recorded, send_recorded)

@@ -1,6 +1,7 @@
 """The middleware for Django, sync and async."""
 
 from collections.abc import AsyncIterator, Callable
+from functools import partial
 from typing import Any
 
 from asgiref.sync import iscoroutinefunction, markcoroutinefunction
@@ -56,6 +57,7 @@ class DjangoMiddleware:
         if request.method != "GET":  # Every parser of a body, Django's or a library's, goes through `read`.
             read = request.read
             request.read = lambda *args, **named: recording.submitted.feed(read(*args, **named))
+        recording.note_route = partial(_note_route, recording, request)
         if self._is_async:
             return self._call_async(recording, request)
         with self._recorder.running(recording):
@@ -72,8 +74,7 @@ class DjangoMiddleware:
             cookies = [("set-cookie", f"{name}={cookie.value}") for name, cookie in response.cookies.items()]
             respond(recording, response.status_code, [*response.items(), *cookies])
             response[HEADER] = recording.id
-            if match := request.resolver_match:
-                recording.route(match.route, match.func, match.kwargs)
+            _note_route(recording, request)
             # Replacing a file's content would take sendfile away from it.
             if response.streaming and getattr(response, "file_to_stream", None) is None:
                 self._recorder.save(recording)
@@ -96,6 +97,11 @@ class DjangoMiddleware:
                 yield chunk
         finally:
             self._recorder.close(recording)
+
+
+def _note_route(recording: Recording, request: Any) -> None:
+    if match := request.resolver_match:
+        recording.route(match.route, match.func, match.kwargs)
 
 
 def _settings_package() -> str | None:

@@ -127,7 +127,7 @@ class Body:
             yield chunk
         if count > 1:  # A stream's duration has grown since it was saved.
             recording.changed = True
-        recorder.save(recording)
+        recorder.answered(recording)
 
     def close(self) -> None:
         """Close the app's body, as WSGI requires, and end the recording. The app's errors pass on."""

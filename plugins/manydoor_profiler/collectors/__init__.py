@@ -14,6 +14,9 @@ LIBRARY_OF = {
     "memory:Memory": "sys",
     "project:CodeElsewhere": "sys",
     "logs:Logs": "logging",
+    # Threads and tasks
+    "bridges:Anyio": "anyio.to_thread",
+    "bridges:Asgiref": "asgiref.sync",
     # Databases
     "sql:DjangoSql": "django.db.backends.base.base",
     "sql:SqlAlchemy": "sqlalchemy",

@@ -136,7 +136,8 @@ def test_a_background_task_that_fails_after_the_response_is_recorded(project, to
 
     ask(AsgiMiddleware(app, project=project), "/")
     (profile,) = tools("list")["profiles"]
-    assert (profile["status"], profile["exception"]) == (200, "KeyError")
+    assert (profile["status"], profile.get("exception")) == (200, None)
+    assert tools("get", collector="background")["detail"]["exception"]["type"] == "KeyError"
 
 
 def test_a_refused_response_body_is_not_kept(project, tools):

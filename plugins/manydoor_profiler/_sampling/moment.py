@@ -1,0 +1,225 @@
+"""What each recording is doing at one moment, read from threads' stacks and from event loops."""
+
+import os
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from contextvars import Context
+from itertools import chain
+from threading import get_ident
+from types import FrameType
+from typing import Any
+
+from manydoor_profiler._recording.recording import Recording, active
+from manydoor_profiler._recording.sites import Sites
+from manydoor_profiler._sampling import calls
+from manydoor_profiler._sampling.frames import (
+    Task,
+    awaits_of,
+    context_of,
+    lineage,
+    running_task,
+    stack,
+    suspended_stack,
+)
+from manydoor_profiler._sampling.tally import Activity, Sample, Stack, Step
+from manydoor_profiler._sampling.workers import Worker, chance
+
+#: A task that keeps the event loop for this long is said to block it.
+BLOCKING_SECONDS = 0.05
+
+_MAX_PLACES = 24
+_MAX_PARALLEL = 8
+_IDLE_CPU_SHARE = 0.1
+_PROFILER = os.path.dirname(os.path.dirname(__file__))
+_RUNNERS = os.path.normpath("/asyncio/runners.py")
+_BASE_EVENTS = os.path.normpath("/asyncio/base_events.py")
+
+#: The latest step that was seen on each event loop, by its thread.
+steps: dict[int, Step] = {}
+
+
+class Moment:
+    """The process at one moment.
+
+    Args:
+        now: The `perf_counter`.
+        since_last: The seconds since the previous moment.
+        busy_share: The share of that time in which the process ran.
+        is_late: Whether something held the GIL for long, as a C function may.
+    """
+
+    def __init__(self, now: float, since_last: float, busy_share: float, is_late: bool) -> None:
+        self._now = now
+        self._since_last = since_last
+        self._busy_share = busy_share
+        self._is_late = is_late
+        self._frames = sys._current_frames()
+        # Or else this object and the sampler's frame would keep each other, and every other frame, alive.
+        del self._frames[get_ident()]
+        #: The largest share of the time that one of the sampled threads ran.
+        self.largest_cpu_share = 0.0
+        self._running: dict[int, Sample] = {}
+        self._descendants: dict[Any, dict[Task, list[Task]]] = {}
+
+    def samples(self, recording: Recording) -> list[Sample]:
+        """Return what a recording's own code is doing, and each thread that works beside it."""
+        workers = [worker for worker in recording.workers[:] if worker.thread in self._frames]
+        own = [worker for worker in workers if not worker.name]
+        own_threads = {worker.thread for worker in own}
+        beside = {worker.thread: worker for worker in workers if worker.thread not in own_threads}
+        samples = self._own_samples(recording, own) if own else []
+        for worker in beside.values():
+            samples += self._thread_samples(recording, worker)[:1]
+        return samples
+
+    def _own_samples(self, recording: Recording, workers: list[Worker]) -> list[Sample]:
+        # Work is handed from thread to task and back, and each waits for the one that came after it.
+        tasks = [worker for worker in workers if worker.task]
+        if tasks:
+            newest = tasks[-1]
+            task = running_task(newest.loop)
+            if task and (task is newest.task or _works_for(task, recording)):
+                return [self._task_sample(recording.sites, newest, newest.loop, task)]
+            threads = workers[workers.index(newest) + 1 :]
+            if not threads:
+                return self._awaiting(recording.sites, newest, newest.loop, newest.task)
+        else:
+            threads = workers[-1:]
+        return [sample for worker in threads for sample in self._thread_samples(recording, worker)]
+
+    def _thread_samples(self, recording: Recording, worker: Worker) -> list[Sample]:
+        """Sample a thread, whose sync code may have started an event loop."""
+        frame = self._frames[worker.thread]
+        if loop := _loop_under(frame):
+            if task := running_task(loop):
+                return [self._task_sample(recording.sites, worker, loop, task)]
+            if awaiting := self._awaiting(recording.sites, worker, loop, None):
+                return awaiting
+        return [self._running_sample(recording.sites, worker, None)]
+
+    def _running_sample(self, sites: Sites, worker: Worker, task: Task | None) -> Sample:
+        frame = self._frames[worker.thread]
+        cpu_share = worker.cpu_share(self._now)
+        self.largest_cpu_share = max(self.largest_cpu_share, cpu_share or 0)
+        activity: Activity = "computing"
+        c_function = ""
+        if calls.has_just_begun(frame) and not task:
+            frame = frame.f_back or frame
+        elif calls.is_at_call(frame):
+            activity = "waiting" if self._is_waiting(frame, cpu_share) else "computing"
+            is_long_call = activity == "waiting" or self._is_late
+            if is_long_call or sites.app_file(frame.f_code.co_filename):
+                c_function = calls.c_function(frame)
+        running = stack(frame, task, iter([worker.greenlet]))
+        seen = _describe(sites, chain(running, suspended_stack(worker.called_by)), activity, worker)
+        if c_function:
+            seen = seen._replace(beneath=c_function)
+        return Sample(seen, id(task) if task else worker.thread, cpu_share)
+
+    def _is_waiting(self, frame: FrameType, cpu_share: float | None) -> bool:
+        # A thread that computes is also off the CPU while other threads have the GIL.
+        is_idle = cpu_share is not None and cpu_share < _IDLE_CPU_SHARE
+        if is_idle and self._busy_share < 0.5:
+            return True
+        has_paused = cpu_share is None or cpu_share < 0.98
+        return has_paused and calls.calls_blocking_function(frame)
+
+    def _task_sample(self, sites: Sites, worker: Worker, loop: Any, task: Task) -> Sample:
+        """Sample the task that a loop is running, and note whether it blocks the loop."""
+        seen = self._running.get(worker.thread)
+        if seen is None:
+            seen = self._running[worker.thread] = self._running_sample(sites, worker, task)
+            step = seen.step = self._step(worker.thread, loop, task, seen.cpu_share)
+            step.last_seen = self._now
+            step.stack = seen.stack._replace(places=seen.stack.places[:2])
+            if self._now - step.began >= BLOCKING_SECONDS or seen.stack.activity == "waiting":
+                step.blocks = True
+        return Sample(seen.stack, seen.runner, seen.cpu_share, seen.step)
+
+    def _step(self, thread: int, loop: Any, task: Task, cpu_share: float | None) -> Step:
+        step = steps.get(thread)
+        if step is None or step.is_over or step.task_id != id(task):
+            # It is known to have begun earlier only if it kept the sampler from running.
+            earlier = self._since_last * (cpu_share or 0) if self._is_late else 0.0
+            step = steps[thread] = Step(id(task), self._now - earlier)
+            # Seeing a task twice does not prove that it kept the loop. A callback that has not run does.
+            with suppress(RuntimeError):  # The loop has closed.
+                loop.call_soon_threadsafe(setattr, step, "is_over", True, context=Context())
+        return step
+
+    def _awaiting(self, sites: Sites, worker: Worker, loop: Any, root: Task | None) -> list[Sample]:
+        """Sample the suspended tasks that `root` is waiting for in the end, or else all those of the loop."""
+        leaves = self._leaves(loop).get(root, [root] if root else [])
+        if len(leaves) > _MAX_PARALLEL:
+            leaves = chance.sample(leaves, _MAX_PARALLEL)
+        # A framework's own tasks, such as one that waits for the client to leave, hold nothing up.
+        leaves = [task for task in leaves if _has_project_code(sites, task)] or leaves
+        step = blocker = None
+        if other := running_task(loop):
+            step = self._task_sample(sites, worker, loop, other).step
+            blocker = step.stack if step else None
+        samples = []
+        for task in leaves:
+            seen = _describe(sites, suspended_stack(task), "awaiting", worker)
+            samples.append(Sample(seen._replace(blocked_by=blocker), id(task), step=step))
+        return samples
+
+    def _leaves(self, loop: Any) -> dict[Task, list[Task]]:
+        """Return, for each task and for None, the tasks under it that wait for no other task."""
+        if loop not in self._descendants:
+            lineages = [list(lineage(task)) for task in sys.modules["asyncio"].all_tasks(loop)]
+            waiters = {waiter for _, *waiters in lineages for waiter in waiters}
+            leaves = self._descendants[loop] = {}
+            for task, *ancestors in lineages:
+                if task not in waiters:
+                    for ancestor in (*ancestors, None):
+                        leaves.setdefault(ancestor, []).append(task)
+        return self._descendants[loop]
+
+
+def _works_for(task: Task, recording: Recording) -> bool:
+    context = context_of(task)
+    owner = context.get(active) if context else None
+    while owner is not None and owner is not recording:
+        owner = owner.enclosing
+    return owner is recording
+
+
+def _has_project_code(sites: Sites, task: Task) -> bool:
+    return any(sites.app_file(frame.f_code.co_filename) for frame in awaits_of(task))
+
+
+def _loop_under(innermost: FrameType) -> Any:
+    """Return the event loop that a thread is running, if any."""
+    if "asyncio" not in sys.modules:
+        return None
+    frame: FrameType | None = innermost
+    while frame:
+        code = frame.f_code
+        if code.co_name == "run_forever" and code.co_filename.endswith(_BASE_EVENTS):
+            return frame.f_locals.get("self")
+        if code.co_name == "run" and code.co_filename.endswith(_RUNNERS):  # uvloop has no frame of its own.
+            return getattr(frame.f_locals.get("self"), "_loop", None)
+        frame = frame.f_back
+    return None
+
+
+def _describe(sites: Sites, frames: Iterable[FrameType], activity: Activity, worker: Worker) -> Stack:
+    """Describe frames by the project's lines among them, and the library function beneath those."""
+    frames = list(frames)
+    places = (*sites.among(frames, _MAX_PLACES), *worker.called_from)[:_MAX_PLACES]
+    function = ""
+    library = []
+    for frame in frames:
+        filename = frame.f_code.co_filename
+        if sites.app_file(filename):
+            function = frame.f_code.co_qualname if places else ""
+            break
+        if not filename.startswith(_PROFILER):
+            library.append(frame)
+    beneath = ""
+    if library:
+        # The function that the project called sums up a library's work. Without one, the innermost must do.
+        beneath = calls.python_function(library[-1] if function else library[0])
+    return Stack(activity, places, function, beneath, thread=worker.name)
