@@ -16,8 +16,8 @@ from manydoor_profiler._privacy.urls import UrlSecrets
 from manydoor_profiler._recording import extensions
 from manydoor_profiler._recording.guard import guard
 from manydoor_profiler._recording.recording import Kind, Recording, State, active
+from manydoor_profiler._recording.sampler import sampler
 from manydoor_profiler._recording.sites import Sites
-from manydoor_profiler._sampling.sampler import sampler
 from manydoor_profiler._sampling.tally import Stack
 from manydoor_profiler._sampling.workers import Worker, has_green_threads
 from manydoor_profiler._settings import Settings

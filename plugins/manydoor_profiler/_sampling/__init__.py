@@ -1,1 +1,1 @@
-"""Finds where the time of a recording goes, by looking at its threads and tasks many times a second."""
+"""What the sampler works with: frames, calls, the threads and tasks of some work, and the sum of samples."""

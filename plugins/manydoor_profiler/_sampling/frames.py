@@ -104,7 +104,7 @@ def awaits_of(task: Task) -> list[FrameType]:
             frame, awaited = None, next(iter(gc.get_referents(awaited)), None)
         else:
             break
-        if frame is not None:
+        if frame is not None and not _is_bridge(frame):
             frames.append(frame)
     return frames
 
@@ -130,6 +130,11 @@ def waiter_of(future: Any, depth: int = _MAX_FUTURE_DEPTH) -> Task | None:
             if waiter is not None:
                 return waiter
     return None
+
+
+def _is_bridge(frame: FrameType) -> bool:
+    # A search for the project's lines stops at asgiref, but here the line that awaits it is the one wanted.
+    return frame.f_code.co_qualname == "SyncToAsync.__call__"
 
 
 def _held_by(callback: object) -> list[Any]:

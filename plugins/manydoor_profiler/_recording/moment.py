@@ -5,7 +5,6 @@ import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from contextvars import Context
-from itertools import chain
 from threading import get_ident
 from types import FrameType
 from typing import Any
@@ -111,8 +110,7 @@ class Moment:
             is_long_call = activity == "waiting" or self._is_late
             if is_long_call or sites.app_file(frame.f_code.co_filename):
                 c_function = calls.c_function(frame)
-        running = stack(frame, task, iter([worker.greenlet]))
-        seen = _describe(sites, chain(running, suspended_stack(worker.called_by)), activity, worker)
+        seen = _describe(sites, stack(frame, task, iter([worker.greenlet])), activity, worker)
         if c_function:
             seen = seen._replace(beneath=c_function)
         return Sample(seen, id(task) if task else worker.thread, cpu_share)
@@ -208,7 +206,8 @@ def _loop_under(innermost: FrameType) -> Any:
 def _describe(sites: Sites, frames: Iterable[FrameType], activity: Activity, worker: Worker) -> Stack:
     """Describe frames by the project's lines among them, and the library function beneath those."""
     frames = list(frames)
-    places = (*sites.among(frames, _MAX_PLACES), *worker.called_from)[:_MAX_PLACES]
+    awaiting = list(suspended_stack(worker.called_by))
+    places = (*sites.among(frames, _MAX_PLACES), *sites.among(awaiting, _MAX_PLACES), *worker.called_from)
     function = ""
     library = []
     for frame in frames:
@@ -222,4 +221,4 @@ def _describe(sites: Sites, frames: Iterable[FrameType], activity: Activity, wor
     if library:
         # The function that the project called sums up a library's work. Without one, the innermost must do.
         beneath = calls.python_function(library[-1] if function else library[0])
-    return Stack(activity, places, function, beneath, thread=worker.name)
+    return Stack(activity, places[:_MAX_PLACES], function, beneath, thread=worker.name)

@@ -155,7 +155,7 @@ class Sampler:
         self, ripe: list[_Watched], now: float, since_last: float, busy_share: float, is_late: bool
     ) -> float:
         """Sample each recording, and return the age of the youngest."""
-        from manydoor_profiler._sampling.moment import Moment
+        from manydoor_profiler._recording.moment import Moment
 
         moment = Moment(now, since_last, busy_share, is_late)
         youngest = float("inf")
