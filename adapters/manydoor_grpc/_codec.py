@@ -33,7 +33,7 @@ class Codec:
             Failure: The request is malformed, or was made for other parameters than the tool has.
         """
         request_class = self.request_class  # Methods are called on the class, since a field could hide one.
-        request = parse(request_class, raw)
+        request = parse(request_class, raw, in_pieces=True)
         size = request_class.ByteSize(request)
         request_class.DiscardUnknownFields(request)
         if request_class.ByteSize(request) != size:

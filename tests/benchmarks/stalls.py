@@ -61,9 +61,12 @@ SHAPES = {
         "echo_rows",
         lambda size: repeated('{{"id":1{0:07},"name":"n{0:07}","price":1.5,"tags":["a"]}}'.format, size),
     ),
-    "dict": ("echo_dict", lambda size: "{" + repeated('"k{:07}":1'.format, size)[1:-1] + "}"),
+    "dict": ("echo_dict", lambda size: "{" + repeated('"k{:07}":100'.format, size)[1:-1] + "}"),
     "string": ("echo_text", lambda size: json.dumps("word " * (size // 5))),
-    "nesting": ("echo_any", lambda size: repeated(lambda _: "[" * 90 + "]" * 90, size)),
+    "nesting": (
+        "echo_any",
+        lambda size: repeated(lambda _: "[" * 90 + json.dumps("leaf " * 200) + "]" * 90, size),
+    ),
     "auth-log": ("echo_text", auth_log),
     "bytes": (
         "echo_bytes",
