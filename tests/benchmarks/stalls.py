@@ -99,7 +99,9 @@ class Doors:
         if door == "typed":
             with App(self._project) as app:
                 codec = Codec(app.gateway("grpc").spec("tool", name), Limits())
-            request = codec.request_class(**codec._request.write(json.loads(arguments))).SerializeToString()
+            message = codec.request_class(**codec._request.write(json.loads(arguments)))
+            # Protobuf takes quadratic time to read a map's keys in the order of its own hash table.
+            request = message.SerializeToString(deterministic=True)
             return lambda: self._rpc(f"/manydoor.tools.load.Tools/{method_of(name)}", request)
         params = (
             f'"params":{{"name":"{name}","arguments":{arguments},"_meta":{json.dumps(META)}}}}}\n'.encode()

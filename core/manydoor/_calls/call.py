@@ -7,7 +7,7 @@ from types import MappingProxyType
 from typing import Any
 
 from manydoor._calls.asking import get_approval, with_answers
-from manydoor._calls.failures import as_failure, forget_tracebacks
+from manydoor._calls.failures import as_failure
 from manydoor._calls.marker import refuse_marker
 from manydoor._calls.record import CallRecord
 from manydoor._calls.redacting import make_reply
@@ -27,7 +27,7 @@ from manydoor._redaction import Redactor
 from manydoor._redaction.running import call_redactor
 from manydoor._runtime.encoding import encode_from_loop, encode_here
 from manydoor._runtime.metering import Meter
-from manydoor._runtime.workload import Workload, current_workload, weight_of_result
+from manydoor._runtime.workload import Workload, current_workload, forget_tracebacks, weight_of_result
 from manydoor._schema.results import Encoded
 
 Values = dict[str, Any]

@@ -40,13 +40,6 @@ def as_failure(error: BaseException, name: str, redactor: Redactor) -> Failure:
     return Unknown(message) if isinstance(error, Unknown) else Failure(message, error.code)
 
 
-def forget_tracebacks(error: BaseException | None) -> None:
-    """Let go of the frames that an error and its causes hold, and of the large values in those."""
-    while error is not None and error.__traceback__ is not None:
-        error.__traceback__ = None
-        error = error.__cause__ or error.__context__
-
-
 def _innermost(error: BaseException) -> BaseException:
     """Look through the wrappers that say nothing: a thread's `Crash`, and groups of one."""
     if isinstance(error, Crash) and error.__cause__:

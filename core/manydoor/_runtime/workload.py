@@ -47,10 +47,12 @@ class Workload:
         self._token = current_workload.set(self)
         return self
 
-    def __exit__(self, *raised: object) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self.is_open = False
         current_workload.reset(self._token)
         if self._kept:
+            if isinstance(error, (Failure, asyncio.CancelledError)):
+                forget_tracebacks(error)
             # The task starts after the present one has let go of its own references.
             task = asyncio.get_running_loop().create_task(self._free(), context=Context())
             _closing.add(task)
@@ -131,6 +133,13 @@ async def _run_by_weight(weight: int, function: Callable[..., T], /, *arguments:
     if weight <= LARGE or not has_neighbours.get():
         return function(*arguments)
     return await lanes.run_in_lane(weight, function, *arguments)
+
+
+def forget_tracebacks(error: BaseException | None) -> None:
+    """Let go of the frames that an error and its causes hold, and of the large values in those."""
+    while error is not None and error.__traceback__ is not None:
+        error.__traceback__ = None
+        error = error.__cause__ or error.__context__
 
 
 def weight_of_result(value: Any, text: str | None, content: tuple[Any, ...]) -> int:

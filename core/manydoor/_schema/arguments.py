@@ -68,6 +68,8 @@ class _Branches(NamedTuple):
     is_reshaped: bool
     unchecked: frozenset[type]
     """The types of which every value fits as it is. Most arguments need no more than this look-up."""
+    shared_if_empty: frozenset[type]
+    """The containers that pass as they are if they are empty. A request can hold millions of those."""
     fields: dict[str, "_Branches"]
     """The branches of each declared field that has been met, where there is only one shape of object."""
 
@@ -158,6 +160,8 @@ class Conformer:
             branches = leading[index] if index < fixed else rest
             if type(item) in branches.unchecked:
                 continue
+            if type(item) in branches.shared_if_empty and not item and not reshaped:
+                continue
             converted = self._fit(item, branches, (*path, index), reshaped)
             if converted is not item:
                 if fitted is value:
@@ -226,7 +230,9 @@ class Conformer:
             for kind in json_types(shape):
                 by_kind.setdefault(kind, []).append(shape)
         is_reshaped = any(RESHAPED in shape for shape in shapes)
-        self._known[key] = _Branches(schemas, by_kind, is_reshaped, _unchecked_types(by_kind), fields={})
+        containers = (list, dict) if self._shares and not is_reshaped else ()
+        if_empty = frozenset(kind for kind in containers if _KINDS[kind] in by_kind or "any" in by_kind)
+        self._known[key] = _Branches(schemas, by_kind, is_reshaped, _unchecked_types(by_kind), if_empty, {})
         return self._known[key]
 
 
