@@ -7,6 +7,8 @@ query may be private.
 import re
 from functools import lru_cache
 
+from manydoor_profiler._privacy.columns import folded
+
 _NUMBER = r"(?<![\w$:])(?:0[xXbB][0-9a-fA-F]+|\d[\d_]*\.?\d*(?:[eE][-+]?\d+)?)"
 _COMMENT = r"--[^\n]*|/\*.*?(?:\*/|\Z)"
 # An unclosed literal runs to the end, so a broken statement gives nothing away either.
@@ -27,6 +29,7 @@ _PLACEHOLDER = r"(?:\?|%s|\$\d+|%\(\w+\)s)"
 _VALUE_LIST = re.compile(rf"\({_PLACEHOLDER}(?:, ?{_PLACEHOLDER})++\)")
 _ROW_LIST = re.compile(r"\(\.\.\.\)(?:, ?\(\.\.\.\))++")
 _LONGEST_CACHED = 4000
+_LONGEST_STORED = 2000  # The sanitiser cuts the end off a longer text.
 
 _SCHEMA_WORD = r"(?i:class|column|constraint|database|index|key|relation|role|schema|table|type|user)"
 # Databases do not escape what they quote, so a value lasts to the end, or to MySQL's or SQLite's last words.
@@ -50,7 +53,8 @@ def statement(sql: str, dialect: str) -> str:
 def _mask_statement(sql: str, dialect: str) -> str:
     token = _MYSQL_TOKEN if dialect in ("mysql", "mariadb") else _STANDARD_TOKEN
     one_line = " ".join(token.sub(_mask_token, sql).split())
-    return _ROW_LIST.sub("(...)", _VALUE_LIST.sub("(...)", one_line))
+    masked = _ROW_LIST.sub("(...)", _VALUE_LIST.sub("(...)", one_line))
+    return folded(masked, _LONGEST_STORED)
 
 
 _cached_mask_statement = lru_cache(1024)(_mask_statement)
