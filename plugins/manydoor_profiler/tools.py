@@ -5,16 +5,19 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from manydoor import REDACTED, Context, Failure, Plugin
+from manydoor import REDACTED, Context, Failure, Plugin, Redactor, load_config
 from manydoor.toolkit import fit_page, parse_time
 from manydoor_profiler._analysis import findings, queries
 from manydoor_profiler._analysis.changes import changes
-from manydoor_profiler._analysis.queries import Profile
-from manydoor_profiler._analysis.reports import Comparison, Listing, Report
+from manydoor_profiler._analysis.profiles import Profile
+from manydoor_profiler._analysis.ranking import ranking
+from manydoor_profiler._analysis.reports import Comparison, Listing, Ranking, Report
+from manydoor_profiler._analysis.sources import Sources
+from manydoor_profiler._analysis.verdict import verdict
 from manydoor_profiler._run.tool import run
 from manydoor_profiler._settings import Settings
 from manydoor_profiler._store import reading
@@ -31,8 +34,9 @@ plugin = Plugin(
 )
 
 _SETUP = """\
-No request has been recorded in {root}.
-Add one line to the app, restart it from that folder, and make a request.
+Nothing has been recorded in {root}.
+From that folder, run the server, test or script with: manydoor run -- COMMAND (or the tool profiler_run).
+To record requests however the server is started, add one line to the app instead.
 Django (with DEBUG on): "manydoor_profiler.DjangoMiddleware" first in MIDDLEWARE
 FastAPI, Starlette: app.add_middleware(manydoor_profiler.AsgiMiddleware)
 Flask: app.wsgi_app = manydoor_profiler.WsgiMiddleware(app.wsgi_app)"""
@@ -40,6 +44,9 @@ Flask: app.wsgi_app = manydoor_profiler.WsgiMiddleware(app.wsgi_app)"""
 _STATUS = re.compile(r"[1-5](\d\d|xx)")
 _PROFILE_ID = re.compile(r"[0-9a-f]{17}")
 _MAX_LISTED = 200
+
+Kind = Literal["request", "test", "job", "command", "block"]
+State = Literal["running", "ok", "failed", "skipped"]
 
 
 @plugin.tool(name="list", read_only=True, untrusted=True)
@@ -55,8 +62,11 @@ def list_profiles(
     app: str | None = None,
     limit: Annotated[int, Field(ge=1)] = 20,
     cursor: str | None = None,
+    kind: Kind | None = None,
+    name: str | None = None,
+    state: State | None = None,
 ) -> Listing:
-    """List recorded web requests, newest first, with status, duration, query count and exception.
+    """List recorded requests, tests, jobs and commands, newest first, with outcome, time and query count.
 
     Args:
         method: HTTP method.
@@ -69,18 +79,17 @@ def list_profiles(
         app: The app's name, where a project has several.
         limit: Most profiles to return.
         cursor: From the previous reply, to get the next page.
+        kind: Only this kind of work.
+        name: Text that the name of a test, job or command contains. It is the same filter as url.
+        state: Only work that is still running, or that ended so.
     """
-    status_pattern = _status_pattern(status)
     _check_cursor(cursor)
     conditions = {
         "method = upper(?)": method,
-        **queries.url_condition(url),
-        "status LIKE ?": status_pattern,
+        **_conditions(kind, _one_text(url, name), status, state, since, app),
         "ip = ?": ip,
-        "time >= ?": parse_time(since) if since else None,
         "time <= ?": parse_time(until, name="until", end=True) if until else None,
         "ms >= ?": min_duration,
-        "app = ?": app,
         "id < ?": cursor,
     }
     with reading(ctx.root) as db:
@@ -108,42 +117,87 @@ def get(
     collector: str | None = None,
     offset: Annotated[int, Field(ge=0)] = 0,
     app: str | None = None,
+    url: str | None = None,
+    name: str | None = None,
+    kind: Kind | None = None,
+    status: int | str | None = None,
+    state: State | None = None,
 ) -> Report:
-    """Show what a request did: its exception and app line, repeated queries (N+1), slow queries, time spent.
+    """Explain why a request, test, job or command failed, hangs or was slow, with the lines to open.
 
     Args:
-        id: From profiler_list or the X-Manydoor-Profile response header. By default the latest request.
-        collector: Show this part in full in place of the findings: request, response, exception, sql,
-            logs, timeline, memory, http, templates, cache or mail.
+        id: From a reply or the X-Manydoor-Profile header. By default the latest that the filters match.
+        collector: Show this part in full in place of the verdict, such as request, exception, sql, http,
+            python, logs or timeline.
         offset: How many of the collector's entries to skip.
-        app: With no id, take the latest request of this app.
+        app: The app's name, where a project has several.
+        url: Text that the path and query contain.
+        name: Text that the name of a test, job or command contains. It is the same filter as url.
+        kind: Only this kind of work.
+        status: A status such as 500, or a class such as 5xx.
+        state: Only work that is still running, or that ended so.
     """
+    conditions = _conditions(kind, _one_text(url, name), status, state, None, app)
     with _store(ctx) as db:
-        found = queries.load(db, id, app)
+        found = queries.load(db, id, conditions)
     if collector is None:
-        return _findings_report(found)
+        return _verdict_report(found, _sources(ctx))
     return _collector_report(found, collector, offset)
 
 
 @plugin.tool(read_only=True, untrusted=True)
-def compare(ctx: Context, before: str | None = None, after: str | None = None) -> Comparison:
-    """Show whether a fix worked, by comparing status, exception, repeated queries and time of two requests.
+def summary(
+    ctx: Context,
+    since: str | None = None,
+    kind: Kind | None = None,
+    app: str | None = None,
+    url: str | None = None,
+    name: str | None = None,
+    limit: Annotated[int, Field(ge=1, le=10)] = 3,
+) -> Ranking:
+    """Rank the worst endpoints, tests and jobs, and the errors, N+1 queries and hot lines across profiles.
 
     Args:
-        before: A profile's id. By default the request to the same URL that came before `after`.
-        after: A profile's id. By default the latest request, to the same URL as `before` if that is given.
+        since: Earliest start: an age such as 15m, a date or an ISO time.
+        kind: Only this kind of work.
+        app: The app's name, where a project has several.
+        url: Text that the path and query contain.
+        name: Text that the name of a test, job or command contains. It is the same filter as url.
+        limit: Most entries in each ranking.
+    """
+    conditions = _conditions(kind, _one_text(url, name), None, None, since, app)
+    with reading(ctx.root) as db:
+        if db is None:
+            return {"note": _SETUP.format(root=ctx.root)}
+        return ranking(db, conditions, _sources(ctx), limit)
+
+
+@plugin.tool(read_only=True, untrusted=True)
+def compare(
+    ctx: Context, before: str | None = None, after: str | None = None, name: str | None = None
+) -> Comparison:
+    """Show whether a fix worked, by comparing the outcome, causes and time of two runs of the same work.
+
+    Args:
+        before: A profile's id. By default the run of the same URL or name that came before `after`.
+        after: A profile's id. By default the latest, of the same URL or name as `before` if that is given.
+        name: With no ids, take the latest profile whose URL or name contains this.
     """
     with _store(ctx) as db:
         if before and not after:
             old = queries.load(db, before)
             new = queries.load_similar(db, old, "later")
         else:
-            new = queries.load(db, after)
+            new = queries.load(db, after, queries.url_condition(name))
             if queries.is_latest(before):
                 old = queries.load_similar(db, new, "earlier")
             else:
                 old = queries.load(db, before)
-    return {"changes": changes(old, new), "before": old.summary, "after": new.summary}
+    return {
+        "changes": changes(old, new),
+        "before": queries.summary(old.row),
+        "after": queries.summary(new.row),
+    }
 
 
 plugin.tool(destructive=True, privileged=True, untrusted=True)(run)
@@ -151,13 +205,13 @@ plugin.tool(destructive=True, privileged=True, untrusted=True)(run)
 
 @plugin.resource("profiler://profile/{id}", untrusted=True)
 def profile(id: str, ctx: Context) -> Report:
-    """The findings of one recorded request. The id may be `latest`."""
+    """The verdict and findings of one profile. The id may be `latest`."""
     return get(ctx, id)
 
 
 @plugin.resource("profiler://profile/{id}/{collector}", untrusted=True)
 def profile_part(id: str, collector: str, ctx: Context) -> Report:
-    """One collector's part of a recorded request, such as sql, logs, exception or timeline."""
+    """One collector's part of a profile, such as sql, logs, exception or timeline."""
     return get(ctx, id, collector)
 
 
@@ -167,6 +221,34 @@ def _store(ctx: Context) -> Iterator[sqlite3.Connection]:
         if db is None:
             raise Failure(_SETUP.format(root=ctx.root), "not_found")
         yield db
+
+
+def _sources(ctx: Context) -> Sources:
+    return Sources(ctx.root, Redactor.for_project(load_config(ctx.root)))
+
+
+def _one_text(url: str | None, name: str | None) -> str | None:
+    if url and name:
+        raise Failure("url and name are the same filter; give one of them.", "invalid_argument")
+    return url or name
+
+
+def _conditions(
+    kind: Kind | None,
+    text: str | None,
+    status: int | str | None,
+    state: State | None,
+    since: str | None,
+    app: str | None,
+) -> queries.Conditions:
+    return {
+        "kind = ?": kind,
+        **queries.url_condition(text),
+        "status LIKE ?": _status_pattern(status),
+        "state = ?": state,
+        "time >= ?": parse_time(since) if since else None,
+        "app = ?": app,
+    }
 
 
 def _status_pattern(status: int | str | None) -> str | None:
@@ -189,21 +271,24 @@ def _check_cursor(cursor: str | None) -> None:
         raise Failure("Pass the cursor of the previous reply as it is, or leave it out.", "invalid_argument")
 
 
-def _findings_report(found: Profile) -> Report:
-    summary, parts = found
-    collectors = [f"{name} ({part['count']})" if "entries" in part else name for name, part in parts.items()]
-    note = f"For detail, pass this id and a collector: {', '.join(collectors)}, timeline."
-    return {"findings": findings.findings(parts, summary["ms"]), "profile": summary, "note": note}
+def _verdict_report(found: Profile, sources: Sources) -> Report:
+    parts = found.parts
+    report: Report = {"verdict": verdict(found, sources), "profile": queries.summary(found.row)}
+    if "watches" in parts:
+        report["watches"] = parts["watches"]
+    report["findings"] = findings.findings(parts, found.row["ms"])
+    report["note"] = f"For detail, pass this id and a collector: {', '.join(parts)}, timeline."
+    return report
 
 
 def _collector_report(found: Profile, collector: str, offset: int) -> Report:
-    summary = found.summary
+    summary = queries.summary(found.row)
     parts = {**found.parts, "timeline": findings.timeline(found.parts)}
     if collector not in parts:
         message = f"Profile {summary['id']} has nothing from {collector!r}. It has: {', '.join(parts)}."
         raise Failure(message, "not_found")
     detail = parts[collector]
-    paged_key = "entries"
+    paged_key = "stacks" if collector == "python" else "entries"
     if collector == "exception":
         detail, paged_key = _with_one_list_of_frames(detail), "frames"
     report: Report = {"detail": detail, "profile": summary}

@@ -1,41 +1,19 @@
-"""From a stored profile to what a reader wants first: what failed, what repeated, what was slow."""
+"""The findings of a profile as data, for programs. The verdict is what a reader wants."""
 
 from typing import Any, cast
 
+from manydoor_profiler._analysis.failures import app_frames, failed_calls, warnings
+from manydoor_profiler._analysis.profiles import Entry, Parts, entries, event_collectors
+from manydoor_profiler._analysis.repetition import repeated
 from manydoor_profiler._analysis.reports import Crash, Event, Findings
+from manydoor_profiler._analysis.verdict import not_kept
+from manydoor_profiler._analysis.wording import clip
+from manydoor_profiler._privacy.columns import folded
 
-_MIN_REPEATS = 3
 _MAX_CALLERS = 5
 _MAX_REPEATED_QUERIES = 5
 _MAX_EVENTS = 3
-_CALL_COLLECTORS = ("sql", "http", "cache", "mail")
-_WARNING_LEVELS = ("CRITICAL", "ERROR", "WARNING")  # Gravest first.
-
-#: A stored profile: each collector's part, by its name.
-Parts = dict[str, Any]
-#: Equal events from one place, as they are stored.
-Entry = dict[str, Any]
-
-
-def clip(text: str, size: int = 300) -> str:
-    """Shorten stored, and so already redacted, text to its start and end, in about `size` bytes."""
-    data = text.encode()
-    if len(data) <= size:
-        return text
-    start = data[: size // 2].decode(errors="ignore")
-    end = data[-size // 2 :].decode(errors="ignore")
-    return f"{start} … {end}"
-
-
-def entries(parts: Parts, collector: str) -> list[Entry]:
-    """Return a collector's entries; none if it recorded nothing."""
-    return list(parts.get(collector, {}).get("entries", ()))
-
-
-def repeated(parts: Parts, collector: str) -> list[Entry]:
-    """Return the entries that one place issued again and again, most frequent first."""
-    found = (entry for entry in entries(parts, collector) if entry["count"] >= _MIN_REPEATS)
-    return sorted(found, key=lambda entry: -entry["count"])
+_MAX_STATEMENT = 160
 
 
 def crash(exception: dict[str, Any]) -> Crash:
@@ -43,11 +21,10 @@ def crash(exception: dict[str, Any]) -> Crash:
     result = Crash(type=exception["type"], message=clip(exception["message"], 600))
     causes = exception.get("causes", [])
     for error in (exception, *causes):
-        app_frames = [frame for frame in reversed(error["frames"]) if frame.get("app")]
-        if app_frames:
-            innermost, *callers = dict.fromkeys(frame["at"] for frame in app_frames)
+        if frames := app_frames(error):
+            innermost, *callers = (frame["at"] for frame in frames)
             result["at"] = innermost
-            result["code"] = clip(app_frames[0]["code"])
+            result["code"] = clip(frames[0].get("code", ""))
             if callers:
                 result["called_from"] = callers[:_MAX_CALLERS]
             break
@@ -62,22 +39,19 @@ def crash(exception: dict[str, Any]) -> Crash:
 
 def findings(parts: Parts, total_ms: float) -> Findings:
     """Pick out what matters. Kinds of finding with nothing to say are absent."""
-    left_out = [
-        f"{part['not_kept']} of {part['count']} {name} events were too varied to keep."
-        for name, part in parts.items()
-        if part.get("not_kept")
-    ]
+    left_out = not_kept(parts)
 
     def first_few(found: list[Entry], what: str, limit: int = _MAX_EVENTS) -> list[Event]:
         if len(found) > limit:
             left_out.append(f"{len(found) - limit} more {what}.")
         return [_event(entry) for entry in found[:limit]]
 
-    failed = _failed_calls(parts)
+    failed = [entry for _, entry in failed_calls(parts)]
     failed_with_reasons = [{"error": f"status {entry.get('status')}", **entry} for entry in failed]
     repeated_queries = repeated(parts, "sql")
-    already_shown = failed[:_MAX_EVENTS] + repeated_queries[:_MAX_REPEATED_QUERIES]
-    slowest = sorted(entries(parts, "sql"), key=lambda entry: -entry["max_ms"])[:_MAX_EVENTS]
+    shown = failed[:_MAX_EVENTS] + repeated_queries[:_MAX_REPEATED_QUERIES]
+    already_shown = {(entry["text"], entry.get("site")) for entry in shown}
+    slowest = sorted(entries(parts, "sql"), key=lambda entry: -entry.get("max_ms", 0))[:_MAX_EVENTS]
     found = {
         "exception": crash(parts["exception"]) if "exception" in parts else None,
         "failed_calls": first_few(failed_with_reasons, "failed calls"),
@@ -85,9 +59,11 @@ def findings(parts: Parts, total_ms: float) -> Findings:
             repeated_queries, "repeated queries, in collector sql", _MAX_REPEATED_QUERIES
         ),
         "repeated_http": first_few(repeated(parts, "http"), "repeated calls, in collector http"),
-        "slowest_queries": [_event(entry) for entry in slowest if entry not in already_shown],
+        "slowest_queries": [
+            _event(entry) for entry in slowest if (entry["text"], entry.get("site")) not in already_shown
+        ],
         "time_ms": _time_by_collector(parts, total_ms),
-        "warnings": first_few(_warnings(parts), "warnings, in collector logs"),
+        "warnings": first_few(warnings(parts), "warnings, in collector logs"),
         "handler": parts["request"].get("handler"),
         "left_out": left_out,
     }
@@ -97,8 +73,8 @@ def findings(parts: Parts, total_ms: float) -> Findings:
 def timeline(parts: Parts) -> dict[str, Any]:
     """Merge every collector's events in the order in which each first happened."""
     events = [
-        {"at_ms": entry["at_ms"], "collector": name, **_event(entry), "text": clip(entry["text"], 120)}
-        for name in parts
+        {"at_ms": entry["at_ms"], "collector": name, **_event(entry), "text": clip(_text(entry), 120)}
+        for name in event_collectors(parts)
         for entry in entries(parts, name)
     ]
     return {"entries": sorted(events, key=lambda event: event["at_ms"])}
@@ -106,19 +82,15 @@ def timeline(parts: Parts) -> dict[str, Any]:
 
 def _event(entry: Entry) -> Event:
     kept = {key: entry[key] for key in Event.__annotations__ if key in entry}
+    kept["text"] = _text(entry)
     if entry["count"] == 1:
         kept.pop("max_ms", None)
     return cast(Event, {key: clip(value) if isinstance(value, str) else value for key, value in kept.items()})
 
 
-def _failed_calls(parts: Parts) -> list[Entry]:
-    calls = [entry for collector in _CALL_COLLECTORS for entry in entries(parts, collector)]
-    return [entry for entry in calls if "error" in entry or entry.get("status", 0) >= 500]
-
-
-def _warnings(parts: Parts) -> list[Entry]:
-    warnings = [entry for entry in entries(parts, "logs") if entry["level"] in _WARNING_LEVELS]
-    return sorted(warnings, key=lambda entry: _WARNING_LEVELS.index(entry["level"]))
+def _text(entry: Entry) -> str:
+    is_statement = entry["text"].upper().startswith(("SELECT ", "INSERT ", "UPDATE ", "WITH "))
+    return folded(entry["text"], _MAX_STATEMENT) if is_statement else str(entry["text"])
 
 
 def _time_by_collector(parts: Parts, total_ms: float) -> dict[str, float]:

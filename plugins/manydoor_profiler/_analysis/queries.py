@@ -1,15 +1,15 @@
 """The questions that the tools ask of the store. Each raises `sqlite3.DatabaseError` if it is damaged."""
 
-import json
 import re
 import sqlite3
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Literal, NamedTuple, cast
+from typing import Literal, cast
 
 from manydoor import REDACTED, Failure
-from manydoor_profiler._analysis.findings import Parts, clip
+from manydoor_profiler._analysis.profiles import Profile
 from manydoor_profiler._analysis.reports import Summary
+from manydoor_profiler._analysis.wording import clip
 from manydoor_profiler._store import COLUMNS
 
 #: SQL conditions with one `?` each, and the value for it. One whose value is None is left out.
@@ -17,13 +17,6 @@ Conditions = dict[str, object]
 
 _LEFT_OUT_OF_URL = re.compile(rf"{re.escape(REDACTED)}|%5Bredacted%5D| … ", re.IGNORECASE)
 _LIKE_SYNTAX = re.compile(r"[%_\\]")
-
-
-class Profile(NamedTuple):
-    """A stored request: its row in a list, and every collector's part."""
-
-    summary: Summary
-    parts: Parts
 
 
 def url_condition(url: str | None) -> Conditions:
@@ -36,26 +29,26 @@ def url_condition(url: str | None) -> Conditions:
 
 
 def summaries(db: sqlite3.Connection, conditions: Conditions, limit: int) -> Iterator[Summary]:
-    """Return the requests that meet the conditions, newest first."""
-    where, values = _where(conditions)
+    """Return the profiles that meet the conditions, newest first."""
+    where, values = where_clause(conditions)
     rows = db.execute(f"SELECT {COLUMNS} FROM profiles {where} ORDER BY id DESC LIMIT ?", [*values, limit])
-    return map(_summary, rows)
+    return map(summary, rows)
 
 
 def count(db: sqlite3.Connection, conditions: Conditions) -> int:
-    """Return how many requests meet the conditions."""
-    where, values = _where(conditions)
+    """Return how many profiles meet the conditions."""
+    where, values = where_clause(conditions)
     return int(db.execute(f"SELECT count(*) FROM profiles {where}", values).fetchone()[0])
 
 
-def load(db: sqlite3.Connection, id: str | None, app: str | None = None) -> Profile:
-    """Return the profile with an id. For None or "latest", return the latest one, of `app` if it is given.
+def load(db: sqlite3.Connection, id: str | None, conditions: Conditions | None = None) -> Profile:
+    """Return the profile with an id. For None or "latest", return the latest that meets the conditions.
 
     Raises:
         Failure: There is no such profile.
     """
     if is_latest(id):
-        profile = _newest(db, {"app = ?": app})
+        profile = _newest(db, conditions or {})
         if profile is None:
             raise Failure(no_match(db), "not_found")
         return profile
@@ -67,17 +60,17 @@ def load(db: sqlite3.Connection, id: str | None, app: str | None = None) -> Prof
 
 
 def load_similar(db: sqlite3.Connection, to: Profile, when: Literal["earlier", "later"]) -> Profile:
-    """Return the latest of the earlier, or of the later, requests with the same app, method and URL.
+    """Return the latest of the earlier, or of the later, profiles of the same work.
 
     Raises:
         Failure: There is none.
     """
-    id = to.summary["id"]
-    is_same_request = "(app, method, url) = (SELECT app, method, url FROM profiles WHERE id = ?)"
+    id = to.row["id"]
+    is_same_work = "(app, kind, method, url) IS (SELECT app, kind, method, url FROM profiles WHERE id = ?)"
     is_in_order = "id < ?" if when == "earlier" else "id > ?"
-    profile = _newest(db, {is_same_request: id, is_in_order: id})
+    profile = _newest(db, {is_same_work: id, is_in_order: id})
     if profile is None:
-        message = f"No request like {id} to compare it with. Make it again, or pass both before and after."
+        message = f"No profile like {id} to compare it with. Make it again, or pass both before and after."
         raise Failure(message, "not_found")
     return profile
 
@@ -95,19 +88,25 @@ def no_match(db: sqlite3.Connection) -> str:
 
 
 def _newest(db: sqlite3.Connection, conditions: Conditions) -> Profile | None:
-    where, values = _where(conditions)
+    where, values = where_clause(conditions)
     query = f"SELECT {COLUMNS}, body FROM profiles {where} ORDER BY id DESC LIMIT 1"
     row = db.execute(query, values).fetchone()
-    return Profile(_summary(row), json.loads(row["body"])) if row else None
+    return Profile.of(row) if row else None
 
 
-def _where(conditions: Conditions) -> tuple[str, list[object]]:
+def where_clause(conditions: Conditions) -> tuple[str, list[object]]:
+    """Return the WHERE clause of the conditions that have a value, and those values."""
     given = {condition: value for condition, value in conditions.items() if value is not None}
     return " AND ".join(["WHERE true", *given]), list(given.values())
 
 
-def _summary(row: sqlite3.Row) -> Summary:
+def summary(row: sqlite3.Row) -> Summary:
+    """Return a row as a list shows it. A request's status says its kind and how it ended."""
     fields = {key: row[key] for key in Summary.__annotations__ if row[key] is not None}
     fields["time"] = datetime.fromtimestamp(row["time"]).astimezone().isoformat(timespec="seconds")
     fields["url"] = clip(row["url"])
+    if row["kind"] == "request":
+        del fields["kind"]
+        if row["state"] != "running":
+            fields.pop("state", None)
     return cast(Summary, fields)

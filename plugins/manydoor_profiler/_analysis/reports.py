@@ -6,11 +6,13 @@ from typing_extensions import TypedDict
 
 
 class Summary(TypedDict):
-    """One recorded request."""
+    """One profile. A request has no `kind`, and a `state` only while it runs. `url` may be a name."""
 
     id: str
     time: str
     app: str
+    kind: NotRequired[str]
+    state: NotRequired[str]
     method: NotRequired[str]
     url: str
     status: NotRequired[int]
@@ -59,7 +61,7 @@ class Findings(TypedDict, total=False):
 
 
 class Listing(TypedDict):
-    """A page of requests, newest first."""
+    """A page of profiles, newest first."""
 
     profiles: list[Summary]
     cursor: NotRequired[str]
@@ -67,8 +69,10 @@ class Listing(TypedDict):
 
 
 class Report(TypedDict):
-    """One request's findings, or one collector's detail."""
+    """One profile's verdict and findings, or one collector's detail."""
 
+    verdict: NotRequired[str]
+    watches: NotRequired[dict[str, Any]]
     findings: NotRequired[Findings]
     detail: NotRequired[dict[str, Any]]
     profile: Summary
@@ -76,8 +80,45 @@ class Report(TypedDict):
 
 
 class Comparison(TypedDict):
-    """How two requests differ."""
+    """How two profiles differ."""
 
     changes: list[str]
     before: Summary
     after: Summary
+
+
+class Work(TypedDict):
+    """The profiles of one route, test, job or command. `id` is the slowest of them."""
+
+    name: str
+    count: int
+    mean_ms: float
+    max_ms: float
+    mean_queries: float
+    failed: NotRequired[int]
+    id: str
+
+
+class Cause(TypedDict):
+    """A failure or cause that some `profiles` have in common. `id` and `worst` name the worst one."""
+
+    what: str
+    at: NotRequired[str]
+    profiles: int
+    total_ms: NotRequired[float]
+    worst: str
+    id: str
+
+
+class Ranking(TypedDict, total=False):
+    """The worst of many profiles."""
+
+    errors: list[Cause]
+    repeated: list[Cause]
+    hot_lines: list[Cause]
+    endpoints: list[Work]
+    tests: list[Work]
+    jobs: list[Work]
+    commands: list[Work]
+    blocks: list[Work]
+    note: str

@@ -1,10 +1,44 @@
 """The text that `manydoor run` prints at its end. It needs only the standard library."""
 
+import sqlite3
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
-from manydoor_profiler._store import reading
+from manydoor import Redactor, load_config
+from manydoor_profiler._analysis.causes import QUICK_MS, causes
+from manydoor_profiler._analysis.points import Point
+from manydoor_profiler._analysis.profiles import Profile
+from manydoor_profiler._analysis.sources import Sources
+from manydoor_profiler._analysis.verdict import blind_spots, byte_size, points_of, told, verdict
+from manydoor_profiler._analysis.wording import counted, name_of, title
+from manydoor_profiler._store import COLUMNS, reading
 
-_MAX_LISTED = 20
+_REPORT_BYTES = 2000
+#: How many profiles are read of each: those that went wrong, the slowest, and those with most queries.
+_MAX_READ = 60
+_MAX_POINTS_OF_FIRST = 3
+_MAX_NAMED = 2
+_MAX_QUIET = 3
+_ENDINGS = ("SystemExit", "KeyboardInterrupt")
+#: What is told first. All else follows by its time.
+_RANKS = {"failure": 0, "unfinished": 1, "refusal": 2}
+
+
+class _Finding(NamedTuple):
+    """A profile with its points, of which the first stands for it."""
+
+    profile: Profile
+    points: list[Point]
+
+    @property
+    def order(self) -> tuple[float, float]:
+        lead = self.points[0]
+        # A missing icon must not come before the slow page that asked for it.
+        is_vague_refusal = lead.topic == "refusal" and not lead.place
+        rank = len(_RANKS) if is_vague_refusal else _RANKS.get(lead.topic, len(_RANKS))
+        return rank, -(QUICK_MS if lead.topic == "warning" else lead.ms)
 
 
 def report(root: Path, since: float) -> str:
@@ -14,13 +48,110 @@ def report(root: Path, since: float) -> str:
         Failure: The store cannot be read.
     """
     with reading(root) as db:
-        query = "SELECT id, method, url, status, state, ms, queries FROM profiles WHERE time >= ? ORDER BY id"
-        rows = db.execute(query, (since,)).fetchall() if db else []
-    lines = [
-        f"{row['id']} {row['method'] or ''} {row['url']}: {row['status'] or row['state']}, "
-        f"{row['ms']:.0f} ms, {row['queries']} queries"
-        for row in rows[-_MAX_LISTED:]
-    ]
-    if len(rows) > _MAX_LISTED:
-        lines.append(f"{len(rows) - _MAX_LISTED} earlier profiles are not shown.")
+        if db is None:
+            return ""
+        rows = db.execute(f"SELECT {COLUMNS} FROM profiles WHERE time >= ? ORDER BY id", (since,)).fetchall()
+        profiles = list(_worth_reading(db, rows))
+    if not profiles:
+        return ""
+    if any(row["kind"] != "command" for row in rows):
+        has_tests = any(row["kind"] == "test" for row in rows)
+        wrappers = {profile.row["id"] for profile in profiles if _is_wrapper(profile, has_tests)}
+        rows = [row for row in rows if row["id"] not in wrappers]
+        profiles = [profile for profile in profiles if profile.row["id"] not in wrappers]
+    sources = Sources(root, Redactor.for_project(load_config(root)))
+    if len(rows) == 1:
+        return verdict(profiles[0], sources)
+    return "\n".join(_many(rows, profiles, sources))
+
+
+def _worth_reading(db: sqlite3.Connection, rows: list[sqlite3.Row]) -> Iterator[Profile]:
+    wrong = [row for row in rows if row["state"] in ("failed", "running") or (row["status"] or 0) >= 400]
+    wrong.sort(key=lambda row: row["state"] == "ok")
+    slowest = sorted(rows, key=lambda row: -row["ms"])
+    busiest = sorted(rows, key=lambda row: -row["queries"])
+    ids = {row["id"] for chosen in (wrong, slowest, busiest) for row in chosen[:_MAX_READ]}
+    query = f"SELECT {COLUMNS}, body FROM profiles WHERE id IN ({', '.join('?' * len(ids))}) ORDER BY id"
+    return map(Profile.of, db.execute(query, list(ids)))
+
+
+def _is_wrapper(profile: Profile, has_tests: bool) -> bool:
+    """Whether a command did nothing but start the tests, requests or jobs that have their own profiles."""
+    if profile.row["kind"] != "command" or profile.row["exception"] not in (None, *_ENDINGS):
+        return False
+    is_runner = has_tests or profile.row["state"] == "running"
+    return is_runner or not any(
+        cause.repeats or cause.ms >= QUICK_MS for cause in causes(profile) if cause.place
+    )
+
+
+def _many(rows: list[sqlite3.Row], profiles: list[Profile], sources: Sources) -> list[str]:
+    groups = _grouped_by_cause(profiles)
+    lines = [_census(rows)]
+    ending = list(dict.fromkeys(note for profile in profiles for note in blind_spots(profile.parts)))[:3]
+    shown: set[str] = set()
+    for group in groups:
+        text = _about_group(group, sources, 1 if shown else _MAX_POINTS_OF_FIRST)
+        if shown and byte_size(*lines, text, *ending) > _REPORT_BYTES:
+            break
+        lines.append(text)
+        shown |= {finding.profile.row["id"] for finding in group}
+    notable = {finding.profile.row["id"] for group in groups for finding in group}
+    quiet = [profile for profile in profiles if profile.row["id"] not in notable]
+    for profile in sorted(quiet, key=lambda profile: -profile.row["ms"])[:_MAX_QUIET]:
+        # With nothing else to tell, the slowest is likely the one that the command was about.
+        text = f"{title(profile.row)}: nothing stands out." if shown else verdict(profile, sources)
+        if not shown or byte_size(*lines, text, *ending) <= _REPORT_BYTES:
+            lines.append(text)
+            shown.add(profile.row["id"])
+    if rest := [row for row in rows if row["id"] not in shown]:
+        lines.append(_about_rest(rest, len(notable - shown), len(rows) - len(profiles)))
+    return lines + [note for note in ending if not any(note in line for line in lines)]
+
+
+def _grouped_by_cause(profiles: list[Profile]) -> list[list[_Finding]]:
+    """Return the profiles that show something, worst first, with those of one cause together."""
+    findings = []
+    for profile in profiles:
+        problems, slow = points_of(profile)
+        grave = [point for point in problems if point.topic != "warning"]
+        lesser = [point for point in problems if point.topic == "warning"]
+        if profile.row["kind"] == "test" and profile.row["state"] != "failed":
+            # A test that passes has provoked its refusals and errors on purpose.
+            grave, lesser = [point for point in grave if point.topic == "unfinished"], []
+        long = [point for point in slow if point.ms >= QUICK_MS]
+        short = [point for point in slow if point.ms < QUICK_MS and point.place]
+        if points := [*grave, *long, *lesser, *short]:
+            findings.append(_Finding(profile, points))
+    groups: dict[tuple[str, str], list[_Finding]] = {}
+    for finding in sorted(findings, key=lambda finding: finding.order):
+        groups.setdefault(finding.points[0].identity, []).append(finding)
+    return list(groups.values())
+
+
+def _about_group(group: list[_Finding], sources: Sources, max_points: int) -> str:
+    (profile, points), *others = group
+    lines = [title(profile.row), *(told(point, profile, sources) for point in points[:max_points])]
+    if others:
+        names = list(dict.fromkeys(name_of(other.profile.row) for other in others))
+        more = ", …" if len(names) > _MAX_NAMED else ""
+        lines.insert(2, f"   The same in {len(others)} more: {', '.join(names[:_MAX_NAMED])}{more}")
     return "\n".join(lines)
+
+
+def _census(rows: list[sqlite3.Row]) -> str:
+    kinds = Counter(row["kind"] for row in rows)
+    failed = sum(row["state"] == "failed" for row in rows)
+    recorded = ", ".join(counted(count, kind) for kind, count in kinds.items())
+    return f"Recorded {recorded}; {failed or 'none'} failed."
+
+
+def _about_rest(rest: list[sqlite3.Row], notable: int, unread: int) -> str:
+    facts = {
+        "failed": sum(row["state"] == "failed" for row in rest),
+        "with findings": notable,
+        "not examined": unread,
+    }
+    details = ", ".join(f"{count:,} {fact}" for fact, count in facts.items() if count)
+    count = f"{len(rest):,} more ({details or 'nothing stands out'})"
+    return f"Not shown: {count}. For one of them: manydoor tools call profiler_get --name TEXT"

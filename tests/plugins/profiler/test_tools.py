@@ -85,11 +85,11 @@ def test_list_pages_by_size_and_misses_nothing(tools, project):
 
 
 def test_get_stays_small_and_pages_a_collector(tools, record):
-    texts = [f"SELECT c{number} " + "é, " * 300 for number in range(30)]
+    texts = [f"SELECT {'c' * number} " + "é, " * 300 for number in range(30)]
     events = [(name, text, {"error": text}) for text in texts * 3 for name in ("sql", "http")]
     id = record(events=events + [("logs", text, {"level": "ERROR"}) for text in texts])
     report = tools("get")
-    assert next(iter(report)) == "findings"
+    assert next(iter(report)) == "verdict"
     assert len(json.dumps(report, ensure_ascii=False).encode()) < 16_000
     assert "25 more repeated queries, in collector sql." in report["findings"]["left_out"]
     seen = []

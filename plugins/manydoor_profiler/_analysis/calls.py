@@ -1,0 +1,146 @@
+"""The time that queries and other outgoing calls took, by the line that made them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from manydoor_profiler._analysis.hot_lines import about_event_loop, sampled_ms
+from manydoor_profiler._analysis.points import Point, Quote, with_callers
+from manydoor_profiler._analysis.profiles import Entry, Profile, Stack, call_collectors
+from manydoor_profiler._analysis.repetition import by_shape, is_repeated, shape
+from manydoor_profiler._analysis.wording import counted, duration, one_line, short_event
+
+#: The most that a library is taken to spend on preparing one repeated call and reading its result.
+_OVERHEAD_MS = 5
+_NOUNS = {
+    "sql": ("query", "queries"),
+    "http": ("HTTP call", "HTTP calls"),
+    "redis": ("Redis command", "Redis commands"),
+    "mail": ("mail", "mails"),
+    "subprocess": ("subprocess", "subprocesses"),
+}
+
+
+@dataclass
+class _Line:
+    """The calls of one collector from one line, and the samples that were taken there."""
+
+    collector: str
+    entries: list[Entry] = field(default_factory=list)
+    ms: float = 0
+    stacks: list[Stack] = field(default_factory=list)
+
+    @property
+    def repeats(self) -> int:
+        return sum(entry["count"] for entry in self.entries if is_repeated(self.collector, entry))
+
+    @property
+    def places(self) -> list[str]:
+        return [self.entries[0][key] for key in ("site", "via") if key in self.entries[0]]
+
+
+def calls(profile: Profile) -> tuple[list[Point], list[Stack]]:
+    """Return a point for each line that made calls, and the sampled stacks that those do not explain."""
+    lines = sorted(_lines(profile), key=lambda line: -line.ms)
+    by_site: dict[str | None, list[Stack]] = {}
+    for stack in profile.stacks:
+        by_site.setdefault(next(iter(stack["places"]), None), []).append(stack)
+    for line in lines:
+        site = next(iter(line.places), None)
+        line.stacks = _claimed(line, by_site.get(site, []))
+        if line.stacks:
+            by_site[site] = [stack for stack in by_site[site] if stack not in line.stacks]
+    rest = [stack for stacks in by_site.values() for stack in stacks]
+    return [_point(line, profile) for line in lines], rest
+
+
+def noun(collector: str, count: int) -> str:
+    """Return a count of a collector's events in words, such as "3 queries"."""
+    return counted(count, *_NOUNS.get(collector, (f"{collector} call",)))
+
+
+def _lines(profile: Profile) -> Iterator[_Line]:
+    for collector in call_collectors(profile.parts):
+        merged = by_shape(profile.parts, collector)
+        # Calls that ran side by side took longer in sum than the work waited for them.
+        summed_ms = sum(entry.get("ms", 0) for entry in merged)
+        scale = min(1, profile.parts[collector]["ms"] / summed_ms) if summed_ms else 0
+        lines: dict[tuple[object, ...], _Line] = {}
+        for entry in merged:
+            key = entry.get("site") or shape(collector, entry), entry.get("via"), entry.get("relation")
+            line = lines.setdefault(key, _Line(collector))
+            line.entries.append(entry)
+            line.ms += entry.get("ms", 0) * scale
+        yield from lines.values()
+
+
+def _claimed(line: _Line, at_site: list[Stack]) -> list[Stack]:
+    """Choose the samples that belong to a line's calls: the library's own work, but no unrelated work."""
+    places = line.places
+    here = [stack for stack in at_site if stack["places"][: len(places)] == places]
+    if places and sampled_ms(here) <= 2 * line.ms + _OVERHEAD_MS * line.repeats:
+        return here
+    return [stack for stack in here if stack.get("event") == line.collector]
+
+
+def _point(line: _Line, profile: Profile) -> Point:
+    collector = line.collector
+    repeated = [entry for entry in line.entries if is_repeated(collector, entry)]
+    slowest = max(line.entries, key=lambda entry: entry.get("ms", 0))
+    # A line may run one slow statement, and repeat a quick one.
+    is_repetition = sum(entry.get("ms", 0) for entry in repeated) * 4 >= slowest.get("ms", 0) and repeated
+    main = repeated[0] if is_repetition else slowest
+    ms = min(max(line.ms, sampled_ms(line.stacks)), profile.total_ms)
+    heaviest = max(line.stacks, key=lambda stack: stack["ms"], default=None)
+    places = heaviest["places"] if heaviest and line.places else line.places
+    proof: list[str | Quote] = [*with_callers(places, shows_loop=bool(is_repetition))]
+    proof += _statements(line, main)
+    proof += _cure(main) if is_repetition else []
+    proof += about_event_loop(line.stacks)
+    if main["at_ms"] > profile.row["ms"] and "background" in profile.parts:
+        proof.append("This ran after the response.")
+    return Point(
+        "repetition" if is_repetition else "call",
+        _headline(line, main, bool(is_repetition)),
+        main.get("site"),
+        proof,
+        subject=f"{collector} {shape(collector, main)}",
+        ms=ms,
+        repeats=main["count"] if is_repetition else 0,
+    )
+
+
+def _headline(line: _Line, main: Entry, is_repetition: bool) -> str:
+    if not is_repetition:
+        headline = noun(line.collector, sum(entry["count"] for entry in line.entries))
+    elif line.collector == "sql":
+        headline = f"N+1: the same query {main['count']:,} times"
+    else:
+        headline = f"repeated: {noun(line.collector, main['count'])} from one line"
+    if relation := main.get("relation"):
+        headline += f", for {one_line(relation)}"
+    if through := main.get("through"):
+        headline += f", through {one_line(through)}"
+    if "site" not in main:
+        headline += ", made by library code"
+    return headline
+
+
+def _statements(line: _Line, main: Entry) -> list[str]:
+    text = short_event(line.collector, main["text"])
+    if main.get("variants", 1) > 1:
+        text += f" (and {main['variants'] - 1} like it)"
+    others = [entry for entry in line.entries if entry is not main]
+    if not others:
+        return [text]
+    count = sum(entry["count"] for entry in others)
+    ms = sum(entry.get("ms", 0) for entry in others)
+    return [text, f"The line also made {noun(line.collector, count)} ({duration(ms)})."]
+
+
+def _cure(entry: Entry) -> list[str | Quote]:
+    cure, origin = entry.get("cure"), entry.get("origin")
+    if cure and origin:
+        return [Quote(origin, f"Cure: add {one_line(cure)} to the rows from")]
+    if origin:
+        return [Quote(origin, "The rows come from")]
+    return [f"Cure: add {one_line(cure)} where the rows are loaded."] if cure else []

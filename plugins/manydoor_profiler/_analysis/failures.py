@@ -1,0 +1,212 @@
+"""What failed, was refused or has not ended, in a profile."""
+
+import os
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from manydoor_profiler._analysis.calls import noun
+from manydoor_profiler._analysis.points import Point, Quote, with_callers
+from manydoor_profiler._analysis.profiles import Entry, Parts, Profile, call_collectors, entries
+from manydoor_profiler._analysis.wording import duration, one_line, short_event
+
+_MAX_FRAMES = 4
+_MAX_FIELDS = 4
+_MAX_OF_A_KIND = 2
+_WARNING_LEVELS = ("CRITICAL", "ERROR", "WARNING")  # Gravest first.
+# These only repeat the status or the exception.
+_ECHOING_LOGGERS = ("django.request", "django.server", "uvicorn.error", "werkzeug")
+#: A process that is alive stores its running work more often than this.
+_STALE_SECONDS = 60
+
+
+def failures(profile: Profile) -> list[Point]:
+    """Return what went wrong, gravest first."""
+    parts = profile.parts
+    return [
+        *_exceptions(profile),
+        *_refusal(profile),
+        *_unfinished(profile),
+        *_failed_calls(parts),
+        *_swallowed(parts),
+        *_logged(parts),
+    ]
+
+
+def failed_calls(parts: Parts) -> list[tuple[str, Entry]]:
+    """Return the collector and entry of each call that raised or was answered with an error."""
+    return [
+        (collector, entry)
+        for collector in call_collectors(parts)
+        for entry in entries(parts, collector)
+        if "error" in entry or (collector == "http" and entry.get("status", 0) >= 400)
+    ]
+
+
+def warnings(parts: Parts) -> list[Entry]:
+    """Return the log entries of level warning and above, gravest first."""
+    found = [entry for entry in entries(parts, "logs") if entry["level"] in _WARNING_LEVELS]
+    return sorted(found, key=lambda entry: _WARNING_LEVELS.index(entry["level"]))
+
+
+def app_frames(error: dict[str, Any]) -> list[dict[str, Any]]:
+    """Return the project's frames that one exception passed through, innermost first and each once."""
+    frames = {frame["at"]: frame for frame in reversed(error.get("frames", ())) if frame.get("app")}
+    return list(frames.values())
+
+
+def _described(error: dict[str, Any]) -> str:
+    return one_line(f"{error['type']}: {error.get('message', '')}".removesuffix(": "), 300)
+
+
+def _exceptions(profile: Profile) -> Iterator[Point]:
+    parts, row = profile.parts, profile.row
+    late = parts.get("background", {}).get("exception")
+    if "exception" in parts and parts["exception"] != late:
+        yield _exception(parts["exception"], "Failed")
+    elif row["state"] == "failed" and not late:
+        reason = "the app itself answered with this status" if row["status"] else "no exception was recorded"
+        yield Point("failure", f"Failed: {reason}.", subject=f"{row['route'] or row['url']} {row['status']}")
+    if late:
+        yield _exception(late, "Failed in the background, after the response")
+
+
+def _exception(error: dict[str, Any], lead: str) -> Point:
+    causes = error.get("causes", [])
+    frames = next(filter(None, map(app_frames, (error, *causes))), [])
+    proof: list[str | Quote] = [
+        Quote(frame["at"], "called from" if depth else "", one_line(frame.get("code", ""), 150))
+        for depth, frame in enumerate(frames[:_MAX_FRAMES])
+    ]
+    place = frames[0]["at"] if frames else error.get("at")
+    if place and not frames:
+        proof.append(Quote(place))
+    if through := error.get("through"):
+        proof.append(f"through {one_line(through)}")
+    if error.get("frames") and not error["frames"][-1].get("app"):
+        innermost = error["frames"][-1]
+        proof.append(f"raised in {innermost['function']} ({innermost['at']})")
+    if causes:
+        proof += _root_cause(error, causes[-1], place)
+    return Point("failure", f"{lead}: {_described(error)}", place, proof, error["type"])
+
+
+def _root_cause(error: dict[str, Any], cause: dict[str, Any], place: str | None) -> Iterator[str | Quote]:
+    # Django and SQLAlchemy wrap a driver's error in one that says the same.
+    is_same_message = cause["message"] and cause["message"] in error["message"]
+    frames = [frame for frame in app_frames(cause)[:1] if frame["at"] != place]
+    if frames or not is_same_message:
+        yield f"caused by {_described(cause)}"
+    for frame in frames:
+        yield Quote(frame["at"], "at", one_line(frame.get("code", ""), 150))
+
+
+def _refusal(profile: Profile) -> Iterator[Point]:
+    refusal, status = profile.parts.get("refusal"), profile.row["status"] or 0
+    if refusal is None:
+        if 400 <= status < 500:
+            is_routed = profile.row["route"] or profile.parts["request"].get("handler")
+            reason = "no route matched" if status == 404 and not is_routed else "no reason was recorded"
+            yield Point("refusal", f"Refused with {status}: {reason}.", subject=f"{status} {reason}")
+        return
+    by = f" by {one_line(refusal['by'])}" if "by" in refusal else ""
+    reason = one_line(refusal.get("reason", "no reason was recorded"), 300)
+    proof: list[str | Quote] = [Quote(refusal["at"])] if "at" in refusal else []
+    fields = refusal.get("fields", [])
+    for field in fields[:_MAX_FIELDS]:
+        proof.append(one_line(f"field {field['name']}: {field.get('error', 'invalid')}"))
+        if field.get("at") not in (None, refusal.get("at")):
+            proof.append(Quote(field["at"], "at"))
+    if len(fields) > _MAX_FIELDS:
+        proof.append(f"{len(fields) - _MAX_FIELDS} more fields are in the collector refusal.")
+    yield Point("refusal", f"Refused{by}: {reason}", refusal.get("at"), proof, reason)
+
+
+def _unfinished(profile: Profile) -> Iterator[Point]:
+    running = profile.parts.get("running")
+    if running is None:
+        return
+    doing = running.get("activity", "running")
+    if beneath := running.get("beneath"):
+        doing += f" inside {one_line(beneath)}"
+    if has_died(running):
+        headline = f"Never finished: process {running['pid']} ended while this was {doing}"
+    else:
+        when = "in the background " if "background" in profile.parts else ""
+        age = duration((time.time() - profile.row["time"]) * 1000)
+        headline = f"Still running {when}after {age}, in process {running['pid']}: {doing}"
+    places = running.get("places", [])
+    yield Point(
+        "unfinished", headline, next(iter(places), None), with_callers(places, shows_loop=True), doing
+    )
+
+
+def has_died(running: dict[str, Any]) -> bool:
+    """Whether the process that stored a `running` part has ended."""
+    if time.time() - running["updated"] > _STALE_SECONDS and os.name != "posix":
+        return True
+    if os.name != "posix":  # There, signal 0 would interrupt the process.
+        return False
+    try:
+        os.kill(running["pid"], 0)
+    except ProcessLookupError:
+        return True
+    except PermissionError:
+        pass
+    return False
+
+
+def _failed_calls(parts: Parts) -> Iterator[Point]:
+    groups: dict[tuple[str, str | None, str], list[Entry]] = {}
+    for collector, entry in failed_calls(parts):
+        outcome = entry.get("error") or f"answered {entry['status']}"
+        groups.setdefault((collector, entry.get("site"), outcome), []).append(entry)
+    raised = parts.get("exception", {})
+    raised_at = {frame["at"] for frame in app_frames(raised)}
+    for (collector, site, outcome), group in list(groups.items())[:_MAX_OF_A_KIND]:
+        count = sum(entry["count"] for entry in group)
+        places = [group[0][key] for key in ("site", "via") if key in group[0] and site not in raised_at]
+        proof: list[str | Quote] = [*with_callers(places), short_event(collector, group[0]["text"])]
+        headline = f"{noun(collector, count)} failed: {one_line(outcome)}"
+        yield Point("warning", headline, site, proof, outcome)
+    if len(groups) > _MAX_OF_A_KIND:
+        yield Point("warning", f"Calls failed in {len(groups) - _MAX_OF_A_KIND} more ways or places.")
+
+
+def _handled(parts: Parts) -> list[dict[str, Any]]:
+    handled = parts.get("handled", [])
+    return list(handled.get("exceptions", []) if isinstance(handled, dict) else handled)
+
+
+def _swallowed(parts: Parts) -> Iterator[Point]:
+    raised = parts.get("exception", {})
+    told = {(error.get("type"), error.get("message")) for error in (raised, *raised.get("causes", ()))}
+    refusal = parts.get("refusal", {})
+    errors = [
+        error
+        for error in _handled(parts)
+        if (error["type"], error.get("message")) not in told
+        and not (refusal and error.get("at") in (None, refusal.get("at")))
+    ]
+    for error in errors[-_MAX_OF_A_KIND:]:
+        place = error.get("at")
+        proof = [Quote(place)] if place else []
+        yield Point(
+            "warning", f"Caught, and not raised again: {_described(error)}", place, proof, error["type"]
+        )
+
+
+def _logged(parts: Parts) -> Iterator[Point]:
+    has_exception = "exception" in parts or bool(_handled(parts))
+    news = [
+        entry
+        for entry in warnings(parts)
+        if entry.get("logger") not in _ECHOING_LOGGERS and not (has_exception and "exception" in entry)
+    ]
+    for entry in news[:_MAX_OF_A_KIND]:
+        times = f" {entry['count']:,} times" if entry["count"] > 1 else ""
+        proof: list[str | Quote] = [Quote(entry["site"])] if "site" in entry else []
+        if "exception" in entry:
+            proof.append(one_line(entry["exception"]))
+        headline = f"Logged {entry['level']}{times}: {one_line(entry['text'])}"
+        yield Point("warning", headline, entry.get("site"), proof, entry["text"])

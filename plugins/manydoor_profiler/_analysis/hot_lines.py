@@ -1,0 +1,122 @@
+"""Sampled time, gathered into the few stretches of the project's code that spent it."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from manydoor_profiler._analysis.points import Point, Quote, with_callers
+from manydoor_profiler._analysis.profiles import Stack, file_and_line
+from manydoor_profiler._analysis.wording import duration, one_line
+
+#: Hot lines of one function that are no further apart than this are one cause.
+_NEIGHBOURHOOD = 12
+_MAX_LINES = 3
+#: The part of a cause's time that makes a second line, or a library function, worth naming.
+_NOTABLE_PART = 0.15
+_MIN_BLOCKED_MS = 20
+
+
+def sampled_ms(stacks: Iterable[Stack]) -> float:
+    """Return the time of some stacks."""
+    return float(sum(stack["ms"] for stack in stacks))
+
+
+def about_event_loop(stacks: list[Stack]) -> list[str]:
+    """Return a sentence if the stacks held up an event loop for long enough to matter."""
+    ms = sampled_ms(stack for stack in stacks if stack.get("blocks_loop"))
+    if ms < _MIN_BLOCKED_MS:
+        return []
+    return [f"It blocked the event loop for {duration(ms)}, so no other task could run."]
+
+
+def hot_lines(stacks: list[Stack], least_ms: float) -> list[Point]:
+    """Return the stretches of code that took at least `least_ms`.
+
+    Time that is spread thinly over many functions is charged to the line that called them.
+    """
+    outside = [stack for stack in stacks if not stack["places"]]
+    points = [_outside_the_project(outside)] if outside and sampled_ms(outside) >= least_ms else []
+    stacks = [stack for stack in stacks if stack["places"]]
+    while stacks:
+        thin: list[Stack] = []
+        for stretch in _stretches(stacks):
+            if sampled_ms(stretch) >= least_ms:
+                points.append(_point(stretch))
+            else:
+                thin += stretch
+        stacks = [_charged_to_caller(stack) for stack in thin if len(stack["places"]) > 1]
+    return points
+
+
+def _charged_to_caller(stack: Stack) -> Stack:
+    return {**stack, "places": stack["places"][1:], "function": "", "is_callee": True}
+
+
+def _function(stack: Stack) -> str:
+    """Return a stack's function, taking a comprehension or lambda for the function that holds it."""
+    name: str = stack.get("function") or ""
+    while name.endswith(("<genexpr>", "<listcomp>", "<dictcomp>", "<setcomp>", "<lambda>", "<locals>")):
+        name = name.rpartition(".")[0]
+    return name
+
+
+def _stretches(stacks: list[Stack]) -> Iterator[list[Stack]]:
+    by_function: dict[tuple[object, ...], list[Stack]] = {}
+    for stack in sorted(stacks, key=_line_number):
+        file, _ = file_and_line(stack["places"][0])
+        key = file, _function(stack), stack.get("activity") == "computing", "thread" in stack
+        by_function.setdefault(key, []).append(stack)
+    for first, *others in by_function.values():
+        stretch = [first]
+        for stack in others:
+            if _line_number(stack) - _line_number(stretch[-1]) > _NEIGHBOURHOOD:
+                yield stretch
+                stretch = []
+            stretch.append(stack)
+        yield stretch
+
+
+def _line_number(stack: Stack) -> int:
+    return file_and_line(stack["places"][0])[1]
+
+
+def _notable(timed: Iterable[tuple[str | None, float]], total_ms: float) -> list[tuple[str, float]]:
+    """Sum times by name. Return the names that have a notable part of the total, largest first."""
+    sums: Counter[str] = Counter()
+    for name, ms in timed:
+        if name:
+            sums[name] += ms  # type: ignore[assignment]
+    return [(name, ms) for name, ms in sums.most_common(_MAX_LINES) if ms >= _NOTABLE_PART * total_ms]
+
+
+def _beneath(stacks: list[Stack]) -> str:
+    timed = ((stack.get("beneath"), stack["ms"]) for stack in stacks)
+    notable = _notable(timed, sampled_ms(stacks))
+    names = ", ".join(f"{one_line(name, 80)} ({duration(ms)})" for name, ms in notable[:2])
+    return f", inside {names}" if names else ""
+
+
+def _point(stretch: list[Stack]) -> Point:
+    ms = sampled_ms(stretch)
+    heaviest = max(stretch, key=lambda stack: stack["ms"])
+    lines = _notable(((stack["places"][0], stack["ms"]) for stack in stretch), ms)
+    place = lines[0][0] if lines else heaviest["places"][0]
+    at_place = (stack for stack in stretch if stack["places"][0] == place)
+    hottest = max(at_place, key=lambda stack: stack["ms"])
+    first, *callers = with_callers(hottest["places"], shows_loop=True)
+    neighbours = [Quote(line, f"and ({duration(line_ms)})") for line, line_ms in lines[1:]]
+    function = _function(hottest)
+    headline = hottest.get("activity", "running")
+    if function:
+        headline += f" in {one_line(function, 80)}"
+    elif hottest.get("is_callee"):
+        headline += " in the functions that this line calls"
+    headline += _beneath(stretch)
+    if "thread" in hottest:
+        headline += f", on the thread {one_line(hottest['thread'], 40)}"
+    proof: list[str | Quote] = [first, *neighbours, *callers, *about_event_loop(stretch)]
+    return Point("python", headline, place, proof, subject=f"{file_and_line(place)[0]} {function}", ms=ms)
+
+
+def _outside_the_project(stacks: list[Stack]) -> Point:
+    headline = f"in library code with no line of the project above it{_beneath(stacks)}"
+    return Point("python", headline, None, about_event_loop(stacks), "libraries", sampled_ms(stacks))

@@ -1,0 +1,57 @@
+"""A stored profile, as the rest of this package reads it."""
+
+import json
+import sqlite3
+from typing import Any, NamedTuple
+
+#: A profile's body: each collector's part, by its name.
+Parts = dict[str, Any]
+#: Equal events from one place, as they are stored.
+Entry = dict[str, Any]
+#: The sampled time of one stack of the project's lines.
+Stack = dict[str, Any]
+
+
+class Profile(NamedTuple):
+    """A request, test, job, command or block: its row in the store, and every collector's part."""
+
+    row: sqlite3.Row
+    parts: Parts
+
+    @classmethod
+    def of(cls, row: sqlite3.Row) -> "Profile":
+        """Read a row that was selected with its body."""
+        return cls(row, json.loads(row["body"]))
+
+    @property
+    def total_ms(self) -> float:
+        """The duration, with what ran after the response."""
+        return float(self.row["ms"] + self.parts.get("background", {}).get("ms", 0))
+
+    @property
+    def stacks(self) -> list[Stack]:
+        """The sampled time. There is none for quick work, or in a profile of the first release."""
+        return list(self.parts.get("python", {}).get("stacks", ()))
+
+
+def entries(parts: Parts, collector: str) -> list[Entry]:
+    """Return a collector's entries; none if it recorded nothing."""
+    return list(parts.get(collector, {}).get("entries", ()))
+
+
+def event_collectors(parts: Parts) -> list[str]:
+    """Return the names of the parts that hold events."""
+    return [name for name, part in parts.items() if "entries" in part]
+
+
+def call_collectors(parts: Parts) -> list[str]:
+    """Return the names of the parts whose events are calls out of the project's code."""
+    return [
+        name for name in event_collectors(parts) if name not in ("logs", "templates", "threads", "debug_page")
+    ]
+
+
+def file_and_line(place: str) -> tuple[str, int]:
+    """Split `file:line`. The line is 0 if the place has none."""
+    file, _, line = place.rpartition(":")
+    return (file, int(line)) if line.isdecimal() else (place, 0)

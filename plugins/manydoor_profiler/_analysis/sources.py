@@ -1,0 +1,135 @@
+"""Lines of the project's files. They are read when a reply is written, since profiles do not hold them."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from manydoor import Redactor
+from manydoor_profiler._analysis.profiles import file_and_line
+
+_MAX_FILE_BYTES = 2_000_000
+_MAX_CHARACTERS = 150
+_MAX_CONTINUATION_LINES = 5
+_LOOP = r"\s*(?:async for|for|while)\b"
+_DEFINITION = r"\s*(?:async def|def|class)\b"
+_TEMPLATE_LOOP_TAG = r"\{%[-+]?\s*(for|endfor)\b"
+_CHANGED = "(the file has changed since)"
+
+
+class _File(NamedTuple):
+    lines: list[str]
+    modified: float
+
+
+class Sources:
+    """Reads files inside a project's root. A place that cannot be read has no source, and is no error."""
+
+    def __init__(self, root: Path, redactor: Redactor) -> None:
+        self._root = root.resolve()
+        self._redactor = redactor
+        self._files: dict[str, _File] = {}
+
+    def code(self, place: str, recorded: float) -> str:
+        """Return the redacted code at a place, or a remark if its file changed after the time `recorded`."""
+        name, number = file_and_line(place)
+        if self._file(name).modified > recorded:
+            return _CHANGED
+        lines = self._lines(place, recorded)
+        if not lines:
+            return ""
+        code = lines[number - 1].strip()
+        for line in lines[number : number + _MAX_CONTINUATION_LINES]:
+            if not name.endswith(".py") or not _has_open_bracket(code):
+                break
+            separator = "" if code.endswith(("(", "[", "{")) else " "
+            code += separator + line.strip()
+        code, _ = self._redactor.text(code)
+        return code if len(code) <= _MAX_CHARACTERS else f"{code[:_MAX_CHARACTERS]}…"
+
+    def loop_around(self, place: str, recorded: float) -> str | None:
+        """Return the place of the nearest loop that holds a line, in the same function or template."""
+        name, number = file_and_line(place)
+        lines = self._lines(place, recorded)[:number]
+        if not lines:
+            return None
+        found = _python_loop(lines) if name.endswith(".py") else _template_loop(lines)
+        return f"{name}:{found}" if found else None
+
+    def last_return(self, place: str, recorded: float) -> str | None:
+        """Return the place of the last `return` of the function that is defined at a place."""
+        name, first = file_and_line(place)
+        lines = self._lines(place, recorded)
+        found, depth = None, None
+        for number, line in enumerate(lines[first - 1 :], first):
+            if depth is None:
+                if line.lstrip().startswith("class "):
+                    break
+                if re.match(_DEFINITION, line):
+                    depth = _indentation(line)
+            elif _starts_statement(line) and _indentation(line) <= depth:
+                break
+            elif re.match(r"\s*return\b", line):
+                found = f"{name}:{number}"
+        return found
+
+    def _lines(self, place: str, recorded: float) -> list[str]:
+        """Return the lines of a place's file, or none unless they are the ones that ran."""
+        name, number = file_and_line(place)
+        file = self._file(name)
+        return file.lines if file.modified <= recorded and 0 < number <= len(file.lines) else []
+
+    def _file(self, name: str) -> _File:
+        if name not in self._files:
+            self._files[name] = self._read(name)
+        return self._files[name]
+
+    def _read(self, name: str) -> _File:
+        with suppress(OSError, ValueError, RuntimeError):
+            path = (self._root / name).resolve()
+            is_source = path.is_relative_to(self._root) and not path.name.startswith(".")
+            if is_source and path.is_file() and path.stat().st_size <= _MAX_FILE_BYTES:
+                # Not `splitlines`, which also splits at a form feed, where Python counts no line.
+                lines = path.read_text("utf-8-sig", errors="replace").split("\n")
+                return _File(lines, path.stat().st_mtime)
+        return _File([], 0)
+
+
+def _has_open_bracket(code: str) -> bool:
+    return sum(map(code.count, "([{")) > sum(map(code.count, ")]}"))
+
+
+def _indentation(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _starts_statement(line: str) -> bool:
+    return bool(line.strip()) and not line.lstrip().startswith(("#", ")", "]", "}"))
+
+
+def _upward(lines: list[str]) -> Iterator[tuple[int, str]]:
+    """Yield the number and text of each line above the last, nearest first."""
+    return reversed(list(enumerate(lines[:-1], 1)))
+
+
+def _python_loop(lines: list[str]) -> int | None:
+    depth = _indentation(lines[-1])
+    for number, line in _upward(lines):
+        if _starts_statement(line) and _indentation(line) < depth:
+            if re.match(_LOOP, line):
+                return number
+            if re.match(_DEFINITION, line):
+                break
+            depth = _indentation(line)
+    return None
+
+
+def _template_loop(lines: list[str]) -> int | None:
+    closed = 0
+    for number, line in _upward(lines):
+        for tag in reversed(re.findall(_TEMPLATE_LOOP_TAG, line)):
+            closed += 1 if tag == "endfor" else -1
+            if closed < 0:
+                return number
+    return None

@@ -1,0 +1,63 @@
+"""Short forms of what a profile holds."""
+
+import re
+import sqlite3
+
+from manydoor_profiler._privacy.columns import folded
+
+_QUOTED_NAME = r'["`](\w+)["`]'
+_MAX_NAME_BYTES = 140
+
+
+def clip(text: str, size: int = 300) -> str:
+    """Shorten text that is already redacted to its start and end, in about `size` bytes."""
+    data = text.encode()
+    if len(data) <= size:
+        return text
+    start = data[: size // 2].decode(errors="ignore")
+    end = data[-size // 2 :].decode(errors="ignore")
+    return f"{start} … {end}"
+
+
+def one_line(text: str, size: int = 200) -> str:
+    """Clip a text and join its lines, so that it cannot pass for a line of the verdict."""
+    return clip(" ".join(text.split()), size)
+
+
+def short_event(collector: str, text: str, size: int = 200) -> str:
+    """Shorten an event's text. A statement loses its columns, its quotes and the name of its only table."""
+    if collector != "sql":
+        return one_line(text, size)
+    sql = re.sub(_QUOTED_NAME, r"\1", text)
+    tables = set(re.findall(r"\b(?:FROM|JOIN|UPDATE|INTO) (\w+)", sql))
+    if len(tables) == 1:
+        sql = re.sub(rf"\b{tables.pop()}\.", "", sql)
+    if len(sql) > size // 2:
+        sql = folded(sql, min(size, len(sql) - 1))
+    return one_line(sql, size)
+
+
+def duration(ms: float) -> str:
+    """Return a time with no more digits than matter."""
+    if ms >= 1000:
+        return f"{ms / 1000:.1f} s"
+    return f"{ms:.0f} ms" if ms >= 1 else f"{ms:.1f} ms"
+
+
+def counted(number: int, singular: str, plural: str = "") -> str:
+    """Return a number with its noun, such as "1 query" or "1,200 queries"."""
+    return f"1 {singular}" if number == 1 else f"{number:,} {plural or singular + 's'}"
+
+
+def name_of(row: sqlite3.Row) -> str:
+    """Return what a profile is of, such as "GET /books" or "job send_report"."""
+    return f"{row['method'] or row['kind']} {one_line(row['url'], _MAX_NAME_BYTES)}"
+
+
+def title(row: sqlite3.Row) -> str:
+    """Return one line with a profile's name, outcome, time and id."""
+    outcome = "unfinished" if row["state"] == "running" else row["status"] or row["state"]
+    facts = [str(outcome), duration(row["ms"])]
+    if row["queries"]:
+        facts.append(counted(row["queries"], "query", "queries"))
+    return f"{name_of(row)}: {', '.join(facts)} (id {row['id']})"
