@@ -21,9 +21,9 @@ plugin = Plugin(
     "app",
     development=True,
     instructions=(
-        "Use to see how a Django, Flask or FastAPI app is really wired: which handler serves a URL, the "
-        "middleware order, settings, models, signal receivers and dependencies. app_search finds an entry, "
-        "app_get shows it, and app_refresh boots the app anew or says why it will not start."
+        "Use to see how a Django, Flask or FastAPI app is really wired. The handler of a URL, or a "
+        "middleware, setting, model or signal receiver: `manydoor tools call app_search --query TEXT`. "
+        "To boot the app anew, or learn why it will not start: `manydoor tools call app_refresh`."
     ),
     skills="skills",
     settings=Settings,

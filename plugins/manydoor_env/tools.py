@@ -18,9 +18,9 @@ class Settings(BaseModel):
 plugin = Plugin(
     "env",
     development=True,
-    instructions="Use when an import fails, a version seems wrong or a setting seems to be ignored. "
-    "env_packages finds missing and wrong versions, env_dotenv checks .env keys without showing their "
-    "values, and env_info names the interpreter.",
+    instructions="Use when an import fails or a version seems wrong: `manydoor tools call env_packages`. "
+    "For a setting that seems to be ignored, `manydoor tools call env_dotenv` checks .env keys without "
+    "showing their values. env_info names the interpreter.",
     skills="skills",
     settings=Settings,
 )

@@ -45,8 +45,9 @@ class Settings(BaseModel):
 plugin = Plugin(
     "logs",
     development=True,
-    instructions="Use to learn what the app logged, even when it will not boot. Start with logs_summary "
-    "for errors, logs_search for a known id or message, and logs_tail for what just happened.",
+    instructions="Use to learn what the app logged, even when it will not boot. Its errors, grouped: "
+    "`manydoor tools call logs_summary --since 1h`. A known id or message: "
+    "`manydoor tools call logs_search --term TEXT`. logs_tail shows what just happened.",
     skills="skills",
     settings=Settings,
 )

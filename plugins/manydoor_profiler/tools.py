@@ -22,15 +22,24 @@ from manydoor_profiler._run.tool import run
 from manydoor_profiler._settings import Settings
 from manydoor_profiler._store import reading
 
+_INSTRUCTIONS = """\
+Use when a request, test, job or script is slow, fails or hangs. Put `manydoor run --` before the command \
+that shows it, with no set-up. Stderr then ends with the cause: its file, line, source and measured share \
+of the time, so it needs no second profiler. If a traceback or one short function already shows the fault, \
+reading the code is quicker.
+- Slow, 500 or 4xx, server not running: `manydoor run -- sh -c 'SERVER & curl -so /dev/null --retry 30 \
+--retry-connrefused --retry-delay 1 HOST:PORT/favicon.ico; curl -sS -m 20 -o /dev/null URL; kill $!'`. \
+SERVER is its usual command.
+- Server already started by `manydoor run -- SERVER`: `manydoor run -- curl -sS -m 20 -o /dev/null URL`.
+- Test, script or job: `manydoor run -- pytest PATH::NAME`, and likewise a script or a worker that exits.
+- Hang: give the command a limit (`curl -m 5`, `timeout 10 COMMAND`). The report shows where it waits.
+- Wrong value: add `--watch FILE:LINE` (its variables) or `--watch module.function` (arguments, result) \
+before `--`.
+- Recorded earlier: `manydoor tools call profiler_get --name URL_OR_NAME`; the worst of all: \
+`manydoor tools call profiler_summary`. With no shell, profiler_run takes the place of run."""
+
 plugin = Plugin(
-    "profiler",
-    development=True,
-    instructions=(
-        "Use when a web request failed or was slow. profiler_list finds the request, profiler_get names the "
-        "line behind its exception or repeated queries, and profiler_compare shows whether a fix worked."
-    ),
-    skills="skills",
-    settings=dataclass(Settings),
+    "profiler", development=True, instructions=_INSTRUCTIONS, skills="skills", settings=dataclass(Settings)
 )
 
 _SETUP = """\

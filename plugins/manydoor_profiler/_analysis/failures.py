@@ -1,6 +1,5 @@
 """What failed, was refused or has not ended, in a profile."""
 
-import os
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -9,6 +8,7 @@ from manydoor_profiler._analysis.calls import noun
 from manydoor_profiler._analysis.points import Point, Quote, with_callers
 from manydoor_profiler._analysis.profiles import Entry, Parts, Profile, call_collectors, entries
 from manydoor_profiler._analysis.wording import duration, one_line, short_event
+from manydoor_profiler._sampling.liveness import has_died
 
 _MAX_FRAMES = 4
 _MAX_FIELDS = 4
@@ -16,8 +16,6 @@ _MAX_OF_A_KIND = 2
 _WARNING_LEVELS = ("CRITICAL", "ERROR", "WARNING")  # Gravest first.
 # These only repeat the status or the exception.
 _ECHOING_LOGGERS = ("django.request", "django.server", "uvicorn.error", "werkzeug")
-#: A process that is alive stores its running work more often than this.
-_STALE_SECONDS = 60
 
 
 def failures(profile: Profile) -> list[Point]:
@@ -123,7 +121,8 @@ def _refusal(profile: Profile) -> Iterator[Point]:
 
 
 def _unfinished(profile: Profile) -> Iterator[Point]:
-    running = profile.parts.get("running")
+    in_background = profile.parts.get("background", {}).get("running")
+    running = in_background or profile.parts.get("running")
     if running is None:
         return
     doing = running.get("activity", "running")
@@ -132,28 +131,13 @@ def _unfinished(profile: Profile) -> Iterator[Point]:
     if has_died(running):
         headline = f"Never finished: process {running['pid']} ended while this was {doing}"
     else:
-        when = "in the background " if "background" in profile.parts else ""
+        when = "in the background " if in_background else ""
         age = duration((time.time() - profile.row["time"]) * 1000)
         headline = f"Still running {when}after {age}, in process {running['pid']}: {doing}"
     places = running.get("places", [])
     yield Point(
         "unfinished", headline, next(iter(places), None), with_callers(places, shows_loop=True), doing
     )
-
-
-def has_died(running: dict[str, Any]) -> bool:
-    """Whether the process that stored a `running` part has ended."""
-    if time.time() - running["updated"] > _STALE_SECONDS and os.name != "posix":
-        return True
-    if os.name != "posix":  # There, signal 0 would interrupt the process.
-        return False
-    try:
-        os.kill(running["pid"], 0)
-    except ProcessLookupError:
-        return True
-    except PermissionError:
-        pass
-    return False
 
 
 def _failed_calls(parts: Parts) -> Iterator[Point]:

@@ -63,7 +63,13 @@ def _stretches(stacks: list[Stack]) -> Iterator[list[Stack]]:
     by_function: dict[tuple[object, ...], list[Stack]] = {}
     for stack in sorted(stacks, key=_line_number):
         file, _ = file_and_line(stack["places"][0])
-        key = file, _function(stack), stack.get("activity") == "computing", "thread" in stack
+        key = (
+            file,
+            _function(stack),
+            stack.get("activity") == "computing",
+            "thread" in stack,
+            "is_late" in stack,
+        )
         by_function.setdefault(key, []).append(stack)
     for first, *others in by_function.values():
         stretch = [first]
@@ -113,6 +119,8 @@ def _point(stretch: list[Stack]) -> Point:
     headline += _beneath(stretch)
     if "thread" in hottest:
         headline += f", on the thread {one_line(hottest['thread'], 40)}"
+    if "is_late" in hottest:
+        headline += ", after the response"
     proof: list[str | Quote] = [first, *neighbours, *callers, *about_event_loop(stretch)]
     return Point("python", headline, place, proof, subject=f"{file_and_line(place)[0]} {function}", ms=ms)
 

@@ -31,7 +31,11 @@ class Profile(NamedTuple):
     @property
     def stacks(self) -> list[Stack]:
         """The sampled time. There is none for quick work, or in a profile of the first release."""
-        return list(self.parts.get("python", {}).get("stacks", ()))
+        late = self.parts.get("background", {}).get("stacks", ())
+        return [
+            *self.parts.get("python", {}).get("stacks", ()),
+            *({**stack, "is_late": True} for stack in late),
+        ]
 
 
 def entries(parts: Parts, collector: str) -> list[Entry]:

@@ -35,6 +35,14 @@ def test_init_in_an_empty_folder(tmp_path):
     assert agents.drift(gateway()) == ["Out of date: `manydoor sync` would create AGENTS.md."]
 
 
+def test_a_plugins_list_of_commands_is_kept_and_gets_the_projects_command(tmp_path):
+    (tmp_path / "manydoor.toml").write_text('command = "uv run manydoor"\n')
+    instructions = "Use for\nPs.\n- Slow: `manydoor run\n  -- X`\n- Else ask manydoor users."
+    agents.init(App(tmp_path, plugins=[Plugin("p", instructions=instructions)], installed=False).gateway())
+    expected = "- `p`: Use for Ps.\n  - Slow: `uv run manydoor run -- X`\n  - Else ask manydoor users.\n"
+    assert expected in (tmp_path / "AGENTS.md").read_text()
+
+
 def test_a_config_in_pyproject_is_not_shadowed(tmp_path):
     (tmp_path / "pyproject.toml").write_text('[tool.manydoor]\ncommand = "just md"\n')
     agents.init(App(tmp_path, installed=False).gateway())
