@@ -13,10 +13,10 @@ from manydoor.doors import Kind, offload
 from manydoor_mounts import _errors, _results
 from manydoor_mounts._arguments import ArgumentChecker
 from manydoor_mounts._connection import Connection, Work
-from manydoor_mounts._large_arguments import with_stand_ins
 from manydoor_mounts._output import output_of
 from manydoor_mounts._repair import original_of
 from manydoor_mounts._schemas import plain
+from manydoor_mounts._stand_ins import restore_structure, with_stand_ins
 from manydoor_mounts._templates import expand, in_core_syntax
 
 Handler = Callable[[dict[str, Any], Context], Awaitable[Any]]
@@ -58,6 +58,7 @@ class Forwarder:
                 context.progress(progress, total, message)
 
             result = await client.call_tool(tool.name, arguments, progress_callback=progress)
+            restore_structure(result)
             if result.is_error:
                 raise _errors.tool_failure(self._name, result, context.redactor)
             if output.schema and not _results.has_structure(result, output):

@@ -11,7 +11,7 @@ from mcp.client.streamable_http import streamable_http_client
 from manydoor.doors import Host
 from manydoor.toolkit import expand_variables
 from manydoor_mounts._config import Mount
-from manydoor_mounts._large_arguments import without_stand_ins
+from manydoor_mounts._stand_ins import without_stand_ins
 from manydoor_mounts._streams import Status, Streams, message_limit, warn_too_long
 
 _SESSION_HEADER = "mcp-session-id"

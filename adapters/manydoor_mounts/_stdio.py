@@ -25,7 +25,7 @@ from manydoor import Failure
 from manydoor.doors import Host, LineSplitter, Overlong, offload, parse_in_pieces
 from manydoor.toolkit import expand_variables
 from manydoor_mounts._config import Mount
-from manydoor_mounts._large_arguments import without_stand_ins
+from manydoor_mounts._stand_ins import without_stand_ins
 from manydoor_mounts._streams import Status, Streams, message_limit, warn_too_long
 
 _ANCESTORS_VARIABLE = "MANYDOOR_MOUNTS"

@@ -7,8 +7,9 @@ from typing import Any
 
 from mcp.shared.message import SessionMessage
 
-from manydoor.doors import Host
+from manydoor.doors import Host, offload
 from manydoor_mounts._repair import repair
+from manydoor_mounts._stand_ins import hold_structure
 
 # A result may come twice in one message, as data and as escaped text.
 _TIMES_THE_LIMIT = 4
@@ -39,8 +40,12 @@ class Streams:
     async def __aiter__(self) -> AsyncIterator[Any]:
         async for item in self._incoming:
             if isinstance(item, SessionMessage):
-                repair(self._name, getattr(item.message, "result", {}))
+                await self._prepare(getattr(item.message, "result", {}))
             yield item
+
+    async def _prepare(self, result: dict[str, Any]) -> None:
+        await offload(result, repair, self._name, result)
+        hold_structure(result)
 
     async def __aenter__(self) -> None:
         """Do nothing: the SDK enters its streams, but the transport opens and closes them."""

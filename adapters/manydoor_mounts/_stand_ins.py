@@ -1,9 +1,11 @@
-"""Carries large arguments round the SDK's client, which would copy and encode them on the event loop."""
+"""Carries large values round the SDK's client, which would copy and encode them on the event loop."""
 
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
+
+import mcp_types as mcp
 
 from manydoor.doors import Workload, dump_json, offload
 
@@ -35,3 +37,24 @@ def without_stand_ins(message: bytes) -> bytes:
     for stand_in, text in found:
         message = message.replace(stand_in, text)
     return message
+
+
+class _HeldStructure(dict[str, Any]):
+    """An empty object to the SDK, which dumps a whole result only to check its outer fields."""
+
+    value: Any
+
+
+def hold_structure(result: dict[str, Any]) -> None:
+    """Put a stand-in in place of a raw result's structured content, if that is a large object."""
+    structure = result.get("structuredContent")
+    if isinstance(structure, dict) and Workload.is_large(structure):
+        held = result["structuredContent"] = _HeldStructure()
+        held.value = structure
+
+
+def restore_structure(result: mcp.CallToolResult) -> None:
+    """Undo `hold_structure`, once the SDK has read the result."""
+    held = result.structured_content
+    if isinstance(held, _HeldStructure):
+        result.structured_content = vars(held).pop("value")
