@@ -11,6 +11,7 @@ from manydoor.doors import Limits, dump_json
 Convert = Callable[[Any], Any]
 
 _MANY_ITEMS = 10_000
+_KEYS_IN_ONE_SWEEP = 1000
 
 
 class Shape(NamedTuple):
@@ -97,7 +98,12 @@ class _PausingMap(dict[str, Any]):
     """Gives protobuf its keys from a generator, for the same reason."""
 
     def __iter__(self) -> Iterator[str]:
-        yield from self.keys()
+        # Keys that came from protobuf are in the order of its hash table, and it takes quadratic time to
+        # insert them in that order. A map has no order of its own.
+        keys = list(self.keys())
+        step = len(keys) // _KEYS_IN_ONE_SWEEP + 1
+        for start in range(step):
+            yield from keys[start::step]
 
 
 def sequence(name: str, item: Shape) -> Shape:

@@ -1,7 +1,8 @@
 """How long health checks and small calls wait while one large call is handled, and what bad input costs.
 
 Each large value goes in as an argument and comes back as the result. `python -m tests.benchmarks.stalls`
-prints more detail, and takes words that choose among the doors, shapes and sizes, such as `grpc rows 16`.
+runs every shape on every door, in more detail. It takes words that choose among the doors, shapes and
+sizes, such as `grpc rows 16`.
 """
 
 import base64
@@ -261,7 +262,9 @@ def run(work):
             assert not refused.succeeded
             yield Row(f"{name}: CPU time", refused.cpu_ms, "A valid call", valid.cpu_ms, "ms", 1)
             yield Row(f"{name}: peak", refused.peak_megabytes, "A valid call", valid.peak_megabytes, "MB", 1)
-        for name, cost in stalls(doors):
+        # To stay within three minutes, the doors take turns at the largest size.
+        turns = [("16", shape, door) for shape, door in zip(SHAPES, itertools.cycle(DOORS))]
+        for name, cost in itertools.chain(*(stalls(doors, chosen) for chosen in [("1.6",), *turns])):
             assert cost.succeeded, name
             yield Row(f"{name}: health check", cost.health_ms, "The limit", LONGEST_WAIT_MS, "ms", 1)
             yield Row(f"{name}: small call", cost.small_call_ms, "The limit", LONGEST_WAIT_MS, "ms", 1)

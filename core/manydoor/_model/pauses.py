@@ -10,7 +10,7 @@ from itertools import compress, islice, repeat
 from operator import eq
 from typing import Any
 
-from manydoor._model.weight import needs_pauses, pieces
+from manydoor._model.weight import long_lists_in, needs_pauses, pieces
 
 _VALUES_BETWEEN_PAUSES = 10_000
 _SCALARS = frozenset({str, int, float, bool, type(None)})
@@ -105,7 +105,11 @@ def free_gradually(values: list[Any]) -> None:
         if not stack[-1]:
             stack.pop()
         is_unshared = list(map(eq, map(sys.getrefcount, piece), repeat(unshared)))
+        piece = list(compress(piece, is_unshared))
+        if long_lists := long_lists_in(piece):
+            stack += long_lists  # Nothing else refers to them, so they can be emptied where they are.
+            piece = [item for item in piece if not any(item is items for items in long_lists)]
         # The members outlive their containers here, so freeing a container frees nothing else.
-        if members := gc.get_referents(*compress(piece, is_unshared)):
+        if members := gc.get_referents(*piece):
             stack.append(members)
         del piece

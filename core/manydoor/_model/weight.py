@@ -125,15 +125,17 @@ def levels(value: Any, *, is_json: bool = False) -> Iterator[tuple[list[Any], in
 
     It works on a whole piece at the speed of C. With `is_json`, only JSON's own types are expected.
     """
-    pending = [([value], 0)]
+    pending = [([value], 0, 0)]
     while pending:
-        level, depth = pending.pop()
-        piece = level
-        if len(level) > PIECE_ITEMS:
-            piece = level[-PIECE_ITEMS:]
-            del level[-PIECE_ITEMS:]
-            pending.append((level, depth))
+        piece, depth, start = pending.pop()
+        if len(piece) > PIECE_ITEMS:
+            if start + PIECE_ITEMS < len(piece):
+                pending.append((piece, depth, start + PIECE_ITEMS))
+            piece = piece[start : start + PIECE_ITEMS]
         yield piece, depth
+        if long_lists := long_lists_in(piece):
+            pending += [(items, depth + 1, 0) for items in long_lists]
+            piece = [item for item in piece if not any(item is items for items in long_lists)]
         if is_json or _JSON_TYPES.issuperset(map(type, piece)):
             members = gc.get_referents(*piece)  # The values of every dict and list, in one call.
         else:
@@ -142,7 +144,14 @@ def levels(value: Any, *, is_json: bool = False) -> Iterator[tuple[list[Any], in
                 item for held in holders for item in (held.values() if isinstance(held, dict) else held)
             ]
         if members:
-            pending.append((members, depth + 1))
+            pending.append((members, depth + 1, 0))
+
+
+def long_lists_in(piece: list[Any]) -> list[list[Any]]:
+    """The lists that are too long even to copy in one go. They are looked for only among a few items."""
+    if len(piece) > _FEW_ITEMS:
+        return []
+    return [item for item in piece if type(item) is list and len(item) > PIECE_ITEMS]
 
 
 def pieces(items: Iterable[T]) -> Iterator[list[T]]:
