@@ -6,24 +6,29 @@ need not be read again: it is far from any marker, or has only plain fields, whi
 
 from bisect import bisect_left
 
-from manydoor._redaction.spans import REDACTED, Span, in_order, joined
+from manydoor._redaction.spans import REDACTED, Span, compiled, in_order, joined
 
 _REACH = 2000  # of the rules that read the text around a value
+_WHOLE_WORD = r"""(?<=[ ="'])[\w!$#@.+/-]{6,256}+(?=[ \r\n"';&]|\Z)"""
 
 
 class Findings:
     """The secrets of a text, and the places where a marker nearby could change a verdict."""
 
-    __slots__ = ("doubts", "secrets")
+    __slots__ = ("_text", "doubts", "secrets")
 
-    def __init__(self) -> None:
+    def __init__(self, text: str) -> None:
+        self._text = text
         self.secrets: list[Span] = []
         self.doubts: list[Span] = []
 
     def add(self, secrets: list[Span]) -> None:
-        """Add secrets that are not those of plain fields."""
+        """Add secrets. The neighbours of one that is a whole word read the same once it is a marker."""
         self.secrets += secrets
-        self.doubts += secrets
+        for start, end in secrets:
+            word = compiled(_WHOLE_WORD).match(self._text, start, end + 1)
+            if not word or word.end() != end:
+                self.doubts.append((start, end))
 
 
 def unsettled(doubts: list[Span], replaced: list[Span]) -> list[Span]:

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from manydoor._redaction.spans import compiled
 
-_REACH = 64
-_NAME_CHARACTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
+REACH = 64
+NAME_CHARACTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
 _NAME = r"""(?ix) [\w.-]{1,96}+
     # A few names have two words.
     (?: (?<=session)[ ]id\b | (?<=key)[ ]content\b
@@ -13,7 +13,7 @@ _NAME = r"""(?ix) [\w.-]{1,96}+
 # The rest of an escape or a colour code that stands right before a name, by the character that begins it.
 _ESCAPE_TAILS = {"\\": r"[nrt]|u[\da-fA-F]{4}", "[": r"\d+m", "%": r"[\dA-F]{2}"}
 # Most words before "token" are only part of a sentence. These change what it means.
-_KINDS_OF_TOKEN = ("page", "continuation", "per", "unexpected")
+KINDS_OF_TOKEN = ("page", "continuation", "per", "unexpected")
 
 
 class Mention(NamedTuple):
@@ -27,8 +27,8 @@ class Mention(NamedTuple):
 
 def mention_at(text: str, position: int) -> Mention:
     """The name around `position`. It is empty if there is none."""
-    before = text[position - _REACH : position] if position > _REACH else text[:position]
-    lead = before.rstrip(_NAME_CHARACTERS)
+    before = text[position - REACH : position] if position > REACH else text[:position]
+    lead = before.rstrip(NAME_CHARACTERS)
     match = compiled(_NAME).match(text, position - len(before) + len(lead))
     if not match:
         return Mention(lead, "", position)
@@ -37,8 +37,8 @@ def mention_at(text: str, position: int) -> Mention:
         tail = compiled(_ESCAPE_TAILS[last]).match(name)
         name = name[tail.end() :] if tail else name
     elif last == " " and name.lower() in ("key", "phrase", "token"):
-        earlier = lead[:-1].rstrip(_NAME_CHARACTERS)
+        earlier = lead[:-1].rstrip(NAME_CHARACTERS)
         kind = lead[len(earlier) : -1]
-        if kind.isalpha() and (name.lower() != "token" or kind.lower() in _KINDS_OF_TOKEN):
+        if kind.isalpha() and (name.lower() != "token" or kind.lower() in KINDS_OF_TOKEN):
             lead, name = earlier, f"{kind} {name}"
     return Mention(lead, name, match.end())

@@ -9,7 +9,7 @@ from re import Match
 from typing import NamedTuple
 
 from manydoor._redaction.bystanders import NEUTRAL_LABELS, OWNING_WORDS, skip_bystanders
-from manydoor._redaction.mentions import Mention
+from manydoor._redaction.mentions import NAME_CHARACTERS, Mention
 from manydoor._redaction.names import LETTERS, describes, is_password, words
 from manydoor._redaction.spans import REDACTED, Span, compiled, line_start
 from manydoor._redaction.values import (
@@ -21,6 +21,7 @@ from manydoor._redaction.values import (
     UNLESS_PLAIN,
     WEAK,
     is_placeholder,
+    is_plainly_random,
     is_public,
     is_secret,
     looks_generated,
@@ -68,7 +69,9 @@ _DIGIT_IN_A_WORD = r"""(?x) [0-9!@\#] (?:
 _LETTER_CASES = bytes.maketrans(f"{LETTERS}{LETTERS.upper()}".encode(), b"a" * 26 + b"A" * 26)
 _ODD_CASES = (b"AaA", b"aAAaA", b"AAaaAA", b"aAAAaA", b"a" * 16, b"A" * 16)
 # On a later line only a strong password counts, which has a capital and a digit in one word.
-_CAPITAL_AND_DIGIT = r"[A-Z](?:(?<=[\w!#$%&*@^?~+.;-].)|[A-Za-z_!#$%&*@^?~+.;-]*+\d)"
+_CAPITAL_AND_DIGIT = r"""(?x) [A-Z] (?<!-\d\dT) (?<![:.]\d\dZ) (?<!\.\d{3}Z)  # but no time has one
+    (?: (?<=[\w!\#$%&*@^?~+.;-].) | (?=[A-Za-z_!\#$%&*@^?~+.;-]*+\d) ) [\w!\#$%&*@^?~+.;-]*+"""
+_PASSWORD_CHARACTERS = NAME_CHARACTERS + "!#$%&*@^?~+;"
 # Before a name, a credential has a symbol, or a comment stands between them.
 _SYMBOL_OR_COMMENT = r"[!#$%&*@]|//"
 # A word may have a semicolon or an ampersand inside it, and base64's padding at its end.
@@ -145,11 +148,22 @@ def nearby(text: str, mention: Mention, certainty: int) -> list[Span]:
 def _words_after(text: str, name_end: int, line_end: int, cue: int) -> Span:
     """The stretch after a name that may have its credential. It is empty for most names."""
     limit = name_end + _REACH_AFTER
-    if line_end >= 0 and not (
-        cue >= _LOGIN and compiled(_CAPITAL_AND_DIGIT).search(text, line_end, limit + _LONGEST_PASSWORD)
-    ):
+    if line_end >= 0 and not (cue >= _LOGIN and _may_have_strong_password(text, line_end, limit)):
         return skip_bystanders(text, name_end, line_end + 1), line_end + 1
     return skip_bystanders(text, name_end, limit + _LONGEST_CUT_WORD), limit
+
+
+def _may_have_strong_password(text: str, start: int, limit: int) -> bool:
+    """Whether a word that begins before `limit` has a capital and a digit, and is not plainly generated."""
+    find_capital = compiled(_CAPITAL_AND_DIGIT).search
+    while capital := find_capital(text, start, limit + _LONGEST_PASSWORD):
+        word_start = start + len(text[start : capital.start()].rstrip(_PASSWORD_CHARACTERS))
+        if word_start >= limit:
+            return False
+        start = capital.end()
+        if not is_plainly_random(text[word_start:start]):
+            return True
+    return False
 
 
 def _may_be_announced(text: str, mention: Mention, cue: int, certainty: int) -> bool:

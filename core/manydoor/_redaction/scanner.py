@@ -83,7 +83,7 @@ class Scanner:
         Raises:
             TooCostly: The work limit is spent.
         """
-        findings = Findings()
+        findings = Findings(text)
         values = set(self._untriggered_values)
         triggers = self._read_triggers(text, findings, values)
         spend(len(text) // _CHARACTERS_IN_A_STEP, len(text))

@@ -37,6 +37,10 @@ _NO_VALUE = r"""(?x)
       | (?:[ ]=|:)[ ] (?:[a-z_]{1,256}+\.){0,3}[A-Za-z_]{1,256}+\([\w)]  # the result of a call
     )
 """
+_EMPTY_FIELDS = r"(?:[A-Za-z_]{1,12}+=[ ]){1,1000}(?=(?:[A-Za-z_]{1,12}+=[ ]){64})"
+# A small word that is not the line's first, and no announcement or name of two words follows.
+_IN_A_SENTENCE = r"""(?x) (?<=[ "][a-z]) [a-z]{1,96}+ [ ] (?! string | (?:id|key|is|was|has)\b )
+    [a-z]++ [ ",] (?! [^\n]{0,104}+ (?<=[:\r ]) \n )"""
 _SOURCE_FILE = r".+\.(?:pyi?|[cm]?[jt]sx?|go|rs|rb|java|kt|php|cs|c|h|cpp|swift|vue)"
 _POSITION = r":\d{1,7}(?::\d{1,4})?(?=:)"
 _USER_IN_A_USAGE = r"\w (?:my)?user(?:name)? $"  # run host user password "command"
@@ -46,6 +50,17 @@ _ONLY_WORD = r"[a-z][\w-]{3,64};?\r?(?:\n|$)"
 def may_be_assigned(text: str, position: int) -> bool:
     """Whether the name at `position` can have a value or head a column. A cheap test that prose fails."""
     return not compiled(_NO_VALUE).match(text, position)
+
+
+def is_in_a_sentence(text: str, position: int) -> bool:
+    """Whether the name at `position` is a word of prose, which is given no value and announces none."""
+    return bool(compiled(_IN_A_SENTENCE).match(text, position))
+
+
+def end_of_empty_fields(text: str, position: int) -> int:
+    """How far a run of fields with no value reaches, without those that are near whatever follows it."""
+    run = compiled(_EMPTY_FIELDS).match(text, position)
+    return run.end() if run else position
 
 
 def separator_after(text: str, mention: Mention) -> Match[str] | None:
