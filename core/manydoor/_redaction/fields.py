@@ -16,6 +16,7 @@ from manydoor._redaction.values import (
     has_odd_digit,
     is_plainly_random,
     is_secret,
+    is_state,
     looks_generated,
 )
 from manydoor._redaction.work import spend
@@ -49,7 +50,7 @@ _VALUE = rf"""
     )
 """
 _END = r"""
-    (?= (?(in_line) (?(quote)") (?:[ \r\n]|\Z)
+    (?= (?(in_line) (?(quote)") (?:[ \r\n]|\Z|,[ ]\w{1,32}+[=:])
                   | (?(in_query) (?:[& \r\n"]|\Z) | (?P=key_quote)[,}] ) ) )
 """
 _field = re.compile(f"(?ax) {_NAME_AND_SIGN} {_VALUE} {_END}").match
@@ -80,8 +81,10 @@ def verdict(field: re.Match[str], certainty: int) -> str:
     if kind == "chosen":
         return SECRET if certainty == ALWAYS and _is_chosen_password(field[kind]) else UNSETTLED
     if kind == "marker":
-        return HIDDEN
+        return HIDDEN if certainty else UNSETTLED
     if kind == "mask":
+        return INNOCENT
+    if is_state(field[kind or 0]):
         return INNOCENT
     may_be_a_credential = certainty == ALWAYS or field["scheme"] or name.lower().endswith("authorization")
     return UNSETTLED if may_be_a_credential else INNOCENT

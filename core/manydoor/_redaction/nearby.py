@@ -4,11 +4,12 @@ With so little to go on, the value itself must look like a credential. The furth
 vaguer the word, the more it must look like one.
 """
 
+from collections.abc import Iterator
 from functools import lru_cache
 from re import Match
-from typing import NamedTuple
 
 from manydoor._redaction.bystanders import NEUTRAL_LABELS, OWNING_WORDS, skip_bystanders
+from manydoor._redaction.candidates import GENERATED, SHORTEST_VALUE, WORD, Candidate, candidate_in
 from manydoor._redaction.mentions import NAME_CHARACTERS, Mention
 from manydoor._redaction.names import LETTERS, describes, is_password, words
 from manydoor._redaction.spans import REDACTED, Span, compiled, line_start
@@ -16,16 +17,12 @@ from manydoor._redaction.values import (
     ALWAYS,
     FAIR,
     IF_GENERATED,
-    IF_UNGUESSABLE,
     STRONG,
     UNLESS_PLAIN,
     WEAK,
-    is_placeholder,
     is_plainly_random,
-    is_public,
     is_secret,
     looks_generated,
-    password_likeness,
 )
 from manydoor._redaction.work import spend
 
@@ -44,7 +41,6 @@ _LONGEST_CUT_WORD = 48
 _STEPS_FOR_A_NAME = 12
 _STEPS_FOR_A_WORD = 6
 _MOST_LINES = 3
-_SHORTEST_VALUE = 7
 _LONGEST_PASSWORD = 64
 _LONGEST_VALUE = 8192
 _HINT_WORD = r"""(?ix) pass(?![eiap]) | pwd | secret | cred(?!it) | (?<!pre)auth(?!or) | login | client$
@@ -74,14 +70,6 @@ _CAPITAL_AND_DIGIT = r"""(?x) [A-Z] (?<!-\d\dT) (?<![:.]\d\dZ) (?<!\.\d{3}Z)  # 
 _PASSWORD_CHARACTERS = NAME_CHARACTERS + "!#$%&*@^?~+;"
 # Before a name, a credential has a symbol, or a comment stands between them.
 _SYMBOL_OR_COMMENT = r"[!#$%&*@]|//"
-# A word may have a semicolon or an ampersand inside it, and base64's padding at its end.
-_WORD = r"""(?x) (?: [^\s"'`,;&()\[\]{}<>|\\=\x1b]++ | ;(?=[^\s=]{2,16}(?:\s|$)) | &(?!\#?\w+[;=])
-    | =++(?=["']?(?:[\s,;)}\]]|$)) )++"""
-_NOT_ONLY_WORDS = r"[A-Za-z][_.-]?[\d!@#]|\d[A-Za-z]|[A-Za-z]{12}"
-_GENERATED = r"(?:\w{1,4}\.|\d+:)?[\w+/~-]{15,}(?:\.[\w+/~-]{6,}){0,3}=*"
-# `ann:password`, `ann/password@host`, `ann%password` and the last field of `host:port:ann:password`.
-_AFTER_USER = r"""(?x) (?:[\w.@*-]*:){0,4}? (?:[\w.-]*(?:/|%(?![2-7][\dA-F]))|[\w.@*-]*:)
-    (?P<password>[^:/]+?) (?:@(?://)?[a-z\d][\w./:-]*)?"""
 # What may stand between a name and a value that is plainly its own.
 _DIRECTLY = r"""(?ix)
     [\s"'`|│,*>:=(\\-]* (?:\d:[ ]|(?:is|was|to|now|set|reset|changed|be|as|of)[ :]+)* ["'`*]*
@@ -90,7 +78,7 @@ _DIRECTLY = r"""(?ix)
 # The value belongs to another name, or to a preposition.
 _LABEL = r"""(?x) (?<![\w.-])
     (?: (?P<name>[\w.-]++)["']?[ ]?(?:=>?|:)[ ]? | --?(?P<flag>[\w-]++)[ ] | (?P<word>\w++)[ ] ) ["']?$"""
-_ALONE_BELOW = rf"""(?m)(?:[ ][^\n]{{0,100}}:|:)?[ ]?\r?\n\s{{0,40}}["']?({_GENERATED})["']?\r?$"""
+_ALONE_BELOW = rf"""(?m)(?:[ ][^\n]{{0,100}}:|:)?[ ]?\r?\n\s{{0,40}}["']?({GENERATED})["']?\r?$"""
 _INTRODUCTION = r" (?:is|to|for|below)\b[^\n]{0,100}:"  # "Use this password to proceed:"
 # A server announces a password of its own making, with any symbols, at the end of a line.
 _ISSUED_PASSWORD = r"""(?mx) [ ](?:is|was|has[ ]been)[ ](?:generated|reset|set)\b [^\n:]{0,60} :[ ]
@@ -105,15 +93,6 @@ _NAMED_AFTERWARDS = r"""["'](?:[,;)\] ]*(?://|#) [\w' ]{0,40}| for\w+:@")"""
 _ESCAPED_BYTE = r"x[0-7][\da-f]"
 _MORE_WORDS = r" [A-Za-z]{2,}\b"
 _LIST_ITEM = r"""(?::(?=\r?\n))?\s{1,80}- ["']?([^\s"']{1,4096})["']?"""
-
-
-class _Candidate(NamedTuple):
-    value: str
-    offset: int
-    """Where it begins in its word."""
-    is_generated: bool
-    likeness: int
-    """How much it looks like a chosen password, if it is not generated."""
 
 
 def nearby(text: str, mention: Mention, certainty: int) -> list[Span]:
@@ -164,6 +143,12 @@ def _may_have_strong_password(text: str, start: int, limit: int) -> bool:
         if not is_plainly_random(text[word_start:start]):
             return True
     return False
+
+
+def may_have_own_value(text: str, name_end: int) -> bool:
+    """Whether a name may be the label of a credential, or announce one below it or of any symbols."""
+    next_word = compiled(WORD).search(text, name_end, name_end + _REACH_AFTER)
+    return bool((next_word and candidate_in(next_word[0])) or compiled(_MAY_ANNOUNCE).match(text, name_end))
 
 
 def _may_be_announced(text: str, mention: Mention, cue: int, certainty: int) -> bool:
@@ -222,13 +207,13 @@ def _after(text: str, mention: Mention, cue: int, certainty: int, stretch: Span)
     first_word, limit = stretch
     # A marker is the name's own secret, hidden already. Looking past it would hide more at every pass.
     marker = text.find(REDACTED, mention.end, limit + len(REDACTED))
-    for word in compiled(_WORD).finditer(text, first_word, limit if marker < 0 else min(limit, marker)):
+    for word in _words(text, first_word, limit if marker < 0 else min(limit, marker)):
         if word.end() == limit:
             word = _whole(text, word)
-        if len(word[0]) < _SHORTEST_VALUE:
+        if len(word[0]) < SHORTEST_VALUE:
             continue
         spend(_STEPS_FOR_A_WORD)
-        candidate = _candidate(word[0])
+        candidate = candidate_in(word[0])
         if not candidate or _is_code(text, word) or _begins_a_message(text, word, candidate):
             continue
         between = text[mention.end : word.start()]
@@ -247,14 +232,21 @@ def _after(text: str, mention: Mention, cue: int, certainty: int, stretch: Span)
     return spans
 
 
+def _words(text: str, start: int, limit: int) -> Iterator[Match[str]]:
+    """The words of a stretch, without most of its bystanders."""
+    while word := compiled(WORD).search(text, start, limit):
+        yield word
+        start = skip_bystanders(text, word.end(), limit)
+
+
 def _before(text: str, first: int, name_start: int) -> list[Span]:
     """Credentials that come first: in "use X as the password", or before a comment that names it."""
     if REDACTED in text[max(0, first - len(REDACTED)) : name_start]:
         return []
     spans = []
-    for word in compiled(_WORD).finditer(text, first, name_start):
+    for word in compiled(WORD).finditer(text, first, name_start):
         is_whole = word.start() == 0 or text[word.start() - 1] in " \n\"'`"
-        candidate = _candidate(word[0]) if is_whole and word.end() < name_start else None
+        candidate = candidate_in(word[0]) if is_whole and word.end() < name_start else None
         if not candidate or candidate.offset:
             continue
         if compiled(_NAMED_AFTERWARDS).fullmatch(text, word.end(), name_start):
@@ -268,34 +260,17 @@ def _before(text: str, first: int, name_start: int) -> list[Span]:
 
 def _whole(text: str, word: Match[str]) -> Match[str]:
     """All of a word that the end of the reach cuts. Only a generated one is read far."""
-    longer = compiled(_WORD).match(text, word.start(), word.end() + _LONGEST_PASSWORD) or word
-    if longer.end() == word.end() + _LONGEST_PASSWORD and compiled(_GENERATED).fullmatch(longer[0]):
-        return compiled(_WORD).match(text, word.start(), word.end() + _LONGEST_VALUE) or longer
+    longer = compiled(WORD).match(text, word.start(), word.end() + _LONGEST_PASSWORD) or word
+    if longer.end() == word.end() + _LONGEST_PASSWORD and compiled(GENERATED).fullmatch(longer[0]):
+        return compiled(WORD).match(text, word.start(), word.end() + _LONGEST_VALUE) or longer
     return longer
-
-
-@lru_cache(2048)  # names that stand close together meet the same words
-def _candidate(word: str) -> _Candidate | None:
-    """The part of a word that could be a credential, if there is one."""
-    value, offset = word.rstrip(".:"), 0
-    if len(value) < _SHORTEST_VALUE or not compiled(_NOT_ONLY_WORDS).search(value):
-        return None
-    if compiled(_GENERATED).fullmatch(value) and is_secret(value, IF_UNGUESSABLE):
-        return _Candidate(value, offset, is_generated=True, likeness=0)
-    if len(value) > _REACH_AFTER:
-        return None
-    login = compiled(_AFTER_USER).fullmatch(value)
-    if login and not (is_public(value) or is_placeholder(value) or compiled(r"sha\d+:").search(value)):
-        value, offset = login["password"], login.start("password")
-    likeness = password_likeness(value)
-    return _Candidate(value, offset, is_generated=False, likeness=likeness) if likeness else None
 
 
 def _is_account(name: str, between: str) -> bool:
     return bool(compiled(_SIGN_ONLY).fullmatch(between) and compiled(_ACCOUNT_WORD).search(name))
 
 
-def _is_credential(candidate: _Candidate, between: str, cue: int, certainty: int, *, is_quoted: bool) -> bool:
+def _is_credential(candidate: Candidate, between: str, cue: int, certainty: int, *, is_quoted: bool) -> bool:
     value, _, is_generated, likeness = candidate
     if _belongs_elsewhere(between):
         return False
@@ -354,7 +329,7 @@ def _is_code(text: str, word: Match[str]) -> bool:
     return after in (",", ",\n", ",\r") or bool(compiled(_SIGN_OF_A_PROGRAM).search(lead))
 
 
-def _begins_a_message(text: str, word: Match[str], candidate: _Candidate) -> bool:
+def _begins_a_message(text: str, word: Match[str], candidate: Candidate) -> bool:
     """Whether it is the first word of a sentence that a call is given, as in fail("Non-200 status code")."""
     if candidate.is_generated or candidate.likeness == STRONG:
         return False

@@ -9,7 +9,7 @@ from manydoor._redaction.fields import HIDDEN, INNOCENT, SECRET, UNSETTLED, plai
 from manydoor._redaction.findings import Findings
 from manydoor._redaction.mentions import Mention, mention_at
 from manydoor._redaction.names import Names
-from manydoor._redaction.nearby import nearby
+from manydoor._redaction.nearby import may_have_own_value, nearby
 from manydoor._redaction.separators import (
     end_of_empty_fields,
     is_in_a_sentence,
@@ -35,6 +35,7 @@ class NameSearch:
         self._text, self._names = text, names
         self._findings = Findings(text)
         self._bystanders = Bystanders(text)
+        self._is_dense = False
         self._has_secret_name = False
         self._read_until = 0
         self._tables_read_until = 0
@@ -42,14 +43,14 @@ class NameSearch:
     def read(self, positions: list[int]) -> None:
         """Read the names at the next positions, which are in the order of the text."""
         text = self._text
-        is_dense = len(positions) * _DENSE_SPACING > positions[-1] - positions[0] > _DENSE_SPACING
+        self._is_dense = len(positions) * _DENSE_SPACING > positions[-1] - positions[0] > _DENSE_SPACING
         for position in positions:
             if position < self._read_until:
                 continue
             value = INNOCENT if is_in_a_sentence(text, position) else self._read_field(position)
             if value is UNSETTLED:
                 self._read_mention(position, is_settled=False)
-            elif value is INNOCENT and not (is_dense and self._bystanders.surround(position)):
+            elif value is INNOCENT and not self._is_alone(position):
                 self._read_mention(position, is_settled=True)
 
     def finish(self) -> Findings:
@@ -61,15 +62,18 @@ class NameSearch:
             findings.add(repetitions(self._text, findings.secrets, self._names))
         return findings
 
+    def _is_alone(self, position: int) -> bool:
+        """Whether it is known that no credential stands near the name at `position`."""
+        return self._is_dense and self._bystanders.surround(position)
+
     def _read_field(self, position: int) -> str:
         """Read the name at `position` as a plain field's, and return the verdict on its value."""
         field = plain_field(self._text, position)
         if field is None:
             return UNSETTLED
         certainty = self._names.certainty(field["name"])
-        if not certainty:
-            return INNOCENT
-        self._has_secret_name = True
+        if certainty:
+            self._has_secret_name = True
         value = verdict(field, certainty)
         if value is SECRET:
             self._findings.secrets.append(field.span(field.lastindex or 0))
@@ -83,6 +87,8 @@ class NameSearch:
         self._read_until = mention.end
         certainty = self._names.certainty(mention.name)
         if certainty and not is_settled and self._read_value(position, mention, certainty):
+            return
+        if self._is_alone(position) and not may_have_own_value(self._text, mention.end):
             return
         found = nearby(self._text, mention, certainty)
         if found and not self._names.is_kept(mention.name):

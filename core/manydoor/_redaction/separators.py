@@ -38,9 +38,15 @@ _NO_VALUE = r"""(?x)
     )
 """
 _EMPTY_FIELDS = r"(?:[A-Za-z_]{1,12}+=[ ]){1,1000}(?=(?:[A-Za-z_]{1,12}+=[ ]){64})"
-# A small word that is not the line's first, and no announcement or name of two words follows.
-_IN_A_SENTENCE = r"""(?x) (?<=[ "][a-z]) [a-z]{1,96}+ [ ] (?! string | (?:id|key|is|was|has)\b )
-    [a-z]++ [ ",] (?! [^\n]{0,104}+ (?<=[:\r ]) \n )"""
+_IN_A_SENTENCE = r"""(?x)
+    # Not the line's first word, and no announcement or second word of a name follows.
+    (?<=[ "][A-Za-z]) [a-z_]{1,96}+ [ ] (?! string | (?:id|key|is|was|has)\b )
+    [a-z]++ [ ",.] (?! [^\n]{0,104}+ (?<=[:\r ]) \n )
+    # The last word of a string in JSON, when the next key is not that of a value.
+  | [\w.-]{1,96}+ " (?: \} | ,[ ]?" (?! [vV]alue | content | default | [tT]ype ) \w{1,32}+": )
+    # A logger's name and line.
+  | [\w.-]{1,96}+ :\d{1,5} \] [ ]
+"""
 _SOURCE_FILE = r".+\.(?:pyi?|[cm]?[jt]sx?|go|rs|rb|java|kt|php|cs|c|h|cpp|swift|vue)"
 _POSITION = r":\d{1,7}(?::\d{1,4})?(?=:)"
 _USER_IN_A_USAGE = r"\w (?:my)?user(?:name)? $"  # run host user password "command"

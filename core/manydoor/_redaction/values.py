@@ -181,12 +181,17 @@ def is_secret(value: str, certainty: int) -> bool:
 
 def is_placeholder(value: str) -> bool:
     """Whether it stands in for a secret or tells of one: a mask, a state, a template, a date or a type."""
-    if value == REDACTED or compiled(_STATE).fullmatch(value) or compiled(_PLACEHOLDER).fullmatch(value):
+    if value == REDACTED or is_state(value) or compiled(_PLACEHOLDER).fullmatch(value):
         return True
     if compiled(_INSTRUCTION).fullmatch(value):
         return True
     around_fields, fields = compiled(_FIELD).subn("", value)
     return fields > 0 and not has_odd_digit(around_fields)
+
+
+def is_state(value: str) -> bool:
+    """Whether it tells how things stand with a secret, as `missing` and `expired` do."""
+    return bool(compiled(_STATE).fullmatch(value))
 
 
 def looks_generated(value: str) -> bool:

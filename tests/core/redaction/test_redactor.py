@@ -213,3 +213,14 @@ def test_an_edited_dotenv_is_learnt_and_the_old_value_kept(tmp_path, monkeypatch
     assert running.text("old-value-1 newer-value-2")[1] == 1
     (tmp_path / ".env").write_text("SECRET=newer-value-2")
     assert running.text("old-value-1 newer-value-2")[1] == 2
+
+
+def test_a_secret_is_found_as_surely_among_many_names_as_among_few():
+    """Where names stand close together, the words between them are read in another way."""
+    busy = "10:15:02 INFO the token expired for user ann and the password check failed again\n" * 6
+    calm = "10:15:02 INFO the order expired for user ann and the delivery check failed again\n" * 6
+    for case, _, _ in SECRETS:
+        if isinstance(case, str):
+            among_many = DEFAULT.text(f"{busy}{calm}{case}\n{calm}{busy * 4}")[0]
+            among_few = DEFAULT.text(f"{calm}{calm}{case}\n{calm}")[0]
+            assert among_many[len(busy) :].startswith(among_few[len(calm) :])
