@@ -1,5 +1,7 @@
-"""What recording adds to a request, beside sentry-sdk's tracing; and `profiler_list` as the store grows."""
+"""What recording costs beside sentry-sdk's tracing, how true its samples are, and `profiler_list`."""
 
+import json
+import shutil
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -30,6 +32,18 @@ class Worker:
         return float(seconds) * 1000 / times
 
 
+def true_shares(root):
+    """Yield how far the sampled share of computing is from the measured one, beside a plain sampler's."""
+    root.mkdir()
+    (root / "manydoor.toml").touch()
+    script = shutil.copy(Path(__file__).with_name("profiler_mixes.py"), root)
+    done = subprocess.run([sys.executable, script], cwd=root, capture_output=True, check=True)
+    for mix, (ours, plain) in json.loads(done.stdout).items():
+        # Less than a tenth of a point is noise, and would make the ratio meaningless.
+        ours, plain = max(ours, 0.1), max(plain, 0.1)
+        yield Row(f"Error in the share of {mix}", ours, "a plain sampler", plain, "points")
+
+
 def run(work):
     with ExitStack() as stack:
         workers = [Worker(stack, name, work / name) for name in ("bare", "sentry", "manydoor")]
@@ -46,8 +60,32 @@ def run(work):
                 "sentry-sdk tracing with query sources",
                 ms["sentry"] - ms["bare"],
                 "ms",
-                target=2 if path == "/books" else None,
+                target=2,
             )
+
+        bare, _, recorded = workers
+        for what, path, queries in (
+            ("computes", "/compute", 0),
+            ("reads 300 rows in each of 100 queries", "/rows/100", 100),
+            ("makes 1,000 trivial queries", "/count/1000", 1000),
+        ):
+            batch = (path, 1, queries)
+            ms = medians(
+                {
+                    worker: lambda worker=worker, batch=batch: worker.request(*batch)
+                    for worker in (bare, recorded)
+                },
+                rounds=15,
+            )
+            yield Row(
+                f"CPU of a recorded request that {what}",
+                ms[recorded],
+                "the same, not recorded",
+                ms[bare],
+                "ms",
+                0.95,
+            )
+        yield from true_shares(work / "shares")
 
         apps = {}
         for size in (1_000, 10_000):

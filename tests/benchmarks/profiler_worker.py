@@ -6,8 +6,10 @@ CPU seconds of the whole process, background threads included, and the queries r
 
 import io
 import os
+import runpy
 import sys
 import time
+from pathlib import Path
 
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
@@ -43,6 +45,29 @@ def stored_queries():
         return db.execute("SELECT sum(queries) FROM profiles").fetchone()[0]
 
 
+SLOW_VIEWS = """
+from django.http import JsonResponse
+from shop.models import Book
+
+def compute(request):
+    return JsonResponse({"total": sum(len(str(number)) for number in range(1_000_000))})
+
+def rows(request, times):
+    many = "WITH RECURSIVE n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n WHERE i < 300) SELECT i AS id FROM n"
+    return JsonResponse({"rows": sum(len(Book.objects.raw(many)) for _ in range(times))})
+"""
+
+
+def add_slow_views():
+    from django.urls import path
+    from shop.urls import urlpatterns
+
+    # In the project's folder, so that samples are charged to its lines as they would be in use.
+    Path("slow_views.py").write_text(SLOW_VIEWS)
+    views = runpy.run_path("slow_views.py")
+    urlpatterns += [path("compute", views["compute"]), path("rows/<int:times>", views["rows"])]
+
+
 def main(contender):
     sys.path.insert(0, os.getcwd())
     os.environ["DJANGO_SETTINGS_MODULE"] = "shop.settings"
@@ -53,6 +78,7 @@ def main(contender):
         settings.MIDDLEWARE.remove("manydoor_profiler.DjangoMiddleware")
         flush, recorded = start_sentry() if contender == "sentry" else (flush, int)
     application = get_wsgi_application()
+    add_slow_views()
 
     def start_response(status, headers, *_):
         assert status == "200 OK", status

@@ -5,6 +5,7 @@ import re
 import threading
 from bisect import insort
 from collections import deque
+from functools import lru_cache, partial
 from typing import Any
 from urllib.parse import quote
 
@@ -20,6 +21,10 @@ MAX_ITEMS = 400
 _SEARCHED = MAX_TEXT * 64  # Well past the cut, because half a secret is not recognised.
 _MAX_DATABASE_MESSAGES = 100
 _SHORTEST_DATABASE_MESSAGE = 6  # A shorter one would also match innocent text.
+_LONGEST_REMEMBERED = 1000
+
+# Most texts, such as headers and statements, recur in every request.
+_short_text_without_echoes = lru_cache(maxsize=1000)(partial(without_echoes, statements=True))
 
 
 class Sanitiser:
@@ -38,8 +43,9 @@ class Sanitiser:
     def hide(self, secret: str) -> None:
         """Remove a value from every text from now on, unless it is too short to tell from plain words."""
         if is_distinctive(secret):
+            is_plain = secret.isascii() and secret.isalnum()
             with self._lock:
-                for spelling in {secret, quote(secret, safe="", errors="replace")}:
+                for spelling in {secret, secret if is_plain else quote(secret, safe="", errors="replace")}:
                     if spelling not in self._secrets:
                         insort(self._secrets, spelling, key=len)
 
@@ -84,7 +90,7 @@ class Sanitiser:
             return self._clean_text(value, is_message)
         if isinstance(value, dict):
             return {
-                str(key): self.clean(item, is_message or key == "message")
+                str(key): item if type(item) is int else self.clean(item, is_message or key == "message")
                 for key, item in value.items()
                 if item is not None
             }
@@ -97,7 +103,8 @@ class Sanitiser:
         return self._clean_text(str(value), is_message)
 
     def _clean_text(self, text: str, is_message: bool) -> str:
-        text = without_echoes(text, statements=True)
+        is_short = len(text) <= _LONGEST_REMEMBERED
+        text = _short_text_without_echoes(text) if is_short else without_echoes(text, statements=True)
         for message, masked in self._masked_messages:
             text = text.replace(message, masked)
         if self._secrets or self._short_secrets:

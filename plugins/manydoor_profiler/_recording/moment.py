@@ -3,8 +3,6 @@
 import os
 import sys
 from collections.abc import Iterable
-from contextlib import suppress
-from contextvars import Context
 from threading import get_ident
 from types import FrameType
 from typing import Any
@@ -21,11 +19,10 @@ from manydoor_profiler._sampling.frames import (
     stack,
     suspended_stack,
 )
-from manydoor_profiler._sampling.tally import Activity, Sample, Stack, Step
+from manydoor_profiler._sampling.garbage import is_after_garbage_collection
+from manydoor_profiler._sampling.steps import step_of
+from manydoor_profiler._sampling.tally import Activity, Sample, Stack
 from manydoor_profiler._sampling.workers import Worker, chance
-
-#: A task that keeps the event loop for this long is said to block it.
-BLOCKING_SECONDS = 0.05
 
 _MAX_PLACES = 24
 _MAX_PARALLEL = 8
@@ -33,9 +30,6 @@ _IDLE_CPU_SHARE = 0.1
 _PROFILER = os.path.dirname(os.path.dirname(__file__))
 _RUNNERS = os.path.normpath("/asyncio/runners.py")
 _BASE_EVENTS = os.path.normpath("/asyncio/base_events.py")
-
-#: The latest step that was seen on each event loop, by its thread.
-steps: dict[int, Step] = {}
 
 
 class Moment:
@@ -103,7 +97,9 @@ class Moment:
         self.largest_cpu_share = max(self.largest_cpu_share, cpu_share or 0)
         activity: Activity = "computing"
         c_function = ""
-        if calls.has_just_begun(frame) and not task:
+        if is_after_garbage_collection(frame):
+            c_function = "gc.collect"
+        elif calls.has_just_begun(frame) and not task:
             frame = frame.f_back or frame
         elif calls.is_at_call(frame):
             activity = "waiting" if self._is_waiting(frame, cpu_share) else "computing"
@@ -128,23 +124,11 @@ class Moment:
         seen = self._running.get(worker.thread)
         if seen is None:
             seen = self._running[worker.thread] = self._running_sample(sites, worker, task)
-            step = seen.step = self._step(worker.thread, loop, task, seen.cpu_share)
-            step.last_seen = self._now
-            step.stack = seen.stack._replace(places=seen.stack.places[:2])
-            if self._now - step.began >= BLOCKING_SECONDS or seen.stack.activity == "waiting":
-                step.blocks = True
+            # The step is known to have begun earlier only if it kept the sampler from running.
+            earlier = self._since_last * (seen.cpu_share or 0) if self._is_late else 0.0
+            seen.step = step_of(worker.thread, loop, task, self._now - earlier)
+            seen.step.note(seen.stack._replace(places=seen.stack.places[:2]), self._now)
         return Sample(seen.stack, seen.runner, seen.cpu_share, seen.step)
-
-    def _step(self, thread: int, loop: Any, task: Task, cpu_share: float | None) -> Step:
-        step = steps.get(thread)
-        if step is None or step.is_over or step.task_id != id(task):
-            # It is known to have begun earlier only if it kept the sampler from running.
-            earlier = self._since_last * (cpu_share or 0) if self._is_late else 0.0
-            step = steps[thread] = Step(id(task), self._now - earlier)
-            # Seeing a task twice does not prove that it kept the loop. A callback that has not run does.
-            with suppress(RuntimeError):  # The loop has closed.
-                loop.call_soon_threadsafe(setattr, step, "is_over", True, context=Context())
-        return step
 
     def _awaiting(self, sites: Sites, worker: Worker, loop: Any, root: Task | None) -> list[Sample]:
         """Sample the suspended tasks that `root` is waiting for in the end, or else all those of the loop."""
@@ -215,7 +199,8 @@ def _describe(sites: Sites, frames: Iterable[FrameType], activity: Activity, wor
         if sites.app_file(filename):
             function = frame.f_code.co_qualname if places else ""
             break
-        if not filename.startswith(_PROFILER):
+        # A decorator's inner function has a name that tells nothing.
+        if not filename.startswith(_PROFILER) and "<locals>" not in frame.f_code.co_qualname:
             library.append(frame)
     beneath = ""
     if library:

@@ -3,7 +3,7 @@
 import json
 import os
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from functools import cache
@@ -15,9 +15,10 @@ from manydoor_profiler._privacy.routes import route_templates
 from manydoor_profiler._privacy.urls import UrlSecrets
 from manydoor_profiler._recording import extensions
 from manydoor_profiler._recording.guard import guard
-from manydoor_profiler._recording.recording import Kind, Recording, State, active
+from manydoor_profiler._recording.recording import Collector, Kind, Recording, State, active
 from manydoor_profiler._recording.sampler import sampler
 from manydoor_profiler._recording.sites import Sites
+from manydoor_profiler._sampling.steps import block_just_before
 from manydoor_profiler._sampling.tally import Stack
 from manydoor_profiler._sampling.workers import Worker, has_green_threads
 from manydoor_profiler._settings import Settings
@@ -29,6 +30,7 @@ CLAIM = "manydoor.profiled"
 #: In place of an application, for the recorder of work that is no web request.
 NO_APP = object()
 
+Hook = tuple[Callable[[Recording], None], guard]
 Project = str | os.PathLike[str] | None
 
 _GREEN_THREADS = (
@@ -38,6 +40,7 @@ _GREEN_THREADS = (
 _LEAST_BACKGROUND_MS = 20
 
 _lock = threading.RLock()
+_listed_hooks: dict[str, tuple[tuple[Collector, ...], list[Hook]]] = {}
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
@@ -95,6 +98,8 @@ class Recorder:
     def _new_recording(self, kind: Kind) -> Recording:
         recording = Recording(kind, self._sites, self._redactor, self._urls or self._read_routes())
         sampler.watch(recording, self._save_running)
+        if held_up := block_just_before(recording.began):
+            recording.parts["python"] = {"loop_blocked_before": held_up}
         return recording
 
     def _read_routes(self) -> UrlSecrets:
@@ -116,9 +121,9 @@ class Recorder:
             return
         ms = recording.answered_ms or recording.elapsed_ms()
         with recording.saving:
-            for collector in extensions.collectors():
-                with guard(f"finish {type(collector).__name__}"):
-                    collector.finish(recording)
+            for hook, guarded in _hooks("finish", extensions.collectors()):
+                with guarded:
+                    hook(recording)
             with guard("save a profile"):
                 parts = recording.export()
                 self._write(recording, parts, _state(recording, parts), ms)
@@ -214,10 +219,23 @@ def work_recorder() -> Recorder:
 
 
 def _start_collectors(recording: Recording) -> Recording:
-    for collector in extensions.collectors():
-        with guard(f"start {type(collector).__name__}"):
-            collector.start(recording)
+    for hook, guarded in _hooks("start", extensions.collectors()):
+        with guarded:
+            hook(recording)
     return recording
+
+
+def _hooks(name: str, collectors: tuple[Collector, ...]) -> list[Hook]:
+    """Return the collectors' own `start` or `finish` methods. Most have neither, and so cost nothing."""
+    listed_for, hooks = _listed_hooks.get(name, ((), []))
+    if listed_for is not collectors:
+        hooks = [
+            (getattr(collector, name), guard(f"{name} {type(collector).__name__}"))
+            for collector in collectors
+            if getattr(type(collector), name) is not getattr(Collector, name)
+        ]
+        _listed_hooks[name] = collectors, hooks
+    return hooks
 
 
 def _unfinished(recording: Recording, running: dict[str, Any]) -> dict[str, Any]:

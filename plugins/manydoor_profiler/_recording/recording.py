@@ -14,6 +14,7 @@ from manydoor import Redactor
 from manydoor_profiler._privacy.sanitiser import MAX_ITEMS, Sanitiser
 from manydoor_profiler._privacy.submitted import Submitted
 from manydoor_profiler._privacy.urls import UrlSecrets
+from manydoor_profiler._recording.redacting import profile_redactor
 from manydoor_profiler._recording.sites import Sites, awaited_from
 from manydoor_profiler._sampling.tally import Sample, Stack, Tally
 from manydoor_profiler._sampling.workers import Worker, running_now
@@ -270,7 +271,7 @@ class Recording:
             if "background" in parts and self._background_tally:
                 sampled_later = self._background_tally.export(parts["background"]["ms"], {})
                 parts["background"]["stacks"] = sampled_later["stacks"]
-        redacted: dict[str, Any] = self.redactor.data(parts)[0]
+        redacted = profile_redactor(self.redactor).redact(parts)
         # Samples hold nothing but the names of files and functions.
         redacted["python"] = {**redacted.get("python", {}), **sampled}
         return redacted

@@ -10,6 +10,7 @@ from contextlib import suppress
 
 from manydoor_profiler._recording.guard import guard
 from manydoor_profiler._recording.recording import Recording
+from manydoor_profiler._sampling.garbage import showing_garbage_collection
 from manydoor_profiler._sampling.tally import Stack
 from manydoor_profiler._sampling.workers import chance, has_green_threads
 
@@ -19,11 +20,15 @@ SaveRunning = Callable[[Recording, Stack, float], None]
 _INTERVAL = 0.004
 _LONGEST_INTERVAL = 0.02
 #: The share of the process's time that sampling may take. With many recordings, samples become rarer.
-_BUDGET = 0.02
+_BUDGET = 0.025
+_LEAST_COST = 0.00005
+_COST_GROWTH = 1.2
 #: How long the thread goes on after the last recording, since waking it for each request would cost more.
 _LINGER = 0.1
 _FIRST_SAVE = 1.0
 _LONGEST_BETWEEN_SAVES = 30.0
+#: With nothing to sample, the thread looks as seldom as it does at work of this age.
+_AGE_WHEN_IDLE = 1.0
 _LATE = 0.01
 # A thread that wants the GIL waits this long before it insists. With Python's 5 ms, code that makes a
 # system call every few milliseconds would only ever be seen in that call.
@@ -117,7 +122,7 @@ class Sampler:
         self._native_id = _thread.get_native_id()
         try:
             while not self._must_stop:
-                with guard("sample"):
+                with guard("sample"), showing_garbage_collection():
                     self._sample_while_needed()
                 self._restore_switch_interval()
                 self._is_asleep = True
@@ -132,20 +137,25 @@ class Sampler:
     def _sample_while_needed(self) -> None:
         last_needed = last = due = time.perf_counter()
         last_cpu = time.process_time()
+        own_cpu, usual_cost = time.thread_time(), _LEAST_COST
         while not self._must_stop and last - last_needed < _LINGER:
-            now, cpu, own_cpu = time.perf_counter(), time.process_time(), time.thread_time()
+            now, cpu = time.perf_counter(), time.process_time()
             watched = list(self._watched.values())
             if watched:
                 last_needed = now
             # Most requests are over before their first sample is due, and then cost nothing here.
             ripe = [entry for entry in watched if now - entry.sampled_at >= _INTERVAL / 2]
-            age = 0.0
+            age = _AGE_WHEN_IDLE
             if ripe:
                 since_last = max(now - last, 1e-6)
                 age = self._sample(ripe, now, since_last, (cpu - last_cpu) / since_last, now - due > _LATE)
             else:
                 self._restore_switch_interval()
-            pause = max(_interval(age), min((time.thread_time() - own_cpu) / _BUDGET, 0.1))
+            cost = time.thread_time() - own_cpu
+            own_cpu += cost
+            # The first look at a file or a call is costly, so only a lasting cost makes samples rarer.
+            usual_cost = min(usual_cost * _COST_GROWTH, max(cost, _LEAST_COST))
+            pause = max(_interval(age), usual_cost / _BUDGET)
             self._save_running(ripe, now)
             last, last_cpu = now, cpu
             due = time.perf_counter() + pause

@@ -1,8 +1,10 @@
 """The samples of one recording, added up by stack in bounded memory."""
 
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
+
+from manydoor_profiler._sampling.steps import Step
 
 Activity = Literal["computing", "waiting", "awaiting"]
 
@@ -37,19 +39,6 @@ class Stack(NamedTuple):
         if self.blocked_by:
             described["blocked_by"] = self.blocked_by.described()
         return described
-
-
-class Step:
-    """One turn of a task on an event loop. Whether it is too long is known only after some samples."""
-
-    def __init__(self, task_id: int, began: float) -> None:
-        self.task_id = task_id
-        self.began = began
-        self.last_seen = began
-        self.is_over = False
-        self.blocks = False
-        #: Where it was last seen.
-        self.stack: Stack | None = None
 
 
 class Sample:
@@ -91,7 +80,7 @@ class Tally:
         self._recent: deque[Sample] = deque()
         self._unchanged: dict[int, Sample] = {}
         self._ms: defaultdict[Stack, float] = defaultdict(float)
-        self._counts: Counter[Stack] = Counter()
+        self._counts: defaultdict[Stack, int] = defaultdict(int)
         self._off_cpu_ms = 0.0
 
     def add(self, samples: list[Sample], at: float, ms: float) -> None:
@@ -128,6 +117,8 @@ class Tally:
 
     def export(self, total_ms: float, event_ms: dict[str, float]) -> dict[str, Any]:
         """Return the `python` part, for work that took `total_ms` and spent `event_ms` in each collector."""
+        if not self.samples:
+            return {"samples": 0, "stacks": []}
         ms, counts = self._ms.copy(), self._counts.copy()
         for sample in self._recent:
             _fold(sample, ms, counts)
@@ -170,7 +161,7 @@ class Tally:
         _scale(ms, computing, max(0.0, available_ms - _sum(ms, [*in_events, *waiting])))
 
 
-def _fold(sample: Sample, ms: dict[Stack, float], counts: Counter[Stack]) -> None:
+def _fold(sample: Sample, ms: dict[Stack, float], counts: dict[Stack, int]) -> None:
     stack = sample.settled()
     if stack not in ms and len(ms) >= _MAX_STACKS:
         stack = stack.shortened(1)

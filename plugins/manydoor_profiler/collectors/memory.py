@@ -1,17 +1,33 @@
 """The memory that a request, test or job took."""
 
 import mmap
+import os
 import sys
+from functools import cache
 
 from manydoor_profiler import Collector, Recording
+
+
+@cache
+def _sizes_file(pid: int) -> int:
+    """Open a process's table of sizes. It stays open, because opening takes far longer than reading."""
+    return os.open("/proc/self/statm", os.O_RDONLY)
+
+
+def _resident_pages() -> int:
+    _, resident, _, _, _, _, _ = os.pread(_sizes_file(os.getpid()), 200, 0).split()
+    return int(resident)
 
 
 def _resident_megabytes() -> float | None:
     """The process's size in memory. On macOS the standard library tells only its peak, on Windows nothing."""
     if sys.platform == "linux":
-        with open("/proc/self/statm", "rb", buffering=0) as sizes:
-            resident_pages = int(sizes.read().split()[1])
-        return resident_pages * mmap.PAGESIZE / 2**20
+        try:
+            pages = _resident_pages()
+        except (OSError, ValueError):  # A daemon closes every descriptor, and may have reused this one.
+            _sizes_file.cache_clear()
+            pages = _resident_pages()
+        return pages * mmap.PAGESIZE / 2**20
     if sys.platform == "darwin":
         import resource
 

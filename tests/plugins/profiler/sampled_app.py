@@ -1,6 +1,7 @@
 """Work with a known cost on known lines. A comment names each line that a test looks for."""
 
 import asyncio
+import gc
 import hashlib
 import re
 import time
@@ -47,6 +48,11 @@ def mix(pause, rounds=150):
 def hold_the_gil():
     re.compile("(a+)+$").match("a" * 22 + "b")  # holds the GIL
     time.sleep(0.001)
+
+
+def collect():
+    for _ in range(3):
+        gc.collect()  # collects
 
 
 def stretch():
@@ -139,6 +145,11 @@ async def streams():
 async def blocks():
     await asyncio.sleep(0.02)
     compute(LONG)  # blocks
+
+
+@app.get("/block-at-once")
+async def blocks_at_once():
+    sleep()
 
 
 @app.get("/polite")

@@ -18,8 +18,10 @@ import pytest
 import uvloop
 from werkzeug.test import Client
 
+from manydoor import Redactor, Rules
 from manydoor_profiler import AsgiMiddleware, WsgiMiddleware, current
-from manydoor_profiler._sampling import calls
+from manydoor_profiler._recording.redacting import ProfileRedactor
+from manydoor_profiler._sampling import calls, steps
 from manydoor_profiler._sampling.liveness import has_died
 from manydoor_profiler._sampling.tally import Sample, Stack, Tally
 from manydoor_profiler._store import reading
@@ -93,6 +95,7 @@ def share(profile, comment):
         ("sleep", "sleeps", "waiting", "time.sleep"),
         ("stretch", "hashes", "computing", "hashlib.pbkdf2_hmac"),
         ("hold_the_gil", "holds the GIL", "computing", None),
+        ("collect", "collects", "computing", "gc.collect"),
         ("run_a_loop", "naps", "awaiting", "asyncio.tasks.sleep"),
     ],
 )
@@ -174,6 +177,21 @@ def test_a_blocked_loop_is_told_to_the_culprit_and_the_victim(project, work, run
     assert share(profiles["/await"], "computes") == 0
 
 
+def test_a_request_that_begins_right_after_a_block_is_told_of_it(monkeypatch, project, work):
+    monkeypatch.setattr(steps, "_JUST_BEFORE_SECONDS", 60)
+    monkeypatch.setattr(steps, "_latest_long", {})
+
+    async def main():
+        transport = httpx.ASGITransport(AsgiMiddleware(work["app"], project=project))
+        async with httpx.AsyncClient(transport=transport, base_url="http://app") as client:
+            await client.get("/block-at-once")
+            await client.get("/next")
+
+    asyncio.run(main())
+    block = stored(project)["/next"]["python"]["loop_blocked_before"]
+    assert (block["places"][0], block["beneath"]) == (line("sleeps"), "time.sleep")
+
+
 def test_a_task_that_often_yields_does_not_block_the_loop(project, work):
     stacks = ask(project, work, "/polite")["/polite"]["python"]["stacks"]
     computing = [stack for stack in stacks if line("computes") in stack["places"]]
@@ -251,6 +269,18 @@ def test_sampling_goes_on_in_both_processes_after_a_fork(project):
     assert (done.returncode, done.stderr) == (0, b"")
     profiles = stored(project)
     assert [longest(profiles[name])["places"] for name in ("parent", "child")] == [["script.py:8"]] * 2
+
+
+def test_what_the_redactor_passed_hides_no_secret_that_comes_later():
+    redactor = ProfileRedactor(Redactor(Rules(values=["opensesame42"])))
+
+    def redacted(text, url="/"):
+        entries = [{"text": "hello", "count": 1}, {"text": text, "count": 1}]
+        return str(redactor.redact({"request": {"url": url, "headers": {}}, "logs": {"entries": entries}}))
+
+    assert "hello" in redacted("hello")
+    for _ in range(2):
+        assert "opensesame42" not in redacted("with opensesame42") + redacted("hello", "/opensesame42")
 
 
 def test_memory_is_bounded_and_no_time_is_lost():
