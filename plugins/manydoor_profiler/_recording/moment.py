@@ -9,7 +9,7 @@ from typing import Any
 
 from manydoor_profiler._recording.recording import Recording, active
 from manydoor_profiler._recording.sites import Sites
-from manydoor_profiler._sampling import calls
+from manydoor_profiler._sampling import calls, switching
 from manydoor_profiler._sampling.frames import (
     Task,
     awaits_of,
@@ -30,6 +30,8 @@ _IDLE_CPU_SHARE = 0.1
 _PROFILER = os.path.dirname(os.path.dirname(__file__))
 _RUNNERS = os.path.normpath("/asyncio/runners.py")
 _BASE_EVENTS = os.path.normpath("/asyncio/base_events.py")
+
+_seen_files: set[str] = set()
 
 
 class Moment:
@@ -92,7 +94,8 @@ class Moment:
         return [self._running_sample(recording.sites, worker, None)]
 
     def _running_sample(self, sites: Sites, worker: Worker, task: Task | None) -> Sample:
-        frame = self._frames[worker.thread]
+        frames = _held_still(list(stack(self._frames[worker.thread], task, iter([worker.greenlet]))))
+        frame = frames[0]
         cpu_share = worker.cpu_share(self._now)
         self.largest_cpu_share = max(self.largest_cpu_share, cpu_share or 0)
         activity: Activity = "computing"
@@ -100,13 +103,13 @@ class Moment:
         if is_after_garbage_collection(frame):
             c_function = "gc.collect"
         elif calls.has_just_begun(frame) and not task:
-            frame = frame.f_back or frame
+            del frames[0]
         elif calls.is_at_call(frame):
             activity = "waiting" if self._is_waiting(frame, cpu_share) else "computing"
             is_long_call = activity == "waiting" or self._is_late
             if is_long_call or sites.app_file(frame.f_code.co_filename):
                 c_function = calls.c_function(frame)
-        seen = _describe(sites, stack(frame, task, iter([worker.greenlet])), activity, worker)
+        seen = _describe(sites, frames, activity, worker)
         if c_function:
             seen = seen._replace(beneath=c_function)
         return Sample(seen, id(task) if task else worker.thread, cpu_share)
@@ -158,6 +161,29 @@ class Moment:
                     for ancestor in (*ancestors, None):
                         leaves.setdefault(ancestor, []).append(task)
         return self._descendants[loop]
+
+
+class _StillFrame:
+    """A frame as it was, although its thread has moved on."""
+
+    def __init__(self, frame: FrameType) -> None:
+        self._frame = frame
+        self.f_lineno = frame.f_lineno
+        self.f_lasti = frame.f_lasti
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._frame, name)
+
+
+def _held_still(frames: list[FrameType]) -> list[Any]:
+    """Keep frames from changing if one is of a new file, since placing that lets the app run meanwhile."""
+    files = {frame.f_code.co_filename for frame in frames}
+    if files <= _seen_files:
+        return frames
+    still = [_StillFrame(frame) for frame in frames]
+    _seen_files.update(files)
+    switching.shorten()
+    return still
 
 
 def _works_for(task: Task, recording: Recording) -> bool:

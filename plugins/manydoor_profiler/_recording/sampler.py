@@ -2,14 +2,15 @@
 
 import _thread
 import os
-import sys
 import time
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
 
 from manydoor_profiler._recording.guard import guard
+from manydoor_profiler._recording.moment import Moment
 from manydoor_profiler._recording.recording import Recording
+from manydoor_profiler._sampling import switching
 from manydoor_profiler._sampling.garbage import showing_garbage_collection
 from manydoor_profiler._sampling.tally import Stack
 from manydoor_profiler._sampling.workers import chance, has_green_threads
@@ -30,9 +31,7 @@ _LONGEST_BETWEEN_SAVES = 30.0
 #: With nothing to sample, the thread looks as seldom as it does at work of this age.
 _AGE_WHEN_IDLE = 1.0
 _LATE = 0.01
-# A thread that wants the GIL waits this long before it insists. With Python's 5 ms, code that makes a
-# system call every few milliseconds would only ever be seen in that call.
-_SWITCH_INTERVAL = 0.00005
+_COMPUTING_SHARE = 0.05
 _CONTENDED_SHARE = 0.3
 _CONTENTION_PAUSE = 0.25
 
@@ -42,7 +41,7 @@ class _Watched:
         self.id = recording.id
         self.recording = weakref.ref(recording)
         self.save = save
-        self.sampled_at = recording.began
+        self.began = self.sampled_at = recording.began
         self.next_save = recording.began + _FIRST_SAVE
 
 
@@ -52,7 +51,6 @@ class Sampler:
     def __init__(self) -> None:
         self._watched: dict[str, _Watched] = {}
         self._has_fork_hooks = False
-        self._usual_switch_interval: float | None = None
         self._contended_until = 0.0
         self._reset()
 
@@ -115,7 +113,7 @@ class Sampler:
     def _restart(self) -> None:
         # The open recordings are the parent's. The thread starts again with the child's first.
         self._watched.clear()
-        self._restore_switch_interval()
+        switching.restore()
         self._reset()
 
     def _run(self) -> None:
@@ -124,7 +122,7 @@ class Sampler:
             while not self._must_stop:
                 with guard("sample"), showing_garbage_collection():
                     self._sample_while_needed()
-                self._restore_switch_interval()
+                switching.restore()
                 self._is_asleep = True
                 if not self._must_stop:
                     # A recording that began just now saw the thread awake, and so rang no alarm.
@@ -139,6 +137,8 @@ class Sampler:
         last_cpu = time.process_time()
         own_cpu, usual_cost = time.thread_time(), _LEAST_COST
         while not self._must_stop and last - last_needed < _LINGER:
+            # First of all, or the app would take the GIL back and move on while its frames are being read.
+            switching.restore()
             now, cpu = time.perf_counter(), time.process_time()
             watched = list(self._watched.values())
             if watched:
@@ -148,27 +148,24 @@ class Sampler:
             age = _AGE_WHEN_IDLE
             if ripe:
                 since_last = max(now - last, 1e-6)
-                age = self._sample(ripe, now, since_last, (cpu - last_cpu) / since_last, now - due > _LATE)
-            else:
-                self._restore_switch_interval()
+                self._sample(ripe, now, since_last, (cpu - last_cpu) / since_last, now - due > _LATE)
+                self._save_running(ripe, now)
+                age = now - max(entry.began for entry in ripe)
             cost = time.thread_time() - own_cpu
             own_cpu += cost
             # The first look at a file or a call is costly, so only a lasting cost makes samples rarer.
             usual_cost = min(usual_cost * _COST_GROWTH, max(cost, _LEAST_COST))
-            pause = max(_interval(age), usual_cost / _BUDGET)
-            self._save_running(ripe, now)
             last, last_cpu = now, cpu
-            due = time.perf_counter() + pause
-            self._alarm.acquire(timeout=pause)
+            due = now + max(_interval(age), usual_cost / _BUDGET)
+            # If a C call has held this round up, the app is still on that line, and is sampled at once.
+            if (pause := due - time.perf_counter()) > 0:
+                self._alarm.acquire(timeout=pause)
 
     def _sample(
         self, ripe: list[_Watched], now: float, since_last: float, busy_share: float, is_late: bool
-    ) -> float:
-        """Sample each recording, and return the age of the youngest."""
-        from manydoor_profiler._recording.moment import Moment
-
+    ) -> None:
+        """Sample each recording, and choose the switch interval until the next round."""
         moment = Moment(now, since_last, busy_share, is_late)
-        youngest = float("inf")
         for entry in ripe:
             recording = entry.recording()
             if recording is None or recording.closed:
@@ -177,15 +174,14 @@ class Sampler:
             with guard("take a sample"):
                 recording.note_samples(moment.samples(recording), now, (now - entry.sampled_at) * 1000)
             entry.sampled_at = now
-            youngest = min(youngest, now - recording.began)
-        # Threads that compute side by side would lose time by switching that often.
-        if busy_share - moment.largest_cpu_share > _CONTENDED_SHARE and moment.largest_cpu_share > 0.05:
+        is_computing = moment.largest_cpu_share > _COMPUTING_SHARE
+        # Threads that compute side by side would lose time by switching often.
+        if is_computing and busy_share - moment.largest_cpu_share > _CONTENDED_SHARE:
             self._contended_until = now + _CONTENTION_PAUSE
-        if now < self._contended_until or moment.largest_cpu_share <= 0.05:
-            self._restore_switch_interval()
+        if is_computing and now >= self._contended_until:
+            switching.shorten()
         else:
-            self._shorten_switch_interval()
-        return youngest
+            switching.restore()
 
     def _save_running(self, ripe: list[_Watched], now: float) -> None:
         for entry in ripe:
@@ -194,18 +190,6 @@ class Sampler:
                 pause = min((now - recording.began) / 2, _LONGEST_BETWEEN_SAVES)
                 entry.next_save = now + pause
                 entry.save(recording, recording.doing, pause)
-
-    def _shorten_switch_interval(self) -> None:
-        if self._usual_switch_interval is None:
-            self._usual_switch_interval = sys.getswitchinterval()
-            sys.setswitchinterval(min(_SWITCH_INTERVAL, self._usual_switch_interval))
-
-    def _restore_switch_interval(self) -> None:
-        if self._usual_switch_interval is not None:
-            is_ours = abs(sys.getswitchinterval() - _SWITCH_INTERVAL) < 2e-6
-            if is_ours:
-                sys.setswitchinterval(self._usual_switch_interval)
-            self._usual_switch_interval = None
 
 
 def _interval(age: float) -> float:
