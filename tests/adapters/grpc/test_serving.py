@@ -18,6 +18,12 @@ from manydoor import Failure
 from tests.adapters.grpc.serving import call, call_tool, project, request, served
 from tests.waiting import eventually
 
+BROKEN = """
+import os
+
+open(f"imported-by-{os.getpid()}", "w").close()
+raise RuntimeError("out of order")
+"""
 TRACED = """
 from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
@@ -65,11 +71,11 @@ def test_a_taken_port_fails_clearly(stage, server):
 
 
 def test_a_call_imports_only_its_plugin_and_a_broken_one_is_reported_once(tmp_path):
-    stage = project(tmp_path, local="open('imported', 'w').close()\nraise RuntimeError('out of order')")
+    stage = project(tmp_path, local=BROKEN)
     with served(stage) as (server, client):
         assert call(client, "add", a=1) == 11
         client.channel.unary_unary("/manydoor.tools.demo.Tools/Leak")(b"", metadata=client.metadata)
-        assert not (tmp_path / "imported").exists()
+        assert not (tmp_path / f"imported-by-{server.process.pid}").exists()
         assert client.list("tool") == client.list("tool") != []
         assert server.log.read_text().count("out of order") == 1
 
@@ -83,9 +89,12 @@ def page(*_):
     raise OSError("/private/place")
 
 plugin, LocalLibrary.page = Plugin("local"), page
+
+@plugin.tool
+def load() -> None: ...
 """
     with served(project(tmp_path, local=local)) as (server, client):
-        client.list("tool")
+        client.request("tool", "local_load", {})
         with pytest.raises(Failure, match=r"^The door raised OSError\. See stderr\.$") as caught:
             client.rpc("ListSkills")
         assert (caught.value.code, "/private/place" in server.log.read_text()) == ("internal", True)
@@ -93,7 +102,7 @@ plugin, LocalLibrary.page = Plugin("local"), page
 
 def test_trace_context_and_the_rate_limit(tmp_path):
     with served(project(tmp_path, "access.calls_per_minute = 2", TRACED)) as (_, client):
-        client.list("tool")
+        client.request("tool", "local_trace_id", {})  # Imports the plugin, which loads the SDK.
         client.metadata += (("traceparent", f"00-{'ab' * 16}-{'cd' * 8}-01"),)
         assert client.request("tool", "local_trace_id", {}).value == "ab" * 16
         with pytest.raises(Failure) as caught:
