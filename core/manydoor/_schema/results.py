@@ -14,7 +14,7 @@ from manydoor._model.gathering import gather
 from manydoor._model.limits import check_depth, too_deep, too_large
 from manydoor._model.pauses import dump_json
 from manydoor._model.spec import Schema, Spec
-from manydoor._model.weight import needs_pauses
+from manydoor._model.weight import needs_pauses, pieces
 from manydoor._schema.checking import Checker
 from manydoor._schema.dumped import SCALARS, Dumped, Misfit
 from manydoor._schema.ported import from_ported, ported_name
@@ -118,7 +118,7 @@ class Encoder:
         """Replace the content types of the MCP SDK and FastMCP by Manydoor's own."""
         if type(result) not in (list, tuple):
             return from_ported(result)
-        if not any(map(ported_name, set(map(type, result)))):
+        if not any(map(ported_name, _types_of(result))):
             return result
         items = list(map(from_ported, result))
         if self._spec.output_schema is None:
@@ -142,7 +142,7 @@ class Encoder:
         items = result if isinstance(result, (list, tuple)) else [result]
         if spec.kind == "prompt":
             return self._messages(items)
-        has_content = any(issubclass(kind, Content) for kind in set(map(type, items)))
+        has_content = any(issubclass(kind, Content) for kind in _types_of(items))
         if spec.output_schema or not has_content:
             return None
         blocks = [self._as_content(item).to_json() for item in items]
@@ -195,6 +195,13 @@ class Encoder:
     @cached_property
     def _checker(self) -> Checker:
         return Checker(self._spec.output_schema or {})
+
+
+def _types_of(items: Sequence[Any]) -> set[type]:
+    types: set[type] = set()
+    for piece in pieces(items):
+        types.update(map(type, piece))
+    return types
 
 
 def _base64_strings(values: list[Any], schema: Any, root: Schema) -> Iterator[str]:
