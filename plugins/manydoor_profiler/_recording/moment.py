@@ -27,6 +27,8 @@ from manydoor_profiler._sampling.workers import Worker, chance
 _MAX_PLACES = 24
 _MAX_PARALLEL = 8
 _IDLE_CPU_SHARE = 0.1
+_BUSY_SHARE = 0.5
+_FULL_CPU_SHARE = 0.98
 _PROFILER = os.path.dirname(os.path.dirname(__file__))
 _RUNNERS = os.path.normpath("/asyncio/runners.py")
 _BASE_EVENTS = os.path.normpath("/asyncio/base_events.py")
@@ -105,21 +107,22 @@ class Moment:
         elif calls.has_just_begun(frame) and not task:
             del frames[0]
         elif calls.is_at_call(frame):
-            activity = "waiting" if self._is_waiting(frame, cpu_share) else "computing"
+            activity = "waiting" if self._is_waiting(frame, worker, cpu_share) else "computing"
             is_long_call = activity == "waiting" or self._is_late
-            if is_long_call or sites.app_file(frame.f_code.co_filename):
+            filename = frame.f_code.co_filename
+            if (is_long_call and not filename.startswith(_PROFILER)) or sites.app_file(filename):
                 c_function = calls.c_function(frame)
         seen = _describe(sites, frames, activity, worker)
         if c_function:
             seen = seen._replace(beneath=c_function)
         return Sample(seen, id(task) if task else worker.thread, cpu_share)
 
-    def _is_waiting(self, frame: FrameType, cpu_share: float | None) -> bool:
-        # A thread that computes is also off the CPU while other threads have the GIL.
+    def _is_waiting(self, frame: FrameType, worker: Worker, cpu_share: float | None) -> bool:
+        # A thread that computes is also off the CPU while others have the GIL, but it wakes to ask for it.
         is_idle = cpu_share is not None and cpu_share < _IDLE_CPU_SHARE
-        if is_idle and self._busy_share < 0.5:
+        if worker.idle_rounds > 1 or (is_idle and self._busy_share < _BUSY_SHARE):
             return True
-        has_paused = cpu_share is None or cpu_share < 0.98
+        has_paused = cpu_share is None or cpu_share < _FULL_CPU_SHARE
         return has_paused and calls.calls_blocking_function(frame)
 
     def _task_sample(self, sites: Sites, worker: Worker, loop: Any, task: Task) -> Sample:

@@ -91,14 +91,14 @@ class Recorder:
                 recording = self._new_recording(kind)
                 recording.parts["request"]["name"] = name
                 # Such work may begin and end in two hooks, with no `running` block round it.
-                recording.workers.append(Worker(recording.workers))
+                recording.workers.append(Worker([]))
                 return _start_collectors(recording)
         return None
 
     def _new_recording(self, kind: Kind) -> Recording:
         recording = Recording(kind, self._sites, self._redactor, self._urls or self._read_routes())
         sampler.watch(recording, self._save_running)
-        if held_up := block_just_before(recording.began):
+        if kind == "request" and (held_up := block_just_before(recording.began)):
             recording.parts["python"] = {"loop_blocked_before": held_up}
         return recording
 
@@ -193,6 +193,7 @@ class Recorder:
             recording.closed = True
         # Frames hold the request's objects, which a context that outlives it would keep alive.
         recording.exception = recording.handled = recording.note_route = recording.enclosing = None
+        recording.workers = []
         recording.state.clear()
 
     @contextmanager

@@ -11,7 +11,7 @@ _CALLS = {"CALL", "PRECALL", "CALL_KW", "CALL_FUNCTION_EX"}
 _CALL_OPCODES = {opmap[name] for name in (*_CALLS, "BEFORE_WITH", "FOR_ITER") if name in opmap}
 _ATTRIBUTE_LOADS = {"LOAD_ATTR", "LOAD_METHOD"}
 _GLOBAL_LOADS = {"LOAD_GLOBAL", "LOAD_NAME"}
-_PART_OF_A_CALL = {"PUSH_NULL", "EXTENDED_ARG"}
+_PART_OF_A_CALL = {"PUSH_NULL", "EXTENDED_ARG", "KW_NAMES"}
 #: Functions of these names spend their time waiting, as a rule.
 _BLOCKING = {
     *("sleep", "acquire", "flock", "select", "poll", "wait", "waitpid", "system"),
@@ -102,6 +102,9 @@ def _callee(code: CodeType, offset: int) -> _Callee:
         span = instruction.positions
         starts_with_call = span and (span.lineno, span.col_offset) == (call.lineno, call.col_offset)
         if not starts_with_call or span == call or instruction.opname in _PART_OF_A_CALL:
+            continue
+        is_keyword_names = not names and instruction.opname == "LOAD_CONST"
+        if is_keyword_names:
             continue
         if instruction.opname in _GLOBAL_LOADS:
             return _Callee((instruction.argval, *names), is_global=True)

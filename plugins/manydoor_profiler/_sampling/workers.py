@@ -41,6 +41,8 @@ class Worker:
         self._clock = time.pthread_getcpuclockid(self.thread) if has_clocks else None
         self._read_at = time.perf_counter()
         self._cpu = time.thread_time()
+        #: For how many calls of `cpu_share` in a row the thread has not run at all.
+        self.idle_rounds = 0
 
     def __enter__(self) -> None:
         self._workers.append(self)
@@ -58,6 +60,7 @@ class Worker:
             return None
         share = (cpu - self._cpu) / max(now - self._read_at, 1e-6)
         self._cpu, self._read_at = cpu, now
+        self.idle_rounds = 0 if share else self.idle_rounds + 1
         return min(share, 1.0)
 
 

@@ -229,6 +229,15 @@ def test_a_blocked_request_is_stored_and_then_replaced(project, work):
     assert "running" not in finished.result()
 
 
+def test_green_threads_are_not_sampled_and_the_profile_says_so(monkeypatch, project, work):
+    # This is the replacement that gevent and eventlet make, without their scheduler.
+    get_ident = threading.get_ident
+    monkeypatch.setattr(threading, "get_ident", lambda: get_ident())
+    profile = request(project, work["sleep"])
+    assert profile["python"]["samples"] == 0
+    assert any("gevent" in note for note in profile["unrecorded"]["notes"])
+
+
 def script(project, text):
     (project / "script.py").write_text(textwrap.dedent(text))
     return [sys.executable, "-W", "error", "script.py"]
@@ -302,6 +311,7 @@ def test_memory_is_bounded_and_no_time_is_lost():
         ("sorted(\n    sorted([1]),\n    key=look,\n)", "sorted"),
         ("sorted(*[[1]], **{'key': look})", "sorted"),
         ("PATTERN.sub(look, 'a')", "re.Pattern.sub"),
+        ("PATTERN.sub(look, 'a', count=1)", "re.Pattern.sub"),
         ("(max if PATTERN else min)([1], key=look)", ""),
         ("(max or min)([1], key=look)", ""),
         ("re.compile('a').sub(look, 'a')", ""),
