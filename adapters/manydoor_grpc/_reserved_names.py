@@ -83,6 +83,7 @@ def is_reserved_field(*, cpp: str, java: str, go: str) -> bool:
         or f"{cpp}()" in _MACROS
         or cpp in _CPP_LOWER_CASE_MEMBERS
         or cpp.startswith("_internal_")
+        or _PRIVATE_CPP_MEMBER.fullmatch(cpp) is not None
         or not java
         or java in _JAVA_PROPERTIES
         or _JAVA_PRESENCE_BITS.fullmatch(java) is not None

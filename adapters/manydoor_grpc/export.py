@@ -11,8 +11,6 @@ from manydoor_grpc._portable import make_portable
 from manydoor_grpc._proto_file import CommentPath, field_path, method_path, value_path
 
 _GENERIC_FILE = "manydoor_v1.proto"
-_GENERIC_PACKAGE = "package manydoor.v1;\n"
-_GENERIC_GO_PACKAGE = '\noption go_package = "manydoor/v1;manydoorv1";\n'
 _HEADER = "// Made by `manydoor export proto`. An absent field takes the tool's default."
 _INDENT = "  "
 _IN_COMMENTS = {
@@ -33,7 +31,7 @@ def proto(app: App) -> dict[str, str]:
         raise Failure(f"The export would be incomplete. {problem}", "unavailable")
 
     generic = package_files(__package__).joinpath(_GENERIC_FILE).read_text(encoding="utf-8")
-    texts = {_GENERIC_FILE: generic.replace(_GENERIC_PACKAGE, _GENERIC_PACKAGE + _GENERIC_GO_PACKAGE)}
+    texts = {_GENERIC_FILE: generic}
     for file in files(app.gateway("grpc").specs("tool"), app.config.limits, refuse):
         make_portable(file)
         texts[file.name] = _Printer(file).text()
