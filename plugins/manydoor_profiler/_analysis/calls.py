@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from manydoor_profiler._analysis.hot_lines import about_event_loop, sampled_ms
+from manydoor_profiler._analysis.hot_lines import blocked_ms, sampled_ms
 from manydoor_profiler._analysis.points import Point, Quote, with_callers
 from manydoor_profiler._analysis.profiles import Entry, Profile, Stack, call_collectors
 from manydoor_profiler._analysis.repetition import by_shape, is_repeated, shape
@@ -77,7 +77,7 @@ def _claimed(line: _Line, at_site: list[Stack]) -> list[Stack]:
     """Choose the samples that belong to a line's calls: the library's own work, but no unrelated work."""
     places = line.places
     here = [stack for stack in at_site if stack["places"][: len(places)] == places]
-    if places and sampled_ms(here) <= 2 * line.ms + _OVERHEAD_MS * line.repeats:
+    if (places or line.repeats) and sampled_ms(here) <= 2 * line.ms + _OVERHEAD_MS * line.repeats:
         return here
     return [stack for stack in here if stack.get("event") == line.collector]
 
@@ -95,7 +95,6 @@ def _point(line: _Line, profile: Profile) -> Point:
     proof: list[str | Quote] = [*with_callers(places, shows_loop=bool(is_repetition))]
     proof += _statements(line, main)
     proof += _cure(main) if is_repetition else []
-    proof += about_event_loop(line.stacks)
     if main["at_ms"] > profile.row["ms"] and "background" in profile.parts:
         proof.append("This ran after the response.")
     return Point(
@@ -106,6 +105,7 @@ def _point(line: _Line, profile: Profile) -> Point:
         subject=f"{collector} {shape(collector, main)}",
         ms=ms,
         repeats=main["count"] if is_repetition else 0,
+        blocked_ms=blocked_ms(line.stacks),
     )
 
 

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 from manydoor_profiler._analysis.calls import calls
 from manydoor_profiler._analysis.hot_lines import hot_lines
-from manydoor_profiler._analysis.points import Point
+from manydoor_profiler._analysis.points import MIN_BLOCKED_MS, Point
 from manydoor_profiler._analysis.profiles import Profile, call_collectors, entries, file_and_line
 
 #: A cause has at least this share of the time, and this many milliseconds.
@@ -24,7 +24,11 @@ def causes(profile: Profile) -> list[Point]:
     points += hot_lines(stacks, least_ms)
     if "python" not in profile.parts:
         points.append(_unsampled(profile))
-    notable = [point for point in points if point.ms >= least_ms or _will_grow(point, profile)]
+    notable = [
+        point
+        for point in points
+        if point.ms >= least_ms or point.blocked_ms >= MIN_BLOCKED_MS or _will_grow(point, profile)
+    ]
     return sorted(notable, key=lambda point: -point.ms)
 
 

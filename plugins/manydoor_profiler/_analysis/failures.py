@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from manydoor_profiler._analysis.calls import noun
-from manydoor_profiler._analysis.points import Point, Quote, with_callers
+from manydoor_profiler._analysis.points import CALLED_FROM, Point, Quote, with_callers
 from manydoor_profiler._analysis.profiles import Entry, Parts, Profile, call_collectors, entries
 from manydoor_profiler._analysis.wording import duration, one_line, short_event
 from manydoor_profiler._sampling.liveness import has_died
 
-_MAX_FRAMES = 4
 _MAX_FIELDS = 4
 _MAX_OF_A_KIND = 2
 _WARNING_LEVELS = ("CRITICAL", "ERROR", "WARNING")  # Gravest first.
@@ -73,8 +72,8 @@ def _exception(error: dict[str, Any], lead: str) -> Point:
     causes = error.get("causes", [])
     frames = next(filter(None, map(app_frames, (error, *causes))), [])
     proof: list[str | Quote] = [
-        Quote(frame["at"], "called from" if depth else "", one_line(frame.get("code", ""), 150))
-        for depth, frame in enumerate(frames[:_MAX_FRAMES])
+        Quote(frame["at"], CALLED_FROM if depth else "", one_line(frame.get("code", ""), 150))
+        for depth, frame in enumerate(frames)
     ]
     place = frames[0]["at"] if frames else error.get("at")
     if place and not frames:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from manydoor_profiler._analysis.points import Point, Quote, with_callers
+from manydoor_profiler._analysis.points import MIN_BLOCKED_MS, Point, Quote, with_callers
 from manydoor_profiler._analysis.profiles import Stack, file_and_line
 from manydoor_profiler._analysis.wording import duration, one_line
 
@@ -12,7 +12,8 @@ _NEIGHBOURHOOD = 12
 _MAX_LINES = 3
 #: The part of a cause's time that makes a second line, or a library function, worth naming.
 _NOTABLE_PART = 0.15
-_MIN_BLOCKED_MS = 20
+#: Fewer samples may be chance, unless they span so long that one call must have held the interpreter.
+_MIN_SAMPLES, _LONG_CALL_MS = 3, 200
 
 
 def sampled_ms(stacks: Iterable[Stack]) -> float:
@@ -20,12 +21,9 @@ def sampled_ms(stacks: Iterable[Stack]) -> float:
     return float(sum(stack["ms"] for stack in stacks))
 
 
-def about_event_loop(stacks: list[Stack]) -> list[str]:
-    """Return a sentence if the stacks held up an event loop for long enough to matter."""
-    ms = sampled_ms(stack for stack in stacks if stack.get("blocks_loop"))
-    if ms < _MIN_BLOCKED_MS:
-        return []
-    return [f"It blocked the event loop for {duration(ms)}, so no other task could run."]
+def blocked_ms(stacks: Iterable[Stack]) -> float:
+    """Return for how long some stacks held up an event loop."""
+    return sampled_ms(stack for stack in stacks if stack.get("blocks_loop"))
 
 
 def hot_lines(stacks: list[Stack], least_ms: float) -> list[Point]:
@@ -34,17 +32,23 @@ def hot_lines(stacks: list[Stack], least_ms: float) -> list[Point]:
     Time that is spread thinly over many functions is charged to the line that called them.
     """
     outside = [stack for stack in stacks if not stack["places"]]
-    points = [_outside_the_project(outside)] if outside and sampled_ms(outside) >= least_ms else []
+    points = [_outside_the_project(outside)] if _stands_out(outside, least_ms) else []
     stacks = [stack for stack in stacks if stack["places"]]
     while stacks:
         thin: list[Stack] = []
         for stretch in _stretches(stacks):
-            if sampled_ms(stretch) >= least_ms:
+            if _stands_out(stretch, least_ms):
                 points.append(_point(stretch))
             else:
                 thin += stretch
         stacks = [_charged_to_caller(stack) for stack in thin if len(stack["places"]) > 1]
     return points
+
+
+def _stands_out(stacks: list[Stack], least_ms: float) -> bool:
+    ms = sampled_ms(stacks)
+    is_measured = sum(stack["samples"] for stack in stacks) >= _MIN_SAMPLES or ms >= _LONG_CALL_MS
+    return is_measured and (ms >= least_ms or blocked_ms(stacks) >= MIN_BLOCKED_MS)
 
 
 def _charged_to_caller(stack: Stack) -> Stack:
@@ -113,7 +117,9 @@ def _point(stretch: list[Stack]) -> Point:
     function = _function(hottest)
     headline = hottest.get("activity", "running")
     if function:
-        headline += f" in {one_line(function, 80)}"
+        headline += (
+            f" in {one_line(function, 80)}()" if function != "<module>" else " at a module's top level"
+        )
     elif hottest.get("is_callee"):
         headline += " in the functions that this line calls"
     headline += _beneath(stretch)
@@ -121,10 +127,11 @@ def _point(stretch: list[Stack]) -> Point:
         headline += f", on the thread {one_line(hottest['thread'], 40)}"
     if "is_late" in hottest:
         headline += ", after the response"
-    proof: list[str | Quote] = [first, *neighbours, *callers, *about_event_loop(stretch)]
-    return Point("python", headline, place, proof, subject=f"{file_and_line(place)[0]} {function}", ms=ms)
+    subject = f"{file_and_line(place)[0]} {function}"
+    proof = [first, *neighbours, *callers]
+    return Point("python", headline, place, proof, subject, ms, blocked_ms=blocked_ms(stretch))
 
 
 def _outside_the_project(stacks: list[Stack]) -> Point:
     headline = f"in library code with no line of the project above it{_beneath(stacks)}"
-    return Point("python", headline, None, about_event_loop(stacks), "libraries", sampled_ms(stacks))
+    return Point("python", headline, None, (), "libraries", sampled_ms(stacks), blocked_ms=blocked_ms(stacks))

@@ -1,14 +1,23 @@
 """One thing that a verdict says, and how it is written out with its source lines."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from manydoor_profiler._analysis.sources import Sources
+from manydoor_profiler._analysis.wording import duration
 
 Topic = Literal["failure", "refusal", "unfinished", "warning", "repetition", "call", "python"]
 
+#: An event loop that is held up for this long is worth a word, whatever the share of the time.
+MIN_BLOCKED_MS = 75
+
 _INDENT = "   "
+CALLED_FROM = "called from"
 _MAX_CALLERS = 2
+_MAX_CALLERS_OF_FAILURE = 3
+#: The line of a decorator or middleware that only hands the call on.
+_PASSES_THROUGH = r"\*\w*args, \*\*\w+\)|\b(?:get_response|call_next)\(request\)|execute_from_command_line\("
 
 
 class Quote(NamedTuple):
@@ -34,6 +43,8 @@ class Point(NamedTuple):
     """What it is about, in words that stay the same when lines move."""
     ms: float = 0
     repeats: int = 0
+    blocked_ms: float = 0
+    """For how long it held up an event loop."""
 
     @property
     def identity(self) -> tuple[str, str]:
@@ -42,10 +53,10 @@ class Point(NamedTuple):
 
 
 def with_callers(places: Sequence[str], *, shows_loop: bool = False) -> list[Quote]:
-    """Quote the first of a stack's places, and the nearest of those that called it."""
+    """Quote a stack's places. Only the callers that tell something are written out."""
     return [
-        Quote(place, "called from" if depth else "", shows_loop=shows_loop)
-        for depth, place in enumerate(places[: 1 + _MAX_CALLERS])
+        Quote(place, CALLED_FROM if depth else "", shows_loop=shows_loop)
+        for depth, place in enumerate(places)
     ]
 
 
@@ -62,12 +73,24 @@ def quoted(quote: Quote, sources: Sources, recorded: float) -> str:
 
 
 def _proof_lines(point: Point, sources: Sources, recorded: float) -> Iterator[str]:
-    shown = {item.place for item in point.proof if isinstance(item, Quote)}
+    quoted_places = {item.place for item in point.proof if isinstance(item, Quote)}
+    callers_left = _MAX_CALLERS_OF_FAILURE if point.topic == "failure" else _MAX_CALLERS
+    has_loop = False
     for item in point.proof:
         if isinstance(item, str):
             yield item
             continue
-        yield quoted(item, sources, recorded)
+        line = quoted(item, sources, recorded)
         loop = sources.loop_around(item.place, recorded) if item.shows_loop else None
-        if loop and loop not in shown:
+        if item.label == CALLED_FROM:
+            is_wanted = callers_left > 0 and not re.search(_PASSES_THROUGH, line)
+            # The nearest loop explains a count or a time, however far out it lies.
+            if not is_wanted and (has_loop or not loop):
+                continue
+            callers_left = 0 if loop else callers_left - 1
+        yield line
+        if loop and loop not in quoted_places:
+            has_loop = True
             yield quoted(Quote(loop, "in the loop at"), sources, recorded)
+    if point.blocked_ms >= MIN_BLOCKED_MS:
+        yield f"It blocked the event loop for {duration(point.blocked_ms)}, so no other task could run."

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from manydoor_profiler._analysis.causes import QUICK_MS, causes, least_notable_ms
 from manydoor_profiler._analysis.failures import failures
 from manydoor_profiler._analysis.points import Point, Quote, written
-from manydoor_profiler._analysis.profiles import Parts, Profile, call_collectors
-from manydoor_profiler._analysis.repetition import by_shape, is_housekeeping
+from manydoor_profiler._analysis.profiles import Entry, Parts, Profile, call_collectors, file_and_line
+from manydoor_profiler._analysis.repetition import by_shape, is_housekeeping, is_repeated
 from manydoor_profiler._analysis.sources import Sources
 from manydoor_profiler._analysis.wording import counted, duration, one_line, short_event, title
 
@@ -58,7 +58,7 @@ def told(point: Point, profile: Profile, sources: Sources) -> str:
     if point.topic in ("repetition", "call", "python"):
         share = min(1, point.ms / profile.total_ms) if profile.total_ms else 0
         prefix += f"{share:.0%} ({duration(point.ms)}) "
-        if point.ms < least_notable_ms(profile):
+        if point.repeats and point.ms < least_notable_ms(profile):
             point = point._replace(
                 headline=f"{point.headline}. It is cheap today, but may grow with the data"
             )
@@ -111,21 +111,31 @@ def _orientation(profile: Profile, sources: Sources, room: int) -> list[str]:
     hint = (
         f"For a wrong value, see a line's variables: manydoor run --watch {place or 'FILE:LINE'} -- COMMAND"
     )
+    calls = _main_calls(profile, file_and_line(handler[1])[0] if handler else "")
+    for number in range(min(len(calls), _MAX_STATEMENTS), 0, -1):
+        proof: list[str | Quote] = []
+        for collector, entry in sorted(calls[:number], key=lambda call: call[1]["at_ms"]):
+            proof += [Quote(entry["site"]), f"  {short_event(collector, entry['text'], 240)}"]
+        headline = "Its calls:" if number == len(calls) else f"{number} of its {len(calls)} calls:"
+        text = written(Point("call", headline, proof=proof), sources, recorded)
+        if byte_size(text, hint) <= room:
+            return [text, hint]
+    return [hint]
+
+
+def _main_calls(profile: Profile, handler_file: str) -> list[tuple[str, Entry]]:
+    """Return the single calls from the project's lines, those that are likely to shape the reply first."""
+
+    def order(call: tuple[str, Entry]) -> tuple[bool, bool, float]:
+        entry = call[1]
+        site_file, via_file = (file_and_line(entry.get(key, "?"))[0] for key in ("site", "via"))
+        # The first calls usually authenticate, and the later ones fetch what the reply shows.
+        return site_file != handler_file, via_file != handler_file, -entry["at_ms"]
+
     calls = [
         (collector, entry)
         for collector in call_collectors(profile.parts)
         for entry in by_shape(profile.parts, collector)
-        if "site" in entry and entry["count"] < 3 and not is_housekeeping(collector, entry)
+        if "site" in entry and not is_repeated(collector, entry) and not is_housekeeping(collector, entry)
     ]
-    # The first calls usually authenticate, and the later ones fetch what the reply shows.
-    calls.sort(key=lambda call: call[1]["at_ms"])
-    shown: list[str | Quote] = []
-    text = ""
-    for number, (collector, entry) in enumerate(reversed(calls[-_MAX_STATEMENTS:]), 1):
-        shown = [Quote(entry["site"]), f"  {short_event(collector, entry['text'], 240)}", *shown]
-        headline = "Its calls:" if number == len(calls) else f"The last {number} of its {len(calls)} calls:"
-        longer = written(Point("call", headline, proof=shown), sources, recorded)
-        if byte_size(longer, hint) > room:
-            break
-        text = longer
-    return [text, hint] if text else [hint]
+    return sorted(calls, key=order)
