@@ -1,7 +1,6 @@
 """The time that queries and other outgoing calls took, by the line that made them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 from manydoor_profiler._analysis.hot_lines import blocked_ms, sampled_ms
 from manydoor_profiler._analysis.points import Point, Quote, with_callers
@@ -20,14 +19,14 @@ _NOUNS = {
 }
 
 
-@dataclass
 class _Line:
     """The calls of one collector from one line, and the samples that were taken there."""
 
-    collector: str
-    entries: list[Entry] = field(default_factory=list)
-    ms: float = 0
-    stacks: list[Stack] = field(default_factory=list)
+    def __init__(self, collector: str) -> None:
+        self.collector = collector
+        self.entries: list[Entry] = []
+        self.ms = 0.0
+        self.stacks: list[Stack] = []
 
     @property
     def repeats(self) -> int:

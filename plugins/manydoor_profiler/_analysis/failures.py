@@ -7,7 +7,7 @@ from typing import Any
 from manydoor_profiler._analysis.calls import noun
 from manydoor_profiler._analysis.points import CALLED_FROM, Point, Quote, with_callers
 from manydoor_profiler._analysis.profiles import Entry, Parts, Profile, call_collectors, entries
-from manydoor_profiler._analysis.wording import duration, one_line, short_event
+from manydoor_profiler._analysis.wording import clip, duration, one_line, short_event
 from manydoor_profiler._sampling.liveness import has_died
 
 _MAX_FIELDS = 4
@@ -72,7 +72,7 @@ def _exception(error: dict[str, Any], lead: str) -> Point:
     causes = error.get("causes", [])
     frames = next(filter(None, map(app_frames, (error, *causes))), [])
     proof: list[str | Quote] = [
-        Quote(frame["at"], CALLED_FROM if depth else "", one_line(frame.get("code", ""), 150))
+        Quote(frame["at"], CALLED_FROM if depth else "", clip(frame.get("code", ""), 150))
         for depth, frame in enumerate(frames)
     ]
     place = frames[0]["at"] if frames else error.get("at")
@@ -95,7 +95,7 @@ def _root_cause(error: dict[str, Any], cause: dict[str, Any], place: str | None)
     if frames or not is_same_message:
         yield f"caused by {_described(cause)}"
     for frame in frames:
-        yield Quote(frame["at"], "at", one_line(frame.get("code", ""), 150))
+        yield Quote(frame["at"], "at", clip(frame.get("code", ""), 150))
 
 
 def _refusal(profile: Profile) -> Iterator[Point]:

@@ -43,8 +43,8 @@ class Sources:
         for line in lines[number : number + _MAX_CONTINUATION_LINES]:
             if not name.endswith(".py") or not _has_open_bracket(code):
                 break
-            separator = "" if code.endswith(("(", "[", "{")) else " "
-            code += separator + line.strip()
+            is_tight = code.endswith(("(", "[", "{")) or line.lstrip().startswith((")", "]", "}", "."))
+            code += line.strip() if is_tight else f" {line.strip()}"
         code, _ = self._redactor.text(code)
         return code if len(code) <= _MAX_CHARACTERS else f"{code[:_MAX_CHARACTERS]}…"
 

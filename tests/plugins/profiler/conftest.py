@@ -13,4 +13,4 @@ def project(tmp_path):
 def tools(project):
     """Call a profiler tool in the project: `tools("get", collector="sql")`."""
     with App(project=project) as app:
-        yield lambda name, **arguments: app.call(f"profiler_{name}", arguments)
+        yield lambda name, /, **arguments: app.call(f"profiler_{name}", arguments)

@@ -1,53 +1,56 @@
 """docs/debugging.md and the skills, performed as they are written."""
 
+import os
 import re
 import shlex
+import shutil
+import socket
+import subprocess
+import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
 
 from manydoor.testing import Stage, connect
 from manydoor_profiler.tools import plugin
+from tests.plugins.profiler.running import started
 from tests.plugins.webapps.servers import BOOKS, make_project, planted, serve
 
 pytestmark = pytest.mark.slow
+needs_curl = pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 
 PAGE = Path(__file__).parents[3] / "docs/debugging.md"
+STEP = r"(?s)```sh\n(.*?)```.*?```text\n(.*?)```"
 
 
-def commands_in(file):
-    """Return the words after `manydoor` of each command in a Markdown file's `sh` fences."""
-    fences = re.findall(r"```sh\n(.*?)```", file.read_text(), re.DOTALL)
-    commands = [shlex.split(line) for fence in fences for line in fence.splitlines()]
-    assert all(words[:3] == ["manydoor", "tools", "call"] for words in commands)
-    return [words[1:] for words in commands]
+def shell(root, script):
+    """Run a script to its end, and return all that it printed."""
+    env = {**os.environ, "PATH": sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]}
+    with started(root, "sh", "-ec", script, env=env, stderr=subprocess.STDOUT) as process:
+        printed, _ = process.communicate(timeout=60)
+    assert process.returncode == 0, (script, printed)
+    return printed
 
 
-def find(door):
-    """Make the calls of the page's steps 2 and 3, and return the two reports."""
-    reports, id = [], None
-    for _, _, tool, *flags in commands_in(PAGE)[:4]:
-        values = (
-            id if word == "PROFILE_ID" else int(word) if word.isdigit() else word for word in flags[1::2]
-        )
-        answer = door.request("tool", tool, dict(zip((flag[2:] for flag in flags[::2]), values, strict=True)))
-        assert answer.untrusted
-        if tool == "profiler_list":
-            id = answer.value["profiles"][0]["id"]
-        else:
-            reports.append(answer.value)
-    assert door.read(f"profiler://profile/{id}") == reports[-1]
-    return reports
+def assert_shows(printed, example):
+    """The example's lines are printed in order. In them, an ellipsis stands for any text."""
+    lines = (".*".join(map(re.escape, line.split("…"))) for line in example.splitlines())
+    assert re.search("(?s:.*)".join(lines), printed), printed
 
 
 def find_through_each_door(root):
     for name in ("cli", "mcp", "grpc"):
         with connect(name, Stage(root)) as door:
-            yield find(door)
+            answers = [door.request("tool", "profiler_get", {"name": path}) for path in ("/price", "/books")]
+            assert all(answer.untrusted for answer in answers)
+            failing, slow = (answer.value for answer in answers)
+            assert door.read(f"profiler://profile/{slow['profile']['id']}") == slow
+            yield [failing, slow]
 
 
 @pytest.mark.parametrize("server", ["django-runserver", "flask-gunicorn", "fastapi-uvicorn"])
-def test_two_calls_name_the_line_through_each_door_even_with_broken_settings(server, tmp_path):
+def test_one_call_names_the_line_through_each_door_even_with_broken_settings(server, tmp_path):
     root = make_project(server.partition("-")[0], tmp_path)
     with serve(server, root) as shop:
         assert [shop.request(path).status for path in ("/books", "/price")] == [200, 500]
@@ -59,28 +62,45 @@ def test_two_calls_name_the_line_through_each_door_even_with_broken_settings(ser
     answers += find_through_each_door(root)
 
     failing, slow = answers[0]
+    assert planted(root, "500") in failing["verdict"]
+    assert planted(root, "n+1") in slow["verdict"]
     assert failing["findings"]["exception"]["at"] == planted(root, "500")
     (repeated,) = slow["findings"]["repeated_queries"]
     assert (repeated["site"], repeated["count"]) == (planted(root, "n+1"), BOOKS)
     assert answers == [[failing, slow]] * 6
 
 
-def test_every_command_of_the_skills_and_the_page_runs(tmp_path):
-    stage = Stage(make_project("django", tmp_path))
-    (tmp_path / "app.log").write_text("2027-01-01 10:00:00,000 ERROR shop: Payment failed\n")
-    with serve("django-gunicorn", tmp_path) as shop:
-        slow = shop.request("/books").profile
-        shop.request("/books", headers={"Fixed": "yes"})
-        failing = shop.request("/price").profile
-    files = [PAGE, *plugin.skills.rglob("*.md")]
-    assert all(map(commands_in, files))
-    printed = {}
-    for words in {tuple(words) for file in files for words in commands_in(file)}:
-        id = failing if "exception" in words else slow
-        done = stage.run(*(id if word == "PROFILE_ID" else word for word in words))
-        assert done.returncode == 0, (words, done.stderr)
-        printed[" ".join(words[2:])] = done.stdout
-    verdict = re.search(r"`(No longer repeated .*?)`", PAGE.read_text())[1]
-    assert verdict in printed["profiler_compare --before PROFILE_ID"]
-    for place in ("500", "n+1"):
-        assert planted(tmp_path, place) in PAGE.read_text()
+@needs_curl
+def test_the_page_prints_what_it_shows(tmp_path):
+    root = make_project("django", tmp_path)
+    (script, example), *later_steps = re.findall(STEP, PAGE.read_text())
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    assert_shows(shell(root, script.replace("8000", str(port))), example)
+    with serve("django-runserver", root) as shop:
+        for script, example in later_steps:
+            assert_shows(shell(root, script.replace("8000", str(shop.port))), example)
+
+
+@needs_curl
+def test_every_command_of_the_skills_runs(tmp_path):
+    root = make_project("django", tmp_path)
+    (root / "app.log").write_text("2027-01-01 10:00:00,000 ERROR shop: Payment failed\n")
+    texts = [file.read_text() for file in plugin.skills.rglob("*.md")]
+    fences = [fence for text in texts for fence in re.findall(r"(?s)```sh\n(.*?)```", text)]
+    commands = {line for fence in fences for line in fence.splitlines()}
+    # The page's test performs the one that starts a server, so all three must spell it alike.
+    (with_server,) = (command for command in commands if "SERVER" in command)
+    assert with_server in plugin.instructions
+    on_the_page = with_server.replace("SERVER", "python manage.py runserver 8000")
+    assert (
+        on_the_page.replace("HOST:PORT", "localhost:8000").replace("URL", "localhost:8000/price")
+        in PAGE.read_text()
+    )
+    with serve("django-gunicorn", root) as shop:
+        for path in ("/books", "/books", "/price"):
+            shop.request(path)
+        for command in commands - {with_server}:
+            command = command.replace("COMMAND", f"{shlex.quote(sys.executable)} -c pass")
+            command = command.replace("URL", f"localhost:{shop.port}/books")
+            shell(root, command.replace("FILE:LINE", planted(root, "500")))

@@ -1,0 +1,307 @@
+"""What the tools and `manydoor run` say of profiles whose contents are known exactly."""
+
+import json
+import os
+import random
+import shutil
+import subprocess
+import sys
+import time
+from itertools import count
+from pathlib import Path
+
+import pytest
+
+from manydoor_profiler._analysis.run_report import report
+from manydoor_profiler._privacy.columns import folded
+from manydoor_profiler._privacy.masking import statement
+from manydoor_profiler._sampling.liveness import signature
+from manydoor_profiler._store import FILE, Writer
+from tests.plugins.profiler.running import run
+
+SHOP = """\
+def books(request):
+    found = Book.objects.all()
+    for book in found:
+        name = book.author.name
+        score = weigh(
+            name, book.price
+        )
+    connect(password="hunter2-hunter2-hunter2")
+    return found
+
+
+def weigh(name, price):
+    first = len(name)
+    second = price * 2
+    return first + second
+"""
+
+
+@pytest.fixture
+def store(project):
+    """Store a profile with the given row values and parts, and return its id."""
+    (project / "shop.py").write_text(SHOP)
+    writer, ids = Writer(project, 2**30), count()
+
+    def store(url="/books", ms=1000, kind="request", state="ok", status=None, route=None, **parts):
+        is_request = kind == "request"
+        row = {"id": f"{next(ids):017x}", "time": time.time(), "app": "shop", "kind": kind, "state": state}
+        row |= {"method": "GET" if is_request else None, "url": url, "route": route, "ip": None, "ms": ms}
+        row |= {"status": status or (200 if is_request else None)}
+        row |= {"queries": parts.get("sql", {}).get("count", 0)}
+        row |= {"exception": parts.get("exception", {}).get("type")}
+        parts = {"request": {"handler": "books (shop.py:1)"}, "python": sampled(), **parts}
+        writer.write({**row, "body": json.dumps(parts).encode()})
+        return row["id"]
+
+    return store
+
+
+def events(*entries):
+    totals = {key: sum(entry[key] for entry in entries) for key in ("count", "ms")}
+    return {**totals, "not_kept": 0, "entries": list(entries)}
+
+
+def event(text, line=4, count=1, ms=1, **more):
+    return {
+        "text": text,
+        "site": f"shop.py:{line}",
+        "count": count,
+        "ms": ms,
+        "max_ms": ms,
+        "at_ms": 0,
+        **more,
+    }
+
+
+def sampled(*stacks):
+    return {"samples": 100, "stacks": list(stacks)}
+
+
+def stack(ms, *lines, function="books", **more):
+    places = [f"shop.py:{line}" for line in lines]
+    return {
+        "ms": ms,
+        "samples": ms // 5,
+        "places": places,
+        "function": function,
+        "activity": "computing",
+        **more,
+    }
+
+
+def error(kind="KeyError", line=13):
+    frame = {"at": f"shop.py:{line}", "function": "weigh", "code": "first = len(name)", "app": True}
+    return {"type": kind, "message": "no", "frames": [frame]}
+
+
+def points(tools, **filters):
+    return [line for line in tools("get", **filters)["verdict"].splitlines() if line.startswith("- ")]
+
+
+def test_computing_leads_and_a_trifling_repeat_is_left_out(tools, store):
+    hot = [stack(ms, line, 5, function="weigh") for ms, line in ((900, 13), (590, 14))]
+    store(ms=1500, sql=events(event("SELECT a", count=9, ms=3)), python=sampled(*hot))
+    reply = tools("get")
+    assert reply["verdict"].splitlines()[2:] == [
+        "- 99% (1.5 s) computing in weigh()",
+        "   shop.py:13  first = len(name)",
+        "   and (590 ms) shop.py:14  second = price * 2",
+        "   called from shop.py:5  score = weigh(name, book.price)",
+        "   in the loop at shop.py:3  for book in found:",
+    ]
+    assert reply["findings"]["repeated_queries"][0]["count"] == 9
+
+
+def test_an_n_plus_one_has_the_time_at_its_site_and_its_cure(tools, store):
+    cure = {"relation": "Book.author", "cure": 'select_related("author")', "origin": "shop.py:2"}
+    sql = events(event('SELECT "author"."name" FROM "author"', count=300, ms=100, **cure))
+    store(sql=sql, python=sampled(stack(100, 4, event="sql"), stack(700, 4)))
+    assert tools("get")["verdict"].splitlines()[2:] == [
+        "- 80% (800 ms) N+1: the same query 300 times, for Book.author",
+        "   shop.py:4  name = book.author.name",
+        "   in the loop at shop.py:3  for book in found:",
+        "   SELECT name FROM author",
+        '   Cure: add select_related("author") to the rows from shop.py:2  found = Book.objects.all()',
+    ]
+
+
+def test_a_few_quick_queries_do_not_get_the_blame_for_computing_on_their_line(tools, store):
+    store(
+        sql=events(event("SELECT a", count=3, ms=2)), python=sampled(stack(990, 4, beneath="bcrypt.hashpw"))
+    )
+    assert points(tools) == ["- 99% (990 ms) computing in books(), inside bcrypt.hashpw (990 ms)"]
+
+
+def test_time_spread_over_many_functions_is_charged_to_their_caller(tools, store):
+    store(python=sampled(*(stack(50, 100 * number, 5, function=f"f{number}") for number in range(1, 20))))
+    assert "this line calls\n   shop.py:5 " in tools("get")["verdict"]
+
+
+def test_one_stray_sample_is_no_cause(tools, store):
+    store(ms=60, python=sampled({**stack(55, 13), "samples": 1}))
+    assert points(tools) == []
+
+
+def test_a_repeat_in_quick_work_gets_a_line(tools, store):
+    store(ms=20, sql=events(event("SELECT a", count=9, ms=0.4)))
+    assert points(tools) == [
+        "- 2% (0.4 ms) N+1: the same query 9 times. It is cheap today, but may grow with the data"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("collector", "texts"),
+    [
+        ("http", ["PUT http://files/f0", "PUT http://files/one", "PUT http://files/two"]),
+        ("redis", ["GET a", "GET b", "GET c"]),
+        ("cache", ["get a", "get b", "get c"]),
+        ("subprocess", ["git log", "git show", "git diff"]),
+        ("mail", ["Dear Ann", "Hello Bo", "Hi Cy"]),
+    ],
+)
+def test_repetition_is_judged_by_line_shape_and_target(tools, store, collector, texts):
+    store(ms=20, **{collector: events(*(event(text) for text in texts))})
+    (point,) = points(tools)
+    assert "repeated: 3 " in point
+    store(ms=20, **{collector: events(*(event(text, line) for line, text in enumerate(texts, 1)))})
+    assert points(tools) == []
+    store(ms=20, **{collector: events(*(event(texts[0], target=target) for target in "abc"))})
+    assert points(tools) == []
+
+
+def test_with_nothing_to_blame_it_gives_the_statements_and_the_watch(tools, store):
+    store(ms=9, sql=events(event("SELECT a FROM b WHERE c = ?", 3)), unrecorded={"libraries": ["pycurl"]})
+    verdict = tools("get")["verdict"]
+    for text in ("Nothing stands out", "books (shop.py:1)", "WHERE c = ?", "--watch shop.py:9 --", "pycurl"):
+        assert text in verdict
+
+
+def test_each_kind_of_trouble_is_told_with_its_line(tools, store):
+    fields = [{"name": "price", "error": "too low", "at": "shop.py:14"}]
+    store(status=400, refusal={"reason": "invalid", "by": "BookForm", "fields": fields})
+    assert (
+        "Refused by BookForm: invalid\n   field price: too low\n   at shop.py:14" in tools("get")["verdict"]
+    )
+    store(http=events(event("GET http://pay/", status=401)))
+    assert points(tools) == ["- 1 HTTP call failed: answered 401"]
+    store(background={"ms": 500, "exception": error(), "stacks": [stack(500, 14)]})
+    assert points(tools) == [
+        "- Failed in the background, after the response: KeyError: no",
+        "- 33% (500 ms) computing in books(), after the response",
+    ]
+    store(ms=5000, python=sampled(stack(200, 4, blocks_loop=True)))
+    assert "blocked the event loop for 200 ms" in tools("get")["verdict"]
+
+
+def test_unfinished_work_shows_where_it_waits_and_whether_it_died(tools, store):
+    running = {"places": ["shop.py:4"], "activity": "waiting", "beneath": "Lock.acquire", **signature(1)}
+    store(state="running", running=running)
+    assert "Still running" in points(tools)[0]
+    assert tools("list", state="running")["profiles"][0]["state"] == "running"
+    store(state="running", running={**running, "started": -1, "next_update": 0})
+    assert "ended while this was waiting inside Lock.acquire\n   shop.py:4 " in tools("get")["verdict"]
+
+
+def test_source_is_redacted_current_and_from_inside_the_project(project, tools, store, tmp_path_factory):
+    outside = tmp_path_factory.mktemp("outside") / "private.py"
+    outside.write_text("private words\n")
+    (project / "link.py").symlink_to(outside)
+    for file in (outside, os.path.relpath(outside, project), "link.py"):
+        store(python=sampled({**stack(900, 1), "places": [f"{file}:1"]}))
+        assert "private words" not in tools("get")["verdict"]
+    since = time.time()
+    store(python=sampled(stack(900, 8)))
+    assert "connect(password=" in report(project, since)
+    assert "hunter2" not in report(project, since)
+    os.utime(project / "shop.py", (since + 60, since + 60))
+    assert "shop.py:8  (the file has changed since)" in tools("get")["verdict"]
+
+
+def test_a_profile_of_the_first_release_gets_a_verdict(project, tools):
+    (project / FILE).parent.mkdir(parents=True)
+    shutil.copy(Path(__file__).parents[1] / "released/profiles.db", project / FILE)
+    failure, _, repeat = points(tools, url="/books/0")
+    assert "ZeroDivisionError" in failure
+    assert "the same query 3 times" in repeat
+    assert tools("summary")["errors"][0]["at"] == "shop.py:12"
+
+
+def test_a_suite_is_grouped_by_cause_and_stays_short(project, store):
+    store("pytest", 9000, "command", "failed")
+    for number in range(200):
+        store(f"test_quick_{number}", 5, "test")
+    for number in range(5):
+        store(f"test_broken_{number}", 5, "test", "failed", exception=error())
+    for number in range(30):
+        store(f"test_slow_{number}", 900 + number, "test", python=sampled(stack(800 + number, 100 + number)))
+    text = report(project, 0)
+    assert text.startswith("Recorded 235 tests; 5 failed.\ntest test_broken_0")
+    assert text.count("KeyError") == 1
+    assert "The same in 4 more" in text
+    assert text.index("test_slow_29") < text.index("test_slow_28")
+    assert "pytest" not in text
+    assert "not examined" in text
+    assert len(text) < 2300
+
+
+def test_the_summary_ranks_routes_and_says_what_it_did_not_read(tools, store):
+    for number in range(150):
+        store(f"/books/{number}", 400, route="/books/<id>", sql=events(event("SELECT a", count=80, ms=300)))
+    store("/price?a=1", 10, state="failed", status=500, exception=error())
+    store("/price?a=2", 30)
+    store("export", 2000, "job", python=sampled(stack(1900, 14)))
+    summary = tools("summary")
+    endpoints = [(work["name"], work["count"], work["mean_ms"]) for work in summary["endpoints"]]
+    assert endpoints == [("GET /books/<id>", 150, 400), ("GET /price", 2, 20)]
+    places = [summary[section][0]["at"].split()[0] for section in ("errors", "repeated", "hot_lines")]
+    assert places == ["shop.py:13", "shop.py:4", "shop.py:14"]
+    assert "were not read" in summary["note"]
+    assert tools("summary", kind="job").keys() == {"hot_lines", "jobs", "note"}
+    assert "No profile matches" in tools("summary", app="other")["note"]
+
+
+def test_one_call_reaches_a_job_and_compares_its_causes(tools, store):
+    slow = store("export", 2000, "job", python=sampled(stack(1900, 14, function="weigh")))
+    quick = store("export", 500, "job", python=sampled(stack(400, 13, function="weigh")))
+    store("export", 5, "test")
+    assert tools("get", kind="job", name="EXP")["profile"]["id"] == quick
+    assert tools("compare", before=slow)["changes"][0].startswith("Quicker (1.9 s -> 400 ms, shop.py:13)")
+    store("export", 5, "job", "failed", exception=error())
+    changes = tools("compare", name="export")["changes"]
+    assert changes[0] == "Status went from ok to failed."
+    assert changes[2].startswith("Not reached (was 400 ms")
+
+
+def test_a_long_statement_keeps_its_from_and_where():
+    choice = random.Random(1).choice
+    forms = ['"t"."column_{}"', "t.c{0} AS t_c{0}", "`c{}`", "COALESCE(c{}, ?)", "(SELECT c{} FROM u)"]
+    ending = ' FROM "t" JOIN u ON (t.a = u.b) WHERE t.id = %s'
+    for _ in range(50):
+        used = [choice(forms), choice(forms)]
+        sql = "SELECT " + ", ".join(choice(used).format(number) for number in range(400)) + ending
+        for short, size in ((statement(sql, "sqlite"), 2000), (folded(sql, 100), 100)):
+            assert short.startswith("SELECT ")
+            assert short.endswith(ending)
+            assert len(short) <= size
+    update = "UPDATE t SET " + ", ".join(f"c{number} = %s" for number in range(400)) + " WHERE id = %s"
+    assert statement(update, "sqlite") == "UPDATE t SET c0 = %s, … WHERE id = %s"
+
+
+def test_the_report_of_a_run_imports_nothing_heavy(project, store):
+    store(python=sampled(stack(900, 4)))
+    script = "import sys, pathlib\nfrom manydoor_profiler._analysis.run_report import report\n"
+    script += "print(report(pathlib.Path.cwd(), 0), *sys.modules)"
+    words = subprocess.check_output([sys.executable, "-c", script], cwd=project, text=True).split()
+    assert "shop.py:4" in words
+    assert not {"pydantic", "typing_extensions", "dataclasses"} & set(words)
+
+
+@pytest.mark.slow
+def test_a_real_script_gets_its_line(project):
+    work = (
+        "import time\nimport manydoor_profiler\nwith manydoor_profiler.record('nap'):\n    time.sleep(0.5)\n"
+    )
+    (project / "work.py").write_text(work)
+    assert "work.py:4  time.sleep(0.5)" in run(project, sys.executable, "work.py").stderr
