@@ -297,6 +297,8 @@ def _collector_report(found: Profile, collector: str, offset: int) -> Report:
         message = f"Profile {summary['id']} has nothing from {collector!r}. It has: {', '.join(parts)}."
         raise Failure(message, "not_found")
     detail = parts[collector]
+    if isinstance(detail, list):
+        detail = {"entries": detail}
     paged_key = "stacks" if collector == "python" else "entries"
     if collector == "exception":
         detail, paged_key = _with_one_list_of_frames(detail), "frames"

@@ -14,6 +14,7 @@ _NOUNS = {
     "sql": ("query", "queries"),
     "http": ("HTTP call", "HTTP calls"),
     "redis": ("Redis command", "Redis commands"),
+    "threads": ("task in a thread", "tasks in threads"),
     "mail": ("mail", "mails"),
     "subprocess": ("subprocess", "subprocesses"),
 }
@@ -94,7 +95,7 @@ def _point(line: _Line, profile: Profile) -> Point:
     proof: list[str | Quote] = [*with_callers(places, shows_loop=bool(is_repetition))]
     proof += _statements(line, main)
     proof += _cure(main) if is_repetition else []
-    if main["at_ms"] > profile.row["ms"] and "background" in profile.parts:
+    if main.get("background"):
         proof.append("This ran after the response.")
     return Point(
         "repetition" if is_repetition else "call",
@@ -114,7 +115,7 @@ def _headline(line: _Line, main: Entry, is_repetition: bool) -> str:
     elif line.collector == "sql":
         headline = f"N+1: the same query {main['count']:,} times"
     else:
-        headline = f"repeated: {noun(line.collector, main['count'])} from one line"
+        headline = f"repeated: {noun(line.collector, line.repeats)} from one line"
     if relation := main.get("relation"):
         headline += f", for {one_line(relation)}"
     if through := main.get("through"):
@@ -127,8 +128,8 @@ def _headline(line: _Line, main: Entry, is_repetition: bool) -> str:
 def _statements(line: _Line, main: Entry) -> list[str]:
     text = short_event(line.collector, main["text"])
     if main.get("variants", 1) > 1:
-        text += f" (and {main['variants'] - 1} like it)"
-    others = [entry for entry in line.entries if entry is not main]
+        text += " (and others like it)"
+    others = [entry for entry in line.entries if entry is not main and not entry.get("varied")]
     if not others:
         return [text]
     count = sum(entry["count"] for entry in others)

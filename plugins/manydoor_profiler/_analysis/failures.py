@@ -6,7 +6,7 @@ from typing import Any
 
 from manydoor_profiler._analysis.calls import noun
 from manydoor_profiler._analysis.points import CALLED_FROM, Point, Quote, with_callers
-from manydoor_profiler._analysis.profiles import Entry, Parts, Profile, call_collectors, entries
+from manydoor_profiler._analysis.profiles import Entry, Parts, Profile, Stack, call_collectors, entries
 from manydoor_profiler._analysis.wording import clip, duration, one_line, short_event
 from manydoor_profiler._sampling.liveness import has_died
 
@@ -24,6 +24,7 @@ def failures(profile: Profile) -> list[Point]:
         *_exceptions(profile),
         *_refusal(profile),
         *_unfinished(profile),
+        *_stopped(profile),
         *_failed_calls(parts),
         *_swallowed(parts),
         *_logged(parts),
@@ -31,13 +32,22 @@ def failures(profile: Profile) -> list[Point]:
 
 
 def failed_calls(parts: Parts) -> list[tuple[str, Entry]]:
-    """Return the collector and entry of each call that raised or was answered with an error."""
+    """Return the collector and entry of each call that raised, or ended with a status of failure."""
     return [
         (collector, entry)
-        for collector in call_collectors(parts)
+        for collector in (*call_collectors(parts), "threads")
         for entry in entries(parts, collector)
-        if "error" in entry or (collector == "http" and entry.get("status", 0) >= 400)
+        if "error" in entry
+        or "exit_status" in entry
+        or (collector == "http" and entry.get("status", 0) >= 400)
     ]
+
+
+def outcome_of(entry: Entry) -> str:
+    """Return how a failed call failed."""
+    if "error" in entry:
+        return str(entry["error"])
+    return f"exit status {entry['exit_status']}" if "exit_status" in entry else f"status {entry['status']}"
 
 
 def warnings(parts: Parts) -> list[Entry]:
@@ -59,13 +69,22 @@ def _described(error: dict[str, Any]) -> str:
 def _exceptions(profile: Profile) -> Iterator[Point]:
     parts, row = profile.parts, profile.row
     late = parts.get("background", {}).get("exception")
-    if "exception" in parts and parts["exception"] != late:
-        yield _exception(parts["exception"], "Failed")
-    elif row["state"] == "failed" and not late:
-        reason = "the app itself answered with this status" if row["status"] else "no exception was recorded"
-        yield Point("failure", f"Failed: {reason}.", subject=f"{row['route'] or row['url']} {row['status']}")
+    if "exception" in parts:
+        phase = parts.get("test", {}).get("failed_in", "call")
+        yield _exception(parts["exception"], "Failed" if phase == "call" else f"Failed in {phase}")
+    elif row["state"] == "failed" and not late and "signal" not in parts.get("command", {}):
+        reason = _reason_without_exception(profile)
+        yield Point("failure", f"Failed: {reason}", subject=f"{row['route'] or row['url']} {reason}")
     if late:
         yield _exception(late, "Failed in the background, after the response")
+
+
+def _reason_without_exception(profile: Profile) -> str:
+    if status := profile.row["status"]:
+        return f"the app itself answered {status}, with no exception"
+    if status := profile.parts.get("command", {}).get("exit_status"):
+        return f"it exited with status {status}"
+    return one_line(profile.parts.get("test", {}).get("message", "no exception was recorded"))
 
 
 def _exception(error: dict[str, Any], lead: str) -> Point:
@@ -75,11 +94,7 @@ def _exception(error: dict[str, Any], lead: str) -> Point:
         Quote(frame["at"], CALLED_FROM if depth else "", clip(frame.get("code", ""), 150))
         for depth, frame in enumerate(frames)
     ]
-    place = frames[0]["at"] if frames else error.get("at")
-    if place and not frames:
-        proof.append(Quote(place))
-    if through := error.get("through"):
-        proof.append(f"through {one_line(through)}")
+    place = frames[0]["at"] if frames else None
     if error.get("frames") and not error["frames"][-1].get("app"):
         innermost = error["frames"][-1]
         proof.append(f"raised in {innermost['function']} ({innermost['at']})")
@@ -124,9 +139,7 @@ def _unfinished(profile: Profile) -> Iterator[Point]:
     running = in_background or profile.parts.get("running")
     if running is None:
         return
-    doing = running.get("activity", "running")
-    if beneath := running.get("beneath"):
-        doing += f" inside {one_line(beneath)}"
+    doing = _doing(running)
     if has_died(running):
         headline = f"Never finished: process {running['pid']} ended while this was {doing}"
     else:
@@ -139,11 +152,27 @@ def _unfinished(profile: Profile) -> Iterator[Point]:
     )
 
 
+def _stopped(profile: Profile) -> Iterator[Point]:
+    """Say where a signal found a command, as when `timeout` ends one that hangs."""
+    command = profile.parts.get("command", {})
+    if "signal" in command and profile.row["state"] == "failed":
+        places = command.get("places", [])
+        there = [stack for stack in profile.stacks if stack["places"][:1] == places[:1]]
+        stack = max(there, key=lambda stack: stack["ms"], default={"places": places})
+        proof = with_callers(stack["places"], shows_loop=True)
+        headline = f"Never finished: {command['signal']} ended it while it was {_doing(stack)}"
+        yield Point("unfinished", headline, next(iter(places), None), proof, _doing(stack))
+
+
+def _doing(stack: Stack) -> str:
+    activity: str = stack.get("activity", "running")
+    return f"{activity} inside {one_line(stack['beneath'])}" if "beneath" in stack else activity
+
+
 def _failed_calls(parts: Parts) -> Iterator[Point]:
     groups: dict[tuple[str, str | None, str], list[Entry]] = {}
     for collector, entry in failed_calls(parts):
-        outcome = entry.get("error") or f"answered {entry['status']}"
-        groups.setdefault((collector, entry.get("site"), outcome), []).append(entry)
+        groups.setdefault((collector, entry.get("site"), outcome_of(entry)), []).append(entry)
     raised = parts.get("exception", {})
     raised_at = {frame["at"] for frame in app_frames(raised)}
     for (collector, site, outcome), group in list(groups.items())[:_MAX_OF_A_KIND]:
@@ -156,31 +185,28 @@ def _failed_calls(parts: Parts) -> Iterator[Point]:
         yield Point("warning", f"Calls failed in {len(groups) - _MAX_OF_A_KIND} more ways or places.")
 
 
-def _handled(parts: Parts) -> list[dict[str, Any]]:
-    handled = parts.get("handled", [])
-    return list(handled.get("exceptions", []) if isinstance(handled, dict) else handled)
-
-
 def _swallowed(parts: Parts) -> Iterator[Point]:
     raised = parts.get("exception", {})
     told = {(error.get("type"), error.get("message")) for error in (raised, *raised.get("causes", ()))}
     refusal = parts.get("refusal", {})
     errors = [
         error
-        for error in _handled(parts)
+        for error in parts.get("handled", ())
         if (error["type"], error.get("message")) not in told
         and not (refusal and error.get("at") in (None, refusal.get("at")))
     ]
     for error in errors[-_MAX_OF_A_KIND:]:
         place = error.get("at")
         proof = [Quote(place)] if place else []
+        if caught_at := error.get("swallowed_at"):
+            proof.append(Quote(caught_at, "silenced at"))
         yield Point(
             "warning", f"Caught, and not raised again: {_described(error)}", place, proof, error["type"]
         )
 
 
 def _logged(parts: Parts) -> Iterator[Point]:
-    has_exception = "exception" in parts or bool(_handled(parts))
+    has_exception = "exception" in parts or "handled" in parts
     news = [
         entry
         for entry in warnings(parts)

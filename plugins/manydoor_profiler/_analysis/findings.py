@@ -2,7 +2,7 @@
 
 from typing import Any, cast
 
-from manydoor_profiler._analysis.failures import app_frames, failed_calls, warnings
+from manydoor_profiler._analysis.failures import app_frames, failed_calls, outcome_of, warnings
 from manydoor_profiler._analysis.profiles import Entry, Parts, entries, event_collectors
 from manydoor_profiler._analysis.repetition import repeated
 from manydoor_profiler._analysis.reports import Crash, Event, Findings
@@ -47,7 +47,7 @@ def findings(parts: Parts, total_ms: float) -> Findings:
         return [_event(entry) for entry in found[:limit]]
 
     failed = [entry for _, entry in failed_calls(parts)]
-    failed_with_reasons = [{"error": f"status {entry.get('status')}", **entry} for entry in failed]
+    failed_with_reasons = [{**entry, "error": outcome_of(entry)} for entry in failed]
     repeated_queries = repeated(parts, "sql")
     shown = failed[:_MAX_EVENTS] + repeated_queries[:_MAX_REPEATED_QUERIES]
     already_shown = {(entry["text"], entry.get("site")) for entry in shown}

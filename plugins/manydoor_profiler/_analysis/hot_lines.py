@@ -128,8 +128,18 @@ def _point(stretch: list[Stack]) -> Point:
     if "is_late" in hottest:
         headline += ", after the response"
     subject = f"{file_and_line(place)[0]} {function}"
-    proof = [first, *neighbours, *callers]
+    proof = [first, *neighbours, *callers, *_blocker(stretch)]
     return Point("python", headline, place, proof, subject, ms, blocked_ms=blocked_ms(stretch))
+
+
+def _blocker(stretch: list[Stack]) -> list[Quote]:
+    """Quote the line of other work that held the event loop while these stacks waited for their turn."""
+    held_up = [stack for stack in stretch if stack.get("blocked_by", {}).get("places")]
+    ms = sampled_ms(held_up)
+    if ms < MIN_BLOCKED_MS:
+        return []
+    place = max(held_up, key=lambda stack: stack["ms"])["blocked_by"]["places"][0]
+    return [Quote(place, f"For {duration(ms)} of that, other work blocked the event loop at")]
 
 
 def _outside_the_project(stacks: list[Stack]) -> Point:

@@ -21,6 +21,7 @@ _MAX_READ = 60
 _MAX_POINTS_OF_FIRST = 3
 _MAX_NAMED = 2
 _MAX_QUIET = 3
+_WAITS_FOR_OTHERS = ("http ", "subprocess ")
 _ENDINGS = ("SystemExit", "KeyboardInterrupt")
 #: What is told first. All else follows by its time.
 _RANKS = {"failure": 0, "unfinished": 1, "refusal": 2}
@@ -77,12 +78,15 @@ def _worth_reading(db: sqlite3.Connection, rows: list[sqlite3.Row]) -> Iterator[
 
 def _is_wrapper(profile: Profile, has_tests: bool) -> bool:
     """Whether a command did nothing but start the tests, requests or jobs that have their own profiles."""
-    if profile.row["kind"] != "command" or profile.row["exception"] not in (None, *_ENDINGS):
+    row = profile.row
+    is_unfinished = row["state"] == "running" or "signal" in profile.parts.get("command", {})
+    if row["kind"] != "command" or row["exception"] not in (None, *_ENDINGS) or is_unfinished:
         return False
-    is_runner = has_tests or profile.row["state"] == "running"
-    return is_runner or not any(
-        cause.repeats or cause.ms >= QUICK_MS for cause in causes(profile) if cause.place
-    )
+    # Its waits for a server or a child are told better by their profiles.
+    own = [
+        cause for cause in causes(profile) if cause.place and not cause.subject.startswith(_WAITS_FOR_OTHERS)
+    ]
+    return has_tests or not any(cause.repeats or cause.ms >= QUICK_MS for cause in own)
 
 
 def _many(rows: list[sqlite3.Row], profiles: list[Profile], sources: Sources) -> list[str]:

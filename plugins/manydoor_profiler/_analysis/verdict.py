@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from manydoor_profiler._analysis.causes import QUICK_MS, causes, least_notable_ms
 from manydoor_profiler._analysis.failures import failures
-from manydoor_profiler._analysis.points import Point, Quote, written
+from manydoor_profiler._analysis.points import Point, Quote, quoted, written
 from manydoor_profiler._analysis.profiles import Entry, Parts, Profile, call_collectors, file_and_line
 from manydoor_profiler._analysis.repetition import by_shape, is_housekeeping, is_repeated
 from manydoor_profiler._analysis.sources import Sources
@@ -20,7 +20,7 @@ _PLACE_OF_HANDLER = r"\((.+:\d+)\)$"
 def verdict(profile: Profile, sources: Sources, size: int = VERDICT_BYTES) -> str:
     """Explain a profile in about `size` bytes. The gravest failure and the largest cause are always told."""
     problems, slow = points_of(profile)
-    lines = [title(profile.row), *_background(profile)]
+    lines = [title(profile.row), *_outside_its_own_time(profile, sources)]
     if handler := profile.parts["request"].get("handler"):
         lines.append(f"Handler: {one_line(handler)}")
     ending = list(blind_spots(profile.parts))
@@ -46,7 +46,7 @@ def points_of(profile: Profile) -> tuple[list[Point], list[Point]]:
     problems, slow = failures(profile), causes(profile)
     # Where work hangs, its time says the same again.
     hangs_at = {point.place for point in problems if point.topic == "unfinished"}
-    slow = [point for point in slow if point.place not in hangs_at]
+    slow = [point for point in slow if point.topic != "python" or point.place not in hangs_at]
     if any(point.topic in ("failure", "refusal") for point in problems):
         slow = [point for point in slow if point.ms >= QUICK_MS or (point.repeats and point.place)]
     return problems, slow
@@ -89,10 +89,19 @@ def byte_size(*lines: str) -> int:
     return sum(len(line.encode()) + 1 for line in lines)
 
 
-def _background(profile: Profile) -> Iterator[str]:
-    ms = profile.parts.get("background", {}).get("ms", 0)
-    if ms >= least_notable_ms(profile):
+def _outside_its_own_time(profile: Profile, sources: Sources) -> Iterator[str]:
+    """Tell of notable time before or after the work proper."""
+    parts, least_ms = profile.parts, least_notable_ms(profile)
+    ms = parts.get("background", {}).get("ms", 0)
+    if ms >= least_ms:
         yield f"After the response, {duration(ms)} more ran in the background. Shares are of both together."
+    for phase in ("setup", "teardown"):
+        if (ms := parts.get("test", {}).get(f"{phase}_ms", 0)) >= least_ms:
+            yield f"Its {phase} took {duration(ms)} of that."
+    block = parts.get("python", {}).get("loop_blocked_before", {})
+    if block.get("places"):
+        label = f"Just before it began, other work blocked the event loop for {duration(block['ms'])} at"
+        yield quoted(Quote(block["places"][0], label), sources, profile.row["time"])
 
 
 def _has_answer(profile: Profile, problems: list[Point], slow: list[Point]) -> bool:

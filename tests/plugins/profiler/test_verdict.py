@@ -185,7 +185,7 @@ def test_each_kind_of_trouble_is_told_with_its_line(tools, store):
         "Refused by BookForm: invalid\n   field price: too low\n   at shop.py:14" in tools("get")["verdict"]
     )
     store(http=events(event("GET http://pay/", status=401)))
-    assert points(tools) == ["- 1 HTTP call failed: answered 401"]
+    assert points(tools) == ["- 1 HTTP call failed: status 401"]
     store(background={"ms": 500, "exception": error(), "stacks": [stack(500, 14)]})
     assert points(tools) == [
         "- Failed in the background, after the response: KeyError: no",
@@ -193,6 +193,28 @@ def test_each_kind_of_trouble_is_told_with_its_line(tools, store):
     ]
     store(ms=5000, python=sampled(stack(200, 4, blocks_loop=True)))
     assert "blocked the event loop for 200 ms" in tools("get")["verdict"]
+
+
+def test_hidden_failures_and_other_works_blocks_are_told(tools, store):
+    store(handled=[{"type": "KeyError", "message": "no", "at": "shop.py:13", "swallowed_at": "shop.py:5"}])
+    assert (
+        "KeyError: no\n   shop.py:13  first = len(name)\n   silenced at shop.py:5" in tools("get")["verdict"]
+    )
+    assert tools("get", collector="handled")["detail"]["entries"][0]["type"] == "KeyError"
+    store(subprocess=events(event("git", exit_status=128)))
+    assert points(tools) == ["- 1 subprocess failed: exit status 128"]
+    store(python=sampled(stack(900, 4, activity="awaiting", blocked_by={"places": ["shop.py:14"]})))
+    assert "other work blocked the event loop at shop.py:14" in tools("get")["verdict"]
+    waiting = sampled(stack(900, 4, activity="waiting", beneath="time.sleep"))
+    store(
+        "a.py",
+        1000,
+        "command",
+        "failed",
+        command={"signal": "SIGTERM", "places": ["shop.py:4"]},
+        python=waiting,
+    )
+    assert points(tools) == ["- Never finished: SIGTERM ended it while it was waiting inside time.sleep"]
 
 
 def test_unfinished_work_shows_where_it_waits_and_whether_it_died(tools, store):
