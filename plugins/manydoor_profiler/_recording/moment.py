@@ -171,7 +171,7 @@ class _StillFrame:
 
     def __init__(self, frame: FrameType) -> None:
         self._frame = frame
-        self.f_lineno = frame.f_lineno
+        self.f_lineno = calls.line_of(frame)
         self.f_lasti = frame.f_lasti
 
     def __getattr__(self, name: str) -> Any:
@@ -179,10 +179,10 @@ class _StillFrame:
 
 
 def _held_still(frames: list[FrameType]) -> list[Any]:
-    """Keep frames from changing if one is of a new file, since placing that lets the app run meanwhile."""
+    """Fix the innermost frame's line, or all lines if a file is new, since placing it lets the app run."""
     files = {frame.f_code.co_filename for frame in frames}
     if files <= _seen_files:
-        return frames
+        return [_StillFrame(frames[0]), *frames[1:]]
     still = [_StillFrame(frame) for frame in frames]
     _seen_files.update(files)
     switching.shorten()

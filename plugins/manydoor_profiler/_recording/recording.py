@@ -201,12 +201,12 @@ class Recording:
             if all(worker.name for worker in self.workers[:] if worker.thread == thread):
                 self._ms_beside[collector] = self._ms_beside.get(collector, 0.0) + ms
 
-    def note_samples(self, samples: list[Sample], at: float, ms: float) -> None:
-        """Add what the sampler saw at one moment, which stands for `ms` of the work's time."""
+    def note_samples(self, samples: list[Sample], at: float, ms: float, earlier_ms: float) -> None:
+        """Add what the sampler saw after `ms` of the work, of which `earlier_ms` go to the sample before."""
         with self._lock:
             self.doing = samples[0].stack if samples else None
             if samples:
-                (self._background_tally or self._tally).add(samples, at, ms)
+                (self._background_tally or self._tally).add(samples, at, ms, earlier_ms)
 
     def end_response(self) -> None:
         """Stop a request's clock, because its client has the whole response."""

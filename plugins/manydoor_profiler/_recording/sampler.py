@@ -148,7 +148,7 @@ class Sampler:
             age = _AGE_WHEN_IDLE
             if ripe:
                 since_last = max(now - last, 1e-6)
-                self._sample(ripe, now, since_last, (cpu - last_cpu) / since_last, now - due > _LATE)
+                self._sample(ripe, now, since_last, (cpu - last_cpu) / since_last, now - due)
                 self._save_running(ripe, now)
                 age = now - max(entry.began for entry in ripe)
             cost = time.thread_time() - own_cpu
@@ -162,17 +162,21 @@ class Sampler:
                 self._alarm.acquire(timeout=pause)
 
     def _sample(
-        self, ripe: list[_Watched], now: float, since_last: float, busy_share: float, is_late: bool
+        self, ripe: list[_Watched], now: float, since_last: float, busy_share: float, delay: float
     ) -> None:
         """Sample each recording, and choose the switch interval until the next round."""
+        is_late = delay > _LATE
         moment = Moment(now, since_last, busy_share, is_late)
+        # The call that held the sampler up began, on average, halfway through the sampler's pause.
+        earlier_ms = (since_last - delay) / 2 * 1000 if is_late else 0.0
         for entry in ripe:
             recording = entry.recording()
             if recording is None or recording.closed:
                 self._watched.pop(entry.id, None)
                 continue
             with guard("take a sample"):
-                recording.note_samples(moment.samples(recording), now, (now - entry.sampled_at) * 1000)
+                ms = (now - entry.sampled_at) * 1000
+                recording.note_samples(moment.samples(recording), now, ms, earlier_ms)
             entry.sampled_at = now
         is_computing = moment.largest_cpu_share > _COMPUTING_SHARE
         # Threads that compute side by side would lose time by switching often.

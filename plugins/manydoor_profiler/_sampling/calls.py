@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 _CALLS = {"CALL", "PRECALL", "CALL_KW", "CALL_FUNCTION_EX"}
 _CALL_OPCODES = {opmap[name] for name in (*_CALLS, "BEFORE_WITH", "FOR_ITER") if name in opmap}
+_BACKWARD_JUMPS = {opcode for name, opcode in opmap.items() if "JUMP_BACKWARD" in name}
 _ATTRIBUTE_LOADS = {"LOAD_ATTR", "LOAD_METHOD"}
 _GLOBAL_LOADS = {"LOAD_GLOBAL", "LOAD_NAME"}
 _PART_OF_A_CALL = {"PUSH_NULL", "EXTENDED_ARG", "KW_NAMES"}
@@ -74,6 +75,25 @@ def c_function(frame: FrameType) -> str:
     if inspect.ismethoddescriptor(found) and kind.__name__ in ("method_descriptor", "wrapper_descriptor"):
         return f"{found.__objclass__.__module__}.{found.__qualname__}".removeprefix("builtins.")
     return ""
+
+
+def line_of(frame: FrameType) -> int:
+    """Return the line to charge for a sample of an innermost frame.
+
+    Python lets the sampler in at the jump that ends a turn of a loop. That stands for any operator in the
+    turn, so it is charged to the loop's own line, unless the body is a single line.
+    """
+    code, line = frame.f_code, frame.f_lineno
+    if code.co_code[frame.f_lasti] not in _BACKWARD_JUMPS:
+        return line or code.co_firstlineno
+    loop_line = _line_jumped_to(code, frame.f_lasti)
+    return line if line == loop_line + 1 else loop_line
+
+
+@lru_cache(maxsize=500)
+def _line_jumped_to(code: CodeType, offset: int) -> int:
+    target = next(jump.argval for jump in dis.get_instructions(code) if jump.offset == offset)
+    return next((line for _, end, line in code.co_lines() if line and end > target), code.co_firstlineno)
 
 
 def python_function(frame: FrameType) -> str:

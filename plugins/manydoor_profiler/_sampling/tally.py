@@ -83,9 +83,12 @@ class Tally:
         self._counts: defaultdict[Stack, int] = defaultdict(int)
         self._off_cpu_ms = 0.0
 
-    def add(self, samples: list[Sample], at: float, ms: float) -> None:
+    def add(self, samples: list[Sample], at: float, ms: float, earlier_ms: float = 0.0) -> None:
         """Note what was seen at one moment. Own samples share the time, and a named thread gets all."""
         own = sum(not sample.stack.thread for sample in samples)
+        if self._recent and 0 < earlier_ms < ms and len(samples) == 1:
+            self._recent[-1].ms += earlier_ms
+            ms -= earlier_ms
         self.samples += 1
         self.latest = at
         unchanged = {}

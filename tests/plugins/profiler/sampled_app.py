@@ -55,6 +55,13 @@ def collect():
         gc.collect()  # collects
 
 
+def branch():
+    for number in range(1_500_000):  # loops
+        for part in (1, 2):
+            if part > 2:
+                number += 1
+
+
 def stretch():
     hashlib.pbkdf2_hmac("sha256", b"a", b"b", 300_000)  # hashes
 

@@ -106,6 +106,14 @@ def test_time_is_charged_to_its_line(project, work, function, comment, activity,
     assert sum(stack["ms"] for stack in profile["python"]["stacks"]) == pytest.approx(profile["ms"], rel=0.2)
 
 
+def test_the_end_of_a_turn_is_charged_to_its_loop(project, work):
+    stacks = request(project, work["branch"])["python"]["stacks"]
+    places = {stack["places"][0] for stack in stacks if stack.get("function") == "branch"}
+    first = int(line("loops").partition(":")[2])
+    assert places
+    assert places <= {f"work.py:{number}" for number in (first, first + 1)}
+
+
 def test_lines_that_release_the_gil_are_not_favoured(project, work):
     usual = sys.getswitchinterval()
     queried = []
