@@ -56,6 +56,7 @@ class Moment:
         del self._frames[get_ident()]
         #: The largest share of the time that one of the sampled threads ran.
         self.largest_cpu_share = 0.0
+        self._cpu_shares: dict[int, float | None] = {}
         self._running: dict[int, Sample] = {}
         self._descendants: dict[Any, dict[Task, list[Task]]] = {}
 
@@ -98,8 +99,7 @@ class Moment:
     def _running_sample(self, sites: Sites, worker: Worker, task: Task | None) -> Sample:
         frames = _held_still(list(stack(self._frames[worker.thread], task, iter([worker.greenlet]))))
         frame = frames[0]
-        cpu_share = worker.cpu_share(self._now)
-        self.largest_cpu_share = max(self.largest_cpu_share, cpu_share or 0)
+        cpu_share = self._cpu_share(worker)
         activity: Activity = "computing"
         c_function = ""
         if is_after_garbage_collection(frame):
@@ -116,6 +116,13 @@ class Moment:
         if c_function:
             seen = seen._replace(beneath=c_function)
         return Sample(seen, id(task) if task else worker.thread, cpu_share)
+
+    def _cpu_share(self, worker: Worker) -> float | None:
+        if worker.thread not in self._cpu_shares:
+            share = self._cpu_shares[worker.thread] = worker.cpu_share(self._now)
+            # With no clock for a thread, it is taken to be the one that keeps the process busy.
+            self.largest_cpu_share = max(self.largest_cpu_share, self._busy_share if share is None else share)
+        return self._cpu_shares[worker.thread]
 
     def _is_waiting(self, frame: FrameType, worker: Worker, cpu_share: float | None) -> bool:
         # A thread that computes is also off the CPU while others have the GIL, but it wakes to ask for it.
@@ -138,6 +145,8 @@ class Moment:
 
     def _awaiting(self, sites: Sites, worker: Worker, loop: Any, root: Task | None) -> list[Sample]:
         """Sample the suspended tasks that `root` is waiting for in the end, or else all those of the loop."""
+        # A busy loop is often seen between two tasks, and the sampler must learn that it is busy.
+        self._cpu_share(worker)
         leaves = self._leaves(loop).get(root, [root] if root else [])
         if len(leaves) > _MAX_PARALLEL:
             leaves = chance.sample(leaves, _MAX_PARALLEL)
