@@ -4,10 +4,13 @@ The core's redactor knows secrets by name and by look. What is here has neither:
 query may be private.
 """
 
+import os
 import re
 from functools import lru_cache
+from typing import Any
 
 from manydoor_profiler._privacy.columns import folded
+from manydoor_profiler._privacy.words import is_readable
 
 _NUMBER = r"(?<![\w$:])(?:0[xXbB][0-9a-fA-F]+|\d[\d_]*\.?\d*(?:[eE][-+]?\d+)?)"
 _COMMENT = r"--[^\n]*|/\*.*?(?:\*/|\Z)"
@@ -36,11 +39,34 @@ _SCHEMA_WORD = r"(?i:class|column|constraint|database|index|key|relation|role|sc
 _AFTER_VALUE = r" for (?:key|column) '[\w.]+'(?: at row \d+)?$|: syntax error$|$"
 _MESSAGE_TOKEN = re.compile(
     rf"""(?P<name>\b{_SCHEMA_WORD} (?P<quote>["'`])[\w.]+(?P=quote))"""
-    rf"""|(?<!\w)["'].*?(?={_AFTER_VALUE})"""
+    rf"""|(?<!\w)b?["'].*?(?={_AFTER_VALUE})"""
     r"|(?<![\w.])\d[\d.]*"
 )
 
-_LONG_ID_OR_NUMBER = re.compile(r"[A-Za-z0-9_-]{20,}|(?<![A-Za-z0-9])\d+(?![A-Za-z0-9])")
+# The patterns below are compiled when they are first used, since most programs need none of them.
+# SQLite takes a name in double quotes for a string, if no column has that name.
+_QUOTED = r'"(?:[^"]|"")*+"'
+_LIST_ITEMS = rf"""(?: {_QUOTED} | [^"()] | \),\ ?\( | \([^()]*+\) )*+"""
+_OPERATOR = rf"[=<>] | \|\| | \b(?:LIKE|GLOB|MATCH|REGEXP|IS|THEN|ELSE|BETWEEN(?:\ {_QUOTED}\ AND)?)"
+_QUALIFIED_OR_QUOTED = rf"(?P<qualified>(?:\b\w++|{_QUOTED})(?:\.{_QUOTED})+)|{_QUOTED}"
+_SQLITE_STRING = rf"""(?ix)
+    (?P<list> \b(?:VALUES|IN) \ ? \( (?!\ ?(?:SELECT|WITH)\b) {_LIST_ITEMS} )
+  | (?P<operator> (?:{_OPERATOR}) \ ? ) {_QUOTED} (?!\.)
+  | (?P<name> "[\w' ]*+" (?!") )
+  | {_QUOTED}
+"""
+_SAVEPOINT_NAME = r'(?<=SAVEPOINT )["`]?\w+["`]?'
+_PIPELINE_COMMAND = r"(?s)^(Command # \d+ \(\w+).*(?=\) of pipeline caused error)"
+_FAILED_COMMAND = r"(?s)(?<=Command ').*(?=' (?:returned non-zero|timed out after|died with))"
+_ASSIGNMENT = r"""\w+=(?:[\w./:,@+-]|'[^']*'|"[^"`$\\]*")*"""
+_PROGRAM_IN_SHELL = rf"\s*(?:{_ASSIGNMENT}\s+)*(?P<program>[\w./+-]+)(?:[\s;|&]|$)"
+_MAIL_ADDRESS = r"(?<![\w.+-])[\w.+-]++(?:@|%40)[\w.-]+"
+_HEX_ID = r"(?<![A-Za-z0-9])(?=[a-f]*\d)[0-9a-f]{8,}(?![A-Za-z0-9])"
+_ID = rf"{_MAIL_ADDRESS}|[A-Za-z0-9_-]{{20,}}|{_HEX_ID}"
+_NAME_WITH_DIGITS = r"(?<![A-Za-z0-9])(?i:v\d\d?(?:(?:alpha|beta)\d?)?|oauth\d|s3|2fa|mp[34])(?![A-Za-z0-9])"
+_ID_OR_NUMBER = rf"{_ID}|(?P<name>{_NAME_WITH_DIGITS})|\d[A-Za-z0-9]*"
+_KEY_SEPARATOR = r"([:/|#=])"
+_MAX_KEY_PARTS = 6
 
 
 def statement(sql: str, dialect: str) -> str:
@@ -53,6 +79,10 @@ def statement(sql: str, dialect: str) -> str:
 def _mask_statement(sql: str, dialect: str) -> str:
     token = _MYSQL_TOKEN if dialect in ("mysql", "mariadb") else _STANDARD_TOKEN
     one_line = " ".join(token.sub(_mask_token, sql).split())
+    if dialect == "sqlite" and '"' in one_line:
+        one_line = re.sub(_SQLITE_STRING, _mask_sqlite_string, one_line)
+    if "SAVEPOINT " in one_line:  # Each has a name of its own, and a loop would fill the collector.
+        one_line = re.sub(_SAVEPOINT_NAME, "?", one_line)
     masked = _ROW_LIST.sub("(...)", _VALUE_LIST.sub("(...)", one_line))
     return folded(masked, _LONGEST_STORED)
 
@@ -66,12 +96,55 @@ def _mask_token(token: re.Match[str]) -> str:
     return " " if token["comment"] else "?"
 
 
+def _mask_sqlite_string(token: re.Match[str]) -> str:
+    if token["list"]:
+        return re.sub(_QUALIFIED_OR_QUOTED, lambda item: item["qualified"] or "?", token["list"])
+    return token["name"] or f"{token['operator'] or ''}?"
+
+
 def database_message(message: str) -> str:
     """Return a driver's error without the values that it quotes, or the rows in its later lines."""
+    if message.startswith("Command # "):  # Redis repeats the command of a pipeline that failed.
+        message = re.sub(_PIPELINE_COMMAND, r"\1 ...", message)
     first_line = message.partition("\n")[0][:1000]
     return _MESSAGE_TOKEN.sub(lambda token: token["name"] or "?", first_line)
 
 
 def shape(key: str) -> str:
-    """Return a cache key or URL path with `?` for its numbers and long ids, which may be credentials."""
-    return _LONG_ID_OR_NUMBER.sub("?", key)
+    """Return a cache key or URL path with `?` for its numbers, ids and mail addresses."""
+    return re.sub(_ID_OR_NUMBER, lambda token: token["name"] or "?", key)
+
+
+def key_shape(key: str) -> str:
+    """Return a Redis key with `?` for each part but the first, since `user:ann` looks like `user:count`."""
+    first, *rest = re.split(_KEY_SEPARATOR, key, maxsplit=_MAX_KEY_PARTS)
+    first = shape(first)
+    if not is_readable(first.replace("?", "").lower()):
+        first = "?"
+    return first + "".join(f"{separator}?" for separator in rest[::2])
+
+
+def program_of(command: Any) -> str:
+    """Return the name of the program in a list of arguments or a shell's command line, and no argument."""
+    if isinstance(command, list | tuple):
+        command = command[0] if command else ""
+    elif isinstance(command, str | bytes):
+        start = re.match(_PROGRAM_IN_SHELL, os.fsdecode(command))
+        command = start["program"] if start else "(shell)"
+    if not isinstance(command, str | bytes | os.PathLike):
+        return "(a program)"
+    # A whole command line that is given in place of a program fails, and its arguments must not show.
+    path = os.fsdecode(command)
+    return os.path.basename(path if os.path.isfile(path) else path.partition(" ")[0])
+
+
+def without_arguments(text: str) -> str:
+    """Return a text without the command line that an error of `subprocess` repeats."""
+    if "Command '" not in text:
+        return text
+
+    def program(command: re.Match[str]) -> str:
+        first_word = re.match(r"[\[(]\w*\(?'([^']*)'", command[0])
+        return program_of([first_word[1]] if first_word else command[0]) + " ..."
+
+    return re.sub(_FAILED_COMMAND, program, text, count=1)

@@ -5,7 +5,9 @@ import re
 import threading
 from bisect import insort
 from collections import deque
+from collections.abc import Iterator
 from functools import lru_cache, partial
+from itertools import islice
 from typing import Any
 from urllib.parse import quote
 
@@ -21,6 +23,8 @@ MAX_ITEMS = 400
 _SEARCHED = MAX_TEXT * 64  # Well past the cut, because half a secret is not recognised.
 _MAX_DATABASE_MESSAGES = 100
 _SHORTEST_DATABASE_MESSAGE = 6  # A shorter one would also match innocent text.
+_PARAMETER_DEPTH = 5
+_MAX_PARAMETERS = 10_000
 _LONGEST_REMEMBERED = 1000
 
 # Most texts, such as headers and statements, recur in every request.
@@ -56,12 +60,15 @@ class Sanitiser:
             with self._lock:
                 self._short_secrets += (re.compile(rf"(?<=/){re.escape(secret)}(?![\w.-])"),)
 
-    def hide_database_values(self, error: BaseException) -> None:
+    def hide_database_values(self, error: BaseException, parameters: object = None) -> None:
         """Mask the values in a driver's error message wherever that message is repeated from now on."""
-        messages = [argument for argument in error.args if isinstance(argument, str)]
-        # With two arguments, such as MySQL's code and message, `str` gives the `repr` of each.
-        if len(error.args) < 2:
-            messages.insert(0, str(error))
+        messages = _messages_of(error)
+        # asyncpg raises its own error from that of the function which refused a value.
+        if error.__cause__ is not None:
+            messages += _messages_of(error.__cause__)
+        for value in islice(_strings_in(parameters, _PARAMETER_DEPTH), _MAX_PARAMETERS):
+            if any(value in message for message in messages):
+                self.hide(value)
         with self._lock:
             latest = deque(self._masked_messages, maxlen=_MAX_DATABASE_MESSAGES)
             for message in messages:
@@ -69,6 +76,9 @@ class Sanitiser:
                     masked = masking.database_message(message)
                     spellings = dict.fromkeys((message, repr(message)[1:-1]), masked)
                     latest.extend(spellings.items())
+                    # An app may log the detail alone, which holds a key or a whole row.
+                    if detail := message.partition("\nDETAIL:  ")[2].partition("\n")[0]:
+                        latest.append((detail, REDACTED))
             self._masked_messages = tuple(latest)
 
     def without_secrets(self, text: str) -> str:
@@ -105,6 +115,7 @@ class Sanitiser:
     def _clean_text(self, text: str, is_message: bool) -> str:
         is_short = len(text) <= _LONGEST_REMEMBERED
         text = _short_text_without_echoes(text) if is_short else without_echoes(text, statements=True)
+        text = masking.without_arguments(text)
         for message, masked in self._masked_messages:
             text = text.replace(message, masked)
         if self._secrets or self._short_secrets:
@@ -117,3 +128,21 @@ class Sanitiser:
             text = self._redactor.text(text[:_SEARCHED])[0][: MAX_TEXT - len(note)] + note
         # JSON cannot hold a lone surrogate, which an undecodable file name leaves.
         return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def _messages_of(error: BaseException) -> list[str]:
+    messages = [argument for argument in error.args if isinstance(argument, str)]
+    # With two arguments, such as MySQL's code and message, `str` gives the `repr` of each.
+    if len(error.args) < 2:
+        messages.insert(0, str(error))
+    # psycopg2 ends a message with a line break, which whoever repeats it may drop.
+    return list(dict.fromkeys(message.rstrip() for message in messages))
+
+
+def _strings_in(value: Any, depth: int) -> Iterator[str]:
+    """Yield the strings in plain containers. Any other object might run the app's code when it is read."""
+    if type(value) is str:
+        yield value
+    elif depth and type(value) in (tuple, list, dict):
+        for item in value.values() if type(value) is dict else value:
+            yield from _strings_in(item, depth - 1)

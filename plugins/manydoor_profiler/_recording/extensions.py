@@ -11,6 +11,7 @@ from typing import Any
 from manydoor import Config, Redactor, load_config
 from manydoor.toolkit import entry_point_targets
 from manydoor_profiler._launch import COLLECTORS, LAUNCH_VARIABLE, STARTUP_HOOKS
+from manydoor_profiler._recording.gaps import note_gap
 from manydoor_profiler._recording.guard import guard
 from manydoor_profiler._recording.imports import when_imported
 from manydoor_profiler._recording.recording import Collector
@@ -51,7 +52,11 @@ def install_collectors() -> None:
 def add_collector(target: str) -> None:
     """Make the collector `module:Class`, and install it when its library is imported."""
     with guard(f"load the collector {target}"):
-        collector: Collector = _load(target)()
+        try:
+            collector: Collector = _load(target)()
+        except Exception as error:
+            _note_failure(target, error)
+            raise
         when_imported(collector.requires or "sys", partial(_install, collector))
 
 
@@ -70,8 +75,16 @@ def _load(target: str) -> Any:
 
 def _install(collector: Collector) -> None:
     global _installed
-    collector.install()
+    try:
+        collector.install()
+    except Exception as error:
+        _note_failure(type(collector).__name__, error)
+        raise
     _installed += (collector,)
+
+
+def _note_failure(collector: str, error: Exception) -> None:
+    note_gap(f"The collector {collector} did not start ({type(error).__name__}), so its part is missing.")
 
 
 def _entry_points(group: str) -> list[str]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import TracebackType
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from manydoor import Redactor
 from manydoor_profiler._privacy.sanitiser import MAX_ITEMS, Sanitiser
@@ -140,7 +140,7 @@ class Recording:
         at_ms: float | None = None,
         important: bool = False,
         **fields: str | int | bool | None,
-    ) -> None:
+    ) -> dict[str, Any] | None:
         """Note an event. Equal events from one place fold into one entry with a count.
 
         Args:
@@ -151,9 +151,12 @@ class Recording:
             at_ms: The `elapsed_ms()` at which it happened, if it is noted late.
             important: Keep it even when the collector is full of routine entries.
             **fields: Other facts. Those that are None are left out.
+
+        Returns:
+            Its entry, or None if the collector is full.
         """
         now = time.perf_counter()
-        began, accounted_before = since or (now, self._accounted_ms)
+        began = since[0] if since else now
         ms = (now - began) * 1000
         if site is None:
             site = self.sites.here(sys._getframe(1))
@@ -166,24 +169,19 @@ class Recording:
             part = self._events.get(collector)
             if part is None:
                 part = self._events[collector] = {"count": 0, "ms": 0.0, "not_kept": 0, "entries": {}}
-            # Time that a nested or concurrent event has claimed is not counted twice.
-            unclaimed_ms = max(0.0, ms - (self._accounted_ms - accounted_before))
-            self._accounted_ms += unclaimed_ms
-            if self.answered_ms is None:
-                part["ms"] += unclaimed_ms
             if since:
-                self._tell_sampler(collector, began, unclaimed_ms)
+                self._claim(collector, since, ms)
             part["count"] += 1
             if entry := part["entries"].get(key):
                 entry["count"] += 1
                 if since:
                     entry["ms"] += ms
                     entry["max_ms"] = max(entry["max_ms"], ms)
-                return
+                return cast(dict[str, Any], entry)
             is_routine = not important and now - began <= _SLOW_SECONDS
             if len(part["entries"]) >= (_MAX_ROUTINE_ENTRIES if is_routine else MAX_ITEMS):
                 part["not_kept"] += 1
-                return
+                return None
             # A statement has lost its values, so a submitted word in it is the name of a column.
             entry = self._sanitiser.clean({"text": text, **fields}, is_message=collector != "sql")
             entry.update(zip(("site", "via"), site, strict=False))
@@ -191,6 +189,39 @@ class Recording:
             if since:
                 entry.update(ms=ms, max_ms=ms)
             part["entries"][key] = entry
+            return cast(dict[str, Any], entry)
+
+    def prolong(
+        self,
+        collector: str,
+        entry: dict[str, Any] | None,
+        since: Mark,
+        earlier_ms: float,
+        facts: Mapping[str, str | int | None],
+    ) -> float:
+        """Add the time since a mark to an event that had taken `earlier_ms`, and return that time.
+
+        `entry` is what `add` returned for the event. It also gets those of the facts that are not None.
+        """
+        ms = (time.perf_counter() - since[0]) * 1000
+        with self._lock:
+            self.changed = True
+            self._claim(collector, since, ms)
+            if entry:
+                entry["ms"] += ms
+                entry["max_ms"] = max(entry["max_ms"], earlier_ms + ms)
+                if any(facts.values()):
+                    entry.update(self._sanitiser.clean(facts))
+        return ms
+
+    def _claim(self, collector: str, since: Mark, ms: float) -> None:
+        # Time that a nested or concurrent event has claimed is not counted twice.
+        began, accounted_before = since
+        unclaimed_ms = max(0.0, ms - (self._accounted_ms - accounted_before))
+        self._accounted_ms += unclaimed_ms
+        if self.answered_ms is None:
+            self._events[collector]["ms"] += unclaimed_ms
+        self._tell_sampler(collector, began, unclaimed_ms)
 
     def _tell_sampler(self, collector: str, began: float, ms: float) -> None:
         tally = self._background_tally or self._tally
@@ -248,9 +279,12 @@ class Recording:
         """
         return self._sanitiser.without_secrets(text)
 
-    def database_error(self, error: BaseException) -> str:
-        """Describe a driver's error without its values, which are also hidden where the app repeats it."""
-        self._sanitiser.hide_database_values(error)
+    def database_error(self, error: BaseException, parameters: object = None) -> str:
+        """Describe a driver's error without its values, which are also hidden where the app repeats it.
+
+        `parameters` are those of the failed query, which a trigger's message may repeat without quotes.
+        """
+        self._sanitiser.hide_database_values(error, parameters)
         return f"{type(error).__name__}: {self._sanitiser.clean(str(error))}"
 
     def elapsed_ms(self) -> float:

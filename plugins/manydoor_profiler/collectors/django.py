@@ -1,10 +1,12 @@
-"""Django's templates, cache and mail. Django has no hook for these outside its test runner."""
+"""Django's templates and cache. Django has no hook for these outside its test runner."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from manydoor_profiler import Collector, current, trace
 from manydoor_profiler._privacy.masking import shape
+from manydoor_profiler._recording.guard import guard
 
 _CACHE_METHODS = ("add", "get", "set", "touch", "delete", "has_key", "incr", "decr", "clear")
 _BULK_CACHE_METHODS = ("get_many", "set_many", "delete_many")
@@ -15,7 +17,7 @@ class Templates(Collector):
 
     def install(self) -> None:
         """Trace `Template.render`."""
-        from django.template import Template
+        from django.template.base import Template
 
         def describe(_: Any, template: Any, context: Any) -> dict[str, Any]:
             return {"text": template.name or "(from a string)"}
@@ -23,9 +25,11 @@ class Templates(Collector):
         trace(Template, "render", "templates", describe, nested=True)
 
 
-def _cache_call(method: str, result: Any, _cache: Any, /, *args: Any, **kwargs: Any) -> dict[str, Any]:
+def _cache_call(method: str, result: Any, cache: Any, /, *args: Any, **kwargs: Any) -> dict[str, Any]:
+    # A backend's location may hold a password, so its class stands for it.
+    target = type(cache).__name__
     if method in _BULK_CACHE_METHODS:
-        return {"text": method}
+        return {"text": method, "target": target}
     key = str(args[0] if args else kwargs.get("key", ""))
     if recording := current():
         key = recording.without_secrets(key)
@@ -33,6 +37,7 @@ def _cache_call(method: str, result: Any, _cache: Any, /, *args: Any, **kwargs: 
     return {
         "text": f"{method} {shape(key)}".strip(),
         "hit": result is not default if method == "get" else None,
+        "target": target,
     }
 
 
@@ -40,23 +45,27 @@ class Cache(Collector):
     """Records the calls of Django's cache, with the shape of each key and never a value."""
 
     def install(self) -> None:
-        """Trace the methods of each configured backend."""
-        from django.conf import settings
-        from django.utils.module_loading import import_string
+        """Trace the methods of each backend, present and future. The settings may not be loaded yet."""
+        from django.core.cache.backends.base import BaseCache
 
-        for backend in {import_string(cache["BACKEND"]) for cache in settings.CACHES.values()}:
+        def trace_backend(backend: type) -> None:
             for method in _CACHE_METHODS + _BULK_CACHE_METHODS:
-                trace(backend, method, "cache", partial(_cache_call, method))
+                trace(backend, method, "cache", partial(_cache_call, method), fold=True)
+
+        for_each_subclass(BaseCache, trace_backend)
 
 
-class Mail(Collector):
-    """Records the subject and recipients of each message that Django sends."""
+def for_each_subclass(base: Any, action: Callable[[type], object]) -> None:
+    """Call `action` with each class that derives from `base`, and with each that is defined later."""
 
-    def install(self) -> None:
-        """Trace `EmailMessage.send`."""
-        from django.core.mail import EmailMessage
+    def on_definition(subclass: Any, /, **options: Any) -> None:
+        super(base, subclass).__init_subclass__(**options)
+        with guard(f"attach to {subclass.__name__}"):
+            action(subclass)
 
-        def describe(sent: int | None, message: Any, *_: Any, **__: Any) -> dict[str, Any]:
-            return {"text": str(message.subject), "to": ", ".join(message.recipients()), "sent": bool(sent)}
-
-        trace(EmailMessage, "send", "mail", describe)
+    base.__init_subclass__ = classmethod(on_definition)
+    waiting = base.__subclasses__()
+    while waiting:
+        subclass = waiting.pop()
+        action(subclass)
+        waiting += subclass.__subclasses__()

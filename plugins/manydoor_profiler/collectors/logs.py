@@ -41,6 +41,9 @@ class Logs(Collector):
             return
         if isinstance(record.exc_info, tuple):
             recording.suspect(record.exc_info[1])
+        # A message may repeat a driver's error that no traced call raised, such as that of a commit.
+        if (handled := sys.exception()) is not None:
+            message_of(recording, handled)
         # The text is read later, once the app's filters have had their chance to mask it.
         held = recording.state.setdefault(self, [])
         self.finish(recording)  # The filters are done with the record before this one.

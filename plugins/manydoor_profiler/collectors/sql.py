@@ -1,4 +1,4 @@
-"""Queries of the Django ORM and of SQLAlchemy. Parameters are never looked at."""
+"""Queries of the Django ORM and of SQLAlchemy. Parameters are never stored."""
 
 import functools
 import sys
@@ -6,30 +6,46 @@ from collections.abc import Callable
 from typing import Any
 
 from manydoor_profiler import Collector, Recording, current
-from manydoor_profiler._privacy.masking import statement
 from manydoor_profiler._recording.guard import guard
-from manydoor_profiler._recording.recording import Mark
 from manydoor_profiler._recording.sites import awaited_from
-
-
-def _note(recording: Recording, sql: object, dialect: str, since: Mark, error: BaseException | None) -> None:
-    with guard("record a query"):
-        failure = recording.database_error(error) if error else None
-        recording.add("sql", statement(str(sql), dialect), since=since, important=bool(error), error=failure)
+from manydoor_profiler.collectors.drivers.queries import note_query, orm_statement, sqlite_target, target
 
 
 def _execute(execute: Callable[..., Any], sql: str, params: Any, many: bool, context: dict[str, Any]) -> Any:
     if (recording := current()) is None:
         return execute(sql, params, many, context)
-    vendor = context["connection"].vendor
+
+    def note(error: BaseException | None) -> None:
+        with guard("record a query"):
+            connection, cursor = context["connection"], context["cursor"].cursor
+            settings = connection.settings_dict
+            where = _target(connection.vendor, settings["HOST"], settings["PORT"], settings["NAME"])
+            note_query(
+                recording,
+                sql,
+                connection.vendor,
+                where,
+                since=since,
+                error=error,
+                cursor=cursor,
+                parameters=params,
+            )
+
     since = recording.mark()
+    previous = orm_statement.set(sql)
     try:
         result = execute(sql, params, many, context)
     except Exception as error:
-        _note(recording, sql, vendor, since, error)
+        note(error)
         raise
-    _note(recording, sql, vendor, since, None)
+    finally:
+        orm_statement.reset(previous)
+    note(None)
     return result
+
+
+def _target(dialect: str, host: object, port: object, database: object) -> str:
+    return sqlite_target(database) if dialect == "sqlite" else target(dialect, host, port, database)
 
 
 def _wrap_connection(connection: Any, **_: object) -> None:
@@ -73,22 +89,38 @@ class SqlAlchemy(Collector):
 
     def install(self) -> None:
         """Listen for the start, the end and the failure of each statement."""
-        from sqlalchemy import Engine, event
+        from sqlalchemy import event
+        from sqlalchemy.engine import Engine
 
         # Listening on the class reaches every engine, present and future, sync and async.
         @event.listens_for(Engine, "before_cursor_execute")
-        def before(connection: Any, *_: Any) -> None:
+        def before(connection: Any, _cursor: Any, sql: str, *_: Any) -> None:
             if recording := current():
                 recording.state[id(connection)] = recording.mark()
+                orm_statement.set(sql)
 
         @event.listens_for(Engine, "after_cursor_execute")
-        def after(connection: Any, _cursor: Any, sql: str, *_: Any) -> None:
+        def after(connection: Any, cursor: Any, sql: str, *_: Any) -> None:
             if (recording := current()) and (since := recording.state.pop(id(connection), None)):
-                _note(recording, sql, connection.dialect.name, since, None)
+                _note_sqlalchemy(recording, connection.engine, sql, since=since, error=None, cursor=cursor)
 
         @event.listens_for(Engine, "handle_error")
         def failed(context: Any) -> None:
             if recording := current():
-                since = recording.state.pop(id(context.connection), None) or recording.mark()
-                sql = context.statement or "(no statement)"
-                _note(recording, sql, context.dialect.name, since, context.original_exception)
+                _note_sqlalchemy(
+                    recording,
+                    context.engine or context,  # A failed ping has no engine, and only a dialect.
+                    context.statement or "(no statement)",
+                    since=recording.state.pop(id(context.connection), None) or recording.mark(),
+                    error=context.original_exception,
+                    cursor=None,
+                    parameters=context.parameters,
+                )
+
+
+def _note_sqlalchemy(recording: Recording, engine: Any, sql: str, **facts: Any) -> None:
+    orm_statement.set(None)
+    with guard("record a query"):
+        dialect, url = engine.dialect.name, getattr(engine, "url", None)
+        where = _target(dialect, url.host, url.port, url.database) if url else None
+        note_query(recording, sql, dialect, where, **facts)

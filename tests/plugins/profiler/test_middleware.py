@@ -270,7 +270,7 @@ def test_outgoing_http_is_recorded_once_for_each_client(project, tools, monkeypa
         ("/urllib", 200, 1),
         ("/users/?", 200, 3),
         ("/down", 503, 1),
-        ("/httpx2", 200, 1),
+        ("/httpx?", 200, 1),
         ("/async", 200, 1),
     ]
     findings = tools("get")["findings"]

@@ -1,0 +1,1 @@
+"""Queries that a program gives straight to a database driver."""

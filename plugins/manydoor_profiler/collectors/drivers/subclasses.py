@@ -1,0 +1,129 @@
+"""Reaches drivers that are written in C, whose classes cannot be changed, through subclasses."""
+
+import gc
+from collections.abc import Callable, Iterable
+from time import perf_counter
+from typing import Any
+
+from manydoor_profiler._recording.continuing import find_event
+from manydoor_profiler._recording.gaps import note_gap
+from manydoor_profiler._recording.guard import guard
+from manydoor_profiler._recording.recording import current
+from manydoor_profiler.collectors.drivers.queries import trace_fetches
+
+_FETCHES = ("fetchone", "fetchmany", "fetchall")
+_WORTH_ADDING_SECONDS = 0.001
+#: Objects that record the work of a connection that they hold: their module, and the attribute that has it.
+_HOLDERS = {
+    "django.db.backends.": "connection",
+    "sqlalchemy.pool.": "dbapi_connection",
+    "aiosqlite.": "_connection",
+}
+
+
+def lookalike(original: type, *more_bases: type) -> Any:
+    """Return a subclass with the name of its base, so that its objects print as the app expects."""
+    names = {
+        "__module__": original.__module__,
+        "__qualname__": original.__qualname__,
+        "__doc__": original.__doc__,
+    }
+    return type(original)(original.__name__, (original, *more_bases), names)
+
+
+def with_layer(factory: Any, base: type, layer: type) -> Any:
+    """Return a class of connection that has `layer` between the app's own methods and the driver's."""
+    if factory is base:
+        return layer
+    return factory if issubclass(factory, layer) else lookalike(factory, layer)
+
+
+def is_subclass(factory: object, base: type, driver: str) -> bool:
+    """Whether a factory is a class of the driver's. If it is not, profiles say that they lack its work."""
+    if isinstance(factory, type) and issubclass(factory, base):
+        return True
+    note_gap(f"Queries are not recorded where {driver} is given a factory that is not a class.")
+    return False
+
+
+def cursor_class(factory: type, methods: Iterable[str], *, is_lazy: bool) -> Any:
+    """Return a subclass of a cursor with methods of its own, ready to be traced.
+
+    Args:
+        factory: The class that the app asked for.
+        methods: The methods that run queries.
+        is_lazy: Whether the database does its work while rows are fetched.
+    """
+    subclass = lookalike(factory)
+    for method in (*methods, *(_FETCHES if is_lazy else ())):
+        setattr(subclass, method, _passing_on(subclass, method))
+    if is_lazy:
+        trace_fetches(subclass, _FETCHES)
+        subclass.__next__ = _timed_next(subclass.__next__)
+    return subclass
+
+
+def _passing_on(subclass: Any, name: str) -> Callable[..., Any]:
+    # The method is looked up at each call, because a test may patch the app's class.
+    def method(cursor: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return getattr(super(subclass, cursor), name)(*args, **kwargs)
+
+    method.__name__ = name
+    return method
+
+
+def _timed_next(next_row: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Time each row more cheaply than `around` could, since there may be millions."""
+
+    def __next__(cursor: Any) -> Any:
+        recording = current()
+        if recording is None or (event := find_event(recording, id(cursor))) is None:
+            return next_row(cursor)
+        failure = None
+        is_last = True
+        began = perf_counter()
+        try:
+            row = next_row(cursor)
+            is_last = False
+            return row
+        except Exception as error:
+            if not isinstance(error, StopIteration):
+                with guard("record sql"):
+                    failure = recording.database_error(error)
+            raise
+        finally:
+            event.unreported_seconds += perf_counter() - began
+            if is_last or event.unreported_seconds > _WORTH_ADDING_SECONDS:
+                now, accounted_ms = recording.mark()
+                event.add_time(recording, (now - event.unreported_seconds, accounted_ms), error=failure)
+                event.unreported_seconds = 0.0
+
+    return __next__
+
+
+def note_earlier_connections(base: type, driver: str, is_open: Callable[[Any], bool]) -> None:
+    """Have profiles say so if a connection is open already, and no recorded layer holds it."""
+    objects = gc.get_objects()
+    unreached = {id(found) for found in objects if issubclass(type(found), base) and is_open(found)}
+    if not unreached:
+        return
+    attributes: dict[int, str | None] = {}
+    for found in objects:
+        kind = type(found)
+        if id(kind) not in attributes:
+            attributes[id(kind)] = _attribute_for_connection(kind)
+        if attribute := attributes[id(kind)]:
+            unreached.discard(id(getattr(found, attribute, None)))
+    if unreached:
+        note_gap(
+            f"A {driver} connection was opened before recording began, so its queries are not recorded. "
+            "Start the program with `manydoor run`."
+        )
+
+
+def _attribute_for_connection(kind: type) -> str | None:
+    for ancestor in kind.__mro__:
+        if ancestor.__name__ in ("BaseDatabaseWrapper", "_ConnectionRecord", "Connection"):
+            module = str(ancestor.__module__)
+            return next((name for prefix, name in _HOLDERS.items() if module.startswith(prefix)), None)
+    return None
