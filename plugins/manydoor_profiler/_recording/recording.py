@@ -160,9 +160,9 @@ class Recording:
         ms = (now - began) * 1000
         if site is None:
             site = self.sites.here(sys._getframe(1))
-        # Hashes, so that a long text is not kept in memory once it has been cut.
-        if self.answered_ms is not None:
+        if self.answered_ms is not None and (at_ms is None or at_ms > self.answered_ms):
             fields["background"] = True
+        # Hashes, so that a long text is not kept in memory once it has been cut.
         key = (hash(text), site, hash(tuple(fields.items())))
         with self._lock:
             self.changed = True
