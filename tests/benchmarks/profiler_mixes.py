@@ -33,6 +33,10 @@ def query(seconds):
         recording.add("sql", "SELECT 1", since=since)
 
 
+def sleep(seconds):
+    time.sleep(seconds)
+
+
 def hold_the_gil(letters):
     BACKTRACKING.match("a" * letters + "b")
 
@@ -41,7 +45,9 @@ def hold_the_gil(letters):
 MIXES = {
     "computing for 90%, with short queries": (0.002, query, 0.00015),
     "computing for 10%, with short queries": (0.0002, query, 0.0018),
-    "computing for 90%, with short sleeps": (0.002, time.sleep, 0.00015),
+    "computing for 90%, with short sleeps": (0.002, sleep, 0.00015),
+    # Called through a variable, so the sampler cannot tell that it waits.
+    "computing for 90%, with short waits of no known name": (0.002, time.sleep, 0.00015),
     "computing for 50%, with long sleeps": (0.03, time.sleep, 0.03),
     "computing beside C calls that hold the GIL": (0.03, hold_the_gil, 19),
 }

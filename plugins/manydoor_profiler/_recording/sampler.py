@@ -21,9 +21,9 @@ SaveRunning = Callable[[Recording, Stack, float], None]
 _INTERVAL = 0.004
 _LONGEST_INTERVAL = 0.02
 #: The share of the process's time that sampling may take. With many recordings, samples become rarer.
-_BUDGET = 0.025
+_BUDGET = 0.018
 _LEAST_COST = 0.00005
-_COST_GROWTH = 1.2
+_COST_GROWTH = 1.3
 #: How long the thread goes on after the last recording, since waking it for each request would cost more.
 _LINGER = 0.1
 _FIRST_SAVE = 1.0
