@@ -31,21 +31,22 @@ def _host_of(backend: object) -> str | None:
 
 
 class DjangoMessages(Collector):
-    """Records each message that is sent by its own `send`, as `send_mail` does."""
+    """Records each message that Django drops because it has no recipient, and so no backend sees."""
 
     def install(self) -> None:
         """Trace `EmailMessage.send`."""
 
         def note(call: Call) -> None:
             message = call.args[0]
-            host = _host_of(vars(message).get("connection"))
-            _add(call, message.subject, message.recipients(), bool(call.result), host)
+            if not message.recipients():
+                _add(call, message.subject, "", False, None)
 
-        around(import_module("django.core.mail.message").EmailMessage, "send", "mail", note)
+        # Under another name than "mail", or the backend's call would count as nested in this one.
+        around(import_module("django.core.mail.message").EmailMessage, "send", "unsent mail", note)
 
 
 class DjangoBackends(Collector):
-    """Records the messages that are given straight to a backend, as `send_mass_mail` does."""
+    """Records each message that one of Django's mail backends is given."""
 
     def install(self) -> None:
         """Trace `send_messages` of each backend, present and future."""
