@@ -1,6 +1,7 @@
 """Events that go on in later calls: a query whose rows are fetched, a process that is waited for."""
 
 from collections.abc import Hashable
+from time import perf_counter
 from typing import Any
 
 from manydoor_profiler._recording.recording import Mark, Recording
@@ -31,7 +32,7 @@ def open_event(
     """Keep an event that began at `since` under a handle, such as the `id` of its cursor."""
     events: dict[Hashable, OpenEvent] = recording.state.setdefault(OpenEvent, {})
     events.pop(handle, None)
-    events[handle] = OpenEvent(collector, entry, (recording.mark()[0] - since[0]) * 1000)
+    events[handle] = OpenEvent(collector, entry, (perf_counter() - since[0]) * 1000)
     if len(events) > _MAX_OPEN:
         for oldest in list(events)[: _MAX_OPEN // 2]:
             events.pop(oldest, None)

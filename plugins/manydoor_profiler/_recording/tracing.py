@@ -3,7 +3,6 @@
 import functools
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any
 
@@ -52,12 +51,14 @@ class Call:
         return None if self.error is None else type(self.error).__name__
 
     def __enter__(self) -> "Call":
-        self._outer = enclosing_collector.set(self._collector)
+        self._outer = enclosing_collector.get()
+        enclosing_collector.set(self._collector)
         return self
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
-        with suppress(ValueError):  # An abandoned coroutine is closed in another context.
-            enclosing_collector.reset(self._outer)
+        # Not `reset`, which fails when an abandoned coroutine is closed in another context.
+        if enclosing_collector.get() == self._collector:
+            enclosing_collector.set(self._outer)
         self.error = error
         with guard(f"record {self._collector}"):
             self._note(self)

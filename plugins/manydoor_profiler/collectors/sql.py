@@ -8,6 +8,7 @@ from typing import Any
 from manydoor_profiler import Collector, Recording, current
 from manydoor_profiler._recording.guard import guard
 from manydoor_profiler._recording.sites import awaited_from
+from manydoor_profiler._recording.tracing import enclosing_collector
 from manydoor_profiler.collectors.drivers.queries import note_query, orm_statement, sqlite_target, target
 
 
@@ -32,14 +33,15 @@ def _execute(execute: Callable[..., Any], sql: str, params: Any, many: bool, con
             )
 
     since = recording.mark()
-    previous = orm_statement.set(sql)
+    # The driver then takes its own call for a nested one, and records nothing.
+    previous = enclosing_collector.set("sql")
     try:
         result = execute(sql, params, many, context)
     except Exception as error:
         note(error)
         raise
     finally:
-        orm_statement.reset(previous)
+        enclosing_collector.reset(previous)
     note(None)
     return result
 

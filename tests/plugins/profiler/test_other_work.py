@@ -178,7 +178,9 @@ def test_mail_templates_and_cache_outside_a_request(project):
     )
     assert found.counts("job", "mail") == [("One", 1), *[("Many", 1)] * 10, ("Many", 5), ("Plain", 1)]
     assert all(entry["sent"] and "127.0.0.1" in entry["target"] for entry in found.entries("job", "mail"))
-    assert [(entry["text"], entry["sent"]) for entry in found.entries("no recipient", "mail")] == [("Lost", False)]
+    assert [(entry["text"], entry["sent"]) for entry in found.entries("no recipient", "mail")] == [
+        ("Lost", False)
+    ]
     assert found.counts("job", "cache") == [("set user:?", 1)]
     assert found.counts("job", "templates") == [("(from a string)", 1)]
 

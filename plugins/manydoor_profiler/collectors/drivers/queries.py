@@ -14,7 +14,7 @@ from manydoor_profiler._recording.continuing import find_event, forget_event, op
 from manydoor_profiler._recording.recording import Mark, Recording
 from manydoor_profiler._recording.tracing import Call, around
 
-#: The statement that Django or SQLAlchemy is running, and will record.
+#: The statement that SQLAlchemy is running, and will record.
 orm_statement: ContextVar[object] = ContextVar("orm_statement", default=None)
 
 #: Returns the `target` of a cursor or connection.

@@ -1,5 +1,6 @@
 """Reaches drivers that are written in C, whose classes cannot be changed, through subclasses."""
 
+import functools
 import gc
 from collections.abc import Callable, Iterable
 from time import perf_counter
@@ -9,10 +10,9 @@ from manydoor_profiler._recording.continuing import find_event
 from manydoor_profiler._recording.gaps import note_gap
 from manydoor_profiler._recording.guard import guard
 from manydoor_profiler._recording.recording import current
-from manydoor_profiler.collectors.drivers.queries import trace_fetches
 
-_FETCHES = ("fetchone", "fetchmany", "fetchall")
-_WORTH_ADDING_SECONDS = 0.001
+_FETCHES = ("fetchone", "fetchmany", "fetchall", "__next__")
+_WORTH_ADDING_SECONDS = 0.0002
 #: Objects that record the work of a connection that they hold: their module, and the attribute that has it.
 _HOLDERS = {
     "django.db.backends.": "connection",
@@ -55,11 +55,10 @@ def cursor_class(factory: type, methods: Iterable[str], *, is_lazy: bool) -> Any
         is_lazy: Whether the database does its work while rows are fetched.
     """
     subclass = lookalike(factory)
-    for method in (*methods, *(_FETCHES if is_lazy else ())):
+    for method in methods:
         setattr(subclass, method, _passing_on(subclass, method))
-    if is_lazy:
-        trace_fetches(subclass, _FETCHES)
-        subclass.__next__ = _timed_next(subclass.__next__)
+    for method in _FETCHES if is_lazy else ():
+        setattr(subclass, method, _timed_fetch(getattr(factory, method)))
     return subclass
 
 
@@ -72,20 +71,18 @@ def _passing_on(subclass: Any, name: str) -> Callable[..., Any]:
     return method
 
 
-def _timed_next(next_row: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """Time each row more cheaply than `around` could, since there may be millions."""
+def _timed_fetch(fetch: Callable[..., Any]) -> Callable[..., Any]:
+    """Time each fetch more cheaply than `around` could, since there may be millions of rows."""
 
-    def __next__(cursor: Any) -> Any:
+    @functools.wraps(fetch)
+    def timed(cursor: Any, /, *args: Any, **kwargs: Any) -> Any:
         recording = current()
         if recording is None or (event := find_event(recording, id(cursor))) is None:
-            return next_row(cursor)
+            return fetch(cursor, *args, **kwargs)
         failure = None
-        is_last = True
         began = perf_counter()
         try:
-            row = next_row(cursor)
-            is_last = False
-            return row
+            return fetch(cursor, *args, **kwargs)
         except Exception as error:
             if not isinstance(error, StopIteration):
                 with guard("record sql"):
@@ -93,12 +90,12 @@ def _timed_next(next_row: Callable[[Any], Any]) -> Callable[[Any], Any]:
             raise
         finally:
             event.unreported_seconds += perf_counter() - began
-            if is_last or event.unreported_seconds > _WORTH_ADDING_SECONDS:
+            if failure or event.unreported_seconds > _WORTH_ADDING_SECONDS:
                 now, accounted_ms = recording.mark()
                 event.add_time(recording, (now - event.unreported_seconds, accounted_ms), error=failure)
                 event.unreported_seconds = 0.0
 
-    return __next__
+    return timed
 
 
 def note_earlier_connections(base: type, driver: str, is_open: Callable[[Any], bool]) -> None:
