@@ -17,18 +17,20 @@ def add_folded(recording: Recording, collector: str, text: str, **facts: Any) ->
 
     Later ones share an entry that is marked `varied`, whose text is their common start and `*`.
     """
-    site = facts.pop("site", None) or recording.sites.here(sys._getframe(1))
+    site = facts.get("site") or recording.sites.here(sys._getframe(1))
     lines: dict[object, list[tuple[str, object]]] = recording.state.setdefault(add_folded, {})
     line = (collector, site, facts.get("target"), text.partition(" ")[0] if collector != "mail" else "")
     variants = lines.setdefault(line, []) if len(lines) < _MAX_LINES else lines.get(line, [])
     variant = (text, facts.get("to"))
-    if variant not in variants:
-        if len(variants) < _MAX_VARIANTS:
-            variants.append(variant)
-        else:
-            text = _common_start([text, *(known for known, _ in variants)])
-            facts.update(to=None, varied=True)
-    recording.add(collector, text, site=site, **facts)
+    if variant in variants:
+        facts["site"] = site
+    elif len(variants) < _MAX_VARIANTS:
+        # Given no site, `add` reads the stack itself, and may learn more there for the new entry.
+        variants.append(variant)
+    else:
+        text = _common_start([text, *(known for known, _ in variants)])
+        facts.update(site=site, to=None, varied=True)
+    recording.add(collector, text, **facts)
 
 
 def _common_start(texts: list[str]) -> str:

@@ -177,7 +177,7 @@ class Recording:
                 if since:
                     entry["ms"] += ms
                     entry["max_ms"] = max(entry["max_ms"], ms)
-                return cast(dict[str, Any], entry)
+                return cast("dict[str, Any]", entry)
             is_routine = not important and now - began <= _SLOW_SECONDS
             if len(part["entries"]) >= (_MAX_ROUTINE_ENTRIES if is_routine else MAX_ITEMS):
                 part["not_kept"] += 1
@@ -189,7 +189,7 @@ class Recording:
             if since:
                 entry.update(ms=ms, max_ms=ms)
             part["entries"][key] = entry
-            return cast(dict[str, Any], entry)
+            return cast("dict[str, Any]", entry)
 
     def prolong(
         self,

@@ -13,6 +13,7 @@ from manydoor_profiler.collectors.exception import message_of
 _DATABASE_DRIVERS = ("aiomysql", "aiosqlite", "asyncpg", "psycopg", "pymongo")
 _DATABASE_TOOLKITS = ("databases", "django.db.backends", "peewee", "sqlalchemy.engine", "tortoise")
 _HTTP_LIBRARIES = ("botocore", "hpack", "httpcore", "multipart", "python_multipart", "uvicorn.access")
+_RAISE_DATABASE_ERRORS = (*_DATABASE_DRIVERS, "django.db", "pymysql", "sqlalchemy", "sqlite3")
 _TRAFFIC_LOGGERS = _DATABASE_DRIVERS + _DATABASE_TOOLKITS + _HTTP_LIBRARIES
 
 
@@ -42,7 +43,8 @@ class Logs(Collector):
         if isinstance(record.exc_info, tuple):
             recording.suspect(record.exc_info[1])
         # A message may repeat a driver's error that no traced call raised, such as that of a commit.
-        if (handled := sys.exception()) is not None:
+        handled = sys.exception()
+        if handled is not None and str(type(handled).__module__).startswith(_RAISE_DATABASE_ERRORS):
             message_of(recording, handled)
         # The text is read later, once the app's filters have had their chance to mask it.
         held = recording.state.setdefault(self, [])
