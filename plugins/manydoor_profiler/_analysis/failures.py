@@ -188,13 +188,13 @@ def _failed_calls(parts: Parts) -> Iterator[Point]:
 def _swallowed(parts: Parts) -> Iterator[Point]:
     raised = parts.get("exception", {})
     told = {(error.get("type"), error.get("message")) for error in (raised, *raised.get("causes", ()))}
-    refusal = parts.get("refusal", {})
     errors = [
-        error
-        for error in parts.get("handled", ())
-        if (error["type"], error.get("message")) not in told
-        and not (refusal and error.get("at") in (None, refusal.get("at")))
+        error for error in parts.get("handled", ()) if (error["type"], error.get("message")) not in told
     ]
+    # The last exception that a refused request reported is the refusal itself.
+    reported = [error for error in errors if "swallowed_at" not in error]
+    if "refusal" in parts and reported:
+        errors.remove(reported[-1])
     for error in errors[-_MAX_OF_A_KIND:]:
         place = error.get("at")
         proof = [Quote(place)] if place else []

@@ -79,8 +79,9 @@ def _worth_reading(db: sqlite3.Connection, rows: list[sqlite3.Row]) -> Iterator[
 def _is_wrapper(profile: Profile, has_tests: bool) -> bool:
     """Whether a command did nothing but start the tests, requests or jobs that have their own profiles."""
     row = profile.row
-    is_unfinished = row["state"] == "running" or "signal" in profile.parts.get("command", {})
-    if row["kind"] != "command" or row["exception"] not in (None, *_ENDINGS) or is_unfinished:
+    last_seen = profile.parts.get("running") or profile.parts.get("command", {})
+    is_stuck_in_project = bool(last_seen.get("places"))
+    if row["kind"] != "command" or row["exception"] not in (None, *_ENDINGS) or is_stuck_in_project:
         return False
     # Its waits for a server or a child are told better by their profiles.
     own = [

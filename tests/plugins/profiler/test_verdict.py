@@ -184,6 +184,9 @@ def test_each_kind_of_trouble_is_told_with_its_line(tools, store):
     assert (
         "Refused by BookForm: invalid\n   field price: too low\n   at shop.py:14" in tools("get")["verdict"]
     )
+    denied = {"type": "Denied", "message": "no", "at": "shop.py:1"}
+    store(status=403, refusal={"reason": "Denied: no", "at": "shop.py:4"}, handled=[denied])
+    assert points(tools) == ["- Refused: Denied: no"]
     store(http=events(event("GET http://pay/", status=401)))
     assert points(tools) == ["- 1 HTTP call failed: status 401"]
     store(background={"ms": 500, "exception": error(), "stacks": [stack(500, 14)]})
