@@ -360,7 +360,9 @@ class Broken(Collector):
 
 
 def test_other_packages_extend_it_and_logging_behaves_as_before(project, tools):
-    example = re.search(r"```python\n(.*?)```", (DOCS / "plugins/profiler.md").read_text(), re.DOTALL)[1]
+    example = re.search(
+        r"```python\n(.*?)```", (DOCS / "plugins/profiler-extending.md").read_text(), re.DOTALL
+    )[1]
     (project / "my_package.py").write_text(example + HOOKS)
     (project / "mine-1.dist-info").mkdir()
     (project / "mine-1.dist-info/METADATA").write_text("Name: mine\nVersion: 1\n")
