@@ -1,0 +1,96 @@
+"""Takes the secrets out of watched values: by their names, by their looks, and as known values."""
+
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+from manydoor import REDACTED, Redactor
+from manydoor_profiler._privacy.urls import UrlSecrets
+from manydoor_profiler._privacy.words import words_of
+from manydoor_profiler._recording.recording import Recording
+
+#: How much of a text is searched. It is well past the cut, because half a secret is not recognised.
+SEARCHED = 8000
+
+# Any entry of these may be a credential, under a name that no rule knows.
+_HEADER_WORDS = frozenset({"cookie", "cookies", "environ", "headers"})
+_PASSWORD_WORDS = frozenset({"passphrase", "passwd", "password", "pw", "pwd"})
+_OTHER_SECRET_WORDS = frozenset({"cvc", "cvv", "jwt", "otp", "pin"})
+_HARMLESS_AFTER_PASSWORD = frozenset({"at", "count", "field", "form", "len", "length", "url", "validators"})
+_SHORTEST_SECRET = 4
+
+
+class Text(NamedTuple):
+    """A string of the app's, which is redacted first and cut to `room` afterwards."""
+
+    value: str
+    #: The length of the whole string, of which `value` may be only the start.
+    length: int
+    room: int
+    prefix: str = ""
+
+
+#: A value's description, of which only the `str` pieces are safe as they stand.
+Pieces = list[str | Text]
+
+
+class Secrets:
+    """Knows which names and values are secret in one project."""
+
+    def __init__(self, redactor: Redactor) -> None:
+        self._redactor = redactor
+        self._urls = UrlSecrets(redactor)
+        self.is_secret_name = lru_cache(4096)(self._is_secret_name)
+        # This loads the rules, which a hit in the middle of one of the app's imports could not do safely.
+        redactor.text("password = 'a first use'")
+
+    def _is_secret_name(self, name: str) -> bool:
+        words = words_of(name) or [""]
+        is_password = not _PASSWORD_WORDS.isdisjoint(words) and words[-1] not in _HARMLESS_AFTER_PASSWORD
+        return is_password or words[-1] in _OTHER_SECRET_WORDS or self._redactor.is_secret_key(name)
+
+    def is_credential(self, name: str, value: str) -> bool:
+        """Whether a text is a credential under a name that may also hold other things, such as `key`."""
+        return self._urls.is_secret_parameter(name, value)
+
+    def redaction(self, known: Iterable[str], recording: Recording | None) -> Callable[[Pieces], str]:
+        """Return a function that writes pieces out without secrets, among them `known` and the request's."""
+        submitted = recording.submitted.secrets() if recording else []
+        values = sorted({value for value in (*known, *submitted) if len(value) >= _SHORTEST_SECRET}, key=len)
+        redactor = self._redactor.with_values(values)
+        urls = recording.urls if recording else self._urls
+
+        def clean(text: str) -> str:
+            if text in values:
+                return REDACTED
+            if recording:
+                text = recording.without_secrets(text)
+            return redactor.text(urls.mask_paths(text))[0]
+
+        def redacted(pieces: Pieces) -> str:
+            # The second pass is for numbers, names and paths, which are written without quotes.
+            whole = "".join(_quoted(piece, clean) if isinstance(piece, Text) else piece for piece in pieces)
+            whole = recording.without_secrets(whole) if recording else whole
+            return redactor.known_only.text(whole)[0]
+
+        return redacted
+
+
+@lru_cache(4096)
+def holds_headers(name: str) -> bool:
+    """Whether a name is that of a request's headers or cookies, or of the environment."""
+    return name == "META" or not _HEADER_WORDS.isdisjoint(words_of(name)[-1:])
+
+
+def plain_text(pieces: Pieces) -> str:
+    """Write pieces out with their secrets, to compare them in memory."""
+    return "".join(_quoted(piece, str) if isinstance(piece, Text) else piece for piece in pieces)
+
+
+def _quoted(text: Text, clean: Callable[[str], str]) -> str:
+    value = clean(text.value)
+    if value == REDACTED:
+        return REDACTED
+    if len(value) <= text.room and text.length == len(text.value):
+        return f"{text.prefix}{value!r}"
+    return f"{text.prefix}{value[: text.room]!r}… ({text.length} long)"

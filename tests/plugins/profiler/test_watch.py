@@ -1,0 +1,202 @@
+"""`--watch` shows values, runs none of the app's code, stores no secret, and ends with its command."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from urllib.request import urlopen
+
+import pytest
+
+from manydoor_profiler._watching.locating import Locator, Unreachable
+from tests.plugins.profiler.running import RUN, started, stored
+
+APP = Path(__file__).with_name("watched_app.py").read_text()
+VALUES = """
+import dataclasses, datetime, decimal, enum, django, pydantic, sqlalchemy as sa
+from django.conf import settings
+from django.utils.functional import SimpleLazyObject
+settings.configure(INSTALLED_APPS=["django.contrib.contenttypes", "django.contrib.auth"])
+django.setup()
+from django.contrib.auth.models import User
+
+class Touchy:
+    def __getattribute__(self, name): print("RAN")
+    def __repr__(self): print("RAN")
+class Rows(list):
+    def __iter__(self): print("RAN")
+class Account(pydantic.BaseModel):
+    id: int
+    api_key: str
+
+def show(value, password=None, headers=None):
+    pass
+def each(value):
+    pass
+
+book = sa.table("book", sa.column("year"), sa.column("token"))
+show("is " + "tulip" + "-river", "tulip" + "-river", {"X-Own": "maple" + "-stone"})
+each([Touchy(), Rows([1]), SimpleLazyObject(lambda: print("RAN"))])
+each(Account(id=1, api_key="cedar" + "-field"))
+each(User.objects.filter(is_staff=False).exclude(id__gt=3).order_by("-id")[:5])
+each(sa.select(book).where(book.c.year > 1990, book.c.token == "birch" + "-lake").limit(2))
+each([decimal.Decimal("1.50"), datetime.date(2020, 1, 2), enum.Enum("Size", "BIG").BIG, "x " * 10**6])
+"""
+SERVER = """
+import socket, sys, fastapi, uvicorn
+from manydoor_profiler import AsgiMiddleware
+app = fastapi.FastAPI()
+app.add_middleware(AsgiMiddleware)
+
+@app.get("/double")
+def double(number: int):
+    return number * 2
+
+@app.get("/watched")
+async def watched():
+    return bool(sys.gettrace() or hasattr(sys, "monitoring") and sys.monitoring.get_tool(4))
+
+listener = socket.create_server(("127.0.0.1", 0))
+print(listener.getsockname()[1], flush=True)
+uvicorn.Server(uvicorn.Config(app, log_level="error")).run([listener])
+"""
+FETCH = "import sys, urllib.request as u; [u.urlopen(url).read() for url in sys.argv[1:]]"
+
+
+@pytest.fixture(autouse=True)
+def without_coverage(monkeypatch):
+    """On Python 3.11, coverage would take the one trace function."""
+    if sys.version_info < (3, 12):
+        for name in [name for name in os.environ if name.startswith("COVERAGE_")]:
+            monkeypatch.delenv(name)
+
+
+def line(marker):
+    return f"app.py:{APP[: APP.index(f'# {marker}')].count(chr(10)) + 1}"
+
+
+def command(watches, *arguments):
+    return [*RUN, *(f"--watch={spec}" for spec in watches), "--", sys.executable, *arguments]
+
+
+def watch(project, watches, *arguments):
+    words = command(watches, *arguments)
+    return subprocess.run(words, cwd=project, capture_output=True, text=True, timeout=60)
+
+
+def test_each_shape_of_code_is_watched(project):
+    (project / "app.py").write_text(APP)
+    expected = {
+        line("awaits"): ["reached once", "number = 7"],
+        line("loops"): ["reached 3 times", "start = 0"],
+        line("element"): ["reached 3 times", "row = 1\n    RATE = 3", "row = 4"],
+        line("one-liner"): ["reached once"],
+        line("opens"): ["reached once", f"called from {line('calls')[:-1]}"],
+        line("continues"): ["reached once", ":\n    same = [1, 2, 4]"],
+        line("closes"): ["reached once", "total = max("],
+        line("enters"): ["reached once", "total = 3"],
+        line("many"): ["reached 500 times. 495 not shown", "discount = None\n    number = 317"],
+        line("unreached"): ["not reached"],
+        "app.Cart.total": ["returned 7"],
+        "app.Cart.decorated": ["self = Cart(prices=[2, 5])", "more = (8,)", "returned 18"],
+        "app.Cart.inherited": ["returned 2"],
+        "app.outer.inner": ["step = 4", "returned 7"],
+        "app.fetch": ["called once", "returned 70"],
+        "app.stream": ["yielded 'item'"],
+        "app.countdown": ["called once", "yielded 2, 1"],
+        "app.fails": ["key = 'missing'", "raised KeyError('missing')"],
+        "app.in_thread": ["returned 'SIDE'"],
+        "contextlib.nullcontext.__init__": ["enter_result = 3"],
+    }
+    done = watch(project, expected, "app.py")
+    sections = dict(section.split(": ", 1) for section in f"\n{done.stderr}".split("\nWatch ")[1:])
+    for spec, texts in expected.items():
+        assert [text for text in texts if text not in sections[spec]] == [], sections[spec]
+    assert not (project / ".manydoor/watches").exists()
+
+
+@pytest.mark.parametrize(
+    ("spec", "advice"),
+    [
+        (line("only a comment"), "is a comment. Try app.py:.*return total"),
+        ("app.py:2", "is blank"),
+        ("app.py:999", "has lines 1 to"),
+        ("ap.py:8", "no file ap.py. Try app.py:8"),
+        ("app.fetsh", "Try app.fetch"),
+        ("app.total", "Try app.Cart.total"),
+        ("nowhere.countdown", "Try app.countdown"),
+        ("1 + 1", "FILE:LINE or module.function"),
+    ],
+)
+def test_a_watch_that_cannot_hit_names_the_nearest(project, spec, advice):
+    (project / "app.py").write_bytes(APP.replace("\n", "\r\n").encode("utf-8-sig"))
+    with pytest.raises(Unreachable, match=advice):
+        Locator(project).locate(spec)
+
+
+def test_a_wrong_watch_keeps_the_command_from_running(project):
+    done = watch(project, ["gone.py:1"], "-c", "print('ran')")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "Cannot watch gone.py:1" in done.stderr
+
+
+def test_another_trace_function_is_kept_or_named(project):
+    (project / "app.py").write_text("import sys\nsys.settrace(lambda *_: None)\ndef f(): return 5\nf()")
+    report = watch(project, ["app.f"], "app.py").stderr
+    assert ("returned 5" if sys.version_info >= (3, 12) else "Coverage or a debugger") in report
+
+
+@pytest.mark.slow
+def test_values_run_no_code_and_keep_no_secret(project):
+    (project / "app.py").write_text(VALUES)
+    done = watch(project, ["app.show", "app.each"], "app.py")
+    assert (done.returncode, done.stdout) == (0, "")
+    for text in (
+        "[<Touchy>, Rows[1], <SimpleLazyObject, not evaluated>]",
+        "Account(id=1, api_key=[redacted]",
+        "not evaluated, where is_staff = False AND NOT (id > 3), order by '-id', slice [0:5]",
+        "WHERE book.year > 1990 AND book.token = [redacted]",
+        "Decimal('1.50'), date(2020-01-02), Size.BIG",
+        "(2000000 long)",
+    ):
+        assert text in done.stderr
+    on_disk = b"".join(file.read_bytes() for file in project.glob(".manydoor/**/*") if file.is_file())
+    for secret in ("tulip-river", "maple-stone", "cedar-field", "birch-lake"):
+        assert secret not in done.stderr
+        assert secret.encode() not in on_disk
+
+
+@pytest.mark.slow
+def test_a_running_server_is_watched_for_as_long_as_its_owners_run_lives(project):
+    (project / "server.py").write_text(SERVER)
+    with started(project, sys.executable, "server.py") as server:
+        url = f"http://127.0.0.1:{server.stdout.readline().strip()}"
+
+        def get(path):
+            with urlopen(url + path, timeout=30) as response:
+                return json.load(response)
+
+        assert get("/double?number=1") == 2
+        urls = [f"{url}/double?number=21", f"{url}/watched"]
+        report = watch(project, ["server.double", "server.watched"], "-S", "-c", FETCH, *urls).stderr
+        assert "number = 21\n    returned 42" in report
+        assert "returned True" in report
+        before, during, _ = (json.loads(row["body"]) for row in stored(project, "request"))
+        assert "watches" not in before
+        assert during["watches"]["hits"][0]["values"] == {"number": "21"}
+        assert get("/watched") is False
+
+        waiting = command(["server.double"], "-S", "-c", "print(flush=True); input()")
+        with started(project, *waiting, stdin=subprocess.PIPE) as run:
+            run.stdout.readline()
+            [announcement] = project.glob(".manydoor/watches/*.json")
+            announcement.chmod(0o666)
+            assert get("/watched") is False
+            announcement.chmod(0o600)
+            assert get("/watched") is True
+            run.send_signal(signal.SIGKILL)
+            run.wait()
+            assert get("/watched") is False
+        assert not announcement.parent.exists()
