@@ -71,6 +71,11 @@ class Submitted:
         # The redactor goes first, since a value may be the name that marks another secret.
         return re.sub("|".join(patterns), REDACTED, self._redactor.text(text)[0])
 
+    def secrets(self) -> list[str]:
+        """Return the values of the fields that are named like secrets, which even a watch does not show."""
+        fields = _fields(self._body)
+        return [value for names, value in fields if any(map(self._redactor.is_secret_key, names))]
+
     def _private_spellings(self) -> list[str]:
         """Return each private value as a message may spell it, longest first."""
         spellings = {

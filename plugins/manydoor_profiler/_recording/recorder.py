@@ -23,6 +23,7 @@ from manydoor_profiler._sampling.tally import Stack
 from manydoor_profiler._sampling.workers import Worker, has_green_threads
 from manydoor_profiler._settings import Settings
 from manydoor_profiler._store import Writer
+from manydoor_profiler._watching.arming import follow_watches
 
 HEADER = "X-Manydoor-Profile"
 #: Set in the WSGI environ or ASGI scope, so that a second middleware leaves the request to the first.
@@ -64,6 +65,7 @@ class Recorder:
             config = extensions.project_config(self._project)
             self._name = self._name or default_name or config.root.name
             self._redactor = Redactor.for_project(config)
+            self._root = str(config.root)
             self._sites = Sites(config.root)
             if self._application is not NO_APP:
                 extensions.run_startup_hooks(self._application, self._name, config, self._redactor)
@@ -96,6 +98,7 @@ class Recorder:
         return None
 
     def _new_recording(self, kind: Kind) -> Recording:
+        follow_watches(self._root)
         recording = Recording(kind, self._sites, self._redactor, self._urls or self._read_routes())
         sampler.watch(recording, self._save_running)
         if kind == "request" and (held_up := block_just_before(recording.began)):
@@ -138,6 +141,7 @@ class Recorder:
         """Write the profile of work that goes on. The sampler calls this, in its own thread."""
         from manydoor_profiler._sampling.liveness import signature
 
+        follow_watches(self._root)  # Work that never ends begins no new recording.
         # If the app is saving it, the sampler must not wait, and has nothing to add.
         if not recording.saving.acquire(blocking=False):
             return

@@ -3,13 +3,16 @@
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from manydoor import Config, Failure, Redactor
 from manydoor_profiler._folders import make_folder
 from manydoor_profiler._run import container
 from manydoor_profiler._run.lending import recording_environment
 from manydoor_profiler._run.log import LogFile, OutputLog
+
+if TYPE_CHECKING:
+    from manydoor_profiler._watching.announcing import Watches
 
 NOT_FOUND, CANNOT_EXECUTE = 127, 126
 
@@ -25,6 +28,7 @@ class RecordedRun:
         self._config = config
         self._command = command
         self._watches = watches
+        self._watching: Watches | None = None
         self._stack = ExitStack()
         self._redactor = Redactor.for_project(config)
         self.log = OutputLog(LogFile(config.root, command), self._redactor)
@@ -37,6 +41,11 @@ class RecordedRun:
             make_folder(root, "bytecode")
             if container.is_container_command(self._command) or container.has_copy(root):
                 container.copy_recorder(root)
+        if self._watches:
+            from manydoor_profiler._watching.announcing import Watches
+
+            watches = Watches(self._config, self._command, self._watches)
+            self._watching = self._stack.enter_context(watches)
         self._since = time.time()
         return self
 
@@ -67,6 +76,8 @@ class RecordedRun:
             sections = [report(root, self._since), *notes]
         except Failure as failure:
             sections = [failure.message]
+        if self._watching:
+            sections.insert(0, self._watching.report())
         if self.log.error:
             sections.append(f"The output was not all kept as a log: {self.log.error}.")
         return self._safe("\n".join(section.rstrip("\n") for section in sections if section))

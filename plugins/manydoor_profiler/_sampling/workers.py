@@ -6,6 +6,7 @@ import time
 from typing import Any
 
 from manydoor_profiler._sampling.frames import Task, running_greenlet, running_loop, running_task
+from manydoor_profiler._watching import state as watching
 
 #: A generator of the sampler's own, so that an app that seeds `random` gets the numbers that it expects.
 chance = random.Random()
@@ -41,6 +42,8 @@ class Worker:
         self._clock = time.pthread_getcpuclockid(self.thread) if has_clocks else None
         self._read_at = time.perf_counter()
         self._cpu = time.thread_time()
+        if watching.trace_this_thread:
+            watching.trace_this_thread()
         #: For how many calls of `cpu_share` in a row the thread has not run at all.
         self.idle_rounds = 0
 

@@ -69,9 +69,11 @@ def _attach(launch: dict[str, Any]) -> str | None:
     missing = {name: folder for name, folder in launch["packages"].items() if not find_spec(name)}
     if missing:
         sys.meta_path.insert(0, _Lender(missing, os.path.join(launch["project"], ".manydoor", "bytecode")))
+    from manydoor_profiler._watching.arming import follow_from_start
     from manydoor_profiler._work.automatic import attach
 
     attach()
+    follow_from_start(launch["project"])
     return None
 
 
