@@ -10,11 +10,15 @@ from typing import Any
 
 from manydoor import Config, Redactor, load_config
 from manydoor.toolkit import entry_point_targets
+from manydoor_profiler import _watch_state
 from manydoor_profiler._launch import COLLECTORS, LAUNCH_VARIABLE, STARTUP_HOOKS
 from manydoor_profiler._recording.gaps import note_gap
 from manydoor_profiler._recording.guard import guard
 from manydoor_profiler._recording.imports import when_imported
 from manydoor_profiler._recording.recording import Collector
+
+# It stands on the recorder as a collector does, and is loaded only once there is a watch.
+_WATCHER = "manydoor_profiler._watching.watcher:watcher"
 
 # Replaced and never changed, so that readers need no lock.
 _installed: tuple[Collector, ...] = ()
@@ -65,6 +69,13 @@ def run_startup_hooks(application: object, name: str, config: Config, redactor: 
     for target in _entry_points(STARTUP_HOOKS):
         with guard(f"run the start-up hook {target}"):
             _load(target)(application, name=name, config=config, redactor=redactor)
+
+
+def follow_watches(root: str) -> None:
+    """Start and stop watching as a project's runs ask. With no watch, this costs one `access`."""
+    if _watch_state.is_armed or os.access(f"{root}{os.sep}{_watch_state.FOLDER}", os.F_OK):
+        with guard("follow the watches"):
+            _load(_WATCHER).refresh(root)
 
 
 def _load(target: str) -> Any:

@@ -23,7 +23,6 @@ from manydoor_profiler._sampling.tally import Stack
 from manydoor_profiler._sampling.workers import Worker, has_green_threads
 from manydoor_profiler._settings import Settings
 from manydoor_profiler._store import Writer
-from manydoor_profiler._watching.arming import follow_watches
 
 HEADER = "X-Manydoor-Profile"
 #: Set in the WSGI environ or ASGI scope, so that a second middleware leaves the request to the first.
@@ -98,7 +97,7 @@ class Recorder:
         return None
 
     def _new_recording(self, kind: Kind) -> Recording:
-        follow_watches(self._root)
+        extensions.follow_watches(self._root)
         recording = Recording(kind, self._sites, self._redactor, self._urls or self._read_routes())
         sampler.watch(recording, self._save_running)
         if kind == "request" and (held_up := block_just_before(recording.began)):
@@ -141,7 +140,7 @@ class Recorder:
         """Write the profile of work that goes on. The sampler calls this, in its own thread."""
         from manydoor_profiler._sampling.liveness import signature
 
-        follow_watches(self._root)  # Work that never ends begins no new recording.
+        extensions.follow_watches(self._root)  # Work that never ends begins no new recording.
         # If the app is saving it, the sampler must not wait, and has nothing to add.
         if not recording.saving.acquire(blocking=False):
             return

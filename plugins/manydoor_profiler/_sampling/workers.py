@@ -5,8 +5,8 @@ import threading
 import time
 from typing import Any
 
+from manydoor_profiler import _watch_state as watching
 from manydoor_profiler._sampling.frames import Task, running_greenlet, running_loop, running_task
-from manydoor_profiler._watching import state as watching
 
 #: A generator of the sampler's own, so that an app that seeds `random` gets the numbers that it expects.
 chance = random.Random()

@@ -16,9 +16,9 @@ from manydoor.toolkit import project_python
 from manydoor_profiler._folders import give_to_owner, make_folder
 from manydoor_profiler._launch import LAUNCH_VARIABLE
 from manydoor_profiler._sampling.liveness import signature
+from manydoor_profiler._watch_state import FOLDER
 from manydoor_profiler._watching import board
 from manydoor_profiler._watching.report import report
-from manydoor_profiler._watching.state import FOLDER
 from manydoor_profiler._watching.target import Target
 
 _LOCATE_SECONDS = 60

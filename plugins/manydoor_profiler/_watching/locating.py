@@ -29,7 +29,11 @@ class Locator:
         self._sources: dict[Path, Source] = {}
 
     def locate(self, watch: str) -> Target:
-        """Return what a watch stands for. Raises `Unreachable`."""
+        """Return what a watch stands for.
+
+        Raises:
+            Unreachable: It can never be hit.
+        """
         file, colon, within = watch.strip().rpartition(":")
         if colon and within.isdecimal():
             return self._line(watch, self._read(self._file(file, within)), int(within))

@@ -10,9 +10,10 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
+from manydoor_profiler import _watch_state as state
 from manydoor_profiler._recording.recording import Recording, current
 from manydoor_profiler._recording.sites import Sites
-from manydoor_profiler._watching import board, state
+from manydoor_profiler._watching import board
 from manydoor_profiler._watching.hiding import Pieces, Secrets, plain_text
 from manydoor_profiler._watching.inspecting import is_code
 from manydoor_profiler._watching.novelty import Novelty

@@ -7,8 +7,8 @@ from opcode import opmap
 from types import FrameType
 from typing import Any
 
+from manydoor_profiler import _watch_state as state
 from manydoor_profiler._recording.guard import guard
-from manydoor_profiler._watching import state
 from manydoor_profiler._watching.matching import Plan, Plans
 from manydoor_profiler._watching.probe import Probe
 

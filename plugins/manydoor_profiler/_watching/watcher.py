@@ -8,8 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from manydoor import Redactor
+from manydoor_profiler import _watch_state as state
 from manydoor_profiler._recording import extensions
-from manydoor_profiler._watching import board, state
+from manydoor_profiler._watching import board
 from manydoor_profiler._watching.hiding import Secrets
 from manydoor_profiler._watching.probe import Probe, Run
 from manydoor_profiler._watching.target import Target

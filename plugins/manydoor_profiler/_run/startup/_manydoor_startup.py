@@ -69,11 +69,15 @@ def _attach(launch: dict[str, Any]) -> str | None:
     missing = {name: folder for name, folder in launch["packages"].items() if not find_spec(name)}
     if missing:
         sys.meta_path.insert(0, _Lender(missing, os.path.join(launch["project"], ".manydoor", "bytecode")))
-    from manydoor_profiler._watching.arming import follow_from_start
+    from manydoor_profiler import _watch_state
+    from manydoor_profiler._recording.extensions import follow_watches
     from manydoor_profiler._work.automatic import attach
 
     attach()
-    follow_from_start(launch["project"])
+    # A watched line may be reached before the first profile begins.
+    follow_watches(launch["project"])
+    if _watch_state.trace_this_thread:
+        _watch_state.trace_this_thread()
     return None
 
 
