@@ -60,6 +60,10 @@ class Submitted:
             self._spellings = None
         return chunk
 
+    def values(self) -> list[str]:
+        """Return every value of the body, private or not."""
+        return [value for _, value in _fields(self._body)]
+
     def remove_from(self, text: str) -> str:
         """Return a text with `[redacted]` for each private value. A malformed body is no error."""
         spellings = self._spellings

@@ -11,9 +11,13 @@ from types import TracebackType
 from typing import Any, Literal, cast
 
 from manydoor import Redactor
+from manydoor_profiler._places.handled import note_handled
+from manydoor_profiler._places.handlers import note_handler
+from manydoor_profiler._places.lazy_loads import explain
 from manydoor_profiler._privacy.sanitiser import MAX_ITEMS, Sanitiser
 from manydoor_profiler._privacy.submitted import Submitted
 from manydoor_profiler._privacy.urls import UrlSecrets
+from manydoor_profiler._recording.guard import guard
 from manydoor_profiler._recording.redacting import profile_redactor
 from manydoor_profiler._recording.sites import Sites, awaited_from
 from manydoor_profiler._sampling.tally import Sample, Stack, Tally
@@ -158,6 +162,7 @@ class Recording:
         now = time.perf_counter()
         began = since[0] if since else now
         ms = (now - began) * 1000
+        is_on_stack = site is None
         if site is None:
             site = self.sites.here(sys._getframe(1))
         if self.answered_ms is not None and (at_ms is None or at_ms > self.answered_ms):
@@ -189,7 +194,12 @@ class Recording:
             if since:
                 entry.update(ms=ms, max_ms=ms)
             part["entries"][key] = entry
-            return cast("dict[str, Any]", entry)
+        if since and is_on_stack:
+            with guard("explain an event"):
+                facts = explain(self, collector, site)
+                with self._lock:
+                    entry.update(facts)
+        return cast("dict[str, Any]", entry)
 
     def prolong(
         self,
@@ -256,8 +266,10 @@ class Recording:
 
     def suspect(self, exception: BaseException | None) -> None:
         """Note an exception that the app handled or logged. The last is blamed if the status is 5xx."""
-        if exception is not None:
+        if exception is not None and not (self.handled and self.handled[0] is exception):
             self.handled = exception, exception.__traceback__
+            with guard("note a handled exception"):
+                note_handled(self, exception)
 
     def route(self, pattern: str | None, handler: object, parameters: Mapping[str, object]) -> None:
         """Note which route matched. Path parameters that are named like secrets are hidden."""
@@ -265,8 +277,7 @@ class Recording:
         for name, value in parameters.items():
             if value is not None and self.urls.is_secret_parameter(name, str(value)):
                 self._sanitiser.hide_path_parameter(str(value))
-        if description := self._describe_handler(handler):
-            self.parts["request"]["handler"] = description
+        note_handler(self, handler)
 
     def hide(self, secret: str) -> None:
         """Remove a value wherever it turns up in this profile, unless it is as short as a plain word."""
@@ -278,6 +289,10 @@ class Recording:
         A collector calls this before it rewrites a text, after which a secret may not be recognised.
         """
         return self._sanitiser.without_secrets(text)
+
+    def clean_message(self, text: str) -> str:
+        """Return a text that the app wrote as it would be stored, for a collector that must rewrite it."""
+        return self.redactor.text(self._sanitiser.clean(text, is_message=True))[0]
 
     def database_error(self, error: BaseException, parameters: object = None) -> str:
         """Describe a driver's error without its values, which are also hidden where the app repeats it.
@@ -309,15 +324,3 @@ class Recording:
         # Samples hold nothing but the names of files and functions.
         redacted["python"] = {**redacted.get("python", {}), **sampled}
         return redacted
-
-    def _describe_handler(self, handler: Any) -> str | None:
-        import inspect
-
-        target = inspect.unwrap(getattr(handler, "view_class", handler))
-        if code := getattr(target, "__code__", None):
-            file = self.sites.app_file(code.co_filename)
-            where = f"{file}:{code.co_firstlineno}" if file else target.__module__
-            return f"{target.__qualname__} ({where})"
-        if isinstance(target, type):
-            return f"{target.__qualname__} ({target.__module__})"
-        return None

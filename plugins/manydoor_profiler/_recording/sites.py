@@ -2,18 +2,22 @@
 
 import os
 import sysconfig
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 from pathlib import Path
-from types import FrameType
+from types import CodeType, FrameType
+from typing import NamedTuple
 
+from manydoor_profiler._places.interfaces import Part
+from manydoor_profiler._places.parts import Reader, readers_of
 from manydoor_profiler._sampling.frames import callers
 
 #: The app lines that await this thread, which its own stack does not show.
 awaited_from: ContextVar[tuple[str, ...]] = ContextVar("awaited_from", default=())
 
 _MAX_PLACES = 2
-_DJANGO_TEMPLATE_FUNCTION = "render_annotated"
+_MAX_PLACES_TO_A_PART = 6
+_TAKES_ANY_ARGUMENTS = 0x04 | 0x08  # CO_VARARGS and CO_VARKEYWORDS
 # These may lie inside the project's folder, and are not its code.
 _NOT_APP = [
     Path(__file__).resolve().parent.parent,
@@ -36,33 +40,50 @@ _DISPATCHERS = tuple(
 )
 
 
+class _File(NamedTuple):
+    """What a source file means to a walk up the stack."""
+
+    app_file: str
+    readers: dict[str, Reader]
+    is_dispatcher: bool
+
+
 class Sites:
     """Tells a project's code from its libraries."""
 
     def __init__(self, root: Path) -> None:
-        self._root = root.resolve()
+        self.root = root.resolve()
         self._known: dict[str, str] = {}
+        # None for the many files that mean nothing.
+        self._files: dict[str, _File | None] = {}
 
     def app_file(self, filename: str) -> str:
         """Return the path from the project root, or "" for a file that is not the app's."""
         if (known := self._known.get(filename)) is None:
             path = Path(os.path.realpath(filename))
             is_app = (
-                path.is_relative_to(self._root)
+                path.is_relative_to(self.root)
                 and not {"site-packages", "dist-packages"}.intersection(path.parts)
                 and not any(map(path.is_relative_to, _NOT_APP))
                 and os.path.isfile(path)
             )
-            known = self._known[filename] = path.relative_to(self._root).as_posix() if is_app else ""
+            known = self._known[filename] = path.relative_to(self.root).as_posix() if is_app else ""
         return known
 
-    def template_line(self, frame: FrameType) -> tuple[str, int] | None:
-        """Return the file and line of the Django template node that a frame renders, or else None."""
-        if frame.f_code.co_name != _DJANGO_TEMPLATE_FUNCTION:
+    def part(self, frame: FrameType, called: FrameType | None) -> Part | None:
+        """Return the project's field, template line or view that a library's frame works for, if any."""
+        file = self._file(frame.f_code.co_filename)
+        if file is None or (read := file.readers.get(frame.f_code.co_name)) is None:
             return None
-        node = frame.f_locals.get("self")
-        origin, token = getattr(node, "origin", None), getattr(node, "token", None)
-        return (origin.name, token.lineno) if origin and token else None
+        try:
+            part = read(self, frame, called)
+        except Exception:  # The frame has not got that far, or belongs to a release that differs.
+            return None
+        return part if part and part.place else None
+
+    def nearest(self, innermost: FrameType | None) -> str | None:
+        """Return the nearest place of app code from a frame outward, if there is one."""
+        return next((place for place, _ in self._walk(callers(innermost))), None)
 
     def here(self, innermost: FrameType | None) -> tuple[str, ...]:
         """Return the nearest two `file:line` of app code from a frame outward; fewer if there are none."""
@@ -72,22 +93,60 @@ class Sites:
     def among(self, frames: Iterable[FrameType], limit: int) -> tuple[str, ...]:
         """Return the first `limit` places of app code in a stack, which may be another thread's."""
         found: list[str] = []
-        has_template_line = False
-        for frame in frames:
-            code = frame.f_code
-            if file := self.app_file(code.co_filename):
-                line = frame.f_lineno
-                if jinja_template := frame.f_globals.get("__jinja_template__"):
-                    line = jinja_template.get_corresponding_lineno(line)
-            elif code.co_name == _DJANGO_TEMPLATE_FUNCTION and not has_template_line:
-                template, line = self.template_line(frame) or ("", 0)
-                file = self.app_file(template)
-                # One line of a template is enough; the next place of interest is the view.
-                has_template_line = bool(file)
-            elif code.co_filename.endswith(_DISPATCHERS):
-                break
-            if file and (place := f"{file}:{line}") not in found:
+        for place, _ in self._walk(frames):
+            if place not in found:
                 found.append(place)
                 if len(found) == limit:
                     break
         return tuple(found)
+
+    def through(self, frames: Iterable[FrameType]) -> str | None:
+        """Return the name of the nearest part that a library works for, such as "BookSerializer.author"."""
+        for _, (_, name) in zip(range(_MAX_PLACES_TO_A_PART), self._walk(frames), strict=False):
+            if name:
+                return name
+        return None
+
+    def _walk(self, frames: Iterable[FrameType]) -> Iterator[tuple[str, str | None]]:
+        """Yield each place of a stack, with the name of its part if it is not a line that is running."""
+        files = self._files
+        has_place = has_template_line = False
+        called = None
+        for frame in frames:
+            code = frame.f_code
+            file = files[code.co_filename] if code.co_filename in files else self._file(code.co_filename)
+            if file is None:
+                pass
+            elif file.is_dispatcher:
+                return
+            elif file.app_file:
+                if template := frame.f_globals.get("__jinja_template__"):
+                    yield (
+                        f"{file.app_file}:{template.get_corresponding_lineno(frame.f_lineno)}",
+                        template.name,
+                    )
+                elif not (has_place and _is_decorator(code)):
+                    yield f"{file.app_file}:{frame.f_lineno}", None
+                has_place = True
+            elif code.co_name in file.readers:
+                # One line of a template is enough; the next place of interest is the view.
+                is_outer_node = has_template_line and code.co_name == "render_annotated"
+                part = None if is_outer_node else self.part(frame, called)
+                if part and not (has_place and part.is_last_resort):
+                    yield part.place, part.name
+                    has_place = True
+                    has_template_line = has_template_line or part.is_template
+            called = frame
+
+    def _file(self, filename: str) -> _File | None:
+        if filename not in self._files:
+            app_file = self.app_file(filename)
+            file = _File(app_file, readers_of(filename), not app_file and filename.endswith(_DISPATCHERS))
+            self._files[filename] = file if any(file) else None
+        return self._files[filename]
+
+
+def _is_decorator(code: CodeType) -> bool:
+    """Whether code is a closure that takes any arguments, as the wrapper inside a decorator is."""
+    takes_anything = code.co_flags & _TAKES_ANY_ARGUMENTS == _TAKES_ANY_ARGUMENTS
+    return takes_anything and any(name != "__class__" for name in code.co_freevars)

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Awaitable, Callable, Iterable, Iterator, MutableMapping
 from typing import Any
 
+from manydoor_profiler._places.handlers import starlette_route
 from manydoor_profiler._recording.guard import guard
 from manydoor_profiler._recording.recorder import CLAIM, HEADER, Project, Recorder, respond
 
@@ -85,8 +86,7 @@ class AsgiMiddleware:
         def note_route() -> None:
             if endpoint := scope.get("endpoint"):
                 with guard("note the route"):
-                    path = getattr(scope.get("route"), "path", None)
-                    recording.route(path, endpoint, scope.get("path_params", {}))
+                    recording.route(starlette_route(scope), endpoint, scope.get("path_params", {}))
 
         async def receive_recorded() -> Message:
             message = await receive()

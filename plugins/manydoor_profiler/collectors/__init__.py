@@ -11,6 +11,7 @@ LIBRARY_OF = {
     # Every program
     "request:Request": "sys",
     "exception:Exceptions": "sys",
+    "swallowed:Swallowed": "sys",
     "memory:Memory": "sys",
     "project:CodeElsewhere": "sys",
     "unrecorded:Unrecorded": "sys",
@@ -52,8 +53,20 @@ LIBRARY_OF = {
     # Web frameworks
     "django:Templates": "django.template.base",
     "exception:DjangoErrors": "django.core.handlers.base",
-    "exception:FlaskErrors": "flask",
-    "exception:StarletteErrors": "starlette.applications",
+    "django_refusals:DjangoRefusals": "django.core.handlers.base",
+    "django_refusals:DjangoCsrf": "django.middleware.csrf",
+    "django_refusals:DjangoForms": "django.forms.forms",
+    "django_refusals:WagtailPages": "wagtail.models",
+    "django_relations:DjangoRelations": "django.db.models.query",
+    "sqlalchemy_relations:SqlAlchemyRelations": "sqlalchemy.orm",
+    "rest_framework:RestViews": "rest_framework.views",
+    "rest_framework:RestThrottles": "rest_framework.throttling",
+    "rest_framework:RestSerializers": "rest_framework.serializers",
+    "ninja:Ninja": "ninja.main",
+    "flask:Flask": "flask.app",
+    "flask:FlaskLogin": "flask_login.login_manager",
+    "flask:WtForms": "wtforms",
+    "starlette:Starlette": "starlette.applications",
 }
 
 

@@ -5,9 +5,9 @@ import sys
 from typing import Any
 
 from manydoor_profiler import Collector, Recording, current
+from manydoor_profiler._places.handled import message_of
 from manydoor_profiler._privacy.masking import database_message
 from manydoor_profiler._recording.guard import LOGGER_NAME, guard
-from manydoor_profiler.collectors.exception import message_of
 
 # These loggers repeat SQL parameters, raw URLs, headers or bodies. Their warnings are kept, without values.
 _DATABASE_DRIVERS = ("aiomysql", "aiosqlite", "asyncpg", "psycopg", "pymongo")

@@ -1,0 +1,116 @@
+"""The exceptions that did not fail the work: logged, swallowed, or turned into a response."""
+
+from collections.abc import Iterator
+from types import FrameType, TracebackType
+from typing import NamedTuple
+
+from manydoor_profiler._places.interfaces import Part, Recording, Sites
+from manydoor_profiler._places.parts import member, pydantic_roots
+from manydoor_profiler._places.schemas import follow, models_in
+
+#: The key in `Recording.state` of a list of `Handled`, oldest first.
+HANDLED = "handled exceptions"
+
+_MAX_KEPT = 5
+_DRIVER_ERRORS = {"DatabaseError", "InterfaceError", "PostgresError"}
+
+
+class Handled(NamedTuple):
+    """What is kept of an exception. The exception itself would keep its frames' variables alive."""
+
+    identity: int
+    type: str
+    message: str
+    at: str | None
+    #: The project line that caught it, if nothing was logged and no response was made of it.
+    swallowed_at: str | None = None
+
+
+def note_handled(recording: Recording, error: BaseException, message: str | None = None) -> Handled:
+    """Keep an exception among the last few, in place of an earlier note of it."""
+    message = message or safe_message(recording, error)
+    noted = Handled(id(error), type(error).__qualname__, message, raised_at(recording.sites, error))
+    keep(recording, noted)
+    return noted
+
+
+def keep(recording: Recording, noted: Handled) -> None:
+    """Put a note last, in place of those of the same exception, or of its like from the same line."""
+
+    def is_same(other: Handled) -> bool:
+        return other.type == noted.type and other.at == noted.at
+
+    others = [other for other in recording.state.get(HANDLED, ()) if not is_same(other)]
+    # An exception that the app reported outranks one that it kept silent about.
+    while len(others) >= _MAX_KEPT:
+        others.remove(next((other for other in others if other.swallowed_at), others[0]))
+    recording.state[HANDLED] = [*others, noted]
+    recording.changed = True
+
+
+def message_of(recording: Recording, error: BaseException) -> str:
+    """Return an exception's text, having told the recording of any database values in it."""
+    driver_error = getattr(error, "orig", error)  # SQLAlchemy wraps the driver's error.
+    is_driver_error = any(cls.__name__ in _DRIVER_ERRORS for cls in type(driver_error).__mro__)
+    if is_driver_error and isinstance(driver_error, BaseException):
+        recording.database_error(driver_error)
+    try:
+        # FastAPI's validation errors list the bodies that they refused.
+        if type(error).__module__ == "fastapi.exceptions" and hasattr(error, "errors"):
+            return "; ".join(f"{problem['loc']}: {problem['msg']}" for problem in error.errors())
+        return str(error)
+    except Exception:
+        return "<its str() failed>"
+
+
+def safe_message(recording: Recording, error: BaseException) -> str:
+    """Return an exception's text, but only a count for one that lists the input that it refused."""
+    if problems := validation_problems(error):
+        return f"{len(problems)} of the values failed validation"
+    return message_of(recording, error)
+
+
+def validation_problems(error: BaseException) -> list[dict[str, object]]:
+    """Return the entries of a validation error of pydantic, FastAPI or Ninja. Other exceptions have none."""
+    package = type(error).__module__.partition(".")[0]
+    problems = getattr(error, "errors", None) if package in ("fastapi", "ninja", "pydantic_core") else None
+    return list(problems() if callable(problems) else problems or ())
+
+
+def frames_of(stack: TracebackType | None) -> Iterator[tuple[FrameType, int]]:
+    """Yield a traceback's frames with their lines, outermost first."""
+    while stack:
+        yield stack.tb_frame, stack.tb_lineno
+        stack = stack.tb_next
+
+
+def raised_at(sites: Sites, error: BaseException) -> str | None:
+    """Return the innermost place of the project that an exception passed through."""
+    if field := invalid_output(sites, error):
+        return field.place
+    called = None
+    for frame, line in reversed(list(frames_of(error.__traceback__))):
+        if file := sites.app_file(frame.f_code.co_filename):
+            return f"{file}:{line}"
+        if part := sites.part(frame, called):
+            return part.place
+        called = frame
+    return None
+
+
+def invalid_output(sites: Sites, error: BaseException) -> Part | None:
+    """Return the field for which a response model failed. pydantic catches what reading it raised."""
+    frames = [frame for frame, _ in frames_of(error.__traceback__)]
+    problems = validation_problems(error)
+    if not frames or not problems:
+        return None
+    location = list(problems[0]["loc"])  # type: ignore[call-overload]
+    if frames[-1].f_code.co_name == "serialize_response":
+        roots = tuple(models_in(frames[-1].f_locals["field"].field_info.annotation))
+        location = location[1:]
+    elif problems[0]["type"] == "get_attribute_error" or location[:1] == ["response"]:
+        roots = pydantic_roots(frames[-1])
+    else:
+        return None
+    parts = [member(sites, *field) for root in roots if (field := follow(root, location)[1])]
+    return next((part for part in parts if part.place), None)

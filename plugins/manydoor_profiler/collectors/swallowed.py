@@ -1,0 +1,88 @@
+"""Exceptions that the project's code catches and keeps silent about. Python 3.12 and later tell of them."""
+
+from types import CodeType
+from typing import Any
+
+from manydoor_profiler import Collector, Recording
+from manydoor_profiler._frameworks.hooks import monitor
+from manydoor_profiler._places.handled import HANDLED, Handled, keep, raised_at, safe_message
+from manydoor_profiler._recording.guard import guard
+from manydoor_profiler._recording.recording import active
+
+# Keys in `Recording.state`.
+_CAUGHT = "exceptions caught"
+_NOTES_LEFT = "swallowed exceptions left to note"
+
+_MAX_NOTES = 50
+_NEVER_OF_INTEREST = (StopIteration, StopAsyncIteration, ImportError)
+# Code that names one of these in its `except` expects it.
+_ROUTINE = {
+    *("LookupError", "AttributeError", "ValueError", "TypeError", "FileNotFoundError", "FileExistsError"),
+    *("ObjectDoesNotExist", "NoResultFound", "ValidationError", "InvalidPage", "Empty", "BlockingIOError"),
+}
+_CATCH_ALL = {"Exception", "BaseException"}
+
+
+class Swallowed(Collector):
+    """Adds to `handled` what the project's code catches, unless it is routine or raised again."""
+
+    def install(self) -> None:
+        """Ask Python to report each exception that reaches a handler."""
+        if monitored := monitor():
+            monitoring, tool = monitored
+            monitoring.register_callback(tool, monitoring.events.EXCEPTION_HANDLED, _on_handled)
+            monitoring.set_events(tool, monitoring.events.EXCEPTION_HANDLED)
+
+
+def _on_handled(code: CodeType, offset: int, error: BaseException) -> None:
+    # This runs for every exception of every library, so the common case does next to nothing.
+    recording = active.get()
+    if recording is None or recording.closed:
+        return
+    try:
+        if id(error) in recording.state.get(_CAUGHT, ()):
+            _withdraw(recording, error)
+        if recording.sites.app_file(code.co_filename) and _is_of_interest(code, offset, error):
+            with guard("note a swallowed exception"):
+                _note(recording, error)
+    except RecursionError:  # The app's own must reach its handler, and not one of ours.
+        return
+
+
+def _is_of_interest(code: CodeType, offset: int, error: BaseException) -> bool:
+    if not isinstance(error, Exception) or isinstance(error, _NEVER_OF_INTEREST):
+        return False
+    if _CATCH_ALL.intersection(code.co_names):
+        return True
+    from opcode import opmap
+
+    # A handler begins with PUSH_EXC_INFO. A bare `except` then drops the exception untested.
+    is_bare = code.co_code[offset + 2 : offset + 3] == bytes([opmap["POP_TOP"]])
+    return is_bare or not any(cls.__name__ in _ROUTINE for cls in type(error).__mro__)
+
+
+def _note(recording: Recording, error: BaseException) -> None:
+    stack: Any = error.__traceback__
+    notes_left = recording.state.get(_NOTES_LEFT, _MAX_NOTES)
+    is_reported = recording.handled is not None and recording.handled[0] is error
+    if stack is None or not notes_left or is_reported:
+        return
+    recording.state[_NOTES_LEFT] = notes_left - 1
+    sites, code = recording.sites, stack.tb_frame.f_code
+    caught_at = f"{sites.app_file(code.co_filename)}:{stack.tb_lineno}"
+    message = safe_message(recording, error)
+    noted = Handled(id(error), type(error).__qualname__, message, raised_at(sites, error), caught_at)
+    keep(recording, noted)
+    recording.state.setdefault(_CAUGHT, {})[id(error)] = noted, code, stack.tb_lasti
+
+
+def _withdraw(recording: Recording, error: BaseException) -> None:
+    """Drop the note of an exception that has left the function, as after `finally` or `raise`."""
+    noted, code, instruction = recording.state[_CAUGHT][id(error)]
+    # Ids are used again, so only the traceback shows that this is the same exception.
+    inner = error.__traceback__.tb_next if error.__traceback__ else None
+    while inner and not (inner.tb_frame.f_code is code and inner.tb_lasti == instruction):
+        inner = inner.tb_next
+    if inner:
+        recording.state[_CAUGHT].pop(id(error), None)
+        recording.state[HANDLED] = [other for other in recording.state.get(HANDLED, ()) if other is not noted]
