@@ -8,15 +8,17 @@ import random
 import sys
 import threading
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import Annotated, Any
 
 import pytest
 from pydantic import AfterValidator, BaseModel, Field
 from pydantic_core import from_json
 
-from manydoor import App, Failure, Plugin, Spec, parse_json
+from manydoor import App, Config, Failure, Plugin, Spec, parse_json
 from manydoor._model import pauses
-from manydoor._model.json_pieces import parse_in_pieces
+from manydoor._model.json_pieces import count_containers, parse_in_pieces
+from manydoor._model.weight import levels
 from manydoor._schema import parameters
 from manydoor._schema.result_types import result_type
 from manydoor.doors import Limits, Workload
@@ -107,6 +109,49 @@ def test_parsing_in_pieces_agrees_with_parsing_whole():
         ), raw
         refused += expected == "refused"
     assert 200 < refused < 700
+
+
+def test_containers_are_counted_outside_strings():
+    chance = random.Random(2)
+    for _ in range(300):
+        value = random_json(chance)
+        expected = sum(isinstance(item, (list, dict)) for piece, _ in levels(value) for item in piece)
+        assert count_containers(json.dumps(value).encode(), chance.randrange(1, 20)) == expected
+
+
+def test_a_request_may_hold_just_so_many_containers():
+    limits = Limits(containers=4)
+    assert parse_json('[[], {"a": ["[[{{"]}]', limits) == [[], {"a": ["[[{{"]}]
+    with pytest.raises(Failure, match=r"over 4 lists.*limits\.containers") as raised:
+        parse_json("[[], {}, [[]]]", limits)
+    assert raised.value.code == "too_large"
+
+
+@pytest.mark.parametrize(
+    ("hint", "make", "most"),
+    [
+        (list[Tree], lambda count: [{"left": None, "right": None, "leaf": None}] * count, 5000),
+        (list[Tree], lambda count: [{}] * count, 3636),
+        (list[Decimal], lambda count: ["1"] * count, 19_996),
+        (dict[str, Decimal], lambda count: dict.fromkeys(map(str, range(count)), 1), 19_996),
+        (list[list[int]], lambda count: json.dumps([[]] * count), 9997),
+    ],
+)
+def test_what_validation_would_make_counts_as_containers(tmp_path, hint, make, most):
+    def size(value: hint) -> int:
+        return len(value)
+
+    plugin = Plugin("t")
+    plugin.tool(read_only=True)(size)
+
+    async def run():
+        async with App(Config(tmp_path, limits=Limits(containers=10_000)), plugins=[plugin]) as app:
+            gateway = app.gateway("test")
+            assert (await gateway.request("tool", "t_size", {"value": make(most - 1)})).value == most - 1
+            with pytest.raises(Failure, match=r"limits\.containers"):
+                await gateway.request("tool", "t_size", {"value": make(most + 1)})
+
+    asyncio.run(run())
 
 
 def test_a_long_request_is_refused_as_a_short_one_is():

@@ -45,6 +45,7 @@ class Capability:
 
     def __init__(self, plugin: Plugin, declaration: Declaration, limits: Limits, redactor: Redactor) -> None:
         self._redactor = redactor
+        self._limits = limits
         self.plugin = plugin
         self.declaration = declaration
         self.function = declaration.function
@@ -70,9 +71,10 @@ class Capability:
 
         Raises:
             Failure: With `invalid_argument`, saying what is wrong and showing the signature.
+                With `too_large`, if the values would pass `limits.containers`.
         """
         try:
-            values: dict[str, Any] = self._parameters.validate(arguments, ignore_unknown)
+            values: dict[str, Any] = self._parameters.validate(arguments, ignore_unknown, self._limits)
         except (Mismatch, ValidationError) as error:
             from manydoor._schema.spelling import signature
 

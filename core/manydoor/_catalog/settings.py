@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from manydoor._model.config import Config, Switches
+from manydoor._model.config import Config, Limits, Switches
 from manydoor._model.errors import Failure
 from manydoor._model.plugin import Plugin
 from manydoor._model.spec import Schema
@@ -70,7 +70,7 @@ def _validate(
     if table:
         parameters = Parameters(adapter, from_json=False, other_keys=other_keys)
         redactor.learn(secrets_by_schema(table, parameters.schema))  # A validator may quote what it refuses.
-        settings = parameters.validate(table, ignore_unknown=False)
+        settings = parameters.validate(table, ignore_unknown=False, limits=Limits())
     else:
         settings = adapter.validate_python({})  # A model that is left at its defaults needs no JSON Schema.
     redactor.learn(secrets_by_type(settings))

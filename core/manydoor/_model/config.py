@@ -58,6 +58,8 @@ class Limits(NamedTuple):
     """The size of all the large requests and replies that a process holds at once."""
     silence_seconds: float = 10
     """How long a client may stall while it sends a request or reads a reply."""
+    containers: int = 1_000_000
+    """The lists and objects in a request. An object that becomes a model counts as two or more."""
 
 
 class Token(NamedTuple):

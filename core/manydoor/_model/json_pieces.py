@@ -52,6 +52,16 @@ def parse_in_pieces(raw: bytes, parse: Callable[[bytes], Any], piece_bytes: int 
     return whole
 
 
+def count_containers(raw: bytes, piece_bytes: int = PIECE_BYTES) -> int:
+    """How many lists and objects JSON text holds. It is not parsed, so it need not be valid."""
+    count, position, in_string = 0, 0, False
+    while position < len(raw):
+        outline, in_string = _without_strings(raw[position : position + piece_bytes], in_string)
+        count += outline.count(b"[") + outline.count(b"{")
+        position += len(outline)
+    return count
+
+
 def _cuts(raw: bytes, piece_bytes: int) -> Iterator[tuple[int, bytes]]:
     """Yield where each piece ends, with the brackets that are open there."""
     position, in_string = 0, False

@@ -1,4 +1,4 @@
-"""The size and nesting limits, applied to requests and results alike."""
+"""The limits on the size of a request or a result, on its nesting, and on its number of containers."""
 
 from codecs import BOM_UTF8
 from contextlib import suppress
@@ -47,6 +47,30 @@ def check_depth(value: Any, what: str, limits: Limits, *, is_json: bool = False)
             raise too_deep(what, limits)
 
 
+class Tally:
+    """Counts the lists and objects of one request. Each takes up to 50 times the memory of its text."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._most = limits.containers
+        self._count = 0.0
+
+    def add(self, count: float) -> None:
+        """Count some more. Raises `Failure`, with `too_large`, past `limits.containers`."""
+        self._count += count
+        if self._count > self._most:
+            raise Failure(
+                f"The request holds over {self._most} lists and objects, where a model counts as two or "
+                "more. Work in smaller parts, or raise limits.containers.",
+                "too_large",
+            )
+
+    def add_json(self, text: str | bytes) -> None:
+        """Count those in JSON text, before it is parsed. Fails as `add` does."""
+        from manydoor._model.json_pieces import count_containers
+
+        self.add(count_containers(_as_bytes(text)))
+
+
 class Rounded(float):
     """A number that was written with more digits than a float keeps, so that an exact type can refuse it."""
 
@@ -73,10 +97,16 @@ def load_json(raw: bytes) -> Any:
     return _load_whole(raw)
 
 
-def _load_whole(raw: bytes) -> Any:
+def load_plain_json(raw: bytes) -> Any:
+    """Parse JSON in one call, with every fraction as a float. Raises `ValueError`."""
     from pydantic_core import from_json
 
-    value = from_json(raw, allow_inf_nan=False)
+    # A cached string outlives its message, and keeps the memory round it from going back to the system.
+    return from_json(raw, allow_inf_nan=False, cache_strings="keys")
+
+
+def _load_whole(raw: bytes) -> Any:
+    value = load_plain_json(raw)
     # Only the slower parser shows each number's text, so it runs only where one may be rounded.
     masked = raw.translate(_DIGITS_AS_ZERO)
     if _LONG_NUMBER in masked or _TINY_NUMBER in masked:
@@ -90,11 +120,13 @@ def parse_json(text: str | bytes, limits: Limits) -> Any:
     """Parse a request's JSON text, marking numbers that lose digits so that an exact type can refuse them.
 
     Raises:
-        Failure: With `invalid_argument` if it is malformed, and `too_large` if it is too long or deep.
+        Failure: With `invalid_argument` if it is malformed, and `too_large` if it is past a limit.
     """
-    raw = text if isinstance(text, bytes) else text.encode(errors="surrogatepass")
+    raw = _as_bytes(text)
     if len(raw) > limits.message_bytes:
         raise too_large("request", limits)
+    if len(raw) > limits.containers and _count_brackets(raw) > limits.containers:
+        Tally(limits).add_json(raw)  # The brackets may be inside strings.
     try:
         return load_json(raw.removeprefix(BOM_UTF8))
     except ValueError as error:
@@ -103,3 +135,11 @@ def parse_json(text: str | bytes, limits: Limits) -> Any:
         if "number out of range" in str(error):
             raise Failure(f"The request holds {LONG_INTEGER}. Send it as text.", "invalid_argument") from None
         raise Failure(f"The request is not valid JSON: {error}.", "invalid_argument") from None
+
+
+def _count_brackets(raw: bytes) -> int:
+    return sum(raw.count(bracket) for bracket in b"[{" if bracket in raw)  # `in` is much the faster.
+
+
+def _as_bytes(text: str | bytes) -> bytes:
+    return text if isinstance(text, bytes) else text.encode(errors="surrogatepass")

@@ -78,6 +78,9 @@ def weight_of(value: Any, most: int, scale: Scale = IN_MEMORY) -> int:
                     pending.append(item.values())
                     if is_thorough:
                         pending.append(item)
+                elif kind is list and len(item) <= _FEW_ITEMS:
+                    weight += per_container + per_member * len(item)
+                    pending.append(item)
                 elif kind is bytes or kind is bytearray:
                     weight += per_character * len(item)
                 else:

@@ -4,6 +4,7 @@ Text converts by the declared type and never by its look, unknown keys are refus
 value of the wrong JSON type is refused rather than coerced.
 """
 
+import copy
 import json
 import math
 import re
@@ -12,7 +13,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from manydoor._model.errors import dotted, suggest
-from manydoor._model.limits import Rounded, load_json
+from manydoor._model.limits import Rounded, Tally, load_json
 from manydoor._model.spec import Schema
 from manydoor._model.weight import levels
 from manydoor._schema.base64_text import decode_base64
@@ -51,6 +52,10 @@ _ANYTHING: Schema = {}
 _EXACT_WHOLES = 2**53
 _EXACT_DIGITS = 15
 _FEW_ITEMS = 20
+# What a value counts for against `limits.containers`, by the memory that it takes once it is validated.
+_MODEL_COUNT = 2
+_DEFAULT_COUNT = 0.25
+_INSTANCE_COUNT = 0.5
 # Of the values that no schema describes, only these can be or hold a number that is not finite.
 _MAY_HOLD_FLOATS = frozenset({float, Rounded, list, dict})
 
@@ -70,6 +75,8 @@ class _Branches(NamedTuple):
     """The types of which every value fits as it is. Most arguments need no more than this look-up."""
     shared_if_empty: frozenset[type]
     """The containers that pass as they are if they are empty. A request can hold millions of those."""
+    makes_instances: bool
+    """Whether a text or a number may become an instance of a class, such as a `Decimal` or a `Path`."""
     fields: dict[str, "_Branches"]
     """The branches of each declared field that has been met, where there is only one shape of object."""
 
@@ -85,6 +92,8 @@ class Conformer:
         other_keys: Further top-level names to suggest for a misspelt key.
         shares: Whether a list or dict that needs no change is passed on without a copy.
     """
+
+    _tally: Tally | None = None
 
     def __init__(
         self,
@@ -108,6 +117,12 @@ class Conformer:
         """Return `value` converted. Raises `Mismatch` if it does not fit."""
         return self._fit(value, self._top, (), reshaped=False)
 
+    def counting(self, tally: Tally) -> "Conformer":
+        """A conformer for one large request, which raises `Failure` if that would take too much memory."""
+        conformer = copy.copy(self)
+        conformer._tally = tally
+        return conformer
+
     def _fit(self, value: Any, branches: _Branches, path: Path, reshaped: bool) -> Any:
         """Fit one value. Where a validator may have `reshaped` it, what does not fit is left for that.
 
@@ -127,6 +142,8 @@ class Conformer:
             if text_shapes:
                 is_base64 = self._decode and all(map(_is_bytes, text_shapes))
                 return _bytes(value, path) if is_base64 else value
+            if self._tally and ("array" in by_kind or "object" in by_kind):
+                self._tally.add_json(value)
             value = _from_text(value, by_kind)
             if value is None:
                 return value
@@ -156,6 +173,8 @@ class Conformer:
             return fitted
         leading, rest = self._items(shapes)
         fixed = len(leading)
+        if self._tally and rest.makes_instances:
+            self._tally.add(_INSTANCE_COUNT * len(value))
         for index, item in enumerate(value):
             branches = leading[index] if index < fixed else rest
             if type(item) in branches.unchecked:
@@ -189,6 +208,11 @@ class Conformer:
         has_changed = reshaped or not self._shares
         is_map = len(shapes) == 1 and "properties" not in shapes[0]
         any_key = self._field(branches, shapes, "") if is_map and value else None
+        if self._tally and any_key and any_key.makes_instances:
+            self._tally.add(_INSTANCE_COUNT * len(value))
+        elif self._tally and self._decode and not is_map:
+            defaults = max(len(shape.get("properties", ())) for shape in shapes) - len(value)
+            self._tally.add(_MODEL_COUNT + _DEFAULT_COUNT * max(defaults, 0))
         for key, item in value.items():
             field = any_key or branches.fields.get(key) or self._field(branches, shapes, key)
             if field and type(item) in field.unchecked:
@@ -230,9 +254,13 @@ class Conformer:
             for kind in json_types(shape):
                 by_kind.setdefault(kind, []).append(shape)
         is_reshaped = any(RESHAPED in shape for shape in shapes)
-        containers = (list, dict) if self._shares and not is_reshaped else ()
+        has_fields = any("properties" in shape for shape in shapes)
+        containers = (list, dict) if self._shares and not (is_reshaped or has_fields) else ()
         if_empty = frozenset(kind for kind in containers if _KINDS[kind] in by_kind or "any" in by_kind)
-        self._known[key] = _Branches(schemas, by_kind, is_reshaped, _unchecked_types(by_kind), if_empty, {})
+        makes_instances = self._decode and any("format" in shape or DECIMAL in shape for shape in shapes)
+        self._known[key] = _Branches(
+            schemas, by_kind, is_reshaped, _unchecked_types(by_kind), if_empty, makes_instances, {}
+        )
         return self._known[key]
 
 

@@ -10,12 +10,12 @@ from functools import cached_property
 from typing import Any
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
-from pydantic_core import SchemaValidator, from_json, to_json
+from pydantic_core import SchemaValidator, to_json
 
 from manydoor._model.config import Limits
 from manydoor._model.errors import dotted
 from manydoor._model.json_pieces import parse_in_pieces
-from manydoor._model.limits import LONG_INTEGER, MOST_DIGITS
+from manydoor._model.limits import LONG_INTEGER, MOST_DIGITS, load_plain_json
 from manydoor._model.pauses import dump_json, free_gradually
 from manydoor._model.rendering import encodable
 from manydoor._schema.building import validator_of
@@ -76,7 +76,7 @@ class Dumper:
         if text is not None:
             # Reading the text back makes one copy of the data, where the careful serializer makes two.
             free_gradually(held)
-            return Dumped(parse_in_pieces(text.encode(), _load_strictly), text)
+            return Dumped(parse_in_pieces(text.encode(), load_plain_json), text)
         value, findings = self._careful.dump(held[0], pauses=True)
         free_gradually(held)
         return _settled(value, findings)
@@ -140,7 +140,7 @@ def _strict_json(value: Any, write: Callable[[Any], bytes]) -> str | None:
         text = write(value)
         # Each of these may be only a part of a string.
         if b"NaN" in text or b"Infinity" in text or (len(text) > MOST_DIGITS and _has_many_digits(text)):
-            parse_in_pieces(text, _load_strictly)
+            parse_in_pieces(text, load_plain_json)
     except ValueError:
         return None
     return text.decode()
@@ -150,10 +150,6 @@ def _has_many_digits(text: bytes) -> bool:
     """A run of too many digits covers a whole block of half that length, wherever it starts."""
     block = MOST_DIGITS // 2
     return any(text[start : start + block].isdigit() for start in range(0, len(text) - block + 1, block))
-
-
-def _load_strictly(text: bytes) -> Any:
-    return from_json(text, allow_inf_nan=False)
 
 
 def _settle(value: Any, path: Path, misfits: dict[str, str]) -> Any:

@@ -7,7 +7,9 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
+from manydoor._model.config import Limits
 from manydoor._model.errors import dotted
+from manydoor._model.limits import Tally
 from manydoor._model.spec import Schema
 from manydoor._model.weight import NEEDS_PAUSES, SMALL, has_neighbours, weight_of
 from manydoor._schema.arguments import Conformer, Mismatch, json_types, unknown_key
@@ -52,15 +54,20 @@ class Parameters:
         self.schema = for_input(schema_of(adapter, "validation"))
         """The schema that callers are shown."""
 
-    def validate(self, arguments: Mapping[str, Any], ignore_unknown: bool) -> Any:
+    def validate(self, arguments: Mapping[str, Any], ignore_unknown: bool, limits: Limits) -> Any:
         """Return the values in their declared types. In a large request, only the first errors are found.
 
         Raises:
             Mismatch: A key is unknown, or a value has the wrong JSON type. `describe` words it.
             ValidationError: Pydantic refuses a value. `describe` words this too.
+            Failure: `too_large`, if the values would pass `limits.containers`.
         """
-        fitted = self._conformers[ignore_unknown](arguments)
-        validator = self._validator_for(weight_of(fitted, NEEDS_PAUSES))
+        conformer = self._conformers[ignore_unknown]
+        weight = weight_of(arguments, NEEDS_PAUSES)
+        fitted = conformer(arguments) if weight <= SMALL else conformer.counting(Tally(limits))(arguments)
+        if fitted is not arguments:  # Text may have become a list.
+            weight = weight_of(fitted, NEEDS_PAUSES)
+        validator = self._validator_for(weight)
         # Lax, since JSON types are checked already and dates or enums still arrive as text.
         if self._is_reshaped and not ignore_unknown:
             with watching():
@@ -135,13 +142,14 @@ class DeclaredParameters:
         self._required = schema.get("required", ())
         self._conformers = {ignore: Conformer(schema, ignore_unknown=ignore) for ignore in (False, True)}
 
-    def validate(self, arguments: Mapping[str, Any], ignore_unknown: bool) -> Any:
+    def validate(self, arguments: Mapping[str, Any], ignore_unknown: bool, limits: Limits) -> Any:
         """Return the values in their declared JSON types.
 
         Raises:
             Mismatch: A key is unknown, a value has the wrong JSON type, or a required one is missing or null.
+            Failure: `too_large`, if text that stands for lists and objects passes `limits.containers`.
         """
-        values = self._conformers[ignore_unknown](arguments)
+        values = self._conformers[ignore_unknown].counting(Tally(limits))(arguments)
         for name in self._required:
             if name not in values:
                 raise Mismatch(f"{name} is required.")

@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from manydoor._runtime.workload import offload as offload
     from manydoor._model.json_pieces import parse_in_pieces as parse_in_pieces
     from manydoor._model.pauses import dump_json as dump_json
+    from manydoor._model.limits import Tally as Tally
     from manydoor._model.weight import count_members as count_members
 
     # Replying
