@@ -1,16 +1,22 @@
 """Turns one tool's typed requests into arguments, and its replies into typed responses."""
 
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from google.protobuf import message_factory
+from google.protobuf.message import DecodeError
 
 from manydoor import Failure, Reply, Spec
-from manydoor.doors import Limits
+from manydoor.doors import Limits, Tally
 from manydoor_grpc._layout import add_tool
-from manydoor_grpc._messages import fields_beside_result, parse
+from manydoor_grpc._messages import fields_beside_result, malformed
 from manydoor_grpc._names import package_of
+from manydoor_grpc._pieces import PIECE_BYTES, count_messages, pieces_of
 from manydoor_grpc._proto_file import SERVICE_NAME, ProtoFile
-from manydoor_grpc._shapes import MISFIT, STALE_CLIENT_HINT, read_json_field
+from manydoor_grpc._shapes import MISFIT, STALE_CLIENT_HINT, read_json_field, request_tally
+
+_ITEMS_IN_A_PART = 50_000
 
 
 class Codec:
@@ -30,15 +36,14 @@ class Codec:
         """Return the arguments, and whether the caller accepts JSON for a result that does not fit.
 
         Raises:
-            Failure: The request is malformed, or was made for other parameters than the tool has.
+            Failure: The request is malformed, too large, or made for other parameters than the tool has.
         """
-        request_class = self.request_class  # Methods are called on the class, since a field could hide one.
-        request = parse(request_class, raw, in_pieces=True)
-        size = request_class.ByteSize(request)
-        request_class.DiscardUnknownFields(request)
-        if request_class.ByteSize(request) != size:
-            problem = f"The request sets a field that {self.spec.name} does not have, or whose type changed."
-            raise Failure(f"{problem} {STALE_CLIENT_HINT}", "invalid_argument")
+        tally = Tally(self._limits) if len(raw) > PIECE_BYTES else None
+        request_tally.set(tally)
+        try:
+            request = self._parse_in_pieces(raw, tally) if tally else self._parse(self.request_class, raw)
+        except (DecodeError, LookupError):
+            raise malformed(self.request_class) from None
         more = read_json_field("more_json", request.more_json, self._limits) if request.more_json else {}
         if not isinstance(more, dict):
             raise Failure("more_json must be a JSON object, keyed by name.", "invalid_argument")
@@ -53,8 +58,8 @@ class Codec:
         beside = fields_beside_result(reply)
         if self._has_typed_result:
             try:
-                fields = self._response.write({"result": reply.value})
-                return bytes(self.response_class(**fields, **beside).SerializeToString())
+                parts = _parts_of(reply.value)
+                return b"".join([self._serialize(next(parts), **beside), *map(self._serialize, parts)])
             except MISFIT:
                 if not accept_json:  # A client that did not ask would read the empty `result` as zero.
                     raise Failure(
@@ -63,3 +68,35 @@ class Codec:
                         "too_large",
                     ) from None
         return bytes(self.response_class(result_json=reply.json, **beside).SerializeToString())
+
+    def _parse(self, message_class: Any, raw: bytes) -> Any:
+        """Methods are called on the class, since a field could hide one."""
+        message = message_class.FromString(raw)
+        size = message_class.ByteSize(message)
+        message_class.DiscardUnknownFields(message)
+        if message_class.ByteSize(message) != size:
+            problem = f"The request sets a field that {self.spec.name} does not have, or whose type changed."
+            raise Failure(f"{problem} {STALE_CLIENT_HINT}", "invalid_argument")
+        return message
+
+    def _parse_in_pieces(self, raw: bytes, tally: Tally) -> Any:
+        count_messages(self.request_class.DESCRIPTOR, memoryview(raw), tally)
+        request = self.request_class()
+        for part, piece in pieces_of(request, memoryview(raw)):
+            self._parse(type(part), piece)
+            type(part).MergeFromString(part, piece)
+        return request
+
+    def _serialize(self, value: Any, /, **beside: Any) -> bytes:
+        response = self.response_class(**self._response.write({"result": value}), **beside)
+        return bytes(response.SerializeToString())
+
+
+def _parts_of(value: Any) -> Iterator[Any]:
+    """A long list or map is written as a run of responses, which protobuf's rules merge into one."""
+    if not isinstance(value, (list, dict)) or len(value) <= _ITEMS_IN_A_PART:
+        yield value
+        return
+    items = iter(value.items() if isinstance(value, dict) else value)
+    while part := type(value)(islice(items, _ITEMS_IN_A_PART)):
+        yield part

@@ -6,26 +6,26 @@ from typing import Any, TypeVar
 from google.protobuf.message import DecodeError, Message
 
 from manydoor import Failure, Reply
-from manydoor_grpc._pieces import PIECE_BYTES, merge_in_pieces
 
 M = TypeVar("M", bound=Message)
 
 
-def parse(message_class: type[M], raw: bytes, *, in_pieces: bool = False) -> M:
-    """Read a request from its bytes. With `in_pieces`, other threads run meanwhile.
+def parse(message_class: type[M], raw: bytes) -> M:
+    """Read a request from its bytes.
 
     Raises:
         Failure: They are no message of that class.
     """
     try:
-        if not in_pieces or len(raw) <= PIECE_BYTES:
-            return message_class.FromString(raw)
-        message = message_class()
-        merge_in_pieces(message, memoryview(raw))
-        return message
+        return message_class.FromString(raw)
     except DecodeError:
-        problem = f"The request is not a valid {message_class.DESCRIPTOR.full_name}, or it nests too deeply."
-        raise Failure(problem, "invalid_argument") from None
+        raise malformed(message_class) from None
+
+
+def malformed(message_class: type[Message]) -> Failure:
+    """The refusal of bytes that are no message of that class."""
+    problem = f"The request is not a valid {message_class.DESCRIPTOR.full_name}, or it nests too deeply."
+    return Failure(problem, "invalid_argument")
 
 
 def fields_beside_result(reply: Reply) -> dict[str, Any]:

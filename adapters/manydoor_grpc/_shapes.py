@@ -2,13 +2,17 @@
 
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from functools import partial
 from typing import Any, NamedTuple
 
 from manydoor import Failure, parse_json
-from manydoor.doors import Limits, dump_json
+from manydoor.doors import Limits, Tally, dump_json
 
 Convert = Callable[[Any], Any]
+
+request_tally: ContextVar[Tally | None] = ContextVar("request_tally", default=None)
+"""That of the request which is being read, if it is large. Its fields of JSON text all count there."""
 
 _MANY_ITEMS = 10_000
 _KEYS_IN_ONE_SWEEP = 1000
@@ -65,6 +69,8 @@ def read_json_field(field_name: str, text: str, limits: Limits) -> Any:
     Raises:
         Failure: It is no JSON, or past the limits. The message names the field.
     """
+    if tally := request_tally.get():
+        tally.add_json(text)
     try:
         return parse_json(text, limits)
     except Failure as failure:
