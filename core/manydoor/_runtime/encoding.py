@@ -26,7 +26,9 @@ def encode_here(capability: Capability, results: list[Any]) -> Encoded:
     if workload := current_workload.get():
         workload.keep(None)  # So that its end undoes what the lane hides from the garbage collector.
     with slow_lane():
-        encoded = capability.encode(results[0], pauses=weight > NEEDS_PAUSES)
+        if weight <= NEEDS_PAUSES:
+            return capability.encode(results[0])
+        encoded = capability.encode(results[0], pauses=True)
         free_gradually(results)
     return encoded
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from manydoor._model.errors import Failure
 from manydoor.doors._launch import Door, Launch, Options
 from manydoor.doors._stdio import Stdio
-from manydoor.hosting._memory import keep_freed_memory
+from manydoor.hosting._memory import tune_memory
 
 if TYPE_CHECKING:
     from manydoor._app import App
@@ -42,7 +42,7 @@ async def serve(
     """
     door_functions = _import_doors(app, doors)
     app.catalog.screen_every_import()
-    keep_freed_memory()
+    tune_memory()
     shared: dict[str, Any] = {}
     drain = app.runtime.runner.drain
 
