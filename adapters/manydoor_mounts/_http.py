@@ -1,7 +1,7 @@
 """The transport to a server at a URL: the SDK's own, over a client that limits what it reads."""
 
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from typing import Any
 
@@ -11,10 +11,11 @@ from mcp.client.streamable_http import streamable_http_client
 from manydoor.doors import Host
 from manydoor.toolkit import expand_variables
 from manydoor_mounts._config import Mount
-from manydoor_mounts._stand_ins import without_stand_ins
+from manydoor_mounts._stand_ins import HeldResults, without_stand_ins
 from manydoor_mounts._streams import Status, Streams, message_limit, warn_too_long
 
 _SESSION_HEADER = "mcp-session-id"
+_DATA_FIELD = b"data:"
 _LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1")
 _REFUSED = (401, 403)
 _SESSION_FORGOTTEN = (400, 404)  # The specification says 404, and many servers say 400.
@@ -52,49 +53,75 @@ async def open_http(name: str, mount: Mount, app: Host, status: Status) -> Async
         str(url), http_client=client, max_sse_event_size=limit, keep_open_on_network_error=True
     )
     async with client, transport as (read, write):
-        yield Streams(name, aiter(read), write.send), write
+        yield Streams(name, client.held.restore(aiter(read)), write.send), write
 
 
 class _LimitedClient(httpx2.AsyncClient):
-    """The SDK limits each event of a stream, but reads any other body whole. This limits those bodies."""
+    """The SDK limits each event of a stream, but reads any other body whole. This limits those bodies.
+
+    The SDK would also parse a large result on the event loop, so that is `held` instead.
+    """
 
     def __init__(self, name: str, limit: int, **options: Any) -> None:
         super().__init__(**options)
         self._name = name
         self._limit = limit
+        self.held = HeldResults()
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         """Send a request. Reading its response raises `httpx2.ReadError` once that passes the limit."""
         response = await super().send(await _with_true_arguments(request), **options)
-        if _is_read_as_events(response):
-            return response
         headers = response.headers.copy()
         headers.pop("content-encoding", None)  # The body comes decompressed.
-        body = _LimitedBody(self._name, response, self._limit)
+        read = self._read_events if _is_read_as_events(response) else self._read_whole
+        body = _Body(read(response), response)
         limited = httpx2.Response(
             response.status_code, headers=headers, stream=body, request=response.request
         )
         limited.next_request = response.next_request
         return limited
 
-
-class _LimitedBody(httpx2.AsyncByteStream):
-    """A response's body, counted after decompression, since a small one can expand to any size."""
-
-    def __init__(self, name: str, response: httpx2.Response, limit: int) -> None:
-        self._name = name
-        self._response = response
-        self._limit = limit
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        size = 0
-        async with aclosing(self._response.aiter_bytes()) as chunks:
+    async def _read_whole(self, response: httpx2.Response) -> AsyncGenerator[bytes]:
+        """The body is counted after decompression, since a small one can expand to any size."""
+        body = bytearray()
+        async with aclosing(response.aiter_bytes()) as chunks:
             async for chunk in chunks:
-                size += len(chunk)
-                if size > self._limit:
+                body += chunk
+                if len(body) > self._limit:
                     warn_too_long(self._name)
                     raise httpx2.ReadError("The answer is too long.")
-                yield chunk
+        yield await self.held.hold(bytes(body))
+
+    async def _read_events(self, response: httpx2.Response) -> AsyncGenerator[bytes]:
+        """Pass whole lines on. One that is past the limit goes on unfinished, for the SDK to refuse."""
+        unfinished = bytearray()
+        async with aclosing(response.aiter_bytes()) as chunks:
+            async for chunk in chunks:
+                for piece in chunk.splitlines(keepends=True):
+                    unfinished += piece
+                    is_too_long = len(unfinished) > self._limit
+                    if is_too_long or piece.endswith((b"\n", b"\r")):
+                        line, unfinished = bytes(unfinished), bytearray()
+                        yield line if is_too_long else await self._with_result_held(line)
+        yield bytes(unfinished)
+
+    async def _with_result_held(self, line: bytes) -> bytes:
+        if not line.startswith(_DATA_FIELD):
+            return line
+        data = line.removeprefix(_DATA_FIELD).rstrip(b"\r\n")
+        ending = line[len(_DATA_FIELD) + len(data) :]
+        return _DATA_FIELD + await self.held.hold(data) + ending
+
+
+class _Body(httpx2.AsyncByteStream):
+    """The chunks that are made of a response's body."""
+
+    def __init__(self, chunks: AsyncGenerator[bytes], response: httpx2.Response) -> None:
+        self._chunks = chunks
+        self._response = response
+
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        return self._chunks
 
     async def aclose(self) -> None:
         """Release the connection."""

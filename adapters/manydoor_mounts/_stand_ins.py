@@ -1,13 +1,15 @@
-"""Carries large values round the SDK's client, which would copy and encode them on the event loop."""
+"""Carries large values round the SDK's client, which would parse, copy and encode them on the event loop."""
 
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any
 
 import mcp_types as mcp
+from pydantic_core import from_json
 
-from manydoor.doors import Workload, dump_json, offload
+from manydoor.doors import Workload, dump_json, offload, parse_in_pieces
 
 _held: dict[bytes, bytes] = {}
 """The JSON text of each argument that is on its way, by the text of its stand-in."""
@@ -37,6 +39,38 @@ def without_stand_ins(message: bytes) -> bytes:
     for stand_in, text in found:
         message = message.replace(stand_in, text)
     return message
+
+
+class HeldResults:
+    """Parses a server's large answers, and keeps each result while the SDK's transport reads the rest."""
+
+    def __init__(self) -> None:
+        self._key = os.urandom(16).hex()
+        self._results: dict[int, dict[str, Any]] = {}
+
+    async def hold(self, text: bytes) -> bytes:
+        """Return a large answer with a stand-in for its result, and any other text as it is."""
+        message = await offload(text, _parsed, text) if Workload.is_large(text) else None
+        match message:
+            case {"jsonrpc": "2.0", "id": int(), "result": dict(result)}:
+                self._results[id(result)] = result
+                return dump_json(message | {"result": {self._key: id(result)}})
+        return text
+
+    async def restore(self, items: AsyncIterator[Any]) -> AsyncIterator[Any]:
+        """Yield what the transport has read, with each true result in the place of its stand-in."""
+        async for item in items:
+            message: Any = getattr(item, "message", None)
+            if self._key in getattr(message, "result", ()):
+                message.result = self._results.pop(message.result[self._key])
+            yield item
+
+
+def _parsed(text: bytes) -> Any:
+    try:
+        return parse_in_pieces(text, partial(from_json, cache_strings="keys"))
+    except ValueError:
+        return None  # The SDK reports it.
 
 
 class _HeldStructure(dict[str, Any]):
