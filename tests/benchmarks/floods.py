@@ -1,25 +1,27 @@
-"""`python -m tests.benchmarks.floods [COUNT...]` floods each network door with messages of 10 MB.
+"""What a flood of 10 MB messages costs each network door, at 20 and at 200 callers. It needs Linux.
 
-It prints the server's peak resident memory, which is what a container's cap counts, the outcomes, and the
-longest waits of a health check and a small call meanwhile. It fails past 1 GB. It needs Linux.
+The peak is that of the server's resident memory, which is what a container's cap counts.
 """
 
 import asyncio
+import itertools
 import multiprocessing
 import re
-import sys
 import tempfile
 import time
 from collections import Counter
 from functools import partial
 from pathlib import Path
 
+from tests.benchmarks.harness import Row
 from tests.operating.flooding import bulk_stage, client_of
 from tests.operating.wire import DOORS
 
 SIZE = 10_000_000
+COUNTS = (20, 200)
 MEMORY_CAP_MB = 1000
-SECONDS_UNREAD = 4
+LONGEST_WAIT_MS = 250
+SECONDS_UNREAD = 3
 
 
 async def send_requests(client, count):
@@ -41,7 +43,7 @@ async def longest_wait(probe, is_over):
         assert await probe() in (True, "ok")
         longest = max(longest, time.perf_counter() - started)
         await asyncio.sleep(0.1)
-    return f"{longest * 1000:,.0f} ms"
+    return longest * 1000
 
 
 async def probe(server, door, has_begun, is_over):
@@ -80,22 +82,14 @@ def peak_megabytes(server):
     return int(re.search(r"VmHWM:\s+(\d+)", status)[1]) * 1024 // 1_000_000
 
 
-def main(counts):
-    print("| Door | Flood | Peak memory | Outcomes | Health check | Small call |\n|---|---|---|---|---|---|")
+def run(work):
     floods = {"requests": send_requests, "unread replies": leave_replies_unread}
-    cases = [(door, name, count) for door in DOORS for name in floods for count in counts]
-    peaks = []
     with asyncio.Runner() as runner:
-        for door, name, count in cases:
-            with (
-                tempfile.TemporaryDirectory() as folder,
-                bulk_stage(Path(folder)).serve(f"{door}=0") as server,
-            ):
-                figures = runner.run(measure(server, door, floods[name], count))
-                peaks.append(peak_megabytes(server))
-            print(f"| {door} | {count} {name} | {peaks[-1]:,} MB | {' | '.join(figures)} |", flush=True)
-    assert max(peaks) < MEMORY_CAP_MB
-
-
-if __name__ == "__main__":
-    main([int(count) for count in sys.argv[1:]] or [20, 200])
+        for door, name, count in itertools.product(DOORS, floods, COUNTS):
+            with bulk_stage(Path(tempfile.mkdtemp(dir=work))).serve(f"{door}=0") as server:
+                outcomes, health_ms, small_call_ms = runner.run(measure(server, door, floods[name], count))
+                peak = peak_megabytes(server)
+            case = f"{count} {name} on {door}"
+            yield Row(f"{case} ({outcomes}): peak", peak, "The cap", MEMORY_CAP_MB, "MB", 1)
+            yield Row(f"{case}: health check", health_ms, "One large call's limit", LONGEST_WAIT_MS, "ms")
+            yield Row(f"{case}: small call", small_call_ms, "One large call's limit", LONGEST_WAIT_MS, "ms")

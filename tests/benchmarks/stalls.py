@@ -56,8 +56,8 @@ def auth_log(size):
 # Each shape's tool, and the JSON text of its argument by size.
 SHAPES = {
     "integers": ("echo_integers", lambda size: "[" + "7," * (size // 2) + "7]"),
-    "lists": ("echo_lists", lambda size: "[" + "[]," * (size // 3) + "[]]"),
-    "dicts": ("echo_any", lambda size: "[" + "{}," * (size // 3) + "{}]"),
+    "lists": ("echo_lists", lambda size: repeated(lambda _: "[1,2,3,4,5,6,7,8]", size)),
+    "dicts": ("echo_any", lambda size: repeated(lambda _: '{"ab":1.5,"cd":2}', size)),
     "rows": (
         "echo_rows",
         lambda size: repeated('{{"id":1{0:07},"name":"n{0:07}","price":1.5,"tags":["a"]}}'.format, size),
@@ -66,7 +66,7 @@ SHAPES = {
     "string": ("echo_text", lambda size: json.dumps("word " * (size // 5))),
     "nesting": (
         "echo_any",
-        lambda size: repeated(lambda _: "[" * 90 + json.dumps("leaf " * 200) + "]" * 90, size),
+        lambda size: repeated(lambda _: "[" * 90 + json.dumps("leaf " * 300) + "]" * 90, size),
     ),
     "auth-log": ("echo_text", auth_log),
     "bytes": (
@@ -262,7 +262,7 @@ def run(work):
             assert not refused.succeeded
             yield Row(f"{name}: CPU time", refused.cpu_ms, "A valid call", valid.cpu_ms, "ms", 1)
             yield Row(f"{name}: peak", refused.peak_megabytes, "A valid call", valid.peak_megabytes, "MB", 1)
-        # To stay within three minutes, the doors take turns at the largest size.
+        # To stay within two minutes, the doors take turns at the largest size.
         turns = [("16", shape, door) for shape, door in zip(SHAPES, itertools.cycle(DOORS))]
         for name, cost in itertools.chain(*(stalls(doors, chosen) for chosen in [("1.6",), *turns])):
             assert cost.succeeded, name
