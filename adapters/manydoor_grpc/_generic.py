@@ -91,10 +91,8 @@ class GenericService:
         channel: Channel,
         to_response: Callable[[Reply], Message],
     ) -> bytes:
-        request: Any = parse(request_class, raw)
-        name, text = request.name, request.arguments_json.encode()
-        del request  # It holds a copy of the text.
         with Workload(self._limits) as workload:
+            name, text = await workload.run(len(raw), _name_and_arguments, request_class, raw)
             try:
                 arguments = await workload.read(text, parse_json, self._limits) if text else {}
             except Failure as failure:
@@ -136,6 +134,11 @@ class GenericService:
     def _read_skill(self, request: v1.ReadSkillRequest, caller: Caller) -> Message:
         document = self._gateway.skills.read(request.name, caller, request.path)
         return _message_of(v1.ReadSkillResponse, document._asdict())
+
+
+def _name_and_arguments(request_class: Any, raw: bytes) -> tuple[str, bytes]:
+    request = parse(request_class, raw)
+    return request.name, request.arguments_json.encode()
 
 
 def _serialized(reply: Reply, to_response: Callable[[Reply], Message]) -> bytes:

@@ -79,10 +79,7 @@ class Intake:
         if hold is None:
             raise Failure(f"This method takes a request of at most {LARGE_BYTES} bytes.", "too_large")
         if not hold.size:
-            is_kept = hold.join_backlog(len(raw))
-            if self._budget.is_overdrawn:
-                self._presume_large()
-            if not is_kept:
+            if not hold.join_backlog(len(raw)):
                 del raw  # The traceback would keep it.
                 raise self._budget.refusal()
             await self._wait_for_room(peer, hold, len(raw))
@@ -112,6 +109,9 @@ class Intake:
         self._reads.add(read)
         try:
             raw = await context.read()
+            is_large = isinstance(raw, bytes) and len(raw) > LARGE_BYTES
+            if is_large and hold and not hold.size and self._budget.is_overdrawn:
+                self._presume_large()  # Before the slot passes on, or the next in line would be read too.
         except asyncio.CancelledError:
             if read.failure and not task.uncancel():
                 raise read.failure from None

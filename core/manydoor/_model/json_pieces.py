@@ -80,6 +80,8 @@ def _cuts(raw: bytes, piece_bytes: int) -> Iterator[tuple[int, bytes]]:
 
 def _without_strings(text: bytes, in_string: bool) -> tuple[bytes, bool]:
     """Blank out what is in quotes, and say whether the text ends in a string. Positions stay as they are."""
+    if in_string and b'"' not in text and not text.endswith(b"\\"):
+        return bytes(len(text)), True
     if b"\\" in text:
         text = text.replace(b"\\\\", b"__").replace(b'\\"', b"__")
         if text.endswith(b"\\"):

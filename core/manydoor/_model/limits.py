@@ -55,7 +55,11 @@ class Tally:
         self._count = 0.0
 
     def add(self, count: float) -> None:
-        """Count some more. Raises `Failure`, with `too_large`, past `limits.containers`."""
+        """Count some more.
+
+        Raises:
+            Failure: With `too_large`, once the total is past `limits.containers`.
+        """
         self._count += count
         if self._count > self._most:
             raise Failure(
@@ -107,6 +111,9 @@ def load_plain_json(raw: bytes) -> Any:
 
 def _load_whole(raw: bytes) -> Any:
     value = load_plain_json(raw)
+    is_mostly_text = len(raw) > 2 * PIECE_BYTES  # Only a long string keeps a piece from being cut.
+    if is_mostly_text and not any(float in map(type, piece) for piece, _ in levels(value, is_json=True)):
+        return value
     # Only the slower parser shows each number's text, so it runs only where one may be rounded.
     masked = raw.translate(_DIGITS_AS_ZERO)
     if _LONG_NUMBER in masked or _TINY_NUMBER in masked:

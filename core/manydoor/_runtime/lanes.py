@@ -61,8 +61,13 @@ def slow_lane() -> Iterator[None]:
 
 def free(values: list[Any]) -> None:
     """Free large values a piece at a time. Call it in the slow lane."""
+    blocks = sys.getallocatedblocks()
     free_gradually(values)
     _collector.show_hidden_objects()
+    # Python returns memory by the megabyte, so a little garbage that arose among the values holds much of it.
+    left = sys.getallocatedblocks()
+    if blocks - left > max(left, _MOST_BLOCKS_OF_GARBAGE):
+        gc.collect()
 
 
 class _Collector:

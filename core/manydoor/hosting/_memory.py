@@ -12,16 +12,16 @@ _MEBIBYTE = 1024 * 1024
 
 
 def tune_memory() -> None:
-    """Keep up to 16 MiB of freed memory, and reserve little under a `ulimit`. It acts only on Linux.
+    """Keep up to 64 MiB of freed memory, and reserve little under a `ulimit`. It acts only on Linux.
 
-    By default glibc gives the buffers of a 1 MB reply back to the kernel, and the next reply then spends a
-    quarter of its time on page faults. An operator's own `MALLOC_*` variables are left in force.
+    By default glibc gives the buffers of a large message back to the kernel, and the next one then spends up
+    to half of its time on page faults. An operator's own `MALLOC_*` variables are left in force.
     """
     if sys.platform != "linux":
         return
     import ctypes
 
-    options = {_M_MMAP_THRESHOLD: 8 * _MEBIBYTE, _M_TRIM_THRESHOLD: 16 * _MEBIBYTE}
+    options = {_M_MMAP_THRESHOLD: 32 * _MEBIBYTE, _M_TRIM_THRESHOLD: 64 * _MEBIBYTE}
     if _counts_reserved_memory():
         # Each thread would reserve 8 MiB for its stack, and many would reserve 64 MiB for an arena.
         threading.stack_size(threading.stack_size() or 2 * _MEBIBYTE)
