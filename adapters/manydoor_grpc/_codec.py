@@ -70,8 +70,13 @@ class Codec:
         return bytes(self.response_class(result_json=reply.json, **beside).SerializeToString())
 
     def _parse(self, message_class: Any, raw: bytes) -> Any:
-        """Methods are called on the class, since a field could hide one."""
-        message = message_class.FromString(raw)
+        """Read a message.
+
+        Raises:
+            Failure: It has a field that its class does not.
+            DecodeError: It is malformed.
+        """
+        message = message_class.FromString(raw)  # Methods are called on the class, as a field could hide one.
         size = message_class.ByteSize(message)
         message_class.DiscardUnknownFields(message)
         if message_class.ByteSize(message) != size:

@@ -82,7 +82,11 @@ class _LimitedClient(httpx2.AsyncClient):
         return limited
 
     async def _read_whole(self, response: httpx2.Response) -> AsyncGenerator[bytes]:
-        """The body is counted after decompression, since a small one can expand to any size."""
+        """Yield the body in one piece.
+
+        Raises:
+            httpx2.ReadError: It is past the limit once decompressed. A small one can expand to any size.
+        """
         body = bytearray()
         async with aclosing(response.aiter_bytes()) as chunks:
             async for chunk in chunks:

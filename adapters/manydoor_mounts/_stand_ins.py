@@ -50,7 +50,7 @@ class HeldResults:
 
     async def hold(self, text: bytes) -> bytes:
         """Return a large answer with a stand-in for its result, and any other text as it is."""
-        message = await offload(text, _parsed, text) if Workload.is_large(text) else None
+        message: Any = await offload(text, _parsed, text) if Workload.is_large(text) else None
         match message:
             case {"jsonrpc": "2.0", "id": int(), "result": dict(result)}:
                 self._results[id(result)] = result

@@ -18,6 +18,7 @@ from pydantic_core import from_json
 from manydoor import App, Config, Failure, Plugin, Spec, parse_json
 from manydoor._model import pauses
 from manydoor._model.json_pieces import count_containers, parse_in_pieces
+from manydoor._model.limits import Rounded
 from manydoor._model.weight import levels
 from manydoor._schema import parameters
 from manydoor._schema.result_types import result_type
@@ -111,6 +112,11 @@ def test_parsing_in_pieces_agrees_with_parsing_whole():
     assert 200 < refused < 700
 
 
+def test_a_rounded_number_is_marked_beside_a_long_text():
+    text, number = parse_json(f'["{"x" * 600_000}", 0.12345678901234567890]', Limits())
+    assert (len(text), type(number)) == (600_000, Rounded)
+
+
 def test_containers_are_counted_outside_strings():
     chance = random.Random(2)
     for _ in range(300):
@@ -131,7 +137,8 @@ def test_a_request_may_hold_just_so_many_containers():
     ("hint", "make", "most"),
     [
         (list[Tree], lambda count: [{"left": None, "right": None, "leaf": None}] * count, 5000),
-        (list[Tree], lambda count: [{}] * count, 3636),
+        (list[Tree], lambda count: [{}] * count, 3076),
+        (list[Mixed], lambda count: [{"Name": ""}] * count, 2499),
         (list[Decimal], lambda count: ["1"] * count, 19_996),
         (dict[str, Decimal], lambda count: dict.fromkeys(map(str, range(count)), 1), 19_996),
         (list[list[int]], lambda count: json.dumps([[]] * count), 9997),

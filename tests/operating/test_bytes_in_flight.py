@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import sys
 
 import pytest
 
@@ -144,3 +145,22 @@ def test_a_grpc_flood_is_held_back_while_small_calls_pass(tmp_path, is_multiplex
     config = "[limits]\nbytes_in_flight = 400_000\nmessage_bytes = 1_000_000"
     with bulk_stage(tmp_path, config).serve("grpc=0") as server:
         assert asyncio.run(scenario(server)) == ["ok"] * 40
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux applies the limit")
+def test_all_threads_fit_under_a_limit_on_reserved_memory(tmp_path):
+    stage = bulk_stage(tmp_path)
+    stage.command = ["sh", "-c", 'ulimit -v 1000000 && exec "$@"', "sh", *stage.command]
+    started = tmp_path / "started"
+    started.touch()
+
+    async def scenario(server):
+        async with client_of(server, "mcp-http") as client:
+            calls = asyncio.gather(*(client.call("length", text="x", until="go") for _ in range(128)))
+            assert await asyncio.to_thread(eventually, lambda: len(started.read_text().split()) == 128)
+            (tmp_path / "go").touch()
+            assert set(await calls) == {"ok"}
+
+    with stage.serve("mcp-http=0") as server:
+        asyncio.run(scenario(server))

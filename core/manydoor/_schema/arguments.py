@@ -55,6 +55,7 @@ _FEW_ITEMS = 20
 # What a value counts for against `limits.containers`, by the memory that it takes once it is validated.
 _MODEL_COUNT = 2
 _DEFAULT_COUNT = 0.25
+_CONTAINER_DEFAULT_COUNT = 0.5
 _INSTANCE_COUNT = 0.5
 # Of the values that no schema describes, only these can be or hold a number that is not finite.
 _MAY_HOLD_FLOATS = frozenset({float, Rounded, list, dict})
@@ -211,8 +212,7 @@ class Conformer:
         if self._tally and any_key and any_key.makes_instances:
             self._tally.add(_INSTANCE_COUNT * len(value))
         elif self._tally and self._decode and not is_map:
-            defaults = max(len(shape.get("properties", ())) for shape in shapes) - len(value)
-            self._tally.add(_MODEL_COUNT + _DEFAULT_COUNT * max(defaults, 0))
+            self._tally.add(max(_count_of_model(shape, value) for shape in shapes))
         for key, item in value.items():
             field = any_key or branches.fields.get(key) or self._field(branches, shapes, key)
             if field and type(item) in field.unchecked:
@@ -267,6 +267,18 @@ class Conformer:
 def unknown_key(path: Iterable[object], key: str, known: Iterable[str]) -> str:
     """Word the refusal of a key that no field has."""
     return f"{dotted((*path, key))[:200]} is unknown.{suggest(str(key), known)}"
+
+
+def _count_of_model(shape: Schema, value: dict[str, Any]) -> float:
+    """What an object counts for against `limits.containers`, with the defaults that it will be given."""
+    count: float = _MODEL_COUNT
+    for name, field in shape.get("properties", {}).items():
+        if name not in value:
+            is_container = isinstance(field, dict) and (
+                field.get("type") in ("array", "object") or "$ref" in field
+            )
+            count += _CONTAINER_DEFAULT_COUNT if is_container else _DEFAULT_COUNT
+    return count
 
 
 def _wrong_type(path: Path, kind: str, schemas: Sequence[Any]) -> str:

@@ -9,7 +9,7 @@ from functools import partial
 import psutil
 import pytest
 
-from manydoor import App, Caller, Channel, Plugin
+from manydoor import App, Caller, Channel, Failure, Plugin
 from tests.adapters.mounts.projects import UPSTREAM, events, mount, pids, project, refusal
 from tests.waiting import ends, eventually
 
@@ -214,6 +214,15 @@ def test_the_size_limit_holds_after_decompression_and_redirects(tmp_path, caplog
             refusal("unavailable", app.call, "up_say", {"text": "word ", "times": 50_000})
             assert "too long a message" in caplog.text
             assert app.call("up_say", {"text": "hi"}) == "hi"
+
+
+@pytest.mark.parametrize("quirks", [[], ["events"], ["events", "gzip"]])
+def test_a_large_result_over_http_arrives_whole_or_is_refused(tmp_path, quirks):
+    limit = "limits.message_bytes = 500_000\n"
+    with web_server(tmp_path, *quirks) as table, App(project(tmp_path, limit + table)) as app:
+        with pytest.raises(Failure, match="exceeded the 2000000 byte limit" if quirks else None):
+            app.call("up_say", {"text": "word ", "times": 500_000})
+        assert app.call("up_say", {"text": "[é,\n", "times": 60_000}) == "[é,\n" * 60_000
 
 
 @pytest.mark.parametrize("uri", ["up://guide", "up://pages/intro"])

@@ -213,7 +213,11 @@ class Web(BaseHTTPRequestHandler):
         self.send_response((200 if replies else 202) if known else int(status))
         if "stateless" not in QUIRKS:
             self.send_header("mcp-session-id", session)
-        self.send_header("content-type", "application/json" if replies else "text/plain")
+        kind = "application/json" if replies else "text/plain"
+        if replies and "events" in QUIRKS:
+            kind = "text/event-stream"
+            replies = [f"event: message\r\ndata: {reply.strip()}\r\n\r\n" for reply in replies]
+        self.send_header("content-type", kind)
         answer = "".join(replies).encode()
         if "gzip" in QUIRKS:
             self.send_header("content-encoding", "gzip")
