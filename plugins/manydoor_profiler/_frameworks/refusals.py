@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
+from types import FrameType
 from typing import Any, NamedTuple
 
 from manydoor import REDACTED
@@ -24,6 +25,7 @@ MAX_FIELDS = 20
 
 _BUILT = "built response"
 _RAISED_AT = "validation messages"
+_STATUS_PARAMETERS = frozenset({"status", "status_code"})
 _INVALID_STATUSES = (400, 422)
 _SHORTEST_TELLING_VALUE = 3
 _MAX_VALUES = 2000
@@ -57,11 +59,12 @@ class Refusal(NamedTuple):
 def write_parts(recording: Recording) -> None:
     """Add the `handled` and `refusal` parts where there is something to say, without any submitted value."""
     with guard("explain a refusal"):
-        if HANDLED in recording.state:
-            _write_handled(recording)
         status, _ = recording.state.get("response", (500, ()))
-        if status < 500 and (refusal := _choose(recording, status)):
+        refusal = _choose(recording, status) if status < 500 else None
+        if refusal:
             _write_refusal(recording, refusal)
+        if HANDLED in recording.state:
+            _write_handled(recording, refusal)
 
 
 def note_answered(recording: Recording, error: BaseException, by: str | None = None) -> None:
@@ -83,10 +86,14 @@ def note_response(recording: Recording, status: int, place: str | None = None) -
     """Note who is building a response, if it is a 4xx: a line of the project, or else a library."""
     if not 400 <= status < 500:
         return
-    frame: Any = sys._getframe()
-    place = place or next(iter(recording.sites.here(frame)), None)
+    start = sys._getframe()
+    frame: Any = start
     while frame and frame.f_globals.get("__name__", "").startswith(_RESPONSE_BUILDERS):
         frame = frame.f_back
+    # A function such as `error(message, status)` only builds the response. Its caller refuses.
+    while frame and _is_given_status(recording, frame) and frame.f_back:
+        start = frame = frame.f_back
+    place = place or recording.sites.nearest(start)
     is_library = frame and not recording.sites.app_file(frame.f_code.co_filename)
     library = frame.f_globals.get("__name__") if is_library and not place else None
     built = Refusal(_status_text(status), place, library)
@@ -95,6 +102,13 @@ def note_response(recording: Recording, status: int, place: str | None = None) -
     # A response that is built in an `except` block answers that exception.
     if place and ANSWERED not in recording.state:
         recording.suspect(sys.exception())
+
+
+def _is_given_status(recording: Recording, frame: FrameType) -> bool:
+    code = frame.f_code
+    parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    files = [code.co_filename, frame.f_back.f_code.co_filename if frame.f_back else ""]
+    return not _STATUS_PARAMETERS.isdisjoint(parameters) and all(map(recording.sites.app_file, files))
 
 
 def note_validator(recording: Recording, messages: Iterable[object], depth: int = 3) -> None:
@@ -181,14 +195,20 @@ def _write_refusal(recording: Recording, refusal: Refusal) -> None:
     }
 
 
-def _write_handled(recording: Recording) -> None:
+def _write_handled(recording: Recording, refusal: Refusal | None) -> None:
+    # What a framework raises for a permission or a field belongs at the line of that permission or field.
+    answered = recording.state.get(ANSWERED)
+    is_nearer = (
+        answered and refusal and (refusal.reason == answered.reason or _is_for_fields(answered, refusal))
+    )
+    places = {answered.at: refusal.at} if is_nearer and answered and refusal and refusal.at else {}
     failure = recording.exception
     submitted = _submitted(recording)
     entries: Any = [
         {
             "type": noted.type,
             "message": _without_values(recording, noted.message, submitted),
-            "at": noted.at,
+            "at": noted.at if noted.swallowed_at else places.get(noted.at, noted.at),
             "swallowed_at": noted.swallowed_at,
         }
         for noted in recording.state[HANDLED]
@@ -198,6 +218,10 @@ def _write_handled(recording: Recording) -> None:
         recording.parts["handled"] = entries
     else:
         recording.parts.pop("handled", None)
+
+
+def _is_for_fields(answered: Refusal, refusal: Refusal) -> bool:
+    return bool(refusal.fields) and "ValidationError" in answered.reason
 
 
 def _submitted(recording: Recording) -> list[str]:

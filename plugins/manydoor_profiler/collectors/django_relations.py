@@ -119,7 +119,13 @@ def _remember(recording: Recording, table: str, key: object, value: object) -> N
 def _note_made(recording: Recording, queryset: Any) -> None:
     # Every copy of a queryset shares this dictionary, which therefore identifies the chain.
     shared = queryset._known_related_objects
-    _remember(recording, _MADE_AT, id(shared), (shared, recording.sites.nearest(sys._getframe(2))))
+    # By place, so that a loop's many querysets do not crowd out the one that it loops over.
+    _remember(recording, _MADE_AT, (recording.sites.nearest(sys._getframe(2)), queryset.model), shared)
+
+
+def _made_at(recording: Recording, queryset: Any) -> str | None:
+    made = list(recording.state.get(_MADE_AT, {}).items())
+    return next((place for (place, _), shared in made if shared is queryset._known_related_objects), None)
 
 
 def _note_load(recording: Recording, queryset: Any, rows: list[Any]) -> _Load | None:
@@ -130,9 +136,8 @@ def _note_load(recording: Recording, queryset: Any, rows: list[Any]) -> _Load | 
     # What a descriptor or a prefetch loads is found through the instance that caches it.
     if parent is not None and not relation:
         return None
-    _, made_at = recording.state.get(_MADE_AT, {}).get(id(queryset._known_related_objects), (None, None))
     load = _Load(
-        place=made_at or recording.sites.nearest(sys._getframe(2)),
+        place=_made_at(recording, queryset) or recording.sites.nearest(sys._getframe(2)),
         rows={id(row): weakref.ref(row) for row in rows[:_MAX_ROWS]},
         is_many=len(rows) > 1,
         takes_cure=queryset._iterable_class.__name__ == "ModelIterable" and not queryset.query.combinator,
@@ -245,7 +250,8 @@ def _step(field: Any) -> _Step:
 def _facts(recording: Recording, instance: Any, step: _Step) -> Facts:
     facts: Facts = {"relation": f"{type(instance).__name__}.{step.name}", "cure": None}
     load, path = _trace(recording, instance)
-    if load is None:
+    # A queryset that only a library touches is not the project's to change.
+    if load is None or load.place is None:
         return facts
     facts["origin"] = load.place
     lookup = "__".join(step.name for step in [*path, step])

@@ -192,6 +192,11 @@ def test_an_exception_is_placed_at_the_field_where_it_happened(profiles, app, se
     assert not parts.keys() & {"handled", "refusal"}
 
 
+def test_the_exception_of_a_denial_is_placed_at_the_permission(profiles):
+    [handled] = profiles[DJANGO, "DELETE /drf"]["handled"]
+    assert (handled["type"], handled["at"]) == ("PermissionDenied", AT[DJANGO, "NoDeleting"])
+
+
 def test_a_logged_exception_is_kept_whatever_the_status(profiles):
     expected = {"type": "ZeroDivisionError", "message": "division by zero", "at": AT[DJANGO, "logged"]}
     assert profiles[DJANGO, "GET /logs"]["handled"] == [expected]

@@ -122,8 +122,12 @@ def missing(request):
     get_object_or_404(Book, pk=99)  # at: missing
 
 
+def error(status):
+    return HttpResponse(status=status)
+
+
 def by_hand(request):
-    return HttpResponse(status=409)  # at: by hand
+    return error(409)  # at: by hand
 
 
 def logs(request):
