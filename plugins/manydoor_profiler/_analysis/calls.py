@@ -8,8 +8,9 @@ from manydoor_profiler._analysis.profiles import Entry, Profile, Stack, call_col
 from manydoor_profiler._analysis.repetition import by_shape, is_repeated, shape
 from manydoor_profiler._analysis.wording import counted, duration, one_line, short_event
 
-#: The most that a library is taken to spend on preparing one repeated call and reading its result.
-_OVERHEAD_MS = 5
+#: The most that a library is taken to spend on preparing one repeated call and reading its result,
+#: on a busy machine and with cold caches.
+_OVERHEAD_MS = 20
 _NOUNS = {
     "sql": ("query", "queries"),
     "http": ("HTTP call", "HTTP calls"),
@@ -140,7 +141,7 @@ def _statements(line: _Line, main: Entry) -> list[str]:
 def _cure(entry: Entry) -> list[str | Quote]:
     cure, origin = entry.get("cure"), entry.get("origin")
     if cure and origin:
-        return [Quote(origin, f"Cure: add {one_line(cure)} to the rows from")]
+        return [Quote(origin, f"Cure: {one_line(cure)}, for the rows from")]
     if origin:
         return [Quote(origin, "The rows come from")]
-    return [f"Cure: add {one_line(cure)} where the rows are loaded."] if cure else []
+    return [f"Cure: {one_line(cure)}"] if cure else []

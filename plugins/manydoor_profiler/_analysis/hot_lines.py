@@ -116,7 +116,9 @@ def _point(stretch: list[Stack]) -> Point:
     neighbours = [Quote(line, f"and ({duration(line_ms)})") for line, line_ms in lines[1:]]
     function = _function(hottest)
     headline = hottest.get("activity", "running")
-    if function:
+    if not file_and_line(place)[0].endswith(".py"):
+        headline += " in a template"
+    elif function:
         headline += (
             f" in {one_line(function, 80)}()" if function != "<module>" else " at a module's top level"
         )

@@ -56,8 +56,9 @@ def told(point: Point, profile: Profile, sources: Sources) -> str:
     """Write a point out. A cause is led by its share of the profile's time."""
     prefix = "- "
     if point.topic in ("repetition", "call", "python"):
-        share = min(1, point.ms / profile.total_ms) if profile.total_ms else 0
-        prefix += f"{share:.0%} ({duration(point.ms)}) "
+        ms = min(point.ms, profile.total_ms)
+        share = ms / profile.total_ms if ms else 0
+        prefix += f"{share:.0%} ({duration(ms)}) "
         if point.repeats and point.ms < least_notable_ms(profile):
             point = point._replace(
                 headline=f"{point.headline}. It is cheap today, but may grow with the data"

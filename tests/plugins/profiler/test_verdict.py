@@ -123,7 +123,7 @@ def test_an_n_plus_one_has_the_time_at_its_site_and_its_cure(tools, store):
         "   shop.py:4  name = book.author.name",
         "   in the loop at shop.py:3  for book in found:",
         "   SELECT name FROM author",
-        '   Cure: add select_related("author") to the rows from shop.py:2  found = Book.objects.all()',
+        '   Cure: select_related("author"), for the rows from shop.py:2  found = Book.objects.all()',
     ]
 
 
