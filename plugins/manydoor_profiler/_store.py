@@ -133,6 +133,11 @@ class Writer:
                 if not db.execute(_DELETE_OLDEST, {"newest": newest}).rowcount:
                     break
 
+    def delete(self, id: str) -> None:
+        """Remove a profile. It fails as `write` does."""
+        with self._lock, self._connection() as db:
+            db.execute("DELETE FROM profiles WHERE id = ?", (id,))
+
     @staticmethod
     def _used_pages(db: sqlite3.Connection) -> int:
         (total,) = db.execute("PRAGMA page_count").fetchone()

@@ -98,6 +98,8 @@ def _point(line: _Line, profile: Profile) -> Point:
     proof += _cure(main) if is_repetition else []
     if main.get("background"):
         proof.append("This ran after the response.")
+    if phase := main.get("phase"):
+        proof.append(f"This ran in the test's {phase}.")
     return Point(
         "repetition" if is_repetition else "call",
         _headline(line, main, bool(is_repetition)),

@@ -19,8 +19,8 @@ def causes(profile: Profile) -> list[Point]:
     """Return what took a notable share of the time or will grow with the data, largest first."""
     least_ms = least_notable_ms(profile)
     points, stacks = calls(profile)
-    # Django's error page is slow, but it is an effect of the failure.
-    stacks = [stack for stack in stacks if stack.get("event") != "debug_page"]
+    # Django's error page is slow, but it is an effect of the failure. An inner profile tells its own time.
+    stacks = [stack for stack in stacks if stack.get("event") not in ("debug_page", "inner")]
     points += hot_lines(stacks, least_ms)
     if "python" not in profile.parts:
         points.append(_unsampled(profile))

@@ -23,6 +23,7 @@ def failures(profile: Profile) -> list[Point]:
     return [
         *_exceptions(profile),
         *_refusal(profile),
+        *_inner_failures(profile),
         *_unfinished(profile),
         *_stopped(profile),
         *_failed_calls(parts),
@@ -121,6 +122,32 @@ def _refusal(profile: Profile) -> Iterator[Point]:
             reason = "no route matched" if status == 404 and not is_routed else "no reason was recorded"
             yield Point("refusal", f"Refused with {status}: {reason}.", subject=f"{status} {reason}")
         return
+    yield _refused(refusal, "Refused")
+
+
+def _inner_failures(profile: Profile) -> Iterator[Point]:
+    """Tell why the latest requests or jobs inside failed work went wrong, as behind `assert 403 == 200`."""
+    if profile.row["state"] != "failed":
+        return
+    listed = profile.parts.get("inner", {}).get("profiles", ())
+    wrong = [inner for inner in listed if "exception" in inner or "refusal" in inner]
+    raised_at = [frame["at"] for frame in app_frames(profile.parts.get("exception", {}))]
+    points: dict[tuple[str, str], Point] = {}
+    for inner in reversed(wrong):
+        name = f"Its {inner.get('method', inner['kind'])} {one_line(inner['url'])} (id {inner['id']})"
+        if error := inner.get("exception"):
+            proof = [Quote(error["at"])] if "at" in error else []
+            point = Point(
+                "failure", f"{name} raised {_described(error)}", error.get("at"), proof, error["type"]
+            )
+        else:
+            point = _refused(inner["refusal"], f"{name} was refused")
+        if point.place not in raised_at:
+            points.setdefault(point.identity, point)
+    yield from list(points.values())[:_MAX_OF_A_KIND]
+
+
+def _refused(refusal: dict[str, Any], lead: str) -> Point:
     by = f" by {one_line(refusal['by'])}" if "by" in refusal else ""
     reason = one_line(refusal.get("reason", "no reason was recorded"), 300)
     proof: list[str | Quote] = [Quote(refusal["at"])] if "at" in refusal else []
@@ -131,7 +158,7 @@ def _refusal(profile: Profile) -> Iterator[Point]:
             proof.append(Quote(field["at"], "at"))
     if len(fields) > _MAX_FIELDS:
         proof.append(f"{len(fields) - _MAX_FIELDS} more fields are in the collector refusal.")
-    yield Point("refusal", f"Refused{by}: {reason}", refusal.get("at"), proof, reason)
+    return Point("refusal", f"{lead}{by}: {reason}", refusal.get("at"), proof, reason)
 
 
 def _unfinished(profile: Profile) -> Iterator[Point]:

@@ -17,7 +17,7 @@ def by_shape(parts: Parts, collector: str) -> list[Entry]:
     groups: dict[tuple[object, ...], list[Entry]] = {}
     for entry in entries(parts, collector):
         key = entry.get("site"), entry.get("via"), entry.get("target"), shape(collector, entry)
-        groups.setdefault(key, []).append(entry)
+        groups.setdefault((*key, entry.get("phase")), []).append(entry)
     return sorted(map(_merged, groups.values()), key=lambda entry: -entry["count"])
 
 
@@ -27,8 +27,8 @@ def repeated(parts: Parts, collector: str) -> list[Entry]:
 
 
 def is_repeated(collector: str, entry: Entry) -> bool:
-    """Whether a merged entry was issued often enough to come from a loop."""
-    return entry["count"] >= MIN_REPEATS and not is_housekeeping(collector, entry)
+    """Whether a merged entry was issued often enough to come from a loop. A test's fixtures do not count."""
+    return entry["count"] >= MIN_REPEATS and "phase" not in entry and not is_housekeeping(collector, entry)
 
 
 def is_housekeeping(collector: str, entry: Entry) -> bool:

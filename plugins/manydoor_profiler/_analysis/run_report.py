@@ -91,7 +91,8 @@ def _is_wrapper(profile: Profile, has_tests: bool) -> bool:
 
 
 def _many(rows: list[sqlite3.Row], profiles: list[Profile], sources: Sources) -> list[str]:
-    groups = _grouped_by_cause(profiles)
+    passed = {row["id"] for row in rows if row["kind"] == "test" and row["state"] in ("ok", "skipped")}
+    groups = _grouped_by_cause(profiles, passed)
     lines = [_census(rows)]
     ending = list(dict.fromkeys(note for profile in profiles for note in blind_spots(profile.parts)))[:3]
     shown: set[str] = set()
@@ -114,14 +115,15 @@ def _many(rows: list[sqlite3.Row], profiles: list[Profile], sources: Sources) ->
     return lines + [note for note in ending if not any(note in line for line in lines)]
 
 
-def _grouped_by_cause(profiles: list[Profile]) -> list[list[_Finding]]:
+def _grouped_by_cause(profiles: list[Profile], passed_tests: set[str]) -> list[list[_Finding]]:
     """Return the profiles that show something, worst first, with those of one cause together."""
     findings = []
     for profile in profiles:
         problems, slow = points_of(profile)
         grave = [point for point in problems if point.topic != "warning"]
         lesser = [point for point in problems if point.topic == "warning"]
-        if profile.row["kind"] == "test" and profile.row["state"] != "failed":
+        is_in_passed_test = profile.parts["request"].get("within") in passed_tests
+        if is_in_passed_test or (profile.row["kind"] == "test" and profile.row["state"] != "failed"):
             # A test that passes has provoked its refusals and errors on purpose.
             grave, lesser = [point for point in grave if point.topic == "unfinished"], []
         long = [point for point in slow if point.ms >= QUICK_MS]

@@ -99,6 +99,11 @@ def _outside_its_own_time(profile: Profile, sources: Sources) -> Iterator[str]:
     for phase in ("setup", "teardown"):
         if (ms := parts.get("test", {}).get(f"{phase}_ms", 0)) >= least_ms:
             yield f"Its {phase} took {duration(ms)} of that."
+    if inner := parts.get("inner"):
+        slowest = max(inner["profiles"], key=lambda listed: listed["ms"])
+        held = f"{counted(inner['count'], 'profile')} with {counted(inner['queries'], 'query', 'queries')}"
+        named = title({"method": None, "status": None, **slowest})
+        yield f"Inside it, and judged apart: {held}. The slowest is {named}."
     block = parts.get("python", {}).get("loop_blocked_before", {})
     if block.get("places"):
         label = f"Just before it began, other work blocked the event loop for {duration(block['ms'])} at"

@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+from typing import Any
 
 from manydoor_profiler._privacy.columns import folded
 
@@ -49,12 +50,12 @@ def counted(number: int, singular: str, plural: str = "") -> str:
     return f"1 {singular}" if number == 1 else f"{number:,} {plural or singular + 's'}"
 
 
-def name_of(row: sqlite3.Row) -> str:
+def name_of(row: sqlite3.Row | dict[str, Any]) -> str:
     """Return what a profile is of, such as "GET /books" or "job send_report"."""
     return f"{row['method'] or row['kind']} {one_line(row['url'], _MAX_NAME_BYTES)}"
 
 
-def title(row: sqlite3.Row) -> str:
+def title(row: sqlite3.Row | dict[str, Any]) -> str:
     """Return one line with a profile's name, outcome, time and id."""
     outcome = "unfinished" if row["state"] == "running" else row["status"] or row["state"]
     facts = [str(outcome), duration(row["ms"])]

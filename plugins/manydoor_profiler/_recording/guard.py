@@ -2,6 +2,9 @@
 
 LOGGER_NAME = "manydoor_profiler"
 
+# A worker's signal handler raises these at a job's time limit, in whatever code is running.
+_TIME_LIMITS = ("JobTimeoutException", "SoftTimeLimitExceeded")
+
 _reported: set[tuple[str, type]] = set()
 
 
@@ -18,7 +21,7 @@ class guard:
         pass
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: object) -> bool:
-        if kind is None or not issubclass(kind, Exception):
+        if kind is None or not issubclass(kind, Exception) or kind.__name__ in _TIME_LIMITS:
             return False
         if (self._task, kind) not in _reported:
             _reported.add((self._task, kind))

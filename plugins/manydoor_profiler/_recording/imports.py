@@ -20,6 +20,14 @@ def when_imported(module: str, action: Callable[[], object]) -> None:
         sys.meta_path.insert(0, _Finder)
 
 
+def catch_up() -> None:
+    """Run the actions of modules that another import hook loaded unseen, as pytest's does with plugins."""
+    for module in _waiting.keys() & sys.modules.keys():
+        is_half_imported = getattr(getattr(sys.modules[module], "__spec__", None), "_initializing", False)
+        if not is_half_imported:
+            _run_actions(module)
+
+
 def _run_actions(module: str) -> None:
     for action in _waiting.pop(module, ()):
         with guard(f"attach to {module}"):

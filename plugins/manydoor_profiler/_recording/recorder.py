@@ -9,8 +9,9 @@ from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
-from manydoor import Redactor
+from manydoor import Config, Redactor
 from manydoor_profiler._privacy.routes import route_templates
 from manydoor_profiler._privacy.urls import UrlSecrets
 from manydoor_profiler._recording import extensions
@@ -40,6 +41,7 @@ _GREEN_THREADS = (
 _LEAST_BACKGROUND_MS = 20
 
 _lock = threading.RLock()
+_app_recorders: "WeakSet[Recorder]" = WeakSet()
 _listed_hooks: dict[str, tuple[tuple[Collector, ...], list[Hook]]] = {}
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
@@ -54,6 +56,19 @@ class Recorder:
         self._writer: Writer | None = None
         self._started = False
         self._urls: UrlSecrets | None = None
+        #: Whether `manydoor run` added its middleware, and not the app.
+        self.is_automatic = False
+        if application is not NO_APP:
+            _app_recorders.add(self)
+
+    @staticmethod
+    def has_own_middleware() -> bool:
+        """Whether an app of this process has made a middleware itself."""
+        return any(not recorder.is_automatic for recorder in list(_app_recorders))
+
+    def adds_header(self) -> bool:
+        """Whether a response gets the profile's id. `run` must not change the headers that a test sees."""
+        return not (self.is_automatic and Recording.running_test)
 
     def start(self, default_name: str | None = None) -> None:
         """Read the project's configuration and call the start-up hooks, the first time only."""
@@ -61,16 +76,17 @@ class Recorder:
             if self._started:
                 return
             self._started = True
-            config = extensions.project_config(self._project)
+            # A test suite makes an app for each test, and those that `run` records can share all this.
+            is_shared = self._project is None and extensions.launch()
+            project = _launch_project() if is_shared else _open_project(self._project)
+            config, self._redactor, self._sites, writer = project
             self._name = self._name or default_name or config.root.name
-            self._redactor = Redactor.for_project(config)
             self._root = str(config.root)
-            self._sites = Sites(config.root)
             if self._application is not NO_APP:
                 extensions.run_startup_hooks(self._application, self._name, config, self._redactor)
-            if config.enables("profiler"):
+            if writer:
                 self._settings = Settings.of(config)
-                self._writer = Writer(config.root, int(self._settings.max_megabytes * 2**20))
+                self._writer = writer
                 extensions.install_collectors()
 
     def begin(
@@ -100,6 +116,8 @@ class Recorder:
         extensions.follow_watches(self._root)
         recording = Recording(kind, self._sites, self._redactor, self._urls or self._read_routes())
         sampler.watch(recording, self._save_running)
+        if outer := recording.enclosing:
+            recording.parts["request"]["within"] = outer.id
         if kind == "request" and (held_up := block_just_before(recording.began)):
             recording.parts["python"] = {"loop_blocked_before": held_up}
         return recording
@@ -135,6 +153,18 @@ class Recorder:
         recording.end_response()
         self.save(recording)
         recording.state["sent_ms"] = recording.elapsed_ms()
+
+    def save_begun(self, recording: Recording) -> None:
+        """Store work as running at once, because its process may be killed before the sampler does so."""
+        self._save_running(recording, Stack("computing"), 1.0)
+
+    def discard(self, recording: Recording) -> None:
+        """End a recording and leave no profile of it."""
+        with recording.saving, guard("drop a profile"):
+            recording.closed = True
+            if self._writer and recording.is_stored:
+                self._writer.delete(recording.id)
+        self.close(recording)
 
     def _save_running(self, recording: Recording, doing: Stack, next_update_in: float) -> None:
         """Write the profile of work that goes on. The sampler calls this, in its own thread."""
@@ -179,12 +209,14 @@ class Recorder:
             "status": parts["response"].get("status"),
             "ip": request.get("ip"),
             "ms": round(ms, 2),
-            "queries": parts.get("sql", {}).get("count", 0),
+            "queries": parts.get("sql", {}).get("count", 0) + parts.get("inner", {}).get("queries", 0),
             "exception": parts.get("exception", {}).get("type"),
             "body": _encode(parts).encode(),
         }
         if self._writer:
             self._writer.write(row)
+            recording.tell_enclosing(row, parts)
+            recording.is_stored = True
 
     def close(self, recording: Recording) -> None:
         """Save for the last time. Tasks that outlive the request add nothing more."""
@@ -195,7 +227,7 @@ class Recorder:
             self.save(recording)
             recording.closed = True
         # Frames hold the request's objects, which a context that outlives it would keep alive.
-        recording.exception = recording.handled = recording.note_route = recording.enclosing = None
+        recording.exception = recording.handled = recording.note_route = recording.inner = None
         recording.workers = []
         recording.state.clear()
 
@@ -214,6 +246,20 @@ class Recorder:
             raise
         finally:
             active.reset(previous)
+
+
+def _open_project(folder: Path | None) -> tuple[Config, Redactor, Sites, Writer | None]:
+    config = extensions.project_config(folder)
+    writer = None
+    if config.enables("profiler"):
+        with guard("start"):
+            writer = Writer(config.root, int(Settings.of(config).max_megabytes * 2**20))
+    return config, Redactor.for_project(config), Sites(config.root), writer
+
+
+@cache
+def _launch_project() -> tuple[Config, Redactor, Sites, Writer | None]:
+    return _open_project(None)
 
 
 @cache

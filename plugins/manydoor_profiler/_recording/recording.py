@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import TracebackType
-from typing import Any, Literal, cast
+from typing import Any, ClassVar, Literal, cast
 
 from manydoor import Redactor
 from manydoor_profiler._places.handled import note_handled
@@ -18,6 +18,7 @@ from manydoor_profiler._privacy.sanitiser import MAX_ITEMS, Sanitiser
 from manydoor_profiler._privacy.submitted import Submitted
 from manydoor_profiler._privacy.urls import UrlSecrets
 from manydoor_profiler._recording.guard import guard
+from manydoor_profiler._recording.nesting import Inner
 from manydoor_profiler._recording.redacting import profile_redactor
 from manydoor_profiler._recording.sites import Sites, awaited_from
 from manydoor_profiler._sampling.tally import Sample, Stack, Tally
@@ -41,7 +42,12 @@ Mark = tuple[float, float]
 def current() -> "Recording | None":
     """Return the recording of the request that this code runs for, if there is one."""
     recording = active.get()
-    return None if recording is None or recording.closed else recording
+    # A task may outlive the block that started it, and an event loop the test that made it.
+    while recording is not None and recording.closed:
+        if recording.kind in ("test", "command"):
+            return Recording.running_test
+        recording = recording.enclosing
+    return recording
 
 
 class Collector:
@@ -66,6 +72,9 @@ class Collector:
 
 class Recording:
     """One request, test, job or command. All that it is given is redacted and cut to size when written."""
+
+    #: The test that this process is running.
+    running_test: ClassVar["Recording | None"] = None
 
     def __init__(self, kind: Kind, sites: Sites, redactor: Redactor, urls: UrlSecrets) -> None:
         self.kind = kind
@@ -92,7 +101,13 @@ class Recording:
         #: The `perf_counter` at its start.
         self.began = time.perf_counter()
         #: The recording inside which this one began, such as the test that makes a request.
-        self.enclosing = current()
+        self.enclosing = current() or Recording.running_test
+        #: The profiles that were made inside this one, once there are any.
+        self.inner: Inner | None = None
+        #: "setup" or "teardown", while a test's fixtures run.
+        self.phase: str | None = None
+        #: Called in the sampler's thread.
+        self.at_each_sample: Callable[[], None] | None = None
         #: The threads and tasks that work for it at this moment, oldest first.
         self.workers: list[Worker] = []
         #: What its own code was doing at the latest sample.
@@ -112,6 +127,26 @@ class Recording:
         self._events: dict[str, dict[str, Any]] = {}
         self._sanitiser = Sanitiser(redactor, urls, self.submitted)
         self._lock = threading.RLock()
+        #: Whether a profile of it is on disk.
+        self.is_stored = False
+        #: Whether it hides what the enclosing recording hides, whose values its code can see.
+        self.shares_secrets = False
+        if (outer := self.enclosing) and kind != "request" and (kind == "block" or outer.kind == "request"):
+            self.shares_secrets = True
+            self.urls, self.submitted, self._sanitiser = outer.urls, outer.submitted, outer._sanitiser
+
+    def tell_enclosing(self, row: dict[str, Any], parts: dict[str, Any]) -> None:
+        """List this profile, as it was stored, in the one that it was made inside."""
+        outer = self.enclosing
+        if outer is None or outer.closed:
+            return
+        with outer._lock:
+            outer.changed = True
+            outer.inner = outer.inner or Inner()
+            # Its own profile explains this time.
+            if outer._tally.latest > self.began and row["state"] != "running":
+                outer._tally.name_event("inner", self.began, running_now())
+            outer.inner.note(row, parts, is_first=not self.is_stored)
 
     @contextmanager
     def in_this_thread(self, called_from: tuple[str, ...] = ()) -> Iterator[None]:
@@ -167,6 +202,8 @@ class Recording:
             site = self.sites.here(sys._getframe(1))
         if self.answered_ms is not None and (at_ms is None or at_ms > self.answered_ms):
             fields["background"] = True
+        if self.phase:
+            fields["phase"] = self.phase
         # Hashes, so that a long text is not kept in memory once it has been cut.
         key = (hash(text), site, hash(tuple(fields.items())))
         with self._lock:
@@ -248,6 +285,8 @@ class Recording:
             self.doing = samples[0].stack if samples else None
             if samples:
                 (self._background_tally or self._tally).add(samples, at, ms, earlier_ms)
+        if self.at_each_sample:
+            self.at_each_sample()
 
     def end_response(self) -> None:
         """Stop a request's clock, because its client has the whole response."""
@@ -314,6 +353,8 @@ class Recording:
                 name: {**part, "entries": list(part["entries"].values())}
                 for name, part in self._events.items()
             }
+            if self.inner:
+                self.parts["inner"] = self.inner.export()
             parts = self._sanitiser.clean({**self.parts, **events})
             own_ms = {name: part["ms"] - self._ms_beside.get(name, 0.0) for name, part in events.items()}
             sampled = self._tally.export(self.answered_ms or self.elapsed_ms(), own_ms)

@@ -102,7 +102,9 @@ class AsgiMiddleware:
                 note_route()
                 # A 500 is sent from inside an `except` block, before the exception reaches us.
                 recording.suspect(sys.exception())
-                message = {**message, "headers": [*headers, (_HEADER, recording.id.encode())]}
+                if recorder.adds_header():
+                    headers.append((_HEADER, recording.id.encode()))
+                message = {**message, "headers": headers}
             else:
                 chunks_sent += 1
                 if not message.get("more_body"):

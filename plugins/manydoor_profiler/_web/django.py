@@ -73,7 +73,8 @@ class DjangoMiddleware:
         with guard("note the response"):
             cookies = [("set-cookie", f"{name}={cookie.value}") for name, cookie in response.cookies.items()]
             respond(recording, response.status_code, [*response.items(), *cookies])
-            response[HEADER] = recording.id
+            if self._recorder.adds_header():
+                response[HEADER] = recording.id
             _note_route(recording, request)
             # Replacing a file's content would take sendfile away from it.
             if response.streaming and getattr(response, "file_to_stream", None) is None:

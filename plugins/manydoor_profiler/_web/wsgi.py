@@ -42,7 +42,9 @@ class WsgiMiddleware:
         def start(status: str, headers: list[tuple[str, str]], *exc_info: Any, **named: Any) -> Any:
             with guard("note the response"):
                 respond(recording, int(status[:3]), headers)
-            return start_response(status, [*headers, (HEADER, recording.id)], *exc_info, **named)
+            if recorder.adds_header():
+                headers = [*headers, (HEADER, recording.id)]
+            return start_response(status, headers, *exc_info, **named)
 
         with recorder.running(recording):
             body = self.app(environ, start)

@@ -1,0 +1,37 @@
+"""One test, job, command or block, whose beginning and end may lie in two different hooks."""
+
+import json
+from contextlib import suppress
+
+from manydoor_profiler._recording.recorder import work_recorder
+from manydoor_profiler._recording.recording import Kind, Recording, active
+
+
+class Work:
+    """Records what the calling thread or task does from now until `end`. No method raises."""
+
+    def __init__(self, kind: Kind, name: str) -> None:
+        #: None if the project has turned the profiler off.
+        self.recording: Recording | None = work_recorder().begin_work(kind, name)
+        if self.recording:
+            active.set(self.recording)
+
+    def hide_arguments(self, arguments: object) -> None:
+        """Take private values out of the profile's messages, as if they were the body of a request."""
+        if self.recording and not self.recording.shares_secrets:
+            with suppress(ValueError, RecursionError):  # They refer to themselves.
+                body = json.dumps(arguments, skipkeys=True, default=lambda _: None)
+                self.recording.submitted.feed(body.encode())
+
+    def end(self, error: BaseException | None = None) -> None:
+        """Store the profile, as failed if there is an error."""
+        if self.recording and not self.recording.closed:
+            self.recording.fail(error)
+            self.recording.changed = True
+            # It may stay active, in this context or a copy: `current` passes over a closed recording.
+            work_recorder().close(self.recording)
+
+
+def is_clean_exit(error: BaseException | None) -> bool:
+    """Whether an exception only says that the program or a generator is done."""
+    return isinstance(error, GeneratorExit) or (isinstance(error, SystemExit) and error.code in (0, None))
