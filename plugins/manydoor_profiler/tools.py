@@ -27,9 +27,8 @@ Use when a request, test, job or script is slow, fails or hangs. Put `manydoor r
 that shows it, with no set-up. Stderr then ends with the cause: its file, line, source and measured share \
 of the time, so it needs no second profiler. If a traceback or one short function already shows the fault, \
 reading the code is quicker.
-- Slow, 500 or 4xx, server not running: `manydoor run -- sh -c 'SERVER & curl -so /dev/null --retry 30 \
---retry-connrefused --retry-delay 1 HOST:PORT/favicon.ico; curl -sS -m 20 -o /dev/null URL; kill $!'`. \
-SERVER is its usual command.
+- Slow, 500 or 4xx: `manydoor run --start 'SERVER' -- curl -sS -m 20 -o /dev/null URL`. SERVER is its usual \
+command, which is started and stopped for you. Give a worker a `--start` of its own.
 - Server already started by `manydoor run -- SERVER`: `manydoor run -- curl -sS -m 20 -o /dev/null URL`.
 - Test, script or job: `manydoor run -- pytest PATH::NAME`, and likewise a script or a worker that exits.
 - Hang: give the command a limit (`curl -m 5`, `timeout 10 COMMAND`). The report shows where it waits.

@@ -2,22 +2,24 @@
 
 from manydoor import Failure
 
-_USAGE = "Usage: manydoor run [--watch SPEC]... -- COMMAND..."
+_USAGE = "Usage: manydoor run [--start LINE]... [--watch SPEC]... -- COMMAND..."
 
 
 def run(words: list[str]) -> int:
     """Run a command with recording on, and explain what it did.
 
-    Usage: manydoor run [--watch SPEC]... -- COMMAND...
+    Usage: manydoor run [--start LINE]... [--watch SPEC]... -- COMMAND...
 
       The command's Python needs no Manydoor, and the app no edit. Streams, signals and the exit
       status pass through, and what is printed also becomes a log for the `logs` tools. At the end,
       stderr gets the findings of all that was recorded meanwhile, also by a recorded server.
 
-        manydoor run -- python manage.py runserver
-        manydoor run -- curl localhost:8000/orders/
+        manydoor run -- pytest tests/test_orders.py
+        manydoor run --start 'python manage.py runserver' -- curl localhost:8000/orders/
 
     Options:
+      --start LINE   A shell line that starts a server or a worker. It is recorded too, is ready
+                     before the command runs, and is stopped afterwards. Repeatable.
       --watch SPEC   Show the local variables at FILE:LINE, or the arguments and result of
                      module.function, for the first few hits. Repeatable.
       --project DIR  The project's folder.
@@ -29,7 +31,7 @@ def run(words: list[str]) -> int:
     options, command = _parse(words)
     projects = options["--project"]
     config = load_config(projects[-1]) if projects else project_of_command(command)
-    return run_recorded(config, command, options["--watch"])
+    return run_recorded(config, command, options["--watch"], options["--start"])
 
 
 def _parse(words: list[str]) -> tuple[dict[str, list[str]], list[str]]:
@@ -38,7 +40,7 @@ def _parse(words: list[str]) -> tuple[dict[str, list[str]], list[str]]:
     Raises:
         Failure: An option is unknown or has no value, or there is no command.
     """
-    options: dict[str, list[str]] = {"--watch": [], "--project": []}
+    options: dict[str, list[str]] = {"--start": [], "--watch": [], "--project": []}
     rest = list(words)
     while rest and rest[0].startswith("-"):
         flag, equals, value = rest.pop(0).partition("=")

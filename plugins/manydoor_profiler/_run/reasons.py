@@ -55,7 +55,7 @@ def _about_server(root: Path, port: int, since: float) -> list[str]:
 
     server = servers.server_at(port)
     if server is None:
-        return [f"No request was recorded, and nothing listens on port {port}. {_START_SERVER}"]
+        return [f"No request was recorded, and nothing listens on port {port}. Add: --start 'SERVER COMMAND'"]
     if server.project == root or (server.project and server.is_in_container):
         if wait_for_request(root, since):
             return []

@@ -31,7 +31,7 @@ class RecordedRun:
         self._watching: Watches | None = None
         self._stack = ExitStack()
         self._redactor = Redactor.for_project(config)
-        self.log = OutputLog(LogFile(config.root, command), self._redactor)
+        self.log = self.new_log(command)
 
     def __enter__(self) -> Self:
         root = self._config.root
@@ -52,6 +52,10 @@ class RecordedRun:
     def __exit__(self, *_: object) -> None:
         self._stack.close()
 
+    def new_log(self, command: Sequence[str]) -> OutputLog:
+        """Return a log for the output of a command."""
+        return OutputLog(LogFile(self._config.root, command), self._redactor)
+
     def environment(self) -> dict[str, str]:
         """Return the command's environment."""
         return recording_environment(self._config.root)
@@ -61,7 +65,7 @@ class RecordedRun:
         import manydoor_profiler._analysis.run_report
         import manydoor_profiler._run.reasons  # noqa: F401
 
-        self._safe("manydoor run")
+        self.safe("manydoor run")
 
     def findings(self) -> str:
         """Wait briefly for work that the command set off, and describe all that was recorded meanwhile."""
@@ -80,9 +84,10 @@ class RecordedRun:
             sections.insert(0, self._watching.report())
         if self.log.error:
             sections.append(f"The output was not all kept as a log: {self.log.error}.")
-        return self._safe("\n".join(section.rstrip("\n") for section in sections if section))
+        return self.safe("\n".join(section.rstrip("\n") for section in sections if section))
 
-    def _safe(self, text: str) -> str:
+    def safe(self, text: str) -> str:
+        """Return a text without its secrets, and with its control characters spelt out."""
         from manydoor.doors import printable
 
         redacted, _ = self._redactor.text(text)
@@ -91,5 +96,5 @@ class RecordedRun:
     def failure_to_start(self, error: OSError) -> tuple[int, str]:
         """Return the exit status that a shell gives a command that did not start, and a message."""
         if isinstance(error, FileNotFoundError):
-            return NOT_FOUND, self._safe(f"{self._command[0]}: command not found")
-        return CANNOT_EXECUTE, self._safe(f"{self._command[0]}: {error.strerror}")
+            return NOT_FOUND, self.safe(f"{self._command[0]}: command not found")
+        return CANNOT_EXECUTE, self.safe(f"{self._command[0]}: {error.strerror}")

@@ -5,7 +5,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import NoReturn
 
 from manydoor import Config
@@ -26,16 +26,18 @@ from manydoor_profiler._run.streams import (
 _SWITCH_SECONDS = 0.0005
 
 
-def run_recorded(config: Config, command: Sequence[str], watches: Sequence[str]) -> int:
+def run_recorded(
+    config: Config, command: Sequence[str], watches: Sequence[str], starts: Sequence[str]
+) -> int:
     """Run the command to its end, write the findings to stderr, and end as the command did.
 
     Raises:
-        Failure: A watch is wrong.
+        Failure: A watch is wrong, or a server does not start.
     """
     _fill_closed_streams()
     sys.setswitchinterval(_SWITCH_SECONDS)
     channels = own_channels()
-    with RecordedRun(config, command, watches) as run:
+    with RecordedRun(config, command, watches) as run, _started(starts, command, run):
         with Forwarder() as signals:
             try:
                 child = _start(command, run.environment(), channels)
@@ -55,6 +57,14 @@ def run_recorded(config: Config, command: Sequence[str], watches: Sequence[str])
             if findings := run.findings():
                 _say(f"\n{findings}" if is_in_mid_line else findings)
     return end_as(returncode)
+
+
+def _started(starts: Sequence[str], command: Sequence[str], run: RecordedRun) -> AbstractContextManager[None]:
+    if not starts:
+        return nullcontext()
+    from manydoor_profiler._run.starting import started
+
+    return started(starts, command, run)
 
 
 def _start(

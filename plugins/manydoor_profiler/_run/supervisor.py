@@ -15,12 +15,12 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from manydoor import Failure, load_config
+from manydoor_profiler._run.groups import end_group, start_group
 from manydoor_profiler._run.recorded_run import RecordedRun
 from manydoor_profiler._run.servers import listening_ports
 from manydoor_profiler._run.streams import STDOUT, Channel, Relay, write_all
 
 _POLL_SECONDS = 0.02
-_GRACE_SECONDS = 2
 _START_SECONDS = 15
 _PORT_POLL_SECONDS = 0.2
 _OUTPUT_CHARACTERS = 3000
@@ -51,14 +51,7 @@ class Supervisor:
         """Run the command until it ends, its time is up or it is stopped, and reply once."""
         channel = Channel(None)
         try:
-            child = subprocess.Popen(
-                self._request.command,
-                env={**self._run.environment(), "PYTHONUNBUFFERED": "1"},
-                stdin=subprocess.DEVNULL,
-                stdout=channel.writer,
-                stderr=channel.writer,
-                process_group=0,
-            )
+            child = start_group(self._request.command, self._run.environment(), channel)
         except OSError as error:
             status, message = self._run.failure_to_start(error)
             reply({"exit_status": status, "output": message, "findings": ""})
@@ -72,7 +65,7 @@ class Supervisor:
             self._wait(child, self._deadline)
             has_ended = child.poll() is not None
         finally:
-            _end_group(child)
+            end_group(child)
         relay.finish()
         self._run.log.close()
         if self._has_replied or self._is_stopped.is_set():
@@ -115,19 +108,6 @@ class Supervisor:
         if len(tail) <= _OUTPUT_CHARACTERS:
             return tail
         return f"[The logs tools have what came before.]\n{tail[-_OUTPUT_CHARACTERS:]}"
-
-
-def _end_group(child: "subprocess.Popen[bytes]") -> None:
-    """Ask the command's whole group to end, and after a moment make it."""
-    deadline = time.monotonic() + _GRACE_SECONDS
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(child.pid, signal.SIGTERM)
-        while time.monotonic() < deadline:
-            child.poll()
-            os.killpg(child.pid, 0)  # This raises once the group is empty.
-            time.sleep(_POLL_SECONDS)
-        os.killpg(child.pid, signal.SIGKILL)
-    child.wait()
 
 
 def reply(outcome: dict[str, Any]) -> None:

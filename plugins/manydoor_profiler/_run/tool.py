@@ -44,6 +44,9 @@ async def run(
         watch: FILE:LINE or module.function, to see the values there.
         seconds: The time limit, at which all its processes end: 60, or 1800 with keep_running.
         keep_running: For a server or worker: return once it listens, or after 15 s, and leave it running.
+
+    Raises:
+        Failure: A watch or the command is wrong, or the system has no process groups.
     """
     if os.name != "posix":
         raise Failure("profiler_run needs process groups. Use `manydoor run` in a shell.", "unavailable")
@@ -64,7 +67,11 @@ async def run(
 
 
 async def _ask_supervisor(root: Path, request: dict[str, Any]) -> dict[str, Any]:
-    """Start a supervisor and return its reply. Leaving early closes its stdin, which ends the command."""
+    """Start a supervisor and return its reply. Leaving early closes its stdin, which ends the command.
+
+    Raises:
+        Failure: The supervisor was killed.
+    """
     import asyncio
     import socket
     import subprocess
