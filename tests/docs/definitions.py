@@ -1,6 +1,7 @@
 """Finds the source of the core's public names, since attributes' docstrings exist only there."""
 
 import ast
+import importlib
 from functools import cache
 from importlib import import_module
 from itertools import pairwise
@@ -73,7 +74,7 @@ def exports_of(module):
     """Yield each public name's definition, after the comment that starts its group, or after None."""
     lines = source_of(module).splitlines()
     for name, statement in imports_in(module):
-        if name == "export_lazily":
+        if name == "export_lazily" and name not in importlib.import_module(module).__all__:
             continue
         above = lines[statement.lineno - 2].strip()
         starts_group = above.startswith("# ") and not above.startswith("# isort")

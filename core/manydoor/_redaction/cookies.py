@@ -12,7 +12,11 @@ _LONGEST_COOKIE = 1_000_000
 
 
 def secret_cookies(text: str, start: int) -> tuple[list[Span], int]:
-    """The secret values of the cookies at `start`, and where the cookies end. With none, that is `start`."""
+    """The secret values of the cookies at `start`, and where the cookies end. With none, that is `start`.
+
+    Raises:
+        TooCostly: A cookie is too long.
+    """
     spans, position = [], start
     while cookie := compiled(_COOKIE).match(text, position, position + 2 * _LONGEST_COOKIE):
         if cookie.end() - position > _LONGEST_COOKIE:  # It may have been cut short.

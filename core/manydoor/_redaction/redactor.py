@@ -180,9 +180,8 @@ class Redactor:
         """
         try:
             return self._current().text(text) if text else (text, 0)
-        except TooCostly:
-            if self._is_refusing:
-                raise
+        except TooCostly as error:
+            self._pass_on_if_refusing(error)
             return (f"{_NOTICE}\n" if text.endswith("\n") else _NOTICE), 1
 
     def data(self, value: Any, *, keep: Container[str] = (), encoded: str | None = None) -> tuple[Any, int]:
@@ -203,9 +202,8 @@ class Redactor:
             return (value, 0) if value in keep else self.text(value)
         try:
             return self._current().data(value, keep, encoded)
-        except TooCostly:
-            if self._is_refusing:
-                raise
+        except TooCostly as error:
+            self._pass_on_if_refusing(error)
             return self._current().withheld(value, _NOTICE, keep), 1
 
     def _variant(self) -> "Redactor":
@@ -216,6 +214,10 @@ class Redactor:
         variant._handles = self._handles
         variant._extra_values = self._extra_values
         return variant
+
+    def _pass_on_if_refusing(self, error: TooCostly) -> None:
+        if self._is_refusing:
+            raise error
 
     def _current(self) -> "Cleaner":
         cleaner = self._cleaner

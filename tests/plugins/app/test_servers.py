@@ -1,4 +1,5 @@
 import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -6,10 +7,15 @@ import pytest
 import manydoor_app
 from manydoor.testing import Stage
 from tests.plugins.app.projects import Project
-from tests.plugins.profiler.test_walkthrough import commands_in
 from tests.plugins.webapps.servers import make_project, serve
 
 pytestmark = pytest.mark.slow
+
+
+def commands_in(file):
+    """Return the words after `manydoor` of each command in a Markdown file's `sh` fences."""
+    fences = re.findall(r"```sh\n(.*?)```", file.read_text(), re.DOTALL)
+    return [shlex.split(line)[1:] for fence in fences for line in fence.splitlines()]
 
 
 @pytest.mark.parametrize("server", ["django-uvicorn", "flask-gunicorn", "fastapi-uvicorn"])
