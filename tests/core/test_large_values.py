@@ -12,7 +12,7 @@ from decimal import Decimal
 from typing import Annotated, Any
 
 import pytest
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field, OnErrorOmit
 from pydantic_core import from_json
 
 from manydoor import App, Config, Failure, Plugin, Spec, parse_json
@@ -192,6 +192,17 @@ def test_a_large_invalid_request_stops_at_the_first_errors(hint, value):
     assert raised.value.code == "invalid_argument"
     assert "earlier field" not in raised.value.message
     assert 1 <= len(seen) <= 13
+
+
+def test_a_large_request_stops_at_a_missing_field_unless_that_is_forgiven():
+    def strict(value: list[Row]) -> None: ...
+
+    def lenient(value: list[OnErrorOmit[Row]]) -> int:
+        return len(value)
+
+    with pytest.raises(Failure, match=r"^value\[0\]\.cell is required\. Usage"):
+        call(strict, {"value": [{}] * 600_000})
+    assert call(lenient, {"value": [{}] * MANY}).value == 0
 
 
 def test_a_small_invalid_request_keeps_all_its_errors():

@@ -92,6 +92,8 @@ class Conformer:
         ignore_unknown: Whether a key that no field has is dropped, instead of refused.
         other_keys: Further top-level names to suggest for a misspelt key.
         shares: Whether a list or dict that needs no change is passed on without a copy.
+        trusts_required: Whether validation is sure to fail without a required key, so that a large
+            request may be refused at the first that is missing.
     """
 
     _tally: Tally | None = None
@@ -104,7 +106,9 @@ class Conformer:
         ignore_unknown: bool = False,
         other_keys: Sequence[str] = (),
         shares: bool = False,
+        trusts_required: bool = False,
     ) -> None:
+        self._trusts_required = trusts_required
         self._shares = shares
         self._root = schema
         self._decode = decode
@@ -212,6 +216,8 @@ class Conformer:
         if self._tally and any_key and any_key.makes_instances:
             self._tally.add(_INSTANCE_COUNT * len(value))
         elif self._tally and self._decode and not is_map:
+            if self._trusts_required and len(shapes) == 1:
+                _refuse_missing(value, shapes[0], path)
             self._tally.add(max(_count_of_model(shape, value) for shape in shapes))
         for key, item in value.items():
             field = any_key or branches.fields.get(key) or self._field(branches, shapes, key)
@@ -267,6 +273,11 @@ class Conformer:
 def unknown_key(path: Iterable[object], key: str, known: Iterable[str]) -> str:
     """Word the refusal of a key that no field has."""
     return f"{dotted((*path, key))[:200]} is unknown.{suggest(str(key), known)}"
+
+
+def _refuse_missing(value: dict[str, Any], shape: Schema, path: Path) -> None:
+    if missing := [name for name in shape.get("required", ()) if name not in value]:
+        raise Mismatch(" ".join(f"{dotted((*path, name))} is required." for name in missing[:_FEW_ITEMS]))
 
 
 def _count_of_model(shape: Schema, value: dict[str, Any]) -> float:

@@ -98,6 +98,9 @@ class Parameters:
             from manydoor._schema.accepted import accepted_schema
 
             schema = accepted_schema(self._adapter.core_schema)
+        forgives = any(
+            node.get("on_error", "raise") != "raise" for node in core_nodes(self._adapter.core_schema)
+        )
         # Pydantic makes the copy that the function gets.
         return {
             ignore: Conformer(
@@ -106,6 +109,7 @@ class Parameters:
                 ignore_unknown=ignore,
                 other_keys=self._other_keys,
                 shares=True,
+                trusts_required=self._is_ordinary and not forgives,
             )
             for ignore in (False, True)
         }
