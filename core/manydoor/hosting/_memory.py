@@ -21,15 +21,14 @@ def tune_memory() -> None:
         return
     import ctypes
 
-    options = {_M_MMAP_THRESHOLD: 32 * _MEBIBYTE, _M_TRIM_THRESHOLD: 64 * _MEBIBYTE}
     if _counts_reserved_memory():
-        # Each thread would reserve 8 MiB for its stack, and many would reserve 64 MiB for an arena.
+        # At the usual 8 MiB each, the stacks of 128 threads would fill a gigabyte.
         threading.stack_size(threading.stack_size() or 2 * _MEBIBYTE)
-        options[_M_ARENA_MAX] = 1
     mallopt = getattr(ctypes.CDLL(None), "mallopt", None)
     if mallopt and not any(name.startswith("MALLOC_") for name in os.environ):
-        for option, value in options.items():
-            mallopt(option, value)
+        mallopt(_M_MMAP_THRESHOLD, 32 * _MEBIBYTE)
+        mallopt(_M_TRIM_THRESHOLD, 64 * _MEBIBYTE)
+        mallopt(_M_ARENA_MAX, 1)  # Or else each of many arenas would keep that much.
 
 
 def _counts_reserved_memory() -> bool:
