@@ -1,6 +1,7 @@
 """The names that come from below the MCP SDK's stable API, and may change in any minor release of it.
 
-Read this list when you raise the pin on `mcp`. `Server.middleware`, which `_server.py` sets, belongs on it.
+Read this list when you raise the pin on `mcp`. `Server.middleware` and `Server.server_info_stamp`, which
+`_server.py` sets, belong on it.
 """
 
 from mcp.server.connection import Connection as Connection

@@ -70,6 +70,11 @@ class Server(lowlevel.Server[Any]):
             self.add_request_handler(method, params_type, handler)
         self.add_notification_handler("notifications/initialized", types.NotificationParams, sessions.follow)
 
+    @property
+    def server_info_stamp(self) -> Json:
+        """What the SDK adds to each result. Its own version makes a deep copy for every call."""
+        return {"name": self.name, "version": self.version}
+
     async def _around(self, ctx: RequestContext, call_next: CallNext) -> HandlerResult:
         try:
             result = await call_next(ctx)

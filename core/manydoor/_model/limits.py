@@ -103,10 +103,10 @@ def load_json(raw: bytes) -> Any:
 
 def load_plain_json(raw: bytes) -> Any:
     """Parse JSON in one call, with every fraction as a float. Raises `ValueError`."""
-    from pydantic_core import from_json
+    import pydantic_core
 
     # A cached string outlives its message, and keeps the memory round it from going back to the system.
-    return from_json(raw, allow_inf_nan=False, cache_strings="keys")
+    return pydantic_core.from_json(raw, allow_inf_nan=False, cache_strings="keys")
 
 
 def _load_whole(raw: bytes) -> Any:

@@ -63,9 +63,11 @@ class Workload:
     @staticmethod
     def is_large(message: Any) -> bool:
         """Whether bytes, JSON data or a `Reply` is too large to be handled on the event loop."""
+        if type(message) is bytes:
+            return len(message) > LARGE
         if isinstance(message, Reply):
             return _weight_of_reply(message) > LARGE
-        return (len(message) if type(message) is bytes else weight_of(message, LARGE, AS_JSON)) > LARGE
+        return weight_of(message, LARGE, AS_JSON) > LARGE
 
     async def read(self, raw: bytes, decode: Callable[..., T], /, *arguments: Any) -> T:
         """Return `decode(raw, *arguments)`. A large request first waits until there is memory for it.
