@@ -11,8 +11,8 @@ from manydoor_profiler._analysis.causes import QUICK_MS, causes
 from manydoor_profiler._analysis.points import Point
 from manydoor_profiler._analysis.profiles import Profile
 from manydoor_profiler._analysis.sources import Sources
-from manydoor_profiler._analysis.verdict import blind_spots, byte_size, points_of, told, verdict
-from manydoor_profiler._analysis.wording import counted, name_of, title
+from manydoor_profiler._analysis.verdict import blind_spots, points_of, told, verdict
+from manydoor_profiler._analysis.wording import byte_size, counted, name_of, title
 from manydoor_profiler._store import COLUMNS, reading
 
 _REPORT_BYTES = 2000

@@ -1,20 +1,17 @@
 """The text that opens a reply about one profile: what failed, where the time went, and what was not seen."""
 
-import re
 from collections.abc import Iterator
 
 from manydoor_profiler._analysis.causes import QUICK_MS, causes, least_notable_ms
 from manydoor_profiler._analysis.failures import failures
+from manydoor_profiler._analysis.orientation import orientation
 from manydoor_profiler._analysis.points import Point, Quote, quoted, written
-from manydoor_profiler._analysis.profiles import Entry, Parts, Profile, call_collectors, file_and_line
-from manydoor_profiler._analysis.repetition import by_shape, is_housekeeping, is_repeated
+from manydoor_profiler._analysis.profiles import Parts, Profile
 from manydoor_profiler._analysis.sources import Sources
-from manydoor_profiler._analysis.wording import counted, duration, one_line, short_event, title
+from manydoor_profiler._analysis.wording import byte_size, counted, duration, one_line, title
 
 VERDICT_BYTES = 1500
-_MAX_STATEMENTS = 4
 _MAX_NOTES = 3
-_PLACE_OF_HANDLER = r"\((.+:\d+)\)$"
 
 
 def verdict(profile: Profile, sources: Sources, size: int = VERDICT_BYTES) -> str:
@@ -37,7 +34,7 @@ def verdict(profile: Profile, sources: Sources, size: int = VERDICT_BYTES) -> st
     if not texts:
         lines.append("Nothing stands out: no failure, repetition or slow line was recorded.")
     if not _has_answer(profile, problems, slow):
-        lines += _orientation(profile, sources, size - byte_size(*lines, *ending))
+        lines += orientation(profile, sources, size - byte_size(*lines, *ending))
     return "\n".join([*lines, *ending])
 
 
@@ -85,11 +82,6 @@ def not_kept(parts: Parts) -> list[str]:
     ]
 
 
-def byte_size(*lines: str) -> int:
-    """Return the size of lines once they are joined."""
-    return sum(len(line.encode()) + 1 for line in lines)
-
-
 def _outside_its_own_time(profile: Profile, sources: Sources) -> Iterator[str]:
     """Tell of notable time before or after the work proper."""
     parts, least_ms = profile.parts, least_notable_ms(profile)
@@ -116,41 +108,3 @@ def _has_answer(profile: Profile, problems: list[Point], slow: list[Point]) -> b
         return True
     has_failure = any(point.place and point.topic != "warning" for point in problems)
     return has_failure or any(point.place and point.ms >= QUICK_MS for point in slow)
-
-
-def _orientation(profile: Profile, sources: Sources, room: int) -> list[str]:
-    """Say what the work asked of its databases and services, and how to see its values."""
-    recorded = profile.row["time"]
-    handler = re.search(_PLACE_OF_HANDLER, profile.parts["request"].get("handler", ""))
-    place = sources.last_return(handler[1], recorded) if handler else None
-    hint = (
-        f"For a wrong value, see a line's variables: manydoor run --watch {place or 'FILE:LINE'} -- COMMAND"
-    )
-    calls = _main_calls(profile, file_and_line(handler[1])[0] if handler else "")
-    for number in range(min(len(calls), _MAX_STATEMENTS), 0, -1):
-        proof: list[str | Quote] = []
-        for collector, entry in sorted(calls[:number], key=lambda call: call[1]["at_ms"]):
-            proof += [Quote(entry["site"]), f"  {short_event(collector, entry['text'], 240)}"]
-        headline = "Its calls:" if number == len(calls) else f"{number} of its {len(calls)} calls:"
-        text = written(Point("call", headline, proof=proof), sources, recorded)
-        if byte_size(text, hint) <= room:
-            return [text, hint]
-    return [hint]
-
-
-def _main_calls(profile: Profile, handler_file: str) -> list[tuple[str, Entry]]:
-    """Return the single calls from the project's lines, those that are likely to shape the reply first."""
-
-    def order(call: tuple[str, Entry]) -> tuple[bool, bool, float]:
-        entry = call[1]
-        site_file, via_file = (file_and_line(entry.get(key, "?"))[0] for key in ("site", "via"))
-        # The first calls usually authenticate, and the later ones fetch what the reply shows.
-        return site_file != handler_file, via_file != handler_file, -entry["at_ms"]
-
-    calls = [
-        (collector, entry)
-        for collector in call_collectors(profile.parts)
-        for entry in by_shape(profile.parts, collector)
-        if "site" in entry and not is_repeated(collector, entry) and not is_housekeeping(collector, entry)
-    ]
-    return sorted(calls, key=order)

@@ -62,3 +62,8 @@ def title(row: sqlite3.Row | dict[str, Any]) -> str:
     if row["queries"]:
         facts.append(counted(row["queries"], "query", "queries"))
     return f"{name_of(row)}: {', '.join(facts)} (id {row['id']})"
+
+
+def byte_size(*lines: str) -> int:
+    """Return the size of lines once they are joined."""
+    return sum(len(line.encode()) + 1 for line in lines)
