@@ -13,6 +13,7 @@ from typing import Any
 
 from manydoor import Failure
 from manydoor.toolkit import project_python
+from manydoor_app._environment import for_refresh
 from manydoor_app._settings import Settings
 from manydoor_app._snapshots import REFRESHING
 
@@ -55,7 +56,7 @@ async def boot(root: Path, target: str | None, last: dict[str, Any], settings: S
             Path(__file__).with_name("_boot.py"),
             json.dumps(request),
             cwd=cwd,
-            env={**os.environ, **settings.env, REFRESHING: "1"},
+            env={**for_refresh(last.get("environment", {}), settings.env), REFRESHING: "1"},
             stdin=DEVNULL,
             stdout=PIPE,
             stderr=DEVNULL,

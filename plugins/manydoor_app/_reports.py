@@ -13,6 +13,7 @@ class About(TypedDict):
     taken: str
     age: str
     stale: NotRequired[str]
+    note: NotRequired[str]
     other_apps: NotRequired[list[str]]
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from enum import IntEnum, auto
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
@@ -13,6 +14,9 @@ Entry = dict[str, Any]
 # A regular expression's named group, or a parameter of Django, Flask or Starlette.
 _ROUTE_PARAMETER = re.compile(r"\(\?P<[^()]*\)|<[^>]*>|\{[^}]*\}")
 _PARAMETER_WITH_SLASHES = re.compile(r"<path:|:path\}|>\.[*+]")
+# Django joins routes of both styles into one path, so a regular expression may hold its parameters.
+_DJANGO_PARAMETER = re.compile(r"(?<!\?P)<(\w+:)?\w+>")
+_REGEX_SYNTAX = re.compile(r"[(\[\\*+?]")
 
 
 class _Closeness(IntEnum):
@@ -54,10 +58,10 @@ def similar_ids(typed: str, ids: Iterable[str]) -> list[str]:
 def _rank(entry: Entry, words: list[str]) -> _Rank | None:
     if len(words) == 1 and words[0].startswith("/"):
         path = words[0].partition("?")[0]
-        if _serves(entry.get("path"), path):
+        if _serves(entry, path):
             return _Rank(_Closeness.SERVES_URL)
         # A slash too many or too few at the end is the commonest 404.
-        if _serves(entry.get("path"), path[:-1] if path.endswith("/") else f"{path}/"):
+        if _serves(entry, path[:-1] if path.endswith("/") else f"{path}/"):
             return _Rank(_Closeness.SERVES_URL_BUT_FOR_SLASH)
     # A word that was copied from a reply may have the marker where the snapshot has other text.
     words = [piece for word in words for piece in word.split(REDACTED) if piece] or words
@@ -84,10 +88,17 @@ def _searchable_text(value: Any, with_keys: bool = False) -> str:
     return " ".join(texts)
 
 
-def _serves(template: str | None, path: str) -> bool:
+def _serves(entry: Entry, path: str) -> bool:
     """Whether a path has the shape of a route. The types of its parameters are not checked."""
+    template = entry.get("path")
     if not template:
         return False
+    is_prefix = entry.get("matches_longer_paths")
+    if is_prefix or _REGEX_SYNTAX.search(template):
+        regex = _DJANGO_PARAMETER.sub(lambda found: ".+" if found[1] == "path:" else "[^/]+", template)
+        with suppress(re.error):  # It is not one, or two of its parts name the same group.
+            if (re.match if is_prefix else re.fullmatch)(regex, path, re.IGNORECASE):
+                return True
     glob = _ROUTE_PARAMETER.sub("?*", template).replace("\\", "").lower()
     if not fnmatchcase(path, glob):
         return False

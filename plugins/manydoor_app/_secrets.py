@@ -26,6 +26,7 @@ _PLAIN_VALUE = re.compile(
     r"|[A-Z][a-z]{2,13}|[A-Z]{1,8}(?:_[A-Z]{1,14})+|X(?:-[A-Za-z]{1,14})+"  # A scheme or a header's name.
     r"|\d{1,5}|(?:[EHPR]S|(?i:sha|aes))-?\d{1,3}"  # A small number, or an algorithm.
 )
+_IP_ADDRESS = re.compile(r"\d{1,3}(?:\.\d{1,3}){3}")
 _UNPRONOUNCEABLE = re.compile(r"[b-df-hj-np-tv-xz]{5}")
 _SAYS_SECRET = re.compile(r"(?i)secret|pass|changeme")
 
@@ -43,6 +44,14 @@ def without_secrets(name: str, value: Any, redactor: Redactor) -> Any:
     hidden = _hide({name: value}, _Suspicion.NONE, redactor)
     (redacted,) = redactor.data(hidden)[0].values()
     return redacted
+
+
+def is_plain_variable(name: str, value: str, redactor: Redactor) -> bool:
+    """Whether an environment variable may be stored: a word, a small number, a host or a dotted name."""
+    if _suspicion_of(name, redactor) or redactor.data({name: value})[0] != {name: value}:
+        return False
+    is_address = bool(_IP_ADDRESS.fullmatch(value))
+    return not value or is_address or _is_harmless(value, _Suspicion.NONE, is_option=True)
 
 
 def _hide(value: Any, suspicion: _Suspicion, redactor: Redactor, *, is_option: bool = False) -> Any:

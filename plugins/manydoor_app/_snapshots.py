@@ -3,18 +3,27 @@
 import hashlib
 import json
 import os
+import sys
+import threading
 from pathlib import Path
 from typing import Any
 
 from manydoor import Config, Failure, Redactor
 from manydoor.toolkit import data_dir, replace_file
+from manydoor_app import _environment
 from manydoor_app._secrets import without_secrets
 
 VERSION = 1
 #: Set in the environment of an `app_refresh` boot, whose parent writes the snapshot.
 REFRESHING = "MANYDOOR_APP_REFRESHING"
 
+_TEST_RUNNERS = ("_pytest.main", "unittest.case", "unittest.suite", "unittest.loader", "django.test.runner")
+_TEST_NOTE = "A test run took this, so its settings may be the tests'. app_refresh takes the app's own."
+
 Snapshot = dict[str, Any]
+
+# A test suite may start its app for each test.
+_apps_under_test: set[tuple[Path, str]] = set()
 
 
 def on_startup(application: object, *, name: str, config: Config, redactor: Redactor) -> None:
@@ -22,25 +31,53 @@ def on_startup(application: object, *, name: str, config: Config, redactor: Reda
 
     It fails as `write` does, and the middleware logs the error.
     """
-    if config.enables("app") and REFRESHING not in os.environ:
-        from manydoor_app.describing import describe
+    if not config.enables("app") or REFRESHING in os.environ:
+        return
+    root = config.root
+    is_test = _is_test_run()
+    if is_test:
+        is_first = (root, name) not in _apps_under_test
+        _apps_under_test.add((root, name))
+        # Tests have settings of their own, which must not take the place of the app's.
+        if not is_first or not all(snapshot.get("is_test") for snapshot in read_all(root).values()):
+            return
+    from manydoor_app.describing import describe
 
-        write(config.root, describe(application, config.root) | {"app": name}, redactor)
+    snapshot: Snapshot = describe(application, root) | {"app": name}
+    if is_test:
+        snapshot.update(is_test=True, note=_TEST_NOTE)
+        if snapshot["framework"] == "django":
+            snapshot["boot"]["target"] = None  # It may be the tests' settings module.
+    else:
+        snapshot["boot"]["environment"] = _environment.of_server(root, snapshot, redactor)
+    redact(snapshot, redactor)
+    write(root, snapshot)
 
 
-def write(root: Path, snapshot: Snapshot, redactor: Redactor) -> None:
-    """Redact a snapshot in place, and replace the app's file with it in one step.
+def _is_test_run() -> bool:
+    frame = sys._current_frames().get(threading.main_thread().ident or 0)
+    while frame and frame.f_globals.get("__name__") not in _TEST_RUNNERS:
+        frame = frame.f_back
+    return frame is not None
 
-    Raises:
-        Failure: A newer release wrote the file.
-        OSError: The file cannot be written.
-    """
+
+def redact(snapshot: Snapshot, redactor: Redactor) -> None:
+    """Redact a snapshot in place."""
     for entry in snapshot["entries"]:
         if "value" in entry:
             name = entry["id"].removeprefix("setting:").partition(" #")[0]
             entry["value"] = without_secrets(name, entry["value"], redactor)
             entry["summary"] = json.dumps(entry["value"], ensure_ascii=False)[:200]
     snapshot["entries"] = redactor.data(snapshot["entries"])[0]
+
+
+def write(root: Path, snapshot: Snapshot) -> None:
+    """Replace an app's file with a redacted snapshot, in one step.
+
+    Raises:
+        Failure: A newer release wrote the file.
+        OSError: The file cannot be written.
+    """
     folder = data_dir(root) / "app"
     folder.mkdir(exist_ok=True)
     # An app's name may hold any character, so its digest names the file.

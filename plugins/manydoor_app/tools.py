@@ -12,10 +12,11 @@ from pydantic import Field
 
 from manydoor import Context, Failure, Plugin
 from manydoor.toolkit import PAGE_BYTES, fit_page, suggest
+from manydoor_app._differences import reconcile
 from manydoor_app._reports import About, Detail, Match, Matches, Refresh
 from manydoor_app._searching import Entry, best_matches, similar_ids
 from manydoor_app._settings import Settings
-from manydoor_app._snapshots import Snapshot, read_all, write
+from manydoor_app._snapshots import Snapshot, read_all, redact, write
 
 plugin = Plugin(
     "app",
@@ -111,9 +112,15 @@ async def refresh(ctx: Context, settings: Settings, app: str | None = None) -> R
     report = await boot(ctx.root, target, last_boot, settings)
     if snapshot := report.get("snapshot"):
         snapshot["app"] = name or snapshot["app"]
-        write(ctx.root, snapshot, ctx.redactor)
+        redact(snapshot, ctx.redactor)
+        last = snapshots.get(snapshot["app"])
+        note = reconcile(snapshot, last, settings) if last else None
+        write(ctx.root, snapshot)
         counts = _counts(snapshot["entries"])
-        return {"booted": True, "counts": counts, "snapshot": _open(ctx, snapshot["app"])[1]}
+        booted: Refresh = {"booted": True, "counts": counts, "snapshot": _open(ctx, snapshot["app"])[1]}
+        if note:
+            booted["note"] = note
+        return booted
     result: Refresh = {"booted": False, "error": _boot_error(ctx.redactor.data(report["error"])[0])}
     if name in snapshots:
         result["snapshot"] = _open(ctx, name)[1]
@@ -169,6 +176,8 @@ def _open(ctx: Context, app: str | None) -> tuple[Snapshot, About]:
         if len(changed) > _MAX_CHANGED_FILES:
             names += f" and {len(changed) - _MAX_CHANGED_FILES} more"
         about["stale"] = f"{names} changed since; app_refresh takes a new snapshot."
+    if "note" in snapshot:
+        about["note"] = snapshot["note"]
     if snapshots:
         about["other_apps"] = list(snapshots)[:20]
     return snapshot, about

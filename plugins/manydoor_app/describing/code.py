@@ -11,6 +11,7 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any
 
+from .branches import Binding, Condition, line_that_ran
 from .objects import module_namespaces, unwrap
 
 
@@ -43,18 +44,21 @@ class Code:
         file, first_line = definition.__code__.co_filename, definition.__code__.co_firstlineno
         if not self.project_file(file):
             return None
-        return f"{self.project_file(file)}:{self._definitions(file).get(first_line, first_line)}"
+        decorated = self._definitions(file).get(first_line)
+        return f"{self.project_file(file)}:{decorated[0].line if decorated else first_line}"
 
     def name_and_source(self, value: object) -> str:
         """Return the dotted name behind a value, followed by its `file:line` if it is the project's."""
         return f"{self.name(value)} {self.source(value) or ''}".strip()
 
     def source_of_name(self, module: str, name: str) -> str | None:
-        """Return the `file:line` where a module of the project last defines or assigns a name, or None."""
+        """Return the `file:line` where a module of the project last defined or assigned a name, or None."""
         if module not in self.modules:
             return None
-        file = vars(self.modules[module])["__file__"]
-        line = self._definitions(file).get(name)
+        namespace = vars(self.modules[module])
+        file = namespace["__file__"]
+        bindings = self._definitions(file).get(name)
+        line = bindings and line_that_ran(bindings, name, namespace)
         return f"{self.project_file(file)}:{line}" if line else None
 
     def source_of_setting(self, name: str, value: object, modules: Iterable[str]) -> str | None:
@@ -81,23 +85,34 @@ def _qualified_name(definition: Any) -> str:
     return qualified if qualified.endswith(short) else short
 
 
-def _definitions(file: str) -> dict[str | int, int]:
-    """Return lines by qualified name, and each `def` or `class` line by the line of its first decorator."""
-    lines: dict[str | int, int] = {}
+def _definitions(file: str) -> dict[str | int, list[Binding]]:
+    """Return bindings by qualified name, and each `def` or `class` by the line of its first decorator."""
+    bindings: dict[str | int, list[Binding]] = {}
 
-    def walk(parent: ast.AST, prefix: str) -> None:
+    def walk(parent: ast.AST, prefix: str, outer: tuple[Condition, ...]) -> None:
         for node in ast.iter_child_nodes(parent):
+            conditions = (*outer, *_conditions(parent, node, is_global=not prefix))
             is_assigned = isinstance(getattr(node, "ctx", None), ast.Store)
             if isinstance(node, (ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)):
                 first_line = node.decorator_list[0].lineno if node.decorator_list else node.lineno
-                lines[prefix + node.name] = lines[first_line] = node.lineno
+                for key in (prefix + node.name, first_line):
+                    bindings.setdefault(key, []).append(Binding(node.lineno, None, conditions))
                 joint = "." if isinstance(node, ast.ClassDef) else ".<locals>."
-                walk(node, prefix + node.name + joint)
+                walk(node, prefix + node.name + joint, conditions)
             elif isinstance(node, ast.Name) and is_assigned:
-                lines[prefix + node.id] = node.lineno
+                value = parent.value if isinstance(parent, (ast.Assign, ast.AnnAssign)) else None
+                bindings.setdefault(prefix + node.id, []).append(Binding(node.lineno, value, conditions))
             elif is_assigned or not isinstance(node, ast.expr):  # A tuple of targets, or a statement.
-                walk(node, prefix)
+                walk(node, prefix, conditions)
 
     with suppress(OSError, SyntaxError, ValueError):
-        walk(ast.parse(Path(file).read_bytes()), "")
-    return lines
+        walk(ast.parse(Path(file).read_bytes()), "", ())
+    return bindings
+
+
+def _conditions(parent: ast.AST, node: ast.AST, *, is_global: bool) -> list[Condition]:
+    """Return what must be so for a node to run, given that its parent does."""
+    if isinstance(parent, ast.If):
+        # In a function or class, a test may read names that are not the module's.
+        return [Condition(parent.test if is_global else None, node not in parent.orelse)]
+    return [Condition(None)] if isinstance(parent, (ast.ExceptHandler, ast.match_case)) else []

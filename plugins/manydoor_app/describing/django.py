@@ -65,6 +65,8 @@ def _routes(patterns: Any, prefix: str, namespace: str, code: Code) -> Iterator[
             yield from _routes(pattern.url_patterns, path, inner_namespace, code)
             continue
         detail = {"name": pattern.name and namespace + pattern.name}
+        is_regex = type(pattern.pattern).__name__ == "RegexPattern"
+        detail["matches_longer_paths"] = is_regex and not str(pattern.pattern).endswith(("$", r"\Z"))
         methods = None
         if actions := getattr(pattern.callback, "actions", None):  # A REST framework view set.
             methods = [verb.upper() for verb in actions]
@@ -142,7 +144,7 @@ def _receivers(possible_senders: list[object], code: Code) -> Iterator[Entry]:
     for module, name, signal in variable_by_signal.values():
         for position, ((_, sender_id), reference, *_) in enumerate(list(signal.receivers), 1):
             receiver = reference() if isinstance(reference, weakref.ref) else reference
-            if receiver:
+            if receiver and not code.name(receiver).startswith("manydoor_profiler."):
                 yield entry(
                     "receiver",
                     f"{name} {code.name(receiver)}",
