@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 from weakref import WeakSet
@@ -82,7 +82,8 @@ class Recorder:
             config, self._redactor, self._sites, writer = project
             self._name = self._name or default_name or config.root.name
             self._root = str(config.root)
-            if self._application is not NO_APP:
+            # An app that a test makes is not the real one, and describing it would count as the test's time.
+            if self._application is not NO_APP and Recording.running_test is None:
                 extensions.run_startup_hooks(self._application, self._name, config, self._redactor)
             if writer:
                 self._settings = Settings.of(config)
@@ -127,7 +128,7 @@ class Recorder:
         urls = UrlSecrets(self._redactor)
         if self._application is not NO_APP:
             with guard("read the app's routes"):
-                urls.learn_routes(route_templates(self._application))
+                urls = _url_secrets(self._redactor, tuple(route_templates(self._application)))
         self._urls = urls
         return urls
 
@@ -246,6 +247,14 @@ class Recorder:
             raise
         finally:
             active.reset(previous)
+
+
+@lru_cache(maxsize=8)
+def _url_secrets(redactor: Redactor, templates: tuple[str, ...]) -> UrlSecrets:
+    """Cached, because a test suite makes the same app again for each test."""
+    urls = UrlSecrets(redactor)
+    urls.learn_routes(templates)
+    return urls
 
 
 def _open_project(folder: Path | None) -> tuple[Config, Redactor, Sites, Writer | None]:

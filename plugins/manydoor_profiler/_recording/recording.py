@@ -39,6 +39,13 @@ State = Literal["running", "ok", "failed", "skipped"]
 Mark = tuple[float, float]
 
 
+def _steady_seconds() -> float:
+    return time.clock_gettime(time.CLOCK_MONOTONIC) if hasattr(time, "clock_gettime") else time.monotonic()
+
+
+_EPOCH = time.time() - _steady_seconds()
+
+
 def current() -> "Recording | None":
     """Return the recording of the request that this code runs for, if there is one."""
     recording = active.get()
@@ -80,7 +87,9 @@ class Recording:
         self.kind = kind
         #: How it ended, where that does not follow from its exception and status.
         self.outcome: State | None = None
-        self.time = time.time()
+        is_in_test = kind == "test" or Recording.running_test
+        # Tests set the clock back, and their profiles would then seem older than the run.
+        self.time = _EPOCH + _steady_seconds() if is_in_test else time.time()
         # Ids sort by their start time, in microseconds.
         self.id = f"{int(self.time * 1e6):013x}{os.urandom(2).hex()}"
         self.sites = sites

@@ -46,7 +46,11 @@ class record:
         self.__exit__(kind, error, traceback)
 
     def __call__(self, function: Function) -> Function:
-        """Return the function with each of its calls recorded. Raises `TypeError` for a generator."""
+        """Return the function with each of its calls recorded.
+
+        Raises:
+            TypeError: It is a generator.
+        """
         import inspect
 
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):

@@ -22,7 +22,7 @@ def program_name(root: str) -> str:
     if program in ("-c", "-", ""):
         return f"python {program}".strip()
     path = os.path.abspath(program)
-    is_installed = os.path.dirname(path) == os.path.dirname(sys.executable)
+    is_installed = os.path.isfile(os.path.join(os.path.dirname(path), os.pardir, "pyvenv.cfg"))
     if path.startswith(root + os.sep) and not is_installed:
         return path.removeprefix(root + os.sep).replace(os.sep, "/")
     return os.path.basename(path)

@@ -9,6 +9,7 @@ FILES = {
     "mall/settings.py": """
         import os
         ROOT_URLCONF, SECRET_KEY, ALLOWED_HOSTS = "mall.urls", "x", ["*"]
+        MIDDLEWARE = ["manydoor_profiler.DjangoMiddleware"]
         STORE = "sqlite"  # @default
         if os.getenv("DB") == "postgres":
             STORE = os.getenv("DB")  # @postgres
@@ -30,7 +31,8 @@ FILES = {
         class A(unittest.TestCase):
             def test_it(self):
                 django.setup()
-                django.test.Client().get("/no.where")
+                with django.test.override_settings(DEBUG=True):
+                    django.test.Client().get("/no.where")
     """,
 }
 SETTINGS = {"DJANGO_SETTINGS_MODULE": "mall.settings"}
@@ -53,14 +55,15 @@ def test_a_refresh_boots_as_the_server_did(project, monkeypatch):
     assert "note" not in project.call("refresh")
     assert project.get("setting:STORE")["value"] == "postgres"
     assert line_of(project, "STORE").endswith("@postgres")
-    routes = {path: len(project.ids(query=path)) for path in ("/breads/rye/", "/old-a.b", "/a.b/")}
-    assert routes == {"/breads/rye/": 2, "/old-a.b": 1, "/a.b/": 1}
+    assert project.ids(query="/breads/rye/")[-1] == r"route:ANY /((?:[\w\-]+/)*)"
+    assert project.ids(query="/old-a.b/c.d") == ["route:ANY /old-"]
+    assert project.ids(query="/a.b/c.d/") == []
 
 
 @pytest.mark.slow
 def test_the_servers_settings_stay_if_a_secret_shaped_them(project):
     python(project.root, *SERVE, **SETTINGS, MAIL_PASSWORD="opensesame")
-    python(project.root, "-m", "unittest", **SETTINGS)
+    python(project.root, "-m", "unittest", **SETTINGS, PYTHONPATH="")
     assert "without its MAIL_PASSWORD gave others for: MAIL." in project.call("refresh")["snapshot"]["note"]
     assert project.get("setting:MAIL")["value"] == {"by": "smtp"}
     assert line_of(project, "MAIL").endswith("@smtp")
@@ -70,5 +73,5 @@ def test_the_servers_settings_stay_if_a_secret_shaped_them(project):
 
 @pytest.mark.slow
 def test_a_test_runs_snapshot_says_so(project):
-    python(project.root, "-m", "unittest", **SETTINGS)
+    python(project.root, "-m", "unittest", **SETTINGS, PYTHONPATH="")
     assert "A test run took this" in project.call("search")["snapshot"]["note"]

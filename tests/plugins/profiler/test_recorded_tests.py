@@ -110,6 +110,21 @@ def test_each_unittest_test_is_a_profile(project):
     assert without_times(done) == without_times(python(project, "-m", "unittest", PYTHONPATH=""))
 
 
+def test_a_test_that_sets_the_clock_back_keeps_its_true_time(project):
+    write(
+        project,
+        test_it="""
+        import unittest, unittest.mock, manydoor_profiler
+        class A(unittest.TestCase):
+            def test_it(self):
+                with unittest.mock.patch("time.time", lambda: 1.0), manydoor_profiler.record("block"):
+                    pass
+        """,
+    )
+    python(project, "-m", "unittest")
+    assert [profile["kind"] for profile in profiles(project)] == ["test", "block"]
+
+
 def test_a_failed_test_tells_why_its_request_was_refused(project, tools):
     write(
         project,
