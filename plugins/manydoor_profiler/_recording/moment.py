@@ -32,6 +32,8 @@ _FULL_CPU_SHARE = 0.98
 _PROFILER = os.path.dirname(os.path.dirname(__file__))
 _RUNNERS = os.path.normpath("/asyncio/runners.py")
 _BASE_EVENTS = os.path.normpath("/asyncio/base_events.py")
+#: The functions that import a module, start Django, run its checks, and load a Flask app.
+_STARTUP = {"_find_and_load", "Apps.populate", "CheckRegistry.run_checks", "ScriptInfo.load_app"}
 
 _seen_files: set[str] = set()
 
@@ -244,4 +246,5 @@ def _describe(sites: Sites, frames: Iterable[FrameType], activity: Activity, wor
     if library:
         # The function that the project called sums up a library's work. Without one, the innermost must do.
         beneath = calls.python_function(library[-1] if function else library[0])
-    return Stack(activity, places[:_MAX_PLACES], function, beneath, thread=worker.name)
+    is_startup = any(frame.f_code.co_qualname in _STARTUP for frame in frames)
+    return Stack(activity, places[:_MAX_PLACES], function, beneath, thread=worker.name, startup=is_startup)

@@ -24,6 +24,8 @@ class Stack(NamedTuple):
     event: str = ""
     thread: str = ""
     blocks_loop: bool = False
+    #: Whether a module was being imported, or a framework was starting.
+    startup: bool = False
     #: Other work that held the event loop meanwhile.
     blocked_by: "Stack | None" = None
 
