@@ -4,13 +4,23 @@ from collections.abc import Iterator
 
 from manydoor_profiler._analysis.hot_lines import blocked_ms, sampled_ms
 from manydoor_profiler._analysis.points import Point, Quote, with_callers
-from manydoor_profiler._analysis.profiles import Entry, Profile, Stack, call_collectors
-from manydoor_profiler._analysis.repetition import by_shape, is_repeated, shape
+from manydoor_profiler._analysis.profiles import (
+    Entry,
+    Profile,
+    Stack,
+    call_collectors,
+    entries,
+    file_and_line,
+)
+from manydoor_profiler._analysis.repetition import by_shape, is_housekeeping, is_repeated, shape
 from manydoor_profiler._analysis.wording import counted, duration, one_line, short_event
 
 #: The most that a library is taken to spend on preparing one repeated call and reading its result,
 #: on a busy machine and with cold caches.
 _OVERHEAD_MS = 20
+#: Connecting, a first query and the end of a transaction may take this long with nothing amiss.
+_ROUTINE_MS = 100
+_ORMS = ("django.db.", "sqlalchemy.", "sqlmodel.")
 _NOUNS = {
     "sql": ("query", "queries"),
     "http": ("HTTP call", "HTTP calls"),
@@ -29,6 +39,7 @@ class _Line:
         self.entries: list[Entry] = []
         self.ms = 0.0
         self.stacks: list[Stack] = []
+        self.nearby_ms = 0.0
 
     @property
     def repeats(self) -> int:
@@ -50,8 +61,13 @@ def calls(profile: Profile) -> tuple[list[Point], list[Stack]]:
         line.stacks = _claimed(line, by_site.get(site, []))
         if line.stacks:
             by_site[site] = [stack for stack in by_site[site] if stack not in line.stacks]
+    sites = {line.places[0] for line in lines if line.places}
     rest = [stack for stacks in by_site.values() for stack in stacks]
-    return [_point(line, profile) for line in lines], rest
+    for line in lines:
+        if nearby := _orm_work_nearby(line, rest, sites):
+            line.nearby_ms = sampled_ms(nearby)
+            rest = [stack for stack in rest if stack not in nearby]
+    return [_point(line, profile) for line in lines if not _is_routine(line, profile)], rest
 
 
 def noun(collector: str, count: int) -> str:
@@ -83,6 +99,36 @@ def _claimed(line: _Line, at_site: list[Stack]) -> list[Stack]:
     return [stack for stack in here if stack.get("event") == line.collector]
 
 
+def _orm_work_nearby(line: _Line, stacks: list[Stack], sites: set[str]) -> list[Stack]:
+    """Choose the samples of an N+1 that fell on other lines of its function, as when one builds the query."""
+    if line.collector != "sql" or not line.repeats or not line.places or not line.stacks:
+        return []
+    functions = {_file_and_function(stack) for stack in line.stacks}
+    library_calls = {stack["beneath"] for stack in line.stacks if "beneath" in stack}
+    nearby = []
+    for stack in stacks:
+        if stack["places"] and _file_and_function(stack) in functions:
+            beneath = stack.get("beneath", "")
+            # A line that makes calls of its own keeps its own work in the ORM.
+            only_builds = beneath.startswith(_ORMS) and stack["places"][0] not in sites
+            if only_builds or beneath in library_calls:
+                nearby.append(stack)
+    return nearby if sampled_ms(nearby) <= _OVERHEAD_MS * line.repeats else []
+
+
+def _file_and_function(stack: Stack) -> tuple[str, str | None]:
+    return file_and_line(stack["places"][0])[0], stack.get("function")
+
+
+def _is_routine(line: _Line, profile: Profile) -> bool:
+    """Whether a line's little time went on a first query, which also connects, or on a transaction."""
+    if line.collector != "sql" or line.repeats or max(line.ms, sampled_ms(line.stacks)) >= _ROUTINE_MS:
+        return False
+    slowest = max(line.entries, key=lambda entry: entry.get("ms", 0))
+    is_first = slowest["at_ms"] == min(entry["at_ms"] for entry in entries(profile.parts, "sql"))
+    return is_first or is_housekeeping("sql", slowest)
+
+
 def _point(line: _Line, profile: Profile) -> Point:
     collector = line.collector
     repeated = [entry for entry in line.entries if is_repeated(collector, entry)]
@@ -90,7 +136,7 @@ def _point(line: _Line, profile: Profile) -> Point:
     # A line may run one slow statement, and repeat a quick one.
     is_repetition = sum(entry.get("ms", 0) for entry in repeated) * 4 >= slowest.get("ms", 0) and repeated
     main = repeated[0] if is_repetition else slowest
-    ms = min(max(line.ms, sampled_ms(line.stacks)), profile.total_ms)
+    ms = min(max(line.ms, sampled_ms(line.stacks)) + line.nearby_ms, profile.total_ms)
     heaviest = max(line.stacks, key=lambda stack: stack["ms"], default=None)
     places = heaviest["places"] if heaviest and line.places else line.places
     proof: list[str | Quote] = [*with_callers(places, shows_loop=bool(is_repetition))]
@@ -113,7 +159,10 @@ def _point(line: _Line, profile: Profile) -> Point:
 
 
 def _headline(line: _Line, main: Entry, is_repetition: bool) -> str:
-    if not is_repetition:
+    is_one_slow_call = main["count"] == 1 and main.get("ms", 0) >= max(line.ms / 2, _ROUTINE_MS)
+    if is_one_slow_call:
+        headline = noun(line.collector, 1).replace("1", "one slow", 1)
+    elif not is_repetition:
         headline = noun(line.collector, sum(entry["count"] for entry in line.entries))
     elif line.collector == "sql":
         headline = f"N+1: the same query {main['count']:,} times"

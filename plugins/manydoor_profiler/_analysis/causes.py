@@ -5,7 +5,8 @@ from itertools import pairwise
 from manydoor_profiler._analysis.calls import calls
 from manydoor_profiler._analysis.hot_lines import hot_lines
 from manydoor_profiler._analysis.points import MIN_BLOCKED_MS, Point
-from manydoor_profiler._analysis.profiles import Profile, call_collectors, entries, file_and_line
+from manydoor_profiler._analysis.profiles import Profile, Stack, call_collectors, entries, file_and_line
+from manydoor_profiler._analysis.startup import is_mostly_startup, startup_point
 
 #: A cause has at least this share of the time, and this many milliseconds.
 _MIN_SHARE, _MIN_MS = 0.1, 30
@@ -19,8 +20,7 @@ def causes(profile: Profile) -> list[Point]:
     """Return what took a notable share of the time or will grow with the data, largest first."""
     least_ms = least_notable_ms(profile)
     points, stacks = calls(profile)
-    # Django's error page is slow, but it is an effect of the failure. An inner profile tells its own time.
-    stacks = [stack for stack in stacks if stack.get("event") not in ("debug_page", "inner")]
+    stacks = [stack for stack in stacks if not _is_told_elsewhere(stack, profile)]
     points += hot_lines(stacks, least_ms)
     if "python" not in profile.parts:
         points.append(_unsampled(profile))
@@ -29,19 +29,30 @@ def causes(profile: Profile) -> list[Point]:
         for point in points
         if point.ms >= least_ms or point.blocked_ms >= MIN_BLOCKED_MS or _will_grow(point, profile)
     ]
+    has_other_cause = any(point.ms >= QUICK_MS or point.repeats for point in notable if point.place)
+    if is_mostly_startup(profile) and not has_other_cause:
+        return [startup_point(profile)]
     return sorted(notable, key=lambda point: -point.ms)
 
 
 def least_notable_ms(profile: Profile) -> float:
     """Return the time below which a cause is a trifle in this profile."""
-    return max(_MIN_MS, _MIN_SHARE * profile.total_ms)
+    return max(_MIN_MS, _MIN_SHARE * profile.work_ms)
+
+
+def _is_told_elsewhere(stack: Stack, profile: Profile) -> bool:
+    # Django's error page is slow, but it is an effect of the failure. An inner profile tells its own time.
+    waits_for_inner = "inner" in profile.parts and stack.get("beneath", "").startswith(
+        "starlette.testclient."
+    )
+    return waits_for_inner or stack.get("event") in ("debug_page", "inner")
 
 
 def _will_grow(point: Point, profile: Profile) -> bool:
     if not point.repeats or _is_test_data(point, profile):
         return False
-    is_quick = profile.total_ms < QUICK_MS
-    return is_quick or point.repeats >= _MANY_REPEATS or point.ms >= _MIN_REPETITION_SHARE * profile.total_ms
+    is_quick = profile.work_ms < QUICK_MS
+    return is_quick or point.repeats >= _MANY_REPEATS or point.ms >= _MIN_REPETITION_SHARE * profile.work_ms
 
 
 def _is_test_data(point: Point, profile: Profile) -> bool:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from manydoor_profiler._analysis.points import MIN_BLOCKED_MS, Point, Quote, with_callers
-from manydoor_profiler._analysis.profiles import Stack, file_and_line
+from manydoor_profiler._analysis.profiles import Stack, file_and_line, is_launcher
 from manydoor_profiler._analysis.wording import duration, one_line
 
 #: Hot lines of one function that are no further apart than this are one cause.
@@ -33,16 +33,65 @@ def hot_lines(stacks: list[Stack], least_ms: float) -> list[Point]:
     """
     outside = [stack for stack in stacks if not stack["places"]]
     points = [_outside_the_project(outside)] if _stands_out(outside, least_ms) else []
-    stacks = [stack for stack in stacks if stack["places"]]
+    stacks = _with_thin_helpers([stack for stack in stacks if stack["places"]], least_ms)
     while stacks:
         thin: list[Stack] = []
-        for stretch in _stretches(stacks):
+        for stretch in _with_calling_lines(list(_stretches(stacks)), least_ms):
             if _stands_out(stretch, least_ms):
                 points.append(_point(stretch))
             else:
                 thin += stretch
-        stacks = [_charged_to_caller(stack) for stack in thin if len(stack["places"]) > 1]
+        stacks = [_charged_to_caller(stack) for stack in thin if _caller(stack)]
     return points
+
+
+def notable_lines(stacks: list[Stack]) -> list[tuple[str, float]]:
+    """Return the project's lines that have a notable part of some stacks' time, largest first."""
+    timed = ((stack["places"][0], stack["ms"]) for stack in stacks if stack["places"])
+    return _notable(((place, ms) for place, ms in timed if not is_launcher(place)), sampled_ms(stacks))
+
+
+def _caller(stack: Stack) -> str | None:
+    """Return the line that called a stack's function, unless that only launches the program."""
+    return next((place for place in stack["places"][1:2] if not is_launcher(place)), None)
+
+
+def _with_thin_helpers(stacks: list[Stack], least_ms: float) -> list[Stack]:
+    """Add the time of a helper that does not stand out to that of the line which calls it."""
+    functions = {stack["places"][0]: stack.get("function") for stack in stacks}
+    joined = []
+    for stretch in _stretches(stacks):
+        is_thin = not _stands_out(stretch, least_ms)
+        for stack in stretch:
+            function = functions.get(_caller(stack)) if is_thin else None
+            joined.append(
+                {**stack, "places": stack["places"][1:], "function": function} if function else stack
+            )
+    return joined
+
+
+def _with_calling_lines(stretches: list[list[Stack]], least_ms: float) -> list[list[Stack]]:
+    """Join a helper that stands out and the smaller time of the line which calls it into one cause."""
+    joined: list[list[Stack]] = []
+    helper_called_at: dict[tuple[object, ...], list[Stack]] = {}
+    for stretch in sorted(stretches, key=sampled_ms, reverse=True):
+        own = []
+        for stack in stretch:
+            helper = helper_called_at.get((stack["places"][0], _manner(stack)))
+            if helper and "beneath" not in stack:
+                helper.append(stack)
+            else:
+                own.append(stack)
+        if own:
+            joined.append(own)
+        if _stands_out(own, least_ms):
+            helper_called_at |= {(_caller(stack), _manner(stack)): own for stack in own}
+    return joined
+
+
+def _manner(stack: Stack) -> tuple[bool, bool, bool]:
+    """Return what must be alike in the stacks of one cause."""
+    return stack.get("activity") == "computing", "thread" in stack, "is_late" in stack
 
 
 def _stands_out(stacks: list[Stack], least_ms: float) -> bool:
@@ -67,13 +116,7 @@ def _stretches(stacks: list[Stack]) -> Iterator[list[Stack]]:
     by_function: dict[tuple[object, ...], list[Stack]] = {}
     for stack in sorted(stacks, key=_line_number):
         file, _ = file_and_line(stack["places"][0])
-        key = (
-            file,
-            _function(stack),
-            stack.get("activity") == "computing",
-            "thread" in stack,
-            "is_late" in stack,
-        )
+        key = file, _function(stack), _manner(stack)
         by_function.setdefault(key, []).append(stack)
     for first, *others in by_function.values():
         stretch = [first]
@@ -113,7 +156,8 @@ def _point(stretch: list[Stack]) -> Point:
     at_place = (stack for stack in stretch if stack["places"][0] == place)
     hottest = max(at_place, key=lambda stack: stack["ms"])
     first, *callers = with_callers(hottest["places"], shows_loop=True)
-    neighbours = [Quote(line, f"and ({duration(line_ms)})") for line, line_ms in lines[1:]]
+    others = [(line, line_ms) for line, line_ms in lines[1:] if line != _caller(hottest)]
+    neighbours = [Quote(line, f"and ({duration(line_ms)})") for line, line_ms in others]
     function = _function(hottest)
     headline = hottest.get("activity", "running")
     if not file_and_line(place)[0].endswith(".py"):

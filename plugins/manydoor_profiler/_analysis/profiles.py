@@ -29,13 +29,36 @@ class Profile(NamedTuple):
         return float(self.row["ms"] + self.parts.get("background", {}).get("ms", 0))
 
     @property
+    def work_ms(self) -> float:
+        """The duration without start-up. Shares are of this."""
+        return max(0.0, self.total_ms - self.startup_ms)
+
+    @property
+    def startup_ms(self) -> float:
+        """The time of imports and of starting a framework."""
+        return float(sum(stack["ms"] for stack in self.startup_stacks))
+
+    @property
+    def startup_stacks(self) -> list[Stack]:
+        """The sampled time of start-up."""
+        return [stack for stack in self._all_stacks() if _is_startup(stack)]
+
+    @property
     def stacks(self) -> list[Stack]:
-        """The sampled time. There is none for quick work, or in a profile of the first release."""
+        """The other sampled time. There is none for quick work, or in a profile of the first release."""
+        return [stack for stack in self._all_stacks() if not _is_startup(stack)]
+
+    def _all_stacks(self) -> list[Stack]:
         late = self.parts.get("background", {}).get("stacks", ())
         return [
             *self.parts.get("python", {}).get("stacks", ()),
             *({**stack, "is_late": True} for stack in late),
         ]
+
+
+def _is_startup(stack: Stack) -> bool:
+    # A call that an import makes is a cause like any other, and a thread's time is extra to the duration.
+    return "startup" in stack and "event" not in stack and "thread" not in stack
 
 
 def entries(parts: Parts, collector: str) -> list[Entry]:
@@ -59,3 +82,8 @@ def file_and_line(place: str) -> tuple[str, int]:
     """Split `file:line`. The line is 0 if the place has none."""
     file, _, line = place.rpartition(":")
     return (file, int(line)) if line.isdecimal() else (place, 0)
+
+
+def is_launcher(place: str) -> bool:
+    """Whether a place is in Django's `manage.py`, whose one line lies above everything and tells nothing."""
+    return file_and_line(place)[0].rpartition("/")[2] == "manage.py"

@@ -48,7 +48,7 @@ def ranking(db: sqlite3.Connection, conditions: Conditions, sources: Sources, li
     profiles = _worth_reading(db, conditions, work)
     sections: dict[str, list[Cause] | list[Work]] = {}
     lengths: dict[str, int] = {}
-    for section, found in _common_points(profiles).items():
+    for section, found in _common_points(profiles, _passed_tests(db)).items():
         sections[section] = [_cause(sightings, sources) for sightings in found[:limit]]
         lengths[section] = len(found)
     for kind, section in _SECTION_OF_KIND.items():
@@ -92,12 +92,16 @@ def _worth_reading(db: sqlite3.Connection, conditions: Conditions, work: list[sq
     return [Profile.of(row) for row in db.execute(query, list(ids))]
 
 
-def _common_points(profiles: list[Profile]) -> dict[str, list[_Sightings]]:
+def _passed_tests(db: sqlite3.Connection) -> set[str]:
+    return {row["id"] for row in db.execute("SELECT id FROM profiles WHERE kind = 'test' AND state = 'ok'")}
+
+
+def _common_points(profiles: list[Profile], passed_tests: set[str]) -> dict[str, list[_Sightings]]:
     """Group the points of all profiles by section and identity, worst first."""
     groups: dict[tuple[str, str], _Sightings] = {}
     for profile in profiles:
         problems, slow = points_of(profile)
-        if profile.row["kind"] == "test" and profile.row["state"] == "ok":
+        if profile.row["id"] in passed_tests or profile.parts["request"].get("within") in passed_tests:
             problems = []  # A test that passes has provoked them on purpose.
         for point in (*problems, *slow):
             if point.place or (point.subject and point.topic != "python"):

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from manydoor import Redactor, load_config
+from manydoor_profiler._analysis import startup
 from manydoor_profiler._analysis.causes import QUICK_MS, causes
 from manydoor_profiler._analysis.points import Point
 from manydoor_profiler._analysis.profiles import Profile
 from manydoor_profiler._analysis.sources import Sources
-from manydoor_profiler._analysis.verdict import blind_spots, points_of, told, verdict
-from manydoor_profiler._analysis.wording import byte_size, counted, name_of, title
+from manydoor_profiler._analysis.verdict import blind_spots, other_time, points_of, told, verdict
+from manydoor_profiler._analysis.wording import byte_size, counted, short_name_of, title
 from manydoor_profiler._store import COLUMNS, reading
 
 _REPORT_BYTES = 2000
@@ -20,8 +21,7 @@ _REPORT_BYTES = 2000
 _MAX_READ = 60
 _MAX_POINTS_OF_FIRST = 3
 _MAX_NAMED = 2
-_MAX_QUIET = 3
-_WAITS_FOR_OTHERS = ("http ", "subprocess ")
+_NOT_OWN_WORK = ("http ", "subprocess ", startup.SUBJECT)
 _ENDINGS = ("SystemExit", "KeyboardInterrupt")
 #: What is told first. All else follows by its time.
 _RANKS = {"failure": 0, "unfinished": 1, "refusal": 2}
@@ -32,6 +32,11 @@ class _Finding(NamedTuple):
 
     profile: Profile
     points: list[Point]
+
+    @property
+    def is_major(self) -> bool:
+        rank, negated_ms = self.order
+        return rank < len(_RANKS) or -negated_ms >= QUICK_MS
 
     @property
     def order(self) -> tuple[float, float]:
@@ -84,19 +89,19 @@ def _is_wrapper(profile: Profile, has_tests: bool) -> bool:
     if row["kind"] != "command" or row["exception"] not in (None, *_ENDINGS) or is_stuck_in_project:
         return False
     # Its waits for a server or a child are told better by their profiles.
-    own = [
-        cause for cause in causes(profile) if cause.place and not cause.subject.startswith(_WAITS_FOR_OTHERS)
-    ]
+    own = [cause for cause in causes(profile) if cause.place and not cause.subject.startswith(_NOT_OWN_WORK)]
     return has_tests or not any(cause.repeats or cause.ms >= QUICK_MS for cause in own)
 
 
 def _many(rows: list[sqlite3.Row], profiles: list[Profile], sources: Sources) -> list[str]:
-    passed = {row["id"] for row in rows if row["kind"] == "test" and row["state"] in ("ok", "skipped")}
-    groups = _grouped_by_cause(profiles, passed)
+    test_states = {row["id"]: row["state"] for row in rows if row["kind"] == "test"}
+    groups = _grouped_by_cause(profiles, test_states)
     lines = [_census(rows)]
     ending = list(dict.fromkeys(note for profile in profiles for note in blind_spots(profile.parts)))[:3]
     shown: set[str] = set()
-    for group in groups:
+    # Beside a failure or real slowness, a small finding is only counted.
+    major = [group for group in groups if group[0].is_major]
+    for group in major or groups:
         text = _about_group(group, sources, 1 if shown else _MAX_POINTS_OF_FIRST)
         if shown and byte_size(*lines, text, *ending) > _REPORT_BYTES:
             break
@@ -104,25 +109,28 @@ def _many(rows: list[sqlite3.Row], profiles: list[Profile], sources: Sources) ->
         shown |= {finding.profile.row["id"] for finding in group}
     notable = {finding.profile.row["id"] for group in groups for finding in group}
     quiet = [profile for profile in profiles if profile.row["id"] not in notable]
-    for profile in sorted(quiet, key=lambda profile: -profile.row["ms"])[:_MAX_QUIET]:
+    if quiet and not shown:
         # With nothing else to tell, the slowest is likely the one that the command was about.
-        text = f"{title(profile.row)}: nothing stands out." if shown else verdict(profile, sources)
-        if not shown or byte_size(*lines, text, *ending) <= _REPORT_BYTES:
-            lines.append(text)
-            shown.add(profile.row["id"])
+        slowest = max(quiet, key=lambda profile: profile.row["ms"])
+        lines.append(verdict(slowest, sources))
+        shown.add(slowest.row["id"])
     if rest := [row for row in rows if row["id"] not in shown]:
         lines.append(_about_rest(rest, len(notable - shown), len(rows) - len(profiles)))
     return lines + [note for note in ending if not any(note in line for line in lines)]
 
 
-def _grouped_by_cause(profiles: list[Profile], passed_tests: set[str]) -> list[list[_Finding]]:
+def _grouped_by_cause(profiles: list[Profile], test_states: dict[str, str]) -> list[list[_Finding]]:
     """Return the profiles that show something, worst first, with those of one cause together."""
     findings = []
     for profile in profiles:
         problems, slow = points_of(profile)
         grave = [point for point in problems if point.topic != "warning"]
         lesser = [point for point in problems if point.topic == "warning"]
-        is_in_passed_test = profile.parts["request"].get("within") in passed_tests
+        enclosing_state = test_states.get(profile.parts["request"].get("within"))
+        if enclosing_state == "failed":
+            # The test tells why its requests were refused.
+            grave = [point for point in grave if point.topic != "refusal"]
+        is_in_passed_test = enclosing_state in ("ok", "skipped")
         if is_in_passed_test or (profile.row["kind"] == "test" and profile.row["state"] != "failed"):
             # A test that passes has provoked its refusals and errors on purpose.
             grave, lesser = [point for point in grave if point.topic == "unfinished"], []
@@ -140,9 +148,11 @@ def _about_group(group: list[_Finding], sources: Sources, max_points: int) -> st
     (profile, points), *others = group
     lines = [title(profile.row), *(told(point, profile, sources) for point in points[:max_points])]
     if others:
-        names = list(dict.fromkeys(name_of(other.profile.row) for other in others))
+        names = list(dict.fromkeys(short_name_of(other.profile.row) for other in others))
         more = ", …" if len(names) > _MAX_NAMED else ""
         lines.insert(2, f"   The same in {len(others)} more: {', '.join(names[:_MAX_NAMED])}{more}")
+    if shown := [point for point in points[:max_points] if point.ms]:
+        lines += other_time(profile, shown, points[max_points:])
     return "\n".join(lines)
 
 
@@ -154,6 +164,8 @@ def _census(rows: list[sqlite3.Row]) -> str:
 
 
 def _about_rest(rest: list[sqlite3.Row], notable: int, unread: int) -> str:
+    if len(rest) == 1:
+        return f"Not shown: {title(rest[0])}."
     facts = {
         "failed": sum(row["state"] == "failed" for row in rest),
         "with findings": notable,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from manydoor_profiler._analysis import startup
 from manydoor_profiler._analysis.causes import QUICK_MS, causes, least_notable_ms
 from manydoor_profiler._analysis.failures import failures
 from manydoor_profiler._analysis.orientation import orientation
@@ -12,6 +13,7 @@ from manydoor_profiler._analysis.wording import byte_size, counted, duration, on
 
 VERDICT_BYTES = 1500
 _MAX_NOTES = 3
+_NOTABLE_REST = 0.15
 
 
 def verdict(profile: Profile, sources: Sources, size: int = VERDICT_BYTES) -> str:
@@ -23,14 +25,13 @@ def verdict(profile: Profile, sources: Sources, size: int = VERDICT_BYTES) -> st
     ending = list(blind_spots(profile.parts))
     texts = [told(point, profile, sources) for point in (*problems, *slow)]
     essential = {0, len(problems)}
-    untold = 0
-    for index, text in enumerate(texts):
+    untold: list[Point] = []
+    for index, (point, text) in enumerate(zip((*problems, *slow), texts, strict=True)):
         if index in essential or byte_size(*lines, text, *ending) <= size:
             lines.append(text)
         else:
-            untold += 1
-    if untold:
-        lines.append(f"Left out: {counted(untold, 'lesser finding')}. The collectors have the detail.")
+            untold.append(point)
+    lines += other_time(profile, [point for point in slow if point not in untold], untold)
     if not texts:
         lines.append("Nothing stands out: no failure, repetition or slow line was recorded.")
     if not _has_answer(profile, problems, slow):
@@ -45,16 +46,40 @@ def points_of(profile: Profile) -> tuple[list[Point], list[Point]]:
     hangs_at = {point.place for point in problems if point.topic == "unfinished"}
     slow = [point for point in slow if point.topic != "python" or point.place not in hangs_at]
     if any(point.topic in ("failure", "refusal") for point in problems):
-        slow = [point for point in slow if point.ms >= QUICK_MS or (point.repeats and point.place)]
+        # A repeat explains the failure of a test that limits the number of queries.
+        message = profile.parts.get("exception", {}).get("message", "")
+        counts_queries = profile.row["kind"] == "test" and "queries" in message
+        slow = [point for point in slow if point.ms >= QUICK_MS or (point.repeats and counts_queries)]
     return problems, slow
+
+
+def other_time(profile: Profile, shown: list[Point], untold: list[Point]) -> Iterator[str]:
+    """Account for the findings that had no room, and for the time that the causes shown do not explain."""
+    if any(point.subject == startup.SUBJECT for point in shown):
+        return
+    rest_ms = profile.work_ms - sum(point.ms for point in shown)
+    untold_ms = min(sum(point.ms for point in untold), profile.work_ms)
+    sentences = []
+    if untold:
+        share = f", with {untold_ms / profile.work_ms:.0%} of the time" if untold_ms else ""
+        sentences.append(f"Left out: {counted(len(untold), 'lesser finding')}{share}.")
+    thin_ms = rest_ms - untold_ms
+    is_slow = any(point.ms >= QUICK_MS for point in shown)
+    if is_slow and "inner" not in profile.parts and thin_ms >= _NOTABLE_REST * profile.work_ms:
+        sentences.append(f"The other {thin_ms / profile.work_ms:.0%} is spread thinly.")
+    if profile.startup_ms >= least_notable_ms(profile) and (shown or profile.startup_ms >= QUICK_MS):
+        sentences.append(startup.startup_remark(profile))
+    if sentences:
+        yield " ".join(sentences)
 
 
 def told(point: Point, profile: Profile, sources: Sources) -> str:
     """Write a point out. A cause is led by its share of the profile's time."""
     prefix = "- "
     if point.topic in ("repetition", "call", "python"):
-        ms = min(point.ms, profile.total_ms)
-        share = ms / profile.total_ms if ms else 0
+        whole_ms = profile.total_ms if point.subject == startup.SUBJECT else profile.work_ms
+        ms = min(point.ms, whole_ms)
+        share = ms / whole_ms if ms else 0
         prefix += f"{share:.0%} ({duration(ms)}) "
         if point.repeats and point.ms < least_notable_ms(profile):
             point = point._replace(

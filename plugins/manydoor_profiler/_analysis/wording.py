@@ -4,7 +4,7 @@ import re
 import sqlite3
 from typing import Any
 
-from manydoor_profiler._privacy.columns import folded
+from manydoor_profiler._privacy.columns import folded, without_column_lists
 
 _QUOTED_NAME = r'["`](\w+)["`]'
 _MAX_NAME_BYTES = 140
@@ -30,11 +30,11 @@ def short_event(collector: str, text: str, size: int = 200) -> str:
     if collector != "sql":
         return one_line(text, size)
     sql = re.sub(_QUOTED_NAME, r"\1", text)
-    tables = set(re.findall(r"\b(?:FROM|JOIN|UPDATE|INTO) (\w+)", sql))
+    tables = re.findall(r"\b(?:FROM|JOIN|UPDATE|INTO) (\w+)", sql)
     if len(tables) == 1:
         sql = re.sub(rf"\b{tables.pop()}\.", "", sql)
     if len(sql) > size // 2:
-        sql = folded(sql, min(size, len(sql) - 1))
+        sql = folded(without_column_lists(sql), size)
     return one_line(sql, size)
 
 
@@ -53,6 +53,14 @@ def counted(number: int, singular: str, plural: str = "") -> str:
 def name_of(row: sqlite3.Row | dict[str, Any]) -> str:
     """Return what a profile is of, such as "GET /books" or "job send_report"."""
     return f"{row['method'] or row['kind']} {one_line(row['url'], _MAX_NAME_BYTES)}"
+
+
+def short_name_of(row: sqlite3.Row) -> str:
+    """Return a profile's name, but of a test only its last part."""
+    if row["kind"] != "test":
+        return name_of(row)
+    path, bracket, parameters = row["url"].partition("[")
+    return one_line(re.split(r"::|\.", path)[-1] + bracket + parameters, _MAX_NAME_BYTES)
 
 
 def title(row: sqlite3.Row | dict[str, Any]) -> str:

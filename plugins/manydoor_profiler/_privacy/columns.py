@@ -15,13 +15,21 @@ def folded(sql: str, size: int) -> str:
     """Fold a masked statement that is longer than `size`. What is left may still be longer."""
     if len(sql) <= size:
         return sql
-    sql = re.sub(_COLUMN_LIST, r"\1, …", sql)
+    sql = without_column_lists(sql)
     if len(sql) <= size or not sql.upper().startswith(_SELECT):
         return sql
     # Expressions and subqueries are left among the columns. Their start stays, as far as there is room.
     start = _outer_from(sql)
     kept = max(len(_SELECT), size - len(sql[start:]) - 1)
-    return f"{sql[:kept]}…{sql[start:]}" if kept < start else sql
+    if kept >= start:
+        return sql
+    whole_words, _, _ = sql[:kept].rpartition(" ")
+    return f"{whole_words} …{sql[start:]}"
+
+
+def without_column_lists(sql: str) -> str:
+    """Fold each list of three or more columns to its first."""
+    return re.sub(_COLUMN_LIST, r"\1, …", sql)
 
 
 def _outer_from(sql: str) -> int:

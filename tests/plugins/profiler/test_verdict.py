@@ -124,6 +124,7 @@ def test_an_n_plus_one_has_the_time_at_its_site_and_its_cure(tools, store):
         "   in the loop at shop.py:3  for book in found:",
         "   SELECT name FROM author",
         '   Cure: select_related("author"), for the rows from shop.py:2  found = Book.objects.all()',
+        "The other 20% is spread thinly.",
     ]
 
 
@@ -137,6 +138,53 @@ def test_a_few_quick_queries_do_not_get_the_blame_for_computing_on_their_line(to
 def test_time_spread_over_many_functions_is_charged_to_their_caller(tools, store):
     store(python=sampled(*(stack(50, 100 * number, 5, function=f"f{number}") for number in range(1, 20))))
     assert "this line calls\n   shop.py:5 " in tools("get")["verdict"]
+
+
+def test_start_up_is_one_last_line_and_shares_are_of_the_rest(tools, store):
+    imports = [stack(ms, line, function="<module>", startup=True) for ms, line in ((2500, 1), (500, 40))]
+    store("report", 3500, "command", python=sampled(*imports, stack(400, 13, function="weigh")))
+    assert points(tools) == ["- 80% (400 ms) computing in weigh()"]
+    assert tools("get")["verdict"].endswith(
+        "The other 20% is spread thinly. Shares leave out 3.0 s of start-up and imports (2.5 s at shop.py:1)."
+    )
+    store("report", 3100, "command", python=sampled(*imports, stack(100, 13, function="weigh")))
+    assert points(tools) == ["- 97% (3.0 s) start-up and imports"]
+    assert "2.5 s at shop.py:1  def books" in tools("get")["verdict"]
+
+
+def test_an_n_plus_one_has_the_orm_time_of_its_function_but_no_other(tools, store):
+    building = stack(300, 2, beneath="django.db.models.query.QuerySet.filter")
+    stacks = sampled(stack(400, 4), building, stack(300, 5, beneath="bcrypt.hashpw"))
+    store(sql=events(event("SELECT a", count=300, ms=100)), python=stacks)
+    assert points(tools) == [
+        "- 70% (700 ms) N+1: the same query 300 times",
+        "- 30% (300 ms) computing in books(), inside bcrypt.hashpw (300 ms)",
+    ]
+
+
+@pytest.mark.parametrize(("helper", "caller", "told"), [(600, 400, "weigh"), (80, 80, "books")])
+def test_a_helper_and_its_calling_line_are_one_cause(tools, store, helper, caller, told):
+    store(python=sampled(stack(helper, 13, 5, function="weigh"), stack(caller, 5)))
+    (point,) = points(tools)
+    assert point.startswith(f"- {(helper + caller) // 10}% ")
+    assert point.endswith(f"{told}()")
+
+
+def test_a_first_query_and_a_rollback_need_more_time_to_be_a_cause(tools, store):
+    store(ms=140, sql=events(event("SELECT a", ms=59), event("ROLLBACK", 5, ms=59, at_ms=70)))
+    assert points(tools) == []
+    store(sql=events(event("SELECT a", ms=900), event("SELECT b", ms=5)))
+    assert points(tools) == ["- 90% (905 ms) one slow query"]
+
+
+def test_a_cheap_repeat_is_told_beside_a_failure_only_if_it_may_be_the_reason(project, tools, store):
+    sql = events(event("SELECT a", count=9, ms=1))
+    store("/a", 20, sql=sql)
+    store("/b", 20, state="failed", status=500, exception=error(), sql=sql)
+    assert "N+1" not in report(project, 0)
+    too_many = {**error("AssertionError"), "message": "9 queries executed, 1 expected"}
+    store("test_count", 20, "test", "failed", exception=too_many, sql=sql)
+    assert "N+1" in points(tools)[1]
 
 
 def test_one_stray_sample_is_no_cause(tools, store):
@@ -247,9 +295,9 @@ def test_source_is_redacted_current_and_from_inside_the_project(project, tools, 
 def test_a_profile_of_the_first_release_gets_a_verdict(project, tools):
     (project / FILE).parent.mkdir(parents=True)
     shutil.copy(Path(__file__).parents[1] / "released/profiles.db", project / FILE)
-    failure, _, repeat = points(tools, url="/books/0")
+    failure, _ = points(tools, url="/books/0")
     assert "ZeroDivisionError" in failure
-    assert "the same query 3 times" in repeat
+    assert tools("get", url="/books/0")["findings"]["repeated_queries"][0]["count"] == 3
     assert tools("summary")["errors"][0]["at"] == "shop.py:12"
 
 
@@ -264,11 +312,22 @@ def test_a_suite_is_grouped_by_cause_and_stays_short(project, store):
     text = report(project, 0)
     assert text.startswith("Recorded 235 tests; 5 failed.\ntest test_broken_0")
     assert text.count("KeyError") == 1
-    assert "The same in 4 more" in text
+    assert "The same in 4 more: test_broken_1, test_broken_2, …" in text
     assert text.index("test_slow_29") < text.index("test_slow_28")
     assert "pytest" not in text
     assert "not examined" in text
     assert len(text) < 2300
+
+
+def test_a_refusal_inside_a_test_is_told_once_and_only_if_the_test_failed(project, tools, store):
+    refusal = {"reason": "not yours", "at": "shop.py:4"}
+    store(ms=5, status=403, refusal=refusal, request={"within": store("test_denied", 5, "test")})
+    assert "errors" not in tools("summary")
+    request = {"id": "1", "kind": "request", "state": "ok", "method": "GET", "url": "/", "status": 403}
+    inner = {"count": 1, "queries": 0, "profiles": [{**request, "ms": 5, "queries": 0, "refusal": refusal}]}
+    failed = store("test_allowed", 5, "test", "failed", exception=error(), inner=inner)
+    store(ms=5, status=403, refusal=refusal, request={"within": failed})
+    assert report(project, 0).count("not yours") == 1
 
 
 def test_the_summary_ranks_routes_and_says_what_it_did_not_read(tools, store):
@@ -310,6 +369,7 @@ def test_a_long_statement_keeps_its_from_and_where():
             assert short.startswith("SELECT ")
             assert short.endswith(ending)
             assert len(short) <= size
+            assert " …" in short
     update = "UPDATE t SET " + ", ".join(f"c{number} = %s" for number in range(400)) + " WHERE id = %s"
     assert statement(update, "sqlite") == "UPDATE t SET c0 = %s, … WHERE id = %s"
 
@@ -321,6 +381,15 @@ def test_the_report_of_a_run_imports_nothing_heavy(project, store):
     words = subprocess.check_output([sys.executable, "-c", script], cwd=project, text=True).split()
     assert "shop.py:4" in words
     assert not {"pydantic", "typing_extensions", "dataclasses"} & set(words)
+
+
+@pytest.mark.slow
+def test_a_real_import_is_start_up(project):
+    (project / "heavy.py").write_text("import time\ntime.sleep(0.6)\n")
+    (project / "work.py").write_text("import time\nimport heavy\ntime.sleep(0.5)\n")
+    text = run(project, sys.executable, "work.py").stderr
+    assert text.index("work.py:3  time.sleep(0.5)") < text.index("start-up and imports")
+    assert "at heavy.py:2)" in text
 
 
 @pytest.mark.slow
