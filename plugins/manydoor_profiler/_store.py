@@ -118,8 +118,8 @@ class Writer:
             release = self._lock.release
             os.register_at_fork(before=self._before_fork, after_in_parent=release, after_in_child=release)
 
-    def write(self, row: dict[str, Any]) -> None:
-        """Store a row of `COLUMNS` and `body`, in place of any with the same id.
+    def write(self, row: dict[str, Any], *, is_new: bool = False) -> None:
+        """Store a row of `COLUMNS` and `body`, in place of any with the same id unless it `is_new`.
 
         Raises:
             Failure: The store is another user's, or a newer release wrote it.
@@ -127,9 +127,10 @@ class Writer:
             sqlite3.Error: It is damaged, locked for too long, or the disk is full.
         """
         with self._lock, self._connection() as db:
-            db.execute("DELETE FROM profiles WHERE id = :id", row)
+            if not is_new:
+                db.execute("DELETE FROM profiles WHERE id = :id", row)
             newest = db.execute(_INSERT, row).lastrowid
-            while self._used_pages(db) > self._max_pages:
+            while self._is_too_large(db):
                 if not db.execute(_DELETE_OLDEST, {"newest": newest}).rowcount:
                     break
 
@@ -138,11 +139,12 @@ class Writer:
         with self._lock, self._connection() as db:
             db.execute("DELETE FROM profiles WHERE id = ?", (id,))
 
-    @staticmethod
-    def _used_pages(db: sqlite3.Connection) -> int:
+    def _is_too_large(self, db: sqlite3.Connection) -> bool:
         (total,) = db.execute("PRAGMA page_count").fetchone()
+        if total <= self._max_pages:
+            return False
         (free,) = db.execute("PRAGMA freelist_count").fetchone()
-        return int(total - free)
+        return bool(total - free > self._max_pages)
 
     def _before_fork(self) -> None:
         # A connection that crosses a fork believes that it holds the parent's file locks.

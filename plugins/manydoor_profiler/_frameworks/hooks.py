@@ -1,15 +1,13 @@
 """Ways to learn of a framework's calls, and of what project functions do, without changing either."""
 
 import functools
-import sys
 from collections.abc import Callable
 from typing import Any
 
+from manydoor_profiler._recording.gaps import note_gap
 from manydoor_profiler._recording.guard import guard
 from manydoor_profiler._recording.recording import current
-
-# The ids that Python does not set aside for debuggers, coverage, profilers and optimisers.
-_FREE_TOOL_IDS = (4, 3)
+from manydoor_profiler._tool_ids import claim_tool_id, monitoring
 
 
 def before(owner: object, method: str, note: Callable[..., object]) -> None:
@@ -46,9 +44,7 @@ def after(owner: object, method: str, note: Callable[..., object]) -> None:
 @functools.cache
 def monitor() -> tuple[Any, int] | None:
     """Return `sys.monitoring` and a tool id in it, or None before Python 3.12 or if no id is free."""
-    monitoring: Any = getattr(sys, "monitoring", None)
-    for tool in _FREE_TOOL_IDS if monitoring else ():
-        if monitoring.get_tool(tool) is None:
-            monitoring.use_tool_id(tool, "manydoor frameworks")
-            return monitoring, tool
-    return None
+    tool = claim_tool_id("manydoor frameworks")
+    if tool is None and monitoring:
+        note_gap("Other tools hold the free ids of sys.monitoring, so swallowed exceptions are not recorded.")
+    return None if tool is None else (monitoring, tool)

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from types import FrameType
 from typing import Any
@@ -21,16 +21,16 @@ explainers: dict[str, Explainer] = {}
 
 def explain(recording: Recording, collector: str, site: tuple[str, ...]) -> dict[str, str]:
     """Return `through`, `relation`, `cure` and `origin` for the event that this thread is noting."""
-    frames = list(callers(sys._getframe(1)))
-    facts: Facts = {"through": recording.sites.through(frames)}
+    innermost = sys._getframe(1)
+    facts: Facts = {"through": recording.sites.through(callers(innermost))}
     if collector == "sql":
         for folder, explainer in list(explainers.items()):
-            if orm_frames := _nearest_frames(recording, frames, folder):
+            if orm_frames := _nearest_frames(recording, callers(innermost), folder):
                 facts.update(explainer(recording, orm_frames, site[0] if site else None) or {})
     return {name: fact for name, fact in facts.items() if fact}
 
 
-def _nearest_frames(recording: Recording, frames: list[FrameType], folder: str) -> list[FrameType]:
+def _nearest_frames(recording: Recording, frames: Iterable[FrameType], folder: str) -> list[FrameType]:
     """Return the frames of an ORM that lie between the query and the project's code."""
     found = []
     for frame in frames:

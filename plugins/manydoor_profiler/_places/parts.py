@@ -9,6 +9,7 @@ from functools import partial
 from types import FrameType
 from typing import Any
 
+from manydoor_profiler._places.caching import cached
 from manydoor_profiler._places.declarations import class_place, member_place
 from manydoor_profiler._places.interfaces import Part, Sites
 from manydoor_profiler._places.schemas import field_that_reads, models_in
@@ -17,6 +18,7 @@ from manydoor_profiler._places.schemas import field_that_reads, models_in
 Reader = Callable[[Sites, FrameType, FrameType | None], Part | None]
 
 
+@cached
 def member(sites: Sites, cls: type, name: str) -> Part:
     """Return the part that is one field of a class."""
     return Part(member_place(sites, cls, name), f"{cls.__name__}.{name}")
@@ -79,13 +81,18 @@ def _admin_column(sites: Sites, frame: FrameType, _: FrameType | None) -> Part |
     return member(sites, type(variables["cl"].model_admin), getattr(column, "__name__", column))
 
 
+@cached
 def _whole(sites: Sites, cls: type) -> Part:
     return Part(class_place(sites, cls), cls.__name__, is_last_resort=True)
 
 
 def _view(names: tuple[str, ...], sites: Sites, frame: FrameType, _: FrameType | None) -> Part | None:
+    return _view_part(sites, type(frame.f_locals["self"]), names)
+
+
+@cached
+def _view_part(sites: Sites, cls: type, names: tuple[str, ...]) -> Part:
     """Return the first of some attributes that a view's class sets, or else the class."""
-    cls = type(frame.f_locals["self"])
     return _whole(sites, cls)._replace(place=member_place(sites, cls, *names))
 
 

@@ -12,14 +12,12 @@ _MAX_OPEN = 1000
 class OpenEvent:
     """An event that has its entry, and may yet take more time."""
 
-    __slots__ = ("_collector", "_entry", "_ms", "unreported_seconds")
+    __slots__ = ("_collector", "_entry", "_ms")
 
     def __init__(self, collector: str, entry: dict[str, Any] | None, ms: float) -> None:
         self._collector = collector
         self._entry = entry
         self._ms = ms
-        #: Time in steps that were too short to be worth adding one by one.
-        self.unreported_seconds = 0.0
 
     def add_time(self, recording: Recording, since: Mark, **facts: str | int | None) -> None:
         """Count the time since a mark as this event's, and set facts of its entry that are not None."""

@@ -21,7 +21,7 @@ from manydoor_profiler._sampling.frames import (
 )
 from manydoor_profiler._sampling.garbage import is_after_garbage_collection
 from manydoor_profiler._sampling.steps import step_of
-from manydoor_profiler._sampling.tally import Activity, Sample, Stack
+from manydoor_profiler._sampling.tally import WATCHING, Activity, Sample, Stack
 from manydoor_profiler._sampling.workers import Worker, chance
 
 _MAX_PLACES = 24
@@ -30,6 +30,7 @@ _IDLE_CPU_SHARE = 0.1
 _BUSY_SHARE = 0.5
 _FULL_CPU_SHARE = 0.98
 _PROFILER = os.path.dirname(os.path.dirname(__file__))
+_WATCHES = os.path.join(_PROFILER, "_watching", "")
 _RUNNERS = os.path.normpath("/asyncio/runners.py")
 _BASE_EVENTS = os.path.normpath("/asyncio/base_events.py")
 #: The functions that import a module, start Django, run its checks, and load a Flask app.
@@ -60,6 +61,7 @@ class Moment:
         self.largest_cpu_share = 0.0
         self._cpu_shares: dict[int, float | None] = {}
         self._running: dict[int, Sample] = {}
+        self._threads: dict[tuple[object, ...], list[Sample]] = {}
         self._descendants: dict[Any, dict[Task, list[Task]]] = {}
 
     def samples(self, recording: Recording) -> list[Sample]:
@@ -89,6 +91,21 @@ class Moment:
         return [sample for worker in threads for sample in self._thread_samples(recording, worker)]
 
     def _thread_samples(self, recording: Recording, worker: Worker) -> list[Sample]:
+        """Sample a thread once, although it may work for a request and for the test or command round it."""
+        key = (
+            recording.sites,
+            worker.thread,
+            worker.greenlet,
+            worker.name,
+            worker.called_from,
+            worker.called_by,
+        )
+        if key not in self._threads:
+            self._threads[key] = self._look_at_thread(recording, worker)
+        # A tally changes the samples that it is given.
+        return [Sample(seen.stack, seen.runner, seen.cpu_share, seen.step) for seen in self._threads[key]]
+
+    def _look_at_thread(self, recording: Recording, worker: Worker) -> list[Sample]:
         """Sample a thread, whose sync code may have started an event loop."""
         frame = self._frames[worker.thread]
         if loop := _loop_under(frame):
@@ -115,7 +132,7 @@ class Moment:
             if (is_long_call and not filename.startswith(_PROFILER)) or sites.app_file(filename):
                 c_function = calls.c_function(frame)
         seen = _describe(sites, frames, activity, worker)
-        if c_function:
+        if c_function and seen.event != WATCHING:
             seen = seen._replace(beneath=c_function)
         return Sample(seen, id(task) if task else worker.thread, cpu_share)
 
@@ -239,8 +256,10 @@ def _describe(sites: Sites, frames: Iterable[FrameType], activity: Activity, wor
         if sites.app_file(filename):
             function = frame.f_code.co_qualname if places else ""
             break
-        # A decorator's inner function has a name that tells nothing.
-        if not filename.startswith(_PROFILER) and "<locals>" not in frame.f_code.co_qualname:
+        if filename.startswith(_PROFILER):
+            if filename.startswith(_WATCHES):
+                return Stack("computing", event=WATCHING, thread=worker.name)
+        elif "<locals>" not in frame.f_code.co_qualname:  # A decorator's inner function tells nothing.
             library.append(frame)
     beneath = ""
     if library:

@@ -39,6 +39,7 @@ _GREEN_THREADS = (
 )
 #: Less than this after a response is the framework's own tidying.
 _LEAST_BACKGROUND_MS = 20
+_WRITE_BEGUN = "a write has begun"  # A key in `Recording.state`.
 
 _lock = threading.RLock()
 _app_recorders: "WeakSet[Recorder]" = WeakSet()
@@ -215,7 +216,10 @@ class Recorder:
             "body": _encode(parts).encode(),
         }
         if self._writer:
-            self._writer.write(row)
+            # Other work may fork, and end in both processes. Each profile must still have one row.
+            is_new = recording.kind == "request" and _WRITE_BEGUN not in recording.state
+            recording.state[_WRITE_BEGUN] = True
+            self._writer.write(row, is_new=is_new)
             recording.tell_enclosing(row, parts)
             recording.is_stored = True
 

@@ -6,10 +6,9 @@ from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 from pathlib import Path
 from types import CodeType, FrameType
-from typing import NamedTuple
 
 from manydoor_profiler._places.interfaces import Part
-from manydoor_profiler._places.parts import Reader, readers_of
+from manydoor_profiler._places.parts import readers_of
 from manydoor_profiler._sampling.frames import callers
 
 #: The app lines that await this thread, which its own stack does not show.
@@ -17,6 +16,7 @@ awaited_from: ContextVar[tuple[str, ...]] = ContextVar("awaited_from", default=(
 
 _MAX_PLACES = 2
 _MAX_PLACES_TO_A_PART = 6
+_TEMPLATE_NODE = "render_annotated"
 _TAKES_ANY_ARGUMENTS = 0x04 | 0x08  # CO_VARARGS and CO_VARKEYWORDS
 # These may lie inside the project's folder, and are not its code.
 _NOT_APP = [
@@ -40,12 +40,16 @@ _DISPATCHERS = tuple(
 )
 
 
-class _File(NamedTuple):
+class _File:
     """What a source file means to a walk up the stack."""
 
-    app_file: str
-    readers: dict[str, Reader]
-    is_dispatcher: bool
+    __slots__ = ("app_file", "is_dispatcher", "is_library", "readers")
+
+    def __init__(self, filename: str, app_file: str) -> None:
+        self.app_file = app_file
+        self.is_dispatcher = not app_file and filename.endswith(_DISPATCHERS)
+        self.is_library = not app_file and not self.is_dispatcher
+        self.readers = readers_of(filename)
 
 
 class Sites:
@@ -53,9 +57,10 @@ class Sites:
 
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
+        #: The files that `app_file` has found not to be the app's, for a caller that cannot afford a call.
+        self.library_files: set[str] = set()
         self._known: dict[str, str] = {}
-        # None for the many files that mean nothing.
-        self._files: dict[str, _File | None] = {}
+        self._files: dict[str, _File] = {}
 
     def app_file(self, filename: str) -> str:
         """Return the path from the project root, or "" for a file that is not the app's."""
@@ -68,12 +73,15 @@ class Sites:
                 and os.path.isfile(path)
             )
             known = self._known[filename] = path.relative_to(self.root).as_posix() if is_app else ""
+            if not is_app:
+                self.library_files.add(filename)
         return known
 
     def part(self, frame: FrameType, called: FrameType | None) -> Part | None:
         """Return the project's field, template line or view that a library's frame works for, if any."""
-        file = self._file(frame.f_code.co_filename)
-        if file is None or (read := file.readers.get(frame.f_code.co_name)) is None:
+        code = frame.f_code
+        file = self._files.get(code.co_filename) or self._learn(code.co_filename)
+        if (read := file.readers.get(code.co_name)) is None:
             return None
         try:
             part = read(self, frame, called)
@@ -83,7 +91,9 @@ class Sites:
 
     def nearest(self, innermost: FrameType | None) -> str | None:
         """Return the nearest place of app code from a frame outward, if there is one."""
-        return next((place for place, _ in self._walk(callers(innermost))), None)
+        for place, _ in self._walk(callers(innermost)):
+            return place
+        return None
 
     def here(self, innermost: FrameType | None) -> tuple[str, ...]:
         """Return the nearest two `file:line` of app code from a frame outward; fewer if there are none."""
@@ -112,38 +122,37 @@ class Sites:
         files = self._files
         has_place = has_template_line = False
         called = None
+        # Each event pays for this loop, over a hundred frames in a template. Most take its first branch.
         for frame in frames:
             code = frame.f_code
-            file = files[code.co_filename] if code.co_filename in files else self._file(code.co_filename)
-            if file is None:
-                pass
+            try:
+                file = files[code.co_filename]
+            except KeyError:
+                file = self._learn(code.co_filename)
+            if file.is_library:
+                # One line of a template is enough; the next place of interest is the view.
+                if code.co_name in file.readers and not (
+                    has_template_line and code.co_name == _TEMPLATE_NODE
+                ):
+                    part = self.part(frame, called)
+                    if part and not (has_place and part.is_last_resort):
+                        yield part.place, part.name
+                        has_place = True
+                        has_template_line = has_template_line or part.is_template
             elif file.is_dispatcher:
                 return
-            elif file.app_file:
+            else:
                 if template := frame.f_globals.get("__jinja_template__"):
-                    yield (
-                        f"{file.app_file}:{template.get_corresponding_lineno(frame.f_lineno)}",
-                        template.name,
-                    )
+                    line = template.get_corresponding_lineno(frame.f_lineno)
+                    yield f"{file.app_file}:{line}", template.name
                 elif not (has_place and _is_decorator(code)):
                     yield f"{file.app_file}:{frame.f_lineno}", None
                 has_place = True
-            elif code.co_name in file.readers:
-                # One line of a template is enough; the next place of interest is the view.
-                is_outer_node = has_template_line and code.co_name == "render_annotated"
-                part = None if is_outer_node else self.part(frame, called)
-                if part and not (has_place and part.is_last_resort):
-                    yield part.place, part.name
-                    has_place = True
-                    has_template_line = has_template_line or part.is_template
             called = frame
 
-    def _file(self, filename: str) -> _File | None:
-        if filename not in self._files:
-            app_file = self.app_file(filename)
-            file = _File(app_file, readers_of(filename), not app_file and filename.endswith(_DISPATCHERS))
-            self._files[filename] = file if any(file) else None
-        return self._files[filename]
+    def _learn(self, filename: str) -> _File:
+        file = self._files[filename] = _File(filename, self.app_file(filename))
+        return file
 
 
 def _is_decorator(code: CodeType) -> bool:

@@ -49,8 +49,17 @@ def context_of(task: Task) -> Context | None:
 
 def callers(frame: FrameType | None) -> Iterator[FrameType]:
     """Yield a frame of this thread and those that led to it, innermost first."""
-    task = running_task(running_loop())
-    return stack(frame, task, _parents(running_greenlet()))
+    loop, greenlet = running_loop(), running_greenlet()
+    if loop is None and (greenlet is None or greenlet.parent is None):
+        return _plain_stack(frame)
+    return stack(frame, running_task(loop), _parents(greenlet))
+
+
+def _plain_stack(frame: FrameType | None) -> Iterator[FrameType]:
+    """Do as `stack` does, faster, where there is no task and no greenlet."""
+    while frame is not None:
+        yield frame
+        frame = frame.f_back
 
 
 def stack(frame: FrameType | None, task: Task | None, greenlets: Iterator[Any]) -> Iterator[FrameType]:

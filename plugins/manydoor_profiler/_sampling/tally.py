@@ -8,6 +8,9 @@ from manydoor_profiler._sampling.steps import Step
 
 Activity = Literal["computing", "waiting", "awaiting"]
 
+#: The `event` of a stack that is in a watch's own code.
+WATCHING = "watching"
+
 _MAX_RECENT = 500
 _MAX_STACKS = 1000
 _MAX_EXPORTED = 300
@@ -128,6 +131,7 @@ class Tally:
         for sample in self._recent:
             _fold(sample, ms, counts)
         self._correct(ms, total_ms, event_ms)
+        watching = {stack: ms.pop(stack) for stack in list(ms) if stack.event == WATCHING}
         for places in (1, 0):
             for stack, _ in _longest_first(ms)[_MAX_EXPORTED // (places + 1) :]:
                 if len(ms) > _MAX_EXPORTED:
@@ -138,7 +142,10 @@ class Tally:
             {"ms": round(spent, 2), "samples": counts[stack], **stack.described()}
             for stack, spent in _longest_first(ms)
         ]
-        return {"samples": self.samples, "stacks": stacks}
+        part = {"samples": self.samples, "stacks": stacks}
+        if watching_ms := sum(spent for stack, spent in watching.items() if not stack.thread):
+            part["watching_ms"] = round(watching_ms, 2)
+        return part
 
     def _correct(self, ms: dict[Stack, float], total_ms: float, event_ms: dict[str, float]) -> None:
         """Fit the work's own samples to what clocks have measured.

@@ -6,12 +6,10 @@ from types import CodeType
 from typing import Any
 
 from manydoor_profiler._recording.guard import guard
+from manydoor_profiler._tool_ids import claim_tool_id, monitoring
 from manydoor_profiler._watching.matching import Plan, Plans
 from manydoor_profiler._watching.probe import Probe
 
-_monitoring: Any = getattr(sys, "monitoring", None)
-# The other ids are meant for debuggers, coverage, profilers and optimisers.
-_TOOL_IDS = (4, 3)
 _NO_TOOL_ID = "Other tools hold the free ids of sys.monitoring, so a process could not be watched."
 
 
@@ -28,22 +26,21 @@ class Monitor:
         self.close()
         if not probes:
             return
-        self._tool = next((tool for tool in _TOOL_IDS if _monitoring.get_tool(tool) is None), None)
+        self._tool = claim_tool_id("manydoor")
         if self._tool is None:
             for probe in probes:
                 probe.run.note(_NO_TOOL_ID)
             return
-        _monitoring.use_tool_id(self._tool, "manydoor")
         self._plans = Plans(probes)
         for event, callback in self._callbacks().items():
-            _monitoring.register_callback(self._tool, event, callback)
-        events = _monitoring.events
+            monitoring.register_callback(self._tool, event, callback)
+        events = monitoring.events
         wanted = events.PY_START | events.PY_RESUME
         if any(probe.target.function for probe in probes):
             wanted |= events.PY_UNWIND  # It cannot be a local event.
-        _monitoring.set_events(self._tool, wanted)
+        monitoring.set_events(self._tool, wanted)
         # An earlier watch has disabled these events in all the code that it did not want.
-        _monitoring.restart_events()
+        monitoring.restart_events()
         for innermost in sys._current_frames().values():
             frame: Any = innermost
             while frame:  # A loop that is already running will not start again.
@@ -56,15 +53,15 @@ class Monitor:
         if tool is None:
             return
         self._plans = Plans(())
-        _monitoring.set_events(tool, 0)
+        monitoring.set_events(tool, 0)
         while self._instrumented:
-            _monitoring.set_local_events(tool, self._instrumented.popitem()[1], 0)
+            monitoring.set_local_events(tool, self._instrumented.popitem()[1], 0)
         for event in self._callbacks():
-            _monitoring.register_callback(tool, event, None)
-        _monitoring.free_tool_id(tool)
+            monitoring.register_callback(tool, event, None)
+        monitoring.free_tool_id(tool)
 
     def _callbacks(self) -> dict[int, object]:
-        events = _monitoring.events
+        events = monitoring.events
         return {
             events.PY_START: self._on_start,
             events.PY_RESUME: self._on_resume,
@@ -77,11 +74,11 @@ class Monitor:
     def _instrument(self, code: CodeType) -> Plan | None:
         plan = self._plans.of(code)
         if plan and id(code) not in self._instrumented and self._tool is not None:
-            events = _monitoring.events
+            events = monitoring.events
             wanted = events.LINE if plan.lines else 0
             if plan.calls:
                 wanted |= events.PY_RETURN | events.PY_YIELD
-            _monitoring.set_local_events(self._tool, code, wanted)
+            monitoring.set_local_events(self._tool, code, wanted)
             self._instrumented[id(code)] = code
         return plan
 
@@ -89,7 +86,7 @@ class Monitor:
         with guard("watch a call"):
             plan = self._instrument(code)
             if not plan or not plan.calls:
-                return _monitoring.DISABLE
+                return monitoring.DISABLE
             for probe in plan.calls:
                 probe.called(sys._getframe(1))
         return None
@@ -97,13 +94,13 @@ class Monitor:
     def _on_resume(self, code: CodeType, _offset: int) -> object:
         with guard("watch a call"):
             self._instrument(code)
-        return _monitoring.DISABLE
+        return monitoring.DISABLE
 
     def _on_line(self, code: CodeType, _line: int) -> object:
         with guard("watch a line"):
             frame, plan = sys._getframe(1), self._plans.of(code)
             if not plan or frame.f_lasti not in plan.lines:
-                return _monitoring.DISABLE
+                return monitoring.DISABLE
             for probe in plan.lines[frame.f_lasti]:
                 probe.reached(frame)
         return None

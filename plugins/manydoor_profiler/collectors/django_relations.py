@@ -9,7 +9,7 @@ import sys
 import weakref
 from collections.abc import Iterator
 from types import FrameType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from manydoor_profiler import Collector, Recording, current
 from manydoor_profiler._places.caching import cached
@@ -117,15 +117,26 @@ def _remember(recording: Recording, table: str, key: object, value: object) -> N
 
 
 def _note_made(recording: Recording, queryset: Any) -> None:
+    # A prefetch makes a queryset for each row, only to hold what it has loaded.
+    if _is_prefetching(sys._getframe(2)):
+        return
     # Every copy of a queryset shares this dictionary, which therefore identifies the chain.
     shared = queryset._known_related_objects
     # By place, so that a loop's many querysets do not crowd out the one that it loops over.
     _remember(recording, _MADE_AT, (recording.sites.nearest(sys._getframe(2)), queryset.model), shared)
 
 
+def _is_prefetching(frame: FrameType | None) -> bool:
+    while frame and frame.f_code.co_name == "get_queryset":
+        frame = frame.f_back
+    return frame is not None and frame.f_code.co_name == "prefetch_one_level"
+
+
 def _made_at(recording: Recording, queryset: Any) -> str | None:
-    made = list(recording.state.get(_MADE_AT, {}).items())
-    return next((place for (place, _), shared in made if shared is queryset._known_related_objects), None)
+    for (place, _), shared in reversed(list(recording.state.get(_MADE_AT, {}).items())):
+        if shared is queryset._known_related_objects:
+            return cast("str | None", place)
+    return None
 
 
 def _note_load(recording: Recording, queryset: Any, rows: list[Any]) -> _Load | None:

@@ -35,9 +35,12 @@ class Swallowed(Collector):
 
 
 def _on_handled(code: CodeType, offset: int, error: BaseException) -> None:
-    # This runs for every exception of every library, so the common case does next to nothing.
+    # This runs for every exception of every library, and Django's templates raise one for each lookup.
+    # So the common case calls no Python function.
     recording = active.get()
     if recording is None or recording.closed:
+        return
+    if code.co_filename in recording.sites.library_files and _CAUGHT not in recording.state:
         return
     try:
         if id(error) in recording.state.get(_CAUGHT, ()):

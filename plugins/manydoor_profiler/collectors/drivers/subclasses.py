@@ -72,30 +72,40 @@ def _passing_on(subclass: Any, name: str) -> Callable[..., Any]:
 
 
 def _timed_fetch(fetch: Callable[..., Any]) -> Callable[..., Any]:
-    """Time each fetch more cheaply than `around` could, since there may be millions of rows."""
+    """Time each fetch more cheaply than `around` could, since there may be millions of rows.
+
+    Even finding a cursor's query costs more than a row does. So the time of all cursors is added up, and
+    goes to the one whose fetch makes it worth adding. That errs by less than `_WORTH_ADDING_SECONDS`.
+    """
+    unreported = 0.0
 
     @functools.wraps(fetch)
     def timed(cursor: Any, /, *args: Any, **kwargs: Any) -> Any:
-        recording = current()
-        if recording is None or (event := find_event(recording, id(cursor))) is None:
-            return fetch(cursor, *args, **kwargs)
-        failure = None
+        nonlocal unreported
         began = perf_counter()
         try:
-            return fetch(cursor, *args, **kwargs)
+            return fetch(cursor, *args, **kwargs) if args or kwargs else fetch(cursor)
+        except StopIteration:
+            raise
         except Exception as error:
-            if not isinstance(error, StopIteration):
-                with guard("record sql"):
-                    failure = recording.database_error(error)
+            _add_to_query(cursor, 0.0, error)
             raise
         finally:
-            event.unreported_seconds += perf_counter() - began
-            if failure or event.unreported_seconds > _WORTH_ADDING_SECONDS:
-                now, accounted_ms = recording.mark()
-                event.add_time(recording, (now - event.unreported_seconds, accounted_ms), error=failure)
-                event.unreported_seconds = 0.0
+            unreported += perf_counter() - began
+            if unreported > _WORTH_ADDING_SECONDS:
+                seconds, unreported = unreported, 0.0
+                _add_to_query(cursor, seconds, None)
 
     return timed
+
+
+def _add_to_query(cursor: object, seconds: float, error: Exception | None) -> None:
+    recording = current()
+    if recording and (event := find_event(recording, id(cursor))):
+        with guard("record sql"):
+            failure = None if error is None else recording.database_error(error)
+            now, accounted_ms = recording.mark()
+            event.add_time(recording, (now - seconds, accounted_ms), error=failure)
 
 
 def note_earlier_connections(base: type, driver: str, is_open: Callable[[Any], bool]) -> None:
