@@ -1,11 +1,12 @@
 """Reads JSON of which only the start is known."""
 
 import json
-import re
 from typing import Any
 
+from manydoor_profiler._privacy.patterns import lazy_pattern
+
 # A string, of which the closing quote may be missing, or a mark of structure.
-_TOKEN = re.compile(r'"(?:[^"\\]++|\\u[0-9a-fA-F]{4}|\\[^u])*+(?P<closed>")?|[][{},]')
+_TOKEN = lazy_pattern(r'"(?:[^"\\]++|\\u[0-9a-fA-F]{4}|\\[^u])*+(?P<closed>")?|[][{},]')
 _CLOSERS = {"{": "}", "[": "]"}
 _MAX_DEPTH = 200
 

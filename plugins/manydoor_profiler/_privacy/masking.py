@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import Any
 
 from manydoor_profiler._privacy.columns import folded
+from manydoor_profiler._privacy.patterns import lazy_pattern
 from manydoor_profiler._privacy.words import is_readable
 
 _NUMBER = r"(?<![\w$:])(?:0[xXbB][0-9a-fA-F]+|\d[\d_]*\.?\d*(?:[eE][-+]?\d+)?)"
@@ -19,31 +20,30 @@ _STRING = r"'(?:[^']|'')*+'?"
 _BACKSLASH_STRING = r"'(?:[^'\\]|\\.?|'')*+'?"
 _DOUBLE_QUOTED_STRING = r'"(?:[^"\\]|\\.?|"")*+"?'
 _DOLLAR_STRING = r"(?<!\w)(?P<tag>\$(?:[A-Za-z_]\w*)?\$).*?(?:(?P=tag)|\Z)"
-_STANDARD_TOKEN = re.compile(
+_STANDARD_TOKEN = lazy_pattern(
     r'(?P<name>"[^"]*"|`[^`]*`)'
     rf"|(?<!\w)[eE]{_BACKSLASH_STRING}|{_STRING}|{_DOLLAR_STRING}|{_NUMBER}|(?P<comment>{_COMMENT})",
     re.DOTALL,
 )
-_MYSQL_TOKEN = re.compile(
+_MYSQL_TOKEN = lazy_pattern(
     rf"(?P<name>`[^`]*`)|{_BACKSLASH_STRING}|{_DOUBLE_QUOTED_STRING}|{_NUMBER}|(?P<comment>#[^\n]*|{_COMMENT})",
     re.DOTALL,
 )
 _PLACEHOLDER = r"(?:\?|%s|\$\d+|%\(\w+\)s)"
-_VALUE_LIST = re.compile(rf"\({_PLACEHOLDER}(?:, ?{_PLACEHOLDER})++\)")
-_ROW_LIST = re.compile(r"\(\.\.\.\)(?:, ?\(\.\.\.\))++")
+_VALUE_LIST = lazy_pattern(rf"\({_PLACEHOLDER}(?:, ?{_PLACEHOLDER})++\)")
+_ROW_LIST = lazy_pattern(r"\(\.\.\.\)(?:, ?\(\.\.\.\))++")
 _LONGEST_CACHED = 4000
 _LONGEST_STORED = 2000  # The sanitiser cuts the end off a longer text.
 
 _SCHEMA_WORD = r"(?i:class|column|constraint|database|index|key|relation|role|schema|table|type|user)"
 # Databases do not escape what they quote, so a value lasts to the end, or to MySQL's or SQLite's last words.
 _AFTER_VALUE = r" for (?:key|column) '[\w.]+'(?: at row \d+)?$|: syntax error$|$"
-_MESSAGE_TOKEN = re.compile(
+_MESSAGE_TOKEN = lazy_pattern(
     rf"""(?P<name>\b{_SCHEMA_WORD} (?P<quote>["'`])[\w.]+(?P=quote))"""
     rf"""|(?<!\w)b?["'].*?(?={_AFTER_VALUE})"""
     r"|(?<![\w.])\d[\d.]*"
 )
 
-# The patterns below are compiled when they are first used, since most programs need none of them.
 # SQLite takes a name in double quotes for a string, if no column has that name.
 _QUOTED = r'"(?:[^"]|"")*+"'
 _LIST_ITEMS = rf"""(?: {_QUOTED} | [^"()] | \),\ ?\( | \([^()]*+\) )*+"""

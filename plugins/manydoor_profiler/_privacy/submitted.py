@@ -12,13 +12,14 @@ from urllib.parse import parse_qsl, quote_plus
 
 from manydoor import REDACTED, Redactor
 from manydoor_profiler._privacy.cut_json import read_cut_json
+from manydoor_profiler._privacy.patterns import lazy_pattern
 from manydoor_profiler._privacy.words import UUID, is_distinctive, is_readable, words_of
 
 _MAX_BYTES = 64 << 10
-_MULTIPART_FIELD = re.compile(r'; name="([^"\r]{0,200})"\r\n\r\n(.*?)(?=\r\n--|\Z)', re.DOTALL)
+_MULTIPART_FIELD = lazy_pattern(r'; name="([^"\r]{0,200})"\r\n\r\n(.*?)(?=\r\n--|\Z)', re.DOTALL)
 
 # Fields that choose among things that the app defines, or that count, date or identify a record.
-_TECHNICAL_FIELD = re.compile(
+_TECHNICAL_FIELD = lazy_pattern(
     r"(?:action|attr|attribute|category|class|col|column|command|currency|direction|encoding|event"
     r"|expand|field|filter|format|include|kind|lang|language|locale|method|mode|model|op|operation|operator"
     r"|ordering|(?:group|order|sort)(?:by)?|permission|plan|property|role|scope|sku|slug|status|table|template|timezone|type"
@@ -26,20 +27,20 @@ _TECHNICAL_FIELD = re.compile(
     r"|at|count|date|end|id|limit|offset|page|pk|quantity|since|size|start|until|uuid)s?"
 )
 # Fields that describe a person.
-_PERSONAL_WORD = re.compile(
+_PERSONAL_WORD = lazy_pattern(
     r"account|address|author|birth\w*|by|city|contact|customer|diagnosis|dob|e?mail|gender|handle|iban"
     r"|login|mobile|national|owner|passport|patient|(?:tele)?phone|postcode|recipient|religion|sender|ssn"
     r"|street|tax|user|zip|(?:first|full|last|nick|sur|user)?name"
 )
-_IDENTITY_NUMBER = re.compile(r"birth|\b(?:dob|national|passport|ssn|tax)\b")
+_IDENTITY_NUMBER = lazy_pattern(r"birth|\b(?:dob|national|passport|ssn|tax)\b")
 # Secrets that the redactor does not know by their names, and what a person writes freely.
 _SECRET_WORDS = frozenset({"answer", "pin"})
 _FREE_TEXT_WORDS = frozenset(
     {"about", "bio", "body", "comment", "content", "message", "note", "notes", "text"}
 )
 
-_IDENTIFIER = re.compile(r"-?[a-z_]+\d?|[a-z]+(?:[A-Z][a-z]+)+|[A-Z]+(?:_[A-Z]+)+")
-_NUMBER_OR_TIME = re.compile(r"-?\d{1,10}(?:\.\d+)?|\d{4}-\d\d-\d\d(?:[T ][\d:.+Z-]+)?")
+_IDENTIFIER = lazy_pattern(r"-?[a-z_]+\d?|[a-z]+(?:[A-Z][a-z]+)+|[A-Z]+(?:_[A-Z]+)+")
+_NUMBER_OR_TIME = lazy_pattern(r"-?\d{1,10}(?:\.\d+)?|\d{4}-\d\d-\d\d(?:[T ][\d:.+Z-]+)?")
 
 #: The names that lead to a value in a body, outermost first.
 Names = tuple[str, ...]

@@ -7,13 +7,14 @@ from functools import lru_cache, partial
 from urllib.parse import unquote, unquote_plus
 
 from manydoor import REDACTED, Redactor
+from manydoor_profiler._privacy.patterns import lazy_pattern
 from manydoor_profiler._privacy.words import UUID, is_readable, words_of
 
 # Harmless as the name of a field, but a credential in a URL.
 _SECRET_WORDS = frozenset({"hmac", "jwt", "nonce", "otp", "sig", "signature", "signed"})
 # A credential in an OAuth or sign-in link, but `?state=draft&code=DE` elsewhere.
 _DOUBTFUL_QUERY_WORDS = frozenset({"auth", "code", "key", "state", "ticket"})
-_PLAIN_QUERY_VALUE = re.compile(r"[a-z_-]+|[A-Z]{1,3}")
+_PLAIN_QUERY_VALUE = lazy_pattern(r"[a-z_-]+|[A-Z]{1,3}")
 # The words that make `..._key` an identifier, and those that make `..._code` a credential.
 _IDENTIFIER_KEYS = frozenset(
     {"cache", "foreign", "issue", "object", "partition", "primary", "project", "public", "sort", "unique"}
@@ -24,13 +25,13 @@ _DJANGO_TOKEN_STAND_IN = "set-password"
 _MAX_NESTED_URLS = 3
 
 _SEGMENT = r"""[^/\s?#&"'<>\[\]\\]"""
-_PARAMETER = re.compile(
+_PARAMETER = lazy_pattern(
     r"\(\?P<(\w+)>(?:[^()]|\([^()]*\))*\)"  # A named group in one of Django's regular expressions.
     r"|<(?:[^<>]*:)?(\w+)>"  # Django and Flask.
     r"|\{(\w+)(?::[^{}]*)?\}"  # Starlette.
 )
-_REGEX_SYNTAX = re.compile(r"[\\^$?]")
-_SIGNED_TOKEN = re.compile(
+_REGEX_SYNTAX = lazy_pattern(r"[\\^$?]")
+_SIGNED_TOKEN = lazy_pattern(
     r"""/(?P<secret>
         [0-9a-z]{5,7}-[0-9a-f]{32}                                        # Django's password reset
       | [\w.@+%:=-]{1,4000}?(?:[.:]|%3A)(?=[\w-]*[A-Z])(?=[\w-]*[a-z])    # django.core.signing, itsdangerous
@@ -41,8 +42,8 @@ _SIGNED_TOKEN = re.compile(
 _LINK_WORD = rf"(?P<word>{_ONE_TIME_LINK})[a-z_-]{{0,30}}/"
 _LONG_SEGMENT = rf"(?P<secret>{_SEGMENT}{{16,}}+)"
 _AFTER_LINK_WORD = (
-    re.compile(rf"{_LINK_WORD}{_SEGMENT}{{1,60}}/{_LONG_SEGMENT}"),  # /activate/USER/TOKEN
-    re.compile(rf"{_LINK_WORD}{_LONG_SEGMENT}(?!/{re.escape(REDACTED)})"),  # /reset-password/TOKEN
+    lazy_pattern(rf"{_LINK_WORD}{_SEGMENT}{{1,60}}/{_LONG_SEGMENT}"),  # /activate/USER/TOKEN
+    lazy_pattern(rf"{_LINK_WORD}{_LONG_SEGMENT}(?!/{re.escape(REDACTED)})"),  # /reset-password/TOKEN
 )
 
 

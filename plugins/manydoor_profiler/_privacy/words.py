@@ -2,13 +2,15 @@
 
 import re
 
-UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+from manydoor_profiler._privacy.patterns import lazy_pattern
 
-_CAMEL_CASE_JOINT = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
-_SEPARATORS = re.compile(r"[_./-]+|(?<=\.py):")
-_WORD_OR_SMALL_NUMBER = re.compile(r"(?:[A-Za-z][a-z]{0,15}|[A-Z]{1,16})\d?|\d{1,4}")
+UUID = lazy_pattern(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+
+_CAMEL_CASE_JOINT = lazy_pattern(r"(?<=[a-z])(?=[A-Z][a-z])")
+_SEPARATORS = lazy_pattern(r"[_./-]+|(?<=\.py):")
+_WORD_OR_SMALL_NUMBER = lazy_pattern(r"(?:[A-Za-z][a-z]{0,15}|[A-Z]{1,16})\d?|\d{1,4}")
 # Random letters give themselves away by a run of consonants, or by having no vowel.
-_UNPRONOUNCEABLE = re.compile(r"[b-df-hj-np-tv-xz]{5}|^[^aeiouy\d]{4,}$", re.IGNORECASE)
+_UNPRONOUNCEABLE = lazy_pattern(r"[b-df-hj-np-tv-xz]{5}|^[^aeiouy\d]{4,}$", re.IGNORECASE)
 
 
 def is_distinctive(value: str) -> bool:

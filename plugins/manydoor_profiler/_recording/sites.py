@@ -1,7 +1,8 @@
 """Which line of the project's own code is behind an event."""
 
+import contextvars
 import os
-import sysconfig
+import sys
 from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 from pathlib import Path
@@ -21,8 +22,8 @@ _TAKES_ANY_ARGUMENTS = 0x04 | 0x08  # CO_VARARGS and CO_VARKEYWORDS
 # These may lie inside the project's folder, and are not its code.
 _NOT_APP = [
     Path(__file__).resolve().parent.parent,
-    Path(sysconfig.get_path("stdlib")).resolve(),
-    Path(sysconfig.get_path("scripts")).resolve(),
+    Path(contextvars.__file__).resolve().parent,  # The standard library
+    Path(sys.prefix, "Scripts" if os.name == "nt" else "bin").resolve(),
 ]
 # Above these files there is only middleware and the server, which issue no query of the view's.
 _DISPATCHERS = tuple(

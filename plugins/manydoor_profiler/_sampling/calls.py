@@ -1,7 +1,6 @@
 """What a frame is calling. A C function has no frame of its own, so it is read from the caller's bytecode."""
 
 import dis
-import inspect
 from functools import lru_cache
 from opcode import opmap
 from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, MethodType, ModuleType
@@ -65,16 +64,39 @@ def c_function(frame: FrameType) -> str:
     module = ""
     for name in names[1:]:
         module = vars(found).get("__name__", "") if type(found) is ModuleType else ""
-        found = inspect.getattr_static(found, name, None)
+        found = _static_attribute(found, name)
     kind: type = type(found)
     if kind in (FunctionType, MethodType) or any(found is instant for instant in _INSTANT):
         return ""
     if kind is BuiltinFunctionType or kind.__name__ == "cython_function_or_method":
         module = module or found.__module__ or ""
         return f"{module}.{found.__qualname__}".removeprefix("builtins").lstrip(".")
-    if inspect.ismethoddescriptor(found) and kind.__name__ in ("method_descriptor", "wrapper_descriptor"):
+    if kind.__name__ in ("method_descriptor", "wrapper_descriptor"):
         return f"{found.__objclass__.__module__}.{found.__qualname__}".removeprefix("builtins.")
     return ""
+
+
+def _static_attribute(owner: object, name: str) -> Any:
+    """Return an attribute of a module or a class, or the method of an object whose class is written in C.
+
+    `inspect.getattr_static` does more, but importing it would add 5 ms to each recorded process.
+    """
+    kind = type(owner)
+    if kind is ModuleType:
+        return vars(owner).get(name)
+    if issubclass(kind, type):
+        kind = owner  # type: ignore[assignment]
+    elif _class_attribute(kind, "__dictoffset__"):  # The object may have its own attribute of this name.
+        return None
+    for ancestor in _class_attribute(kind, "__mro__"):
+        if name in (members := _class_attribute(ancestor, "__dict__")):
+            return members[name]
+    return None
+
+
+def _class_attribute(cls: type, name: str) -> Any:
+    """Read what every class has, without running the code of a metaclass."""
+    return vars(type)[name].__get__(cls)
 
 
 def line_of(frame: FrameType) -> int:

@@ -1,13 +1,13 @@
 """A web request and its response."""
 
-import re
 from urllib.parse import unquote
 
 from manydoor import REDACTED
 from manydoor_profiler import Collector, Recording
+from manydoor_profiler._privacy.patterns import lazy_pattern
 
 # Any other header may carry a credential under a name that no rule knows, so only its name is kept.
-_HARMLESS = re.compile(
+_HARMLESS = lazy_pattern(
     r"accept(-.*)?|access-control-.*|allow|cache-control|connection|content-(encoding|language|length|type)"
     r"|cross-origin-.*|date|etag|expires|host|hx-(request|target|trigger)|if-.*|last-modified|origin|pragma"
     r"|range|referrer-policy|retry-after|sec-(ch|fetch)-.*|server|traceparent|transfer-encoding|upgrade.*"

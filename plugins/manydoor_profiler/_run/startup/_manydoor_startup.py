@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import marshal
 import os
@@ -26,10 +27,16 @@ def start(folder: str) -> None:
     if not launch or _is_launcher():
         return
     loaded_before = set(sys.modules)
+    # All that the recorder's imports allocate stays, so collecting meanwhile would only cost time.
+    was_collecting = gc.isenabled()
+    gc.disable()
     try:
         problem = _attach(launch)
     except Exception as error:
         problem = f"The recorder did not start in {sys.executable}: {type(error).__name__}."
+    finally:
+        if was_collecting:
+            gc.enable()
     if problem:
         _leave_note(launch["project"], problem)
     _make_way_for_app(set(sys.modules) - loaded_before | {"json"})

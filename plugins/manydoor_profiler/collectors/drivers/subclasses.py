@@ -3,6 +3,7 @@
 import functools
 import gc
 from collections.abc import Callable, Iterable
+from itertools import compress, repeat
 from time import perf_counter
 from typing import Any
 
@@ -111,7 +112,9 @@ def _add_to_query(cursor: object, seconds: float, error: Exception | None) -> No
 def note_earlier_connections(base: type, driver: str, is_open: Callable[[Any], bool]) -> None:
     """Have profiles say so if a connection is open already, and no recorded layer holds it."""
     objects = gc.get_objects()
-    unreached = {id(found) for found in objects if issubclass(type(found), base) and is_open(found)}
+    # A large app has a million objects, so no Python code runs for each.
+    connections = compress(objects, map(issubclass, map(type, objects), repeat(base)))
+    unreached = {id(connection) for connection in connections if is_open(connection)}
     if not unreached:
         return
     attributes: dict[int, str | None] = {}
