@@ -12,3 +12,5 @@ STARTED = time.time()
 is_armed = False
 #: Set while each thread must turn tracing on for itself, as on Python 3.11. It is called at new work.
 trace_this_thread: Callable[[], None] | None = None
+#: The same for the trail of the project's functions, which gives way to a watch.
+trail_this_thread: Callable[[], None] | None = None

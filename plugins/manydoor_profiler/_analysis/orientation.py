@@ -1,35 +1,67 @@
-"""What a verdict says when nothing stands out, as when a value is wrong."""
+"""What a verdict says last: which code to read for a failure or a wrong value."""
 
-import re
+from collections.abc import Sequence
 
+from manydoor_profiler._analysis.causes import QUICK_MS
 from manydoor_profiler._analysis.points import Point, Quote, written
 from manydoor_profiler._analysis.profiles import Entry, Profile, call_collectors, file_and_line
 from manydoor_profiler._analysis.repetition import by_shape, is_housekeeping, is_repeated
 from manydoor_profiler._analysis.sources import Sources
+from manydoor_profiler._analysis.suspects import behind, code_that_ran, handler_place
 from manydoor_profiler._analysis.wording import byte_size, short_event
 
 _MAX_STATEMENTS = 4
-_PLACE_OF_HANDLER = r"\((.+:\d+)\)$"
+_MAX_STATEMENTS_BESIDE_CODE = 2
+_MAX_PROFILES_TOGETHER = 10
+#: Lesser findings may not crowd out the code that ran.
+_LEAST_ROOM = 800
+#: Work that is quicker than this may well have been run for its result, whatever else was found.
+_SLOW_MS = 700
 
 
-def orientation(profile: Profile, sources: Sources, room: int) -> list[str]:
-    """Say what the work asked of its databases and services, and how to see its values."""
-    recorded = profile.row["time"]
-    handler = re.search(_PLACE_OF_HANDLER, profile.parts["request"].get("handler", ""))
-    place = sources.last_return(handler[1], recorded) if handler else None
+def orientation(
+    profile: Profile, points: Sequence[Point], run: Sequence[Profile], sources: Sources, room: int
+) -> list[str]:
+    """Point to the code behind a profile's outcome in about `room` bytes, unless its points are the answer.
+
+    `run` holds the profiles of the same run, oldest first.
+    """
+    if "watches" in profile.parts:
+        return []
+    for point in points:
+        if point.place and point.topic in ("failure", "refusal", "unfinished"):
+            return behind(point, profile, run, sources, max(room, _LEAST_ROOM))
+    slowest_ms = max((point.ms for point in points if point.place), default=0)
+    if slowest_ms >= _SLOW_MS:
+        return []
+    # A wrong reply is often made by an earlier request or job. Each test stands alone.
+    is_one_story = len(run) <= _MAX_PROFILES_TOGETHER and all(other.row["kind"] != "test" for other in run)
+    together = run if run and is_one_story else [profile]
+    code = code_that_ran(together, sources, max(room * 4 // 5, _LEAST_ROOM))
+    if slowest_ms >= QUICK_MS:
+        return code
+    if code:
+        return [*code, *_calls(profile, sources, _MAX_STATEMENTS_BESIDE_CODE, room - byte_size(*code))]
+    handler = handler_place(profile)
+    place = sources.last_return(handler, profile.row["time"]) if handler else None
     hint = (
         f"For a wrong value, see a line's variables: manydoor run --watch {place or 'FILE:LINE'} -- COMMAND"
     )
-    calls = _main_calls(profile, file_and_line(handler[1])[0] if handler else "")
-    for number in range(min(len(calls), _MAX_STATEMENTS), 0, -1):
+    return [*_calls(profile, sources, _MAX_STATEMENTS, room - byte_size(hint)), hint]
+
+
+def _calls(profile: Profile, sources: Sources, limit: int, room: int) -> list[str]:
+    """Say what the work asked of its databases and services, if that fits in `room` bytes."""
+    calls = _main_calls(profile, file_and_line(handler_place(profile) or "")[0])
+    for number in range(min(len(calls), limit), 0, -1):
         proof: list[str | Quote] = []
         for collector, entry in sorted(calls[:number], key=lambda call: call[1]["at_ms"]):
             proof += [Quote(entry["site"]), f"  {short_event(collector, entry['text'], 240)}"]
         headline = "Its calls:" if number == len(calls) else f"{number} of its {len(calls)} calls:"
-        text = written(Point("call", headline, proof=proof), sources, recorded)
-        if byte_size(text, hint) <= room:
-            return [text, hint]
-    return [hint]
+        text = written(Point("call", headline, proof=proof), sources, profile.row["time"])
+        if byte_size(text) <= room:
+            return [text]
+    return []
 
 
 def _main_calls(profile: Profile, handler_file: str) -> list[tuple[str, Entry]]:

@@ -9,10 +9,18 @@ from typing import NamedTuple
 from manydoor import Redactor, load_config
 from manydoor_profiler._analysis import startup
 from manydoor_profiler._analysis.causes import QUICK_MS, causes
+from manydoor_profiler._analysis.orientation import orientation
 from manydoor_profiler._analysis.points import Point
 from manydoor_profiler._analysis.profiles import Profile
 from manydoor_profiler._analysis.sources import Sources
-from manydoor_profiler._analysis.verdict import blind_spots, other_time, points_of, told, verdict
+from manydoor_profiler._analysis.verdict import (
+    VERDICT_BYTES,
+    blind_spots,
+    other_time,
+    points_of,
+    told,
+    verdict,
+)
 from manydoor_profiler._analysis.wording import byte_size, counted, short_name_of, title
 from manydoor_profiler._store import COLUMNS, reading
 
@@ -106,13 +114,18 @@ def _many(rows: list[sqlite3.Row], profiles: list[Profile], sources: Sources) ->
         if shown and byte_size(*lines, text, *ending) > _REPORT_BYTES:
             break
         lines.append(text)
+        if not shown:
+            lead = group[0]
+            lines += orientation(
+                lead.profile, lead.points, profiles, sources, VERDICT_BYTES - byte_size(*lines)
+            )
         shown |= {finding.profile.row["id"] for finding in group}
     notable = {finding.profile.row["id"] for group in groups for finding in group}
     quiet = [profile for profile in profiles if profile.row["id"] not in notable]
     if quiet and not shown:
         # With nothing else to tell, the slowest is likely the one that the command was about.
         slowest = max(quiet, key=lambda profile: profile.row["ms"])
-        lines.append(verdict(slowest, sources))
+        lines.append(verdict(slowest, sources, run=profiles))
         shown.add(slowest.row["id"])
     if rest := [row for row in rows if row["id"] not in shown]:
         lines.append(_about_rest(rest, len(notable - shown), len(rows) - len(profiles)))

@@ -36,7 +36,7 @@ class Sources:
         name, number = file_and_line(place)
         if self._file(name).modified > recorded:
             return _CHANGED
-        lines = self._lines(place, recorded)
+        lines = self.lines(place, recorded)
         if not lines:
             return ""
         code = lines[number - 1].strip()
@@ -51,7 +51,7 @@ class Sources:
     def loop_around(self, place: str, recorded: float) -> str | None:
         """Return the place of the nearest loop that holds a line, in the same function or template."""
         name, number = file_and_line(place)
-        lines = self._lines(place, recorded)[:number]
+        lines = self.lines(place, recorded)[:number]
         if not lines:
             return None
         found = _python_loop(lines) if name.endswith(".py") else _template_loop(lines)
@@ -60,7 +60,7 @@ class Sources:
     def last_return(self, place: str, recorded: float) -> str | None:
         """Return the place of the last `return` of the function that is defined at a place."""
         name, first = file_and_line(place)
-        lines = self._lines(place, recorded)
+        lines = self.lines(place, recorded)
         found, depth = None, None
         for number, line in enumerate(lines[first - 1 :], first):
             if depth is None:
@@ -74,7 +74,7 @@ class Sources:
                 found = f"{name}:{number}"
         return found
 
-    def _lines(self, place: str, recorded: float) -> list[str]:
+    def lines(self, place: str, recorded: float) -> list[str]:
         """Return the lines of a place's file, or none unless they are the ones that ran."""
         name, number = file_and_line(place)
         file = self._file(name)

@@ -1,6 +1,6 @@
 """The text that opens a reply about one profile: what failed, where the time went, and what was not seen."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from manydoor_profiler._analysis import startup
 from manydoor_profiler._analysis.causes import QUICK_MS, causes, least_notable_ms
@@ -16,7 +16,9 @@ _MAX_NOTES = 3
 _NOTABLE_REST = 0.15
 
 
-def verdict(profile: Profile, sources: Sources, size: int = VERDICT_BYTES) -> str:
+def verdict(
+    profile: Profile, sources: Sources, size: int = VERDICT_BYTES, run: Sequence[Profile] = ()
+) -> str:
     """Explain a profile in about `size` bytes. The gravest failure and the largest cause are always told."""
     problems, slow = points_of(profile)
     lines = [title(profile.row), *_outside_its_own_time(profile, sources)]
@@ -34,8 +36,7 @@ def verdict(profile: Profile, sources: Sources, size: int = VERDICT_BYTES) -> st
     lines += other_time(profile, [point for point in slow if point not in untold], untold)
     if not texts:
         lines.append("Nothing stands out: no failure, repetition or slow line was recorded.")
-    if not _has_answer(profile, problems, slow):
-        lines += orientation(profile, sources, size - byte_size(*lines, *ending))
+    lines += orientation(profile, [*problems, *slow], run, sources, size - byte_size(*lines, *ending))
     return "\n".join([*lines, *ending])
 
 
@@ -125,11 +126,3 @@ def _outside_its_own_time(profile: Profile, sources: Sources) -> Iterator[str]:
     if block.get("places"):
         label = f"Just before it began, other work blocked the event loop for {duration(block['ms'])} at"
         yield quoted(Quote(block["places"][0], label), sources, profile.row["time"])
-
-
-def _has_answer(profile: Profile, problems: list[Point], slow: list[Point]) -> bool:
-    """Whether the points are likely to be what the reader came for, and not a wrong value."""
-    if "watches" in profile.parts:
-        return True
-    has_failure = any(point.place and point.topic != "warning" for point in problems)
-    return has_failure or any(point.place and point.ms >= QUICK_MS for point in slow)

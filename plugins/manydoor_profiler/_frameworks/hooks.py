@@ -2,12 +2,17 @@
 
 import functools
 from collections.abc import Callable
+from types import CodeType
 from typing import Any
 
 from manydoor_profiler._recording.gaps import note_gap
 from manydoor_profiler._recording.guard import guard
 from manydoor_profiler._recording.recording import current
 from manydoor_profiler._tool_ids import claim_tool_id, monitoring
+
+ReturnListener = Callable[[CodeType, int, object], None]
+# By the id of each code, since the same function in two files has equal code. A tool has only one callback.
+_followed: dict[int, tuple[CodeType, tuple[ReturnListener, ...]]] = {}
 
 
 def before(owner: object, method: str, note: Callable[..., object]) -> None:
@@ -46,5 +51,38 @@ def monitor() -> tuple[Any, int] | None:
     """Return `sys.monitoring` and a tool id in it, or None before Python 3.12 or if no id is free."""
     tool = claim_tool_id("manydoor frameworks")
     if tool is None and monitoring:
-        note_gap("Other tools hold the free ids of sys.monitoring, so swallowed exceptions are not recorded.")
+        note_gap(
+            "Other tools hold the free ids of sys.monitoring, so swallowed exceptions "
+            "and the code that ran are not recorded."
+        )
     return None if tool is None else (monitoring, tool)
+
+
+def follow_returns(code: CodeType, listener: ReturnListener) -> None:
+    """Call `listener(code, offset, value)` whenever some code returns. It does nothing before Python 3.12."""
+    _, listeners = _followed.get(id(code), (code, ()))
+    if listener not in listeners:
+        _set_listeners(code, (*listeners, listener))
+
+
+def ignore_returns(code: CodeType, listener: ReturnListener) -> None:
+    """Undo `follow_returns`. Code that has no listener left runs at its full speed."""
+    _, listeners = _followed.get(id(code), (code, ()))
+    _set_listeners(code, tuple(other for other in listeners if other != listener))
+
+
+def _set_listeners(code: CodeType, listeners: tuple[ReturnListener, ...]) -> None:
+    if monitored := monitor():
+        monitoring, tool = monitored
+        if not _followed:
+            monitoring.register_callback(tool, monitoring.events.PY_RETURN, _tell_listeners)
+        _followed[id(code)] = code, listeners
+        monitoring.set_local_events(tool, code, monitoring.events.PY_RETURN if listeners else 0)
+
+
+def _tell_listeners(code: CodeType, offset: int, value: object) -> None:
+    try:
+        for listener in _followed[id(code)][1]:
+            listener(code, offset, value)
+    except RecursionError:  # The app is at its limit, and must not be pushed over it.
+        return

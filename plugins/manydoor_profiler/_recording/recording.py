@@ -98,6 +98,8 @@ class Recording:
         self.submitted = Submitted(redactor)
         #: Parts of the profile that are one JSON object each, by collector name.
         self.parts: dict[str, dict[str, Any]] = {"request": {}, "response": {}}
+        #: Parts that hold nothing but the names of files and functions, and so need no redaction.
+        self.plain_parts: dict[str, dict[str, Any]] = {}
         #: Collectors' working state; never written.
         self.state: dict[Any, Any] = {}
         #: The exception that failed the request.
@@ -373,4 +375,4 @@ class Recording:
         redacted = profile_redactor(self.redactor).redact(parts)
         # Samples hold nothing but the names of files and functions.
         redacted["python"] = {**redacted.get("python", {}), **sampled}
-        return redacted
+        return redacted | self.plain_parts

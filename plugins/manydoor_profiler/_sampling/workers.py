@@ -42,6 +42,8 @@ class Worker:
         self._clock = time.pthread_getcpuclockid(self.thread) if has_clocks else None
         self._read_at = time.perf_counter()
         self._cpu = time.thread_time()
+        if watching.trail_this_thread:
+            watching.trail_this_thread()
         if watching.trace_this_thread:
             watching.trace_this_thread()
         #: For how many calls of `cpu_share` in a row the thread has not run at all.

@@ -9,6 +9,7 @@ from manydoor_profiler._recording.imports import when_imported
 #: Each collector of this package, and the module that the app must import before it is loaded.
 LIBRARY_OF = {
     # Every program
+    "trail:Trail": "sys",
     "request:Request": "sys",
     "exception:Exceptions": "sys",
     "swallowed:Swallowed": "sys",

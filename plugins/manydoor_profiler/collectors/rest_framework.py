@@ -7,7 +7,7 @@ from typing import Any
 
 from manydoor_profiler import Collector, Recording, current
 from manydoor_profiler._frameworks import refusals
-from manydoor_profiler._frameworks.hooks import after, before, monitor
+from manydoor_profiler._frameworks.hooks import after, before, follow_returns, monitor
 from manydoor_profiler._frameworks.refusals import Problem, Refusal
 from manydoor_profiler._places.declarations import class_place, denial_place, member_place
 from manydoor_profiler._places.handled import frames_of
@@ -33,8 +33,8 @@ class RestViews(Collector):
         from rest_framework.views import APIView  # type: ignore[import-untyped]
 
         before(APIView, "handle_exception", _note_exception)
-        if monitored := monitor():
-            _follow_permissions(BasePermission, *monitored)
+        if monitor():
+            _follow_permissions(BasePermission)
 
 
 class RestThrottles(Collector):
@@ -65,7 +65,7 @@ class RestSerializers(Collector):
             cls.is_valid = _noting_errors(cls.is_valid)
 
 
-def _follow_permissions(base: Any, monitoring: Any, tool: int) -> None:
+def _follow_permissions(base: Any) -> None:
     """Note the line at which a permission returns something false. No other function is slowed."""
 
     def returned(code: CodeType, offset: int, result: object) -> None:
@@ -78,7 +78,7 @@ def _follow_permissions(base: Any, monitoring: Any, tool: int) -> None:
         with guard("follow a permission"):
             for method in _PERMISSION_METHODS.values():
                 if code := getattr(vars(cls).get(method), "__code__", None):
-                    monitoring.set_local_events(tool, code, monitoring.events.PY_RETURN)
+                    follow_returns(code, returned)
             for subclass in cls.__subclasses__():
                 follow(subclass)
 
@@ -86,7 +86,6 @@ def _follow_permissions(base: Any, monitoring: Any, tool: int) -> None:
         super(base, cls).__init_subclass__(**named)
         follow(cls)
 
-    monitoring.register_callback(tool, monitoring.events.PY_RETURN, returned)
     base.__init_subclass__ = classmethod(subclassed)
     follow(base)
 

@@ -1,13 +1,14 @@
-"""Exceptions that the project's code catches and keeps silent about. Python 3.12 and later tell of them."""
+"""Exceptions that the project's code catches and keeps silent about."""
 
+import contextlib
 from types import CodeType
 from typing import Any
 
 from manydoor_profiler import Collector, Recording
-from manydoor_profiler._frameworks.hooks import monitor
+from manydoor_profiler._frameworks.hooks import after, monitor
 from manydoor_profiler._places.handled import HANDLED, Handled, keep, raised_at, safe_message
 from manydoor_profiler._recording.guard import guard
-from manydoor_profiler._recording.recording import active
+from manydoor_profiler._recording.recording import active, current
 
 # Keys in `Recording.state`.
 _CAUGHT = "exceptions caught"
@@ -20,6 +21,8 @@ _ROUTINE = {
     *("LookupError", "AttributeError", "ValueError", "TypeError", "FileNotFoundError", "FileExistsError"),
     *("ObjectDoesNotExist", "NoResultFound", "ValidationError", "InvalidPage", "Empty", "BlockingIOError"),
 }
+# From deeper in the project, where no `raise` asked for them, these are mistakes.
+_MISTAKES = (ValueError, TypeError, AttributeError, KeyError, IndexError)
 _CATCH_ALL = {"Exception", "BaseException"}
 
 
@@ -27,11 +30,26 @@ class Swallowed(Collector):
     """Adds to `handled` what the project's code catches, unless it is routine or raised again."""
 
     def install(self) -> None:
-        """Ask Python to report each exception that reaches a handler."""
+        """Ask Python to report each exception that reaches a handler. Python 3.11 cannot."""
         if monitored := monitor():
             monitoring, tool = monitored
             monitoring.register_callback(tool, monitoring.events.EXCEPTION_HANDLED, _on_handled)
-            monitoring.set_events(tool, monitoring.events.EXCEPTION_HANDLED)
+            monitoring.set_events(tool, monitoring.get_events(tool) | monitoring.events.EXCEPTION_HANDLED)
+        else:
+            after(contextlib.suppress, "__exit__", _note_suppressed)
+
+
+def note_silenced(code: CodeType, offset: int | None, error: BaseException) -> None:
+    """Note an exception that the project's handler at an offset has ended with, unless it is routine."""
+    if (recording := current()) and _is_of_interest(recording, code, offset, error):
+        _note(recording, error)
+
+
+def _note_suppressed(recording: Recording, is_silenced: bool, _: object, *raised: Any) -> None:
+    if is_silenced:
+        _, error, stack = raised
+        if stack and recording.sites.app_file(stack.tb_frame.f_code.co_filename):
+            note_silenced(stack.tb_frame.f_code, None, error)
 
 
 def _on_handled(code: CodeType, offset: int, error: BaseException) -> None:
@@ -45,14 +63,14 @@ def _on_handled(code: CodeType, offset: int, error: BaseException) -> None:
     try:
         if id(error) in recording.state.get(_CAUGHT, ()):
             _withdraw(recording, error)
-        if recording.sites.app_file(code.co_filename) and _is_of_interest(code, offset, error):
+        if recording.sites.app_file(code.co_filename) and _is_of_interest(recording, code, offset, error):
             with guard("note a swallowed exception"):
                 _note(recording, error)
     except RecursionError:  # The app's own must reach its handler, and not one of ours.
         return
 
 
-def _is_of_interest(code: CodeType, offset: int, error: BaseException) -> bool:
+def _is_of_interest(recording: Recording, code: CodeType, offset: int | None, error: BaseException) -> bool:
     if not isinstance(error, Exception) or isinstance(error, _NEVER_OF_INTEREST):
         return False
     if _CATCH_ALL.intersection(code.co_names):
@@ -60,8 +78,25 @@ def _is_of_interest(code: CodeType, offset: int, error: BaseException) -> bool:
     from opcode import opmap
 
     # A handler begins with PUSH_EXC_INFO. A bare `except` then drops the exception untested.
-    is_bare = code.co_code[offset + 2 : offset + 3] == bytes([opmap["POP_TOP"]])
-    return is_bare or not any(cls.__name__ in _ROUTINE for cls in type(error).__mro__)
+    is_bare = offset is not None and code.co_code[offset + 2 : offset + 3] == bytes([opmap["POP_TOP"]])
+    is_routine = any(cls.__name__ in _ROUTINE for cls in type(error).__mro__)
+    return is_bare or not is_routine or _is_mistake(recording, error)
+
+
+def _is_mistake(recording: Recording, error: BaseException) -> bool:
+    """Whether an operation failed in another of the project's functions than the one that caught it."""
+    if type(error) not in _MISTAKES:
+        return False
+    from opcode import opmap
+
+    stack = error.__traceback__
+    if stack is None or stack.tb_next is None:
+        return False
+    while stack.tb_next:
+        stack = stack.tb_next
+    code = stack.tb_frame.f_code
+    was_asked_for = code.co_code[stack.tb_lasti] == opmap["RAISE_VARARGS"]
+    return not was_asked_for and bool(recording.sites.app_file(code.co_filename))
 
 
 def _note(recording: Recording, error: BaseException) -> None:

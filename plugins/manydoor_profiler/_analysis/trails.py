@@ -1,0 +1,135 @@
+"""Ranks the project's functions that ran by how likely each is to have made the outcome, and quotes them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from manydoor_profiler._analysis.functions import Function, Functions
+from manydoor_profiler._analysis.points import Quote, quoted
+from manydoor_profiler._analysis.profiles import Profile
+from manydoor_profiler._analysis.sources import Sources
+from manydoor_profiler._analysis.wording import byte_size, one_line
+
+#: Code that runs for every request or test, whatever it is about.
+_PLUMBING = (
+    r"(?i)middleware|auth(?!or\b|ors)|login|session|token|api_?key|password|csrf|decorator|wrapper|locale"
+    r"|context_processor|before_request|load_user|current_user|get_db|conftest|settings|config|create_app"
+    r"|migrations/|\btests?[/_.]|\.setUp|__(?:str|repr)__"
+)
+_MAX_OPERATIONS = 4
+_MAX_WORKINGS = 2
+_WITH_WORKINGS = 3
+_INDENT = "   "
+
+
+class Ran(NamedTuple):
+    """A function that returned."""
+
+    function: Function
+    name: str
+    #: The statements at which it returned, the latest last.
+    returns: list[str]
+    callers: set[Function]
+    #: Between 0 and 1, for the first and the last to return.
+    lateness: float
+    #: Whether an exception was being handled when it returned.
+    was_handling: bool
+    #: Those of its statements that called the project's code, and so are known to have run.
+    calling: set[str]
+    remark: str = ""
+
+    @property
+    def is_plumbing(self) -> bool:
+        """Whether its name or file shows it to run for all work alike."""
+        return bool(re.search(_PLUMBING, f"{self.function.place} {self.name}"))
+
+    @property
+    def interest(self) -> float:
+        """How much it looks like code that computes a result. A getter has 0, and plumbing less."""
+        bonus = 2 if self.function.caches() else 0
+        penalty = 5 if self.is_plumbing else 0
+        return min(self.function.operations, _MAX_OPERATIONS) + bonus - penalty
+
+
+def trail_of(profiles: Sequence[Profile], functions: Functions) -> list[Ran]:
+    """Return each function that returned in some profiles, the latest last."""
+    steps = [step for profile in profiles for step in profile.parts.get("trail", {}).get("steps", ())]
+    found: dict[Function, Ran] = {}
+    calling: dict[Function, set[str]] = defaultdict(set)
+    for number, step in enumerate(steps, 1):
+        function = functions.at(step["at"])
+        place = function.statement_at(step["at"])
+        earlier = found.pop(function, None)
+        returns = [other for other in earlier.returns if other != place] if earlier else []
+        callers = earlier.callers if earlier else set()
+        if "from" in step:
+            caller = functions.at(step["from"])
+            callers.add(caller)
+            calling[caller].add(caller.statement_at(step["from"]))
+        name = step["function"].rpartition("<locals>.")[2]
+        found[function] = Ran(
+            function,
+            name,
+            [*returns, place],
+            callers,
+            number / len(steps),
+            "handling" in step,
+            calling[function],
+        )
+    return list(found.values())
+
+
+def beneath(trail: list[Ran], roots: Iterable[Function]) -> dict[Function, int]:
+    """Return what some functions called, directly or not, each with the number of calls that lead to it."""
+    called = defaultdict(list)
+    for ran in trail:
+        for caller in ran.callers:
+            called[caller].append(ran.function)
+    queue = [(root, 0) for root in roots]
+    depths: dict[Function, int] = {}
+    for function, depth in queue:
+        for callee in called[function]:
+            if callee not in depths:
+                depths[callee] = depth + 1
+                queue.append((callee, depth + 1))
+    return depths
+
+
+def listed(headline: str, ranked: Sequence[Ran], sources: Sources, recorded: float, room: int) -> list[str]:
+    """Quote as many functions as fit in `room` bytes, best first, and offer to watch the best two."""
+    lines: list[str] = []
+    watches: list[str] = []
+    for rank, ran in enumerate(ranked):
+        workings = ran.function.workings(ran.returns[-1], ran.calling)
+        workings = workings[: _MAX_WORKINGS if rank < _WITH_WORKINGS else 1]
+        wanted = [*watches, f"--watch {ran.returns[-1]}"][:2]
+        for kept in range(len(workings), -1, -1):
+            more = _quotes(ran, workings[:kept], sources, recorded)
+            if byte_size(headline, *lines, *more, _hint(wanted)) <= room:
+                lines += more
+                watches = wanted
+                break
+        else:
+            break
+    return [headline, *lines, _hint(watches)] if lines else []
+
+
+def _quotes(ran: Ran, workings: list[str], sources: Sources, recorded: float) -> list[str]:
+    name = one_line(f"{ran.name}(){ran.remark}:")
+    first, *others = reversed(ran.returns[-2:])
+    quotes = [
+        Quote(first, name),
+        *(Quote(place, "or") for place in others),
+        *(Quote(place, "above it") for place in workings),
+        *(Quote(place, "cached by") for place in ran.function.caches()),
+        *(Quote(place, "using") for place in ran.function.constants_in([first, *workings])[:1]),
+    ]
+    return [
+        _INDENT + ("  " if number else "") + quoted(quote, sources, recorded)
+        for number, quote in enumerate(quotes)
+    ]
+
+
+def _hint(watches: list[str]) -> str:
+    return f"To see the values there: manydoor run {' '.join(watches)} -- COMMAND"

@@ -1,0 +1,91 @@
+"""The returns of the project's functions during one piece of work. No value is looked at."""
+
+import sys
+from types import CodeType, FrameType
+from typing import Any
+
+from manydoor_profiler._recording.recording import Recording
+from manydoor_profiler._recording.sites import Sites
+
+#: The key in `Recording.state` of its `Steps`.
+STEPS = "trail"
+
+_MAX_STEPS = 200
+_MAX_FRAMES_TO_CALLER = 60
+_IS_FUNCTION = 0x01  # CO_OPTIMIZED, which the code of a module or of a class's body lacks.
+_STANDARD_LIBRARY = (sys.modules["os"].__file__ or "<").removesuffix("os.py")
+
+
+class ProjectFiles(dict[str, str]):
+    """Maps a code's file name to its path in the project, or to "" for a library's."""
+
+    def __init__(self, sites: Sites) -> None:
+        self._sites = sites
+        self.root = sites.root
+
+    def __missing__(self, filename: str) -> str:
+        # Every library is asked about, and resolving the paths of them all would slow the start.
+        is_library = "-packages" in filename or filename.startswith(("<", _STANDARD_LIBRARY))
+        is_python = filename.endswith(".py")
+        file = self[filename] = self._sites.app_file(filename) if is_python and not is_library else ""
+        return file
+
+
+def is_named_function(code: CodeType) -> bool:
+    """Whether code is that of a `def`, and not of a module, class, lambda or comprehension."""
+    return bool(code.co_flags & _IS_FUNCTION) and not code.co_name.startswith("<")
+
+
+class Steps:
+    """Each distinct return of one piece of work: a function, its line and the line that called it."""
+
+    def __init__(self, files: ProjectFiles) -> None:
+        self._files = files
+        self._steps: dict[tuple[int, ...], dict[str, Any]] = {}
+        #: Whether some functions that ran may be missing.
+        self.is_partial = False
+
+    def note(self, frame: FrameType) -> None:
+        """Note that a project function's frame is returning."""
+        code, caller = frame.f_code, self._caller(frame)
+        called_from = (id(caller.f_code), caller.f_lasti) if caller else ()
+        key = (id(code), frame.f_lasti, *called_from)
+        # Taking it out and putting it back keeps the steps in the order of their latest return.
+        step = self._steps.pop(key, None)
+        if step is None:
+            step = {"function": code.co_qualname, "at": self._place(frame), "count": 0}
+            if caller:
+                step["from"] = self._place(caller)
+            if sys.exception():
+                step["handling"] = True
+            if len(self._steps) >= _MAX_STEPS:
+                self.is_partial = True
+                self._steps.pop(next(iter(self._steps.copy())), None)
+        step["count"] += 1
+        self._steps[key] = step
+
+    def export(self) -> dict[str, Any]:
+        """Return the `trail` part."""
+        part: dict[str, Any] = {"steps": [dict(step) for step in list(self._steps.values())]}
+        if self.is_partial:
+            part["partial"] = True
+        return part
+
+    def _caller(self, frame: FrameType) -> FrameType | None:
+        caller = frame.f_back
+        for _ in range(_MAX_FRAMES_TO_CALLER):
+            if caller is None or self._files[caller.f_code.co_filename]:
+                return caller
+            caller = caller.f_back
+        return None
+
+    def _place(self, frame: FrameType) -> str:
+        return f"{self._files[frame.f_code.co_filename]}:{frame.f_lineno or frame.f_code.co_firstlineno}"
+
+
+def note_return(recording: Recording, frame: FrameType) -> None:
+    """Add a return to a recording, and to the test that it is part of, whose assertion may be about it."""
+    outer = recording.enclosing
+    for work in (recording, outer) if outer and outer.kind == "test" else (recording,):
+        if steps := work.state.get(STEPS):
+            steps.note(frame)

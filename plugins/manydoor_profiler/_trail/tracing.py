@@ -1,0 +1,146 @@
+"""The source of a trail on Python 3.11: a trace function. It slows all code, so it runs on an allowance."""
+
+import sys
+import time
+from collections.abc import Callable
+from opcode import opmap
+from types import CodeType, FrameType
+from typing import Any
+
+from manydoor_profiler import _watch_state
+from manydoor_profiler._recording.guard import guard
+from manydoor_profiler._recording.recording import Recording, current
+from manydoor_profiler._trail import MAX_RETURNS
+from manydoor_profiler._trail.steps import STEPS, ProjectFiles, is_named_function, note_return
+
+# An event costs about half a microsecond, so tracing takes some 30 ms at once, and 2% in the long run.
+_MAX_EVENTS = 60_000
+_EVENTS_A_SECOND = 40_000
+# Importing and compiling would use the allowance up, and compute no result of the project's.
+_NOT_TRACED = frozenset({"_find_and_load", "_configure_registries", "_compile_w_cache", "compile"})
+
+_following = guard("follow a function")
+
+
+class Tracer:
+    """Traces the threads that do recorded work, unless a debugger, coverage or a watch traces them."""
+
+    def __init__(
+        self, files: ProjectFiles, on_silenced: Callable[[CodeType, int, BaseException], None]
+    ) -> None:
+        #: Told of each exception that a handler of the project, at an offset, does not raise again.
+        self.on_silenced = on_silenced
+        self._files = files
+        self.events_left = _MAX_EVENTS
+        #: The returns of each code, by its id, since the latest work began.
+        self.returns: dict[int, int] = {}
+        self._refilled = time.monotonic()
+        self._open: list[Recording] = []
+        # One object, since each mention of a method makes a new one.
+        self._trace = self._on_call
+        _watch_state.trail_this_thread = self.resume
+
+    def begin(self, recording: Recording) -> None:
+        """Add to the allowance for the time that has passed, and trace the calling thread."""
+        now = time.monotonic()
+        earned = int((now - self._refilled) * _EVENTS_A_SECOND)
+        self.events_left, self._refilled = min(_MAX_EVENTS, self.events_left + earned), now
+        self.returns = {}
+        self._open = [*(other for other in self._open if not other.closed), recording]
+        self.resume()
+
+    def end(self, recording: Recording) -> None:
+        """Stop tracing if no other work goes on."""
+        self._open = [other for other in self._open if other is not recording and not other.closed]
+        if not self._open:
+            self._pause()
+
+    def resume(self) -> None:
+        """Trace the calling thread, if there is work and nothing stands against it."""
+        is_taken = _watch_state.is_armed or sys.gettrace() not in (None, self._trace)
+        if is_taken or self.events_left <= 0:
+            self.give_up()
+        elif self._open:
+            sys.settrace(self._trace)
+
+    def give_up(self) -> None:
+        """Stop tracing the calling thread, and mark the trails that will lack something."""
+        self._pause()
+        for recording in self._open:
+            if steps := recording.state.get(STEPS):
+                steps.is_partial = True
+
+    def _pause(self) -> None:
+        if sys.gettrace() is self._trace:
+            sys.settrace(None)
+
+    def _on_call(self, frame: FrameType, _event: str, _argument: object) -> Any:
+        self.events_left -= 1
+        code = frame.f_code
+        if self.events_left <= 0 or not self._open:
+            self.give_up()
+        elif self._files[code.co_filename]:
+            return _FrameTracer(self)
+        elif code.co_name in _NOT_TRACED:
+            self._pause()
+            return _WhenFrameEnds(self.resume)
+        return None
+
+
+class _WhenFrameEnds:
+    """Stands as the trace function of a frame that is not traced, and so is dropped when that frame ends."""
+
+    def __init__(self, callback: Callable[[], None]) -> None:
+        self._callback = callback
+
+    def __call__(self, *_: object) -> None:
+        pass
+
+    def __del__(self) -> None:
+        self._callback()
+
+
+class _FrameTracer:
+    """Follows one frame of the project, to its return and through the exceptions that it catches."""
+
+    def __init__(self, tracer: Tracer) -> None:
+        self._tracer = tracer
+        self._error: BaseException | None = None
+        self._handler: int | None = None
+
+    def __call__(self, frame: FrameType, event: str, argument: Any) -> Any:
+        tracer = self._tracer
+        tracer.events_left -= 2  # This takes longer than the look at a library's call.
+        if tracer.events_left <= 0:
+            tracer.give_up()
+        elif event == "exception":
+            self._error, self._handler = argument[1], None
+        elif event == "return":
+            with _following:
+                self._leave(frame)
+        elif self._error is not None:
+            with _following:
+                self._follow_handler(frame)
+        return None  # This keeps the frame's trace function.
+
+    def _follow_handler(self, frame: FrameType) -> None:
+        is_entering = frame.f_code.co_code[frame.f_lasti] == opmap["PUSH_EXC_INFO"]
+        if not is_entering and sys.exception() is not self._error:
+            self._note_silenced(frame)
+        elif self._handler is None:
+            self._handler = frame.f_lasti if is_entering else frame.f_lasti - 2
+
+    def _leave(self, frame: FrameType) -> None:
+        code = frame.f_code
+        # Python has the same event for a yield and for an exception.
+        if code.co_code[frame.f_lasti] == opmap["RETURN_VALUE"]:
+            self._note_silenced(frame)
+            returns = self._tracer.returns[id(code)] = self._tracer.returns.get(id(code), 0) + 1
+            if returns <= MAX_RETURNS and is_named_function(code) and (recording := current()):
+                note_return(recording, frame)
+        self._error = None
+
+    def _note_silenced(self, frame: FrameType) -> None:
+        error, self._error = self._error, None
+        if error is not None and self._handler is not None:
+            self._tracer.on_silenced(frame.f_code, self._handler, error)

@@ -1,0 +1,51 @@
+"""The project's functions that ran. Only `manydoor run` records them, since that has a small cost."""
+
+import sys
+from typing import TYPE_CHECKING
+
+from manydoor_profiler import Collector, Recording
+from manydoor_profiler._frameworks.hooks import monitor
+from manydoor_profiler._recording.extensions import launch
+from manydoor_profiler._trail.steps import STEPS, ProjectFiles, Steps
+from manydoor_profiler.collectors.swallowed import note_silenced
+
+if TYPE_CHECKING:
+    from manydoor_profiler._trail.monitoring import Monitor
+    from manydoor_profiler._trail.tracing import Tracer
+
+
+class Trail(Collector):
+    """Adds the `trail` part: each function that returned, with its line and its caller's."""
+
+    def __init__(self) -> None:
+        self._files: ProjectFiles | None = None
+        self._source: Monitor | Tracer | None = None
+
+    def start(self, recording: Recording) -> None:
+        """Follow the project's functions for this work."""
+        if not launch():
+            return
+        if self._files is None:
+            self._files = ProjectFiles(recording.sites)
+            self._source = _source(self._files)
+        if self._source and recording.sites.root == self._files.root:
+            recording.state[STEPS] = Steps(self._files)
+            self._source.begin(recording)
+
+    def finish(self, recording: Recording) -> None:
+        """Add what has returned so far."""
+        if (steps := recording.state.get(STEPS)) and self._source:
+            self._source.end(recording)
+            recording.plain_parts["trail"] = steps.export()
+
+
+def _source(files: ProjectFiles) -> "Monitor | Tracer | None":
+    if monitored := monitor():
+        from manydoor_profiler._trail.monitoring import Monitor
+
+        return Monitor(files, *monitored)
+    if hasattr(sys, "monitoring"):  # Other tools hold every free id.
+        return None
+    from manydoor_profiler._trail.tracing import Tracer
+
+    return Tracer(files, note_silenced)
