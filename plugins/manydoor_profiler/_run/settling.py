@@ -9,6 +9,8 @@ from typing import Any
 from manydoor_profiler._store import reading
 
 _MAX_SECONDS = 3.0
+#: A worker that forks may import the whole app for each job.
+_MAX_SECONDS_FOR_JOB = 10.0
 _POLL_SECONDS = 0.02
 #: How long after a request a worker may take to pick up its job.
 _PICK_UP_SECONDS = 1.5
@@ -33,8 +35,11 @@ def wait_for_work(root: Path, since: float) -> None:
     Raises:
         Failure: The store cannot be read.
     """
-    deadline = time.monotonic() + _MAX_SECONDS
-    while _is_busy(root, since) and time.monotonic() < deadline:
+    began = time.monotonic()
+    while _is_busy(root, since):
+        has_job = count(root, since, "state = 'running' AND kind = 'job'")
+        if time.monotonic() - began >= (_MAX_SECONDS_FOR_JOB if has_job else _MAX_SECONDS):
+            return
         time.sleep(_POLL_SECONDS)
 
 
