@@ -33,7 +33,8 @@ def hot_lines(stacks: list[Stack], least_ms: float) -> list[Point]:
     """
     outside = [stack for stack in stacks if not stack["places"]]
     points = [_outside_the_project(outside)] if _stands_out(outside, least_ms) else []
-    stacks = _with_thin_helpers([stack for stack in stacks if stack["places"]], least_ms)
+    stacks = _with_one_activity_per_call([stack for stack in stacks if stack["places"]])
+    stacks = _with_thin_helpers(stacks, least_ms)
     while stacks:
         thin: list[Stack] = []
         for stretch in _with_calling_lines(list(_stretches(stacks)), least_ms):
@@ -54,6 +55,18 @@ def notable_lines(stacks: list[Stack]) -> list[tuple[str, float]]:
 def _caller(stack: Stack) -> str | None:
     """Return the line that called a stack's function, unless that only launches the program."""
     return next((place for place in stack["places"][1:2] if not is_launcher(place)), None)
+
+
+def _with_one_activity_per_call(stacks: list[Stack]) -> list[Stack]:
+    """Give a line's call of a library function its main activity, so that it is not told twice."""
+    main: dict[tuple[str, str], str | None] = {}
+    unified = []
+    for stack in sorted(stacks, key=lambda stack: -stack["ms"]):
+        if "beneath" in stack:
+            activity = main.setdefault((stack["places"][0], stack["beneath"]), stack.get("activity"))
+            stack = {**stack, "activity": activity}
+        unified.append(stack)
+    return unified
 
 
 def _with_thin_helpers(stacks: list[Stack], least_ms: float) -> list[Stack]:

@@ -42,11 +42,6 @@ class _Finding(NamedTuple):
     points: list[Point]
 
     @property
-    def is_major(self) -> bool:
-        rank, negated_ms = self.order
-        return rank < len(_RANKS) or -negated_ms >= QUICK_MS
-
-    @property
     def order(self) -> tuple[float, float]:
         lead = self.points[0]
         # A missing icon must not come before the slow page that asked for it.
@@ -107,9 +102,7 @@ def _many(rows: list[sqlite3.Row], profiles: list[Profile], sources: Sources) ->
     lines = [_census(rows)]
     ending = list(dict.fromkeys(note for profile in profiles for note in blind_spots(profile.parts)))[:3]
     shown: set[str] = set()
-    # Beside a failure or real slowness, a small finding is only counted.
-    major = [group for group in groups if group[0].is_major]
-    for group in major or groups:
+    for group in _worth_showing(groups):
         text = _about_group(group, sources, 1 if shown else _MAX_POINTS_OF_FIRST)
         if shown and byte_size(*lines, text, *ending) > _REPORT_BYTES:
             break
@@ -154,7 +147,22 @@ def _grouped_by_cause(profiles: list[Profile], test_states: dict[str, str]) -> l
     groups: dict[tuple[str, str], list[_Finding]] = {}
     for finding in sorted(findings, key=lambda finding: finding.order):
         groups.setdefault(finding.points[0].identity, []).append(finding)
-    return list(groups.values())
+    return sorted(groups.values(), key=_group_order)
+
+
+def _group_order(group: list[_Finding]) -> tuple[float, float]:
+    """Order groups as findings are, but by the time of all their profiles together."""
+    rank, negated_ms = group[0].order
+    if group[0].points[0].topic == "warning":
+        return rank, negated_ms
+    return rank, sum(finding.order[1] for finding in group)
+
+
+def _worth_showing(groups: list[list[_Finding]]) -> list[list[_Finding]]:
+    """Choose failures and real slowness, or else repetitions, or else the largest trifle."""
+    major = [group for group in groups if _group_order(group) <= (len(_RANKS), -QUICK_MS)]
+    repetitions = [group for group in groups if any(point.repeats for point in group[0].points)]
+    return major or repetitions or groups[:1]
 
 
 def _about_group(group: list[_Finding], sources: Sources, max_points: int) -> str:
@@ -173,7 +181,9 @@ def _census(rows: list[sqlite3.Row]) -> str:
     kinds = Counter(row["kind"] for row in rows)
     failed = sum(row["state"] == "failed" for row in rows)
     recorded = ", ".join(counted(count, kind) for kind, count in kinds.items())
-    return f"Recorded {recorded}; {failed or 'none'} failed."
+    unfinished = sum(row["state"] == "running" for row in rows)
+    ending = f", {unfinished} unfinished." if unfinished else "."
+    return f"Recorded {recorded}; {failed or 'none'} failed{ending}"
 
 
 def _about_rest(rest: list[sqlite3.Row], notable: int, unread: int) -> str:

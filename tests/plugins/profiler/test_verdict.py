@@ -170,6 +170,11 @@ def test_a_helper_and_its_calling_line_are_one_cause(tools, store, helper, calle
     assert point.endswith(f"{told}()")
 
 
+def test_a_library_call_that_computes_and_waits_is_one_cause(tools, store):
+    store(python=sampled(stack(600, 4, beneath="hash"), stack(400, 4, beneath="hash", activity="waiting")))
+    assert points(tools) == ["- 100% (1.0 s) computing in books(), inside hash (1.0 s)"]
+
+
 def test_a_first_query_and_a_rollback_need_more_time_to_be_a_cause(tools, store):
     store(ms=140, sql=events(event("SELECT a", ms=59), event("ROLLBACK", 5, ms=59, at_ms=70)))
     assert points(tools) == []
@@ -317,6 +322,16 @@ def test_a_suite_is_grouped_by_cause_and_stays_short(project, store):
     assert "pytest" not in text
     assert "not examined" in text
     assert len(text) < 2300
+
+
+def test_a_small_cause_that_many_tests_share_comes_before_one_slow_test(project, store):
+    store("test_slow", 500, "test", python=sampled(stack(500, 4)))
+    store("test_trifle", 90, "test", python=sampled(stack(90, 40)))
+    for number in range(10):
+        store(f"test_login_{number}", 200, "test", python=sampled(stack(200, 13)))
+    text = report(project, 0)
+    assert text.index("shop.py:13") < text.index("test_slow")
+    assert "test_trifle: ok, 90 ms (id" in text.splitlines()[-1]
 
 
 def test_a_refusal_inside_a_test_is_told_once_and_only_if_the_test_failed(project, tools, store):
