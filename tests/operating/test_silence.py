@@ -113,7 +113,7 @@ def test_health_is_answered_at_the_descriptor_limit(tmp_path, crowd):
     async def scenario(server):
         async with HttpClient(server, "mcp-http") as http, client_of(server, "grpc") as client:
             assert await http.call("echo", text="") == "ok"
-            for _ in range(200):
+            for _ in range(400):
                 if crowd == "calls":
                     reader, _ = await http.send(http.encode("blob", size=1, seconds=60))
                     await reader.readline()
@@ -125,7 +125,7 @@ def test_health_is_answered_at_the_descriptor_limit(tmp_path, crowd):
             assert await http.call("echo", text="") == ("unavailable" if crowd == "calls" else "ok")
 
     stage = bulk_stage(tmp_path, "limits.silence_seconds = 60\nlimits.grace_seconds = 0.1")
-    stage.command = ["sh", "-c", 'ulimit -n 160; exec "$@"', "sh", *stage.command]
+    stage.command = ["sh", "-c", 'ulimit -n 320; exec "$@"', "sh", *stage.command]
     with stage.serve(*BOTH) as server:
         asyncio.run(scenario(server))
         assert server.log.read_text().count("Near the limit of 160 open files") == 1
