@@ -128,7 +128,7 @@ def test_health_is_answered_at_the_descriptor_limit(tmp_path, crowd):
     stage.command = ["sh", "-c", 'ulimit -n 320; exec "$@"', "sh", *stage.command]
     with stage.serve(*BOTH) as server:
         asyncio.run(scenario(server))
-        assert server.log.read_text().count("Near the limit of 160 open files") == 1
+        assert server.log.read_text().count("Near the limit of 320 open files") == 1
 
 
 @pytest.mark.slow

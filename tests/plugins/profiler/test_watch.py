@@ -56,7 +56,9 @@ def double(number: int):
 
 @app.get("/watched")
 async def watched():
-    return bool(sys.gettrace() or hasattr(sys, "monitoring") and sys.monitoring.get_tool(4))
+    if sys.version_info < (3, 12):
+        return bool(sys.gettrace())
+    return "manydoor" in map(sys.monitoring.get_tool, range(6))
 
 listener = socket.create_server(("127.0.0.1", 0))
 print(listener.getsockname()[1], flush=True)
