@@ -1,5 +1,6 @@
 """Mail that is sent through Django or smtplib: its subject and recipients, and never its body."""
 
+import re
 from importlib import import_module
 from typing import Any
 
@@ -9,13 +10,15 @@ from manydoor_profiler._recording.tracing import Call, around
 from manydoor_profiler.collectors.django import for_each_subclass
 
 _MAX_HEADER_CHARACTERS = 16_000
+#: A word with a digit may be a one-time code, as in "Confirmation code: 457639".
+_POSSIBLE_CODE = r"\b(?=\w*\d)\w{3,}"
 
 
 def _add(call: Call, subject: object, recipients: Any, sent: bool | None, host: object) -> None:
     add_folded(
         call.recording,
         "mail",
-        str(subject),
+        re.sub(_POSSIBLE_CODE, "?", str(subject)),
         since=call.since,
         important=bool(call.failure),
         error=call.failure,

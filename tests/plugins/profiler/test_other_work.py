@@ -169,14 +169,14 @@ def test_mail_templates_and_cache_outside_a_request(project):
             mail.send_mail("One", VALUE, "shop@example.com", ["a@example.com"])
             mail.send_mass_mail([("Many", VALUE, None, [f"{n}@example.com"]) for n in range(15)])
             with smtplib.SMTP(host, port) as smtp:
-                smtp.sendmail("shop@example.com", "b@example.com", f"Subject: Plain\\r\\n\\r\\n{VALUE}")
+                smtp.sendmail("shop@example.com", "b@example.com", f"Subject: Pin 4576\\r\\n\\r\\n{VALUE}")
             cache.set(f"user:{VALUE}@example.com", VALUE)
             Engine().from_string("text").render(Context())
         with record("no recipient"):
             mail.send_mail("Lost", VALUE, None, [])
         """,
     )
-    assert found.counts("job", "mail") == [("One", 1), *[("Many", 1)] * 10, ("Many", 5), ("Plain", 1)]
+    assert found.counts("job", "mail") == [("One", 1), *[("Many", 1)] * 10, ("Many", 5), ("Pin ?", 1)]
     assert all(entry["sent"] and "127.0.0.1" in entry["target"] for entry in found.entries("job", "mail"))
     assert [(entry["text"], entry["sent"]) for entry in found.entries("no recipient", "mail")] == [
         ("Lost", False)
