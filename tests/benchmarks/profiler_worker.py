@@ -30,6 +30,7 @@ def start_sentry():
         dsn="http://key@127.0.0.1/1",
         transport=Nowhere,
         traces_sample_rate=1.0,
+        enable_backpressure_handling=False,
         db_query_source_threshold_ms=0,
         integrations=[DjangoIntegration()],
         auto_enabling_integrations=False,

@@ -1,8 +1,10 @@
 """What this package needs of the recording, which lies above it."""
 
-from collections.abc import Iterable
 from types import FrameType
 from typing import Any, NamedTuple, Protocol
+
+#: A place in a stack, with the name of its part if it is not a line that is running.
+Step = tuple[str, str | None]
 
 
 class Part(NamedTuple):
@@ -24,9 +26,6 @@ class Sites(Protocol):
 
     def part(self, frame: FrameType, called: FrameType | None) -> Part | None:
         """Return the part that a library's frame works for, if any."""
-
-    def through(self, frames: Iterable[FrameType]) -> str | None:
-        """Return the name of the nearest part in a stack, if any."""
 
 
 class Recording(Protocol):

@@ -4,10 +4,11 @@ import os
 import sys
 from collections.abc import Callable, Iterable
 from functools import cache
+from itertools import islice
 from types import FrameType
 from typing import Any
 
-from manydoor_profiler._places.interfaces import Recording
+from manydoor_profiler._places.interfaces import Recording, Step
 from manydoor_profiler._sampling.frames import callers
 
 #: `relation`, `cure` and `origin`, as far as they are known.
@@ -15,17 +16,21 @@ Facts = dict[str, str | None]
 #: Gets the recording, an ORM's frames behind a query, innermost first, and the query's place.
 Explainer = Callable[[Any, list[FrameType], str | None], Facts | None]
 
+_MAX_PLACES_TO_A_PART = 6
+
 #: By the folder of its ORM. An ORM's collector adds its own.
 explainers: dict[str, Explainer] = {}
 
 
-def explain(recording: Recording, collector: str, site: tuple[str, ...]) -> dict[str, str]:
+def explain(
+    recording: Recording, collector: str, site: tuple[str, ...], steps: Iterable[Step]
+) -> dict[str, str]:
     """Return `through`, `relation`, `cure` and `origin` for the event that this thread is noting."""
-    innermost = sys._getframe(1)
-    facts: Facts = {"through": recording.sites.through(callers(innermost))}
+    names = (name for _, name in islice(steps, _MAX_PLACES_TO_A_PART) if name)
+    facts: Facts = {"through": next(names, None)}
     if collector == "sql":
         for folder, explainer in list(explainers.items()):
-            if orm_frames := _nearest_frames(recording, callers(innermost), folder):
+            if orm_frames := _nearest_frames(recording, callers(sys._getframe(1)), folder):
                 facts.update(explainer(recording, orm_frames, site[0] if site else None) or {})
     return {name: fact for name, fact in facts.items() if fact}
 

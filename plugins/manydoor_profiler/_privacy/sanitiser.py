@@ -106,7 +106,7 @@ class Sanitiser:
             }
         if isinstance(value, float):
             return round(value, 2) if math.isfinite(value) else str(value)
-        if isinstance(value, list | tuple):
+        if isinstance(value, (list, tuple)):
             return [self.clean(item, is_message) for item in value[:MAX_ITEMS]]
         if value is None or isinstance(value, int):
             return value

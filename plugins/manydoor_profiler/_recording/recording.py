@@ -208,9 +208,9 @@ class Recording:
         now = time.perf_counter()
         began = since[0] if since else now
         ms = (now - began) * 1000
-        is_on_stack = site is None
+        steps = None
         if site is None:
-            site = self.sites.here(sys._getframe(1))
+            site, steps = self.sites.trail(sys._getframe(1))
         if self.answered_ms is not None and (at_ms is None or at_ms > self.answered_ms):
             fields["background"] = True
         if self.phase:
@@ -242,9 +242,9 @@ class Recording:
             if since:
                 entry.update(ms=ms, max_ms=ms)
             part["entries"][key] = entry
-        if since and is_on_stack:
+        if since and steps:
             with guard("explain an event"):
-                facts = explain(self, collector, site)
+                facts = explain(self, collector, site, steps)
                 with self._lock:
                     entry.update(facts)
         return cast("dict[str, Any]", entry)

@@ -5,10 +5,11 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
+from itertools import chain
 from pathlib import Path
 from types import CodeType, FrameType
 
-from manydoor_profiler._places.interfaces import Part
+from manydoor_profiler._places.interfaces import Part, Step
 from manydoor_profiler._places.parts import readers_of
 from manydoor_profiler._sampling.frames import callers
 
@@ -16,7 +17,6 @@ from manydoor_profiler._sampling.frames import callers
 awaited_from: ContextVar[tuple[str, ...]] = ContextVar("awaited_from", default=())
 
 _MAX_PLACES = 2
-_MAX_PLACES_TO_A_PART = 6
 _TEMPLATE_NODE = "render_annotated"
 _TAKES_ANY_ARGUMENTS = 0x04 | 0x08  # CO_VARARGS and CO_VARKEYWORDS
 # These may lie inside the project's folder, and are not its code.
@@ -98,8 +98,18 @@ class Sites:
 
     def here(self, innermost: FrameType | None) -> tuple[str, ...]:
         """Return the nearest two `file:line` of app code from a frame outward; fewer if there are none."""
-        found = self.among(callers(innermost), _MAX_PLACES)
-        return found if len(found) == _MAX_PLACES else (*found, *awaited_from.get())[:_MAX_PLACES]
+        return self.trail(innermost)[0]
+
+    def trail(self, innermost: FrameType | None) -> tuple[tuple[str, ...], Iterator[Step]]:
+        """Return what `here` does, and all the steps of that walk. Those beyond are taken only on demand."""
+        steps = self._walk(callers(innermost))
+        taken: list[Step] = []
+        for step in steps:
+            taken.append(step)
+            if step[0] != taken[0][0]:
+                return (taken[0][0], step[0]), chain(taken, steps)
+        nearest = (taken[0][0],) if taken else ()
+        return (*nearest, *awaited_from.get())[:_MAX_PLACES], iter(taken)
 
     def among(self, frames: Iterable[FrameType], limit: int) -> tuple[str, ...]:
         """Return the first `limit` places of app code in a stack, which may be another thread's."""
@@ -111,14 +121,7 @@ class Sites:
                     break
         return tuple(found)
 
-    def through(self, frames: Iterable[FrameType]) -> str | None:
-        """Return the name of the nearest part that a library works for, such as "BookSerializer.author"."""
-        for _, (_, name) in zip(range(_MAX_PLACES_TO_A_PART), self._walk(frames), strict=False):
-            if name:
-                return name
-        return None
-
-    def _walk(self, frames: Iterable[FrameType]) -> Iterator[tuple[str, str | None]]:
+    def _walk(self, frames: Iterable[FrameType]) -> Iterator[Step]:
         """Yield each place of a stack, with the name of its part if it is not a line that is running."""
         files = self._files
         has_place = has_template_line = False

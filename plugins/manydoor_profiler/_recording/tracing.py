@@ -60,7 +60,7 @@ class Call:
         if enclosing_collector.get() == self._collector:
             enclosing_collector.set(self._outer)
         self.error = error
-        with guard(f"record {self._collector}"):
+        with _guard_of(self._collector):
             self._note(self)
         # The traceback holds this object, and a cycle would keep the app's objects alive.
         self.error = None
@@ -87,7 +87,7 @@ def around(
             return None
         call = Call(recording, collector, note, args, kwargs)
         if before:
-            with guard(f"record {collector}"):
+            with _guard_of(collector):
                 before(call)
         return call
 
@@ -139,6 +139,11 @@ def trace(
         add(call.recording, collector, since=call.since, important=bool(failure), error=failure, **facts)
 
     around(owner, method, collector, note, nested=nested)
+
+
+@functools.cache
+def _guard_of(collector: str) -> guard:
+    return guard(f"record {collector}")
 
 
 def _is_async(function: Any) -> bool:

@@ -38,7 +38,7 @@ def report(targets: Sequence[Target], entries: Sequence[int | dict[str, Any]]) -
         lines += [f"Watch {target.watch}: {summary}", f"  {target.place}  {_cut(target.source)}", *shown]
     notes = dict.fromkeys(record["note"] for record in records if "note" in record)
     if counts:
-        lines.append("Watching takes time, which is charged to the watched lines. Judge speed without it.")
+        lines.append("Watching slows the work down. Judge speed without it.")
     return "\n".join([*lines, *list(notes)[:_MAX_NOTES]])
 
 

@@ -1,5 +1,6 @@
 """Django's templates and cache. Django has no hook for these outside its test runner."""
 
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from manydoor_profiler import Collector, current, trace
 from manydoor_profiler._privacy.masking import shape
 from manydoor_profiler._recording.guard import guard
+from manydoor_profiler._recording.tracing import enclosing_collector
 
 _CACHE_METHODS = ("add", "get", "set", "touch", "delete", "has_key", "incr", "decr", "clear")
 _BULK_CACHE_METHODS = ("get_many", "set_many", "delete_many")
@@ -20,9 +22,21 @@ class Templates(Collector):
         from django.template.base import Template
 
         def describe(_: Any, template: Any, context: Any) -> dict[str, Any]:
-            return {"text": template.name or "(from a string)"}
+            return {"text": template.name or "(from a string)", "site": _site_of_inner_template()}
 
         trace(Template, "render", "templates", describe, nested=True)
+
+
+def _site_of_inner_template() -> tuple[str, ...] | None:
+    """Return the one place that includes a template in another, or None for the outermost template.
+
+    A page may include hundreds. The outermost entry names the view, which is a long way up the stack.
+    """
+    recording = current()
+    if recording is None or enclosing_collector.get() != "templates":
+        return None
+    place = recording.sites.nearest(sys._getframe())
+    return (place,) if place else ()
 
 
 def _cache_call(method: str, result: Any, cache: Any, /, *args: Any, **kwargs: Any) -> dict[str, Any]:

@@ -7,43 +7,39 @@ from typing import Any
 
 from manydoor_profiler import Collector, Recording, current
 from manydoor_profiler._recording.guard import guard
+from manydoor_profiler._recording.recording import Mark
 from manydoor_profiler._recording.sites import awaited_from
 from manydoor_profiler._recording.tracing import enclosing_collector
 from manydoor_profiler.collectors.drivers.queries import note_query, orm_statement, sqlite_target, target
+
+_noting = guard("record a query")
 
 
 def _execute(execute: Callable[..., Any], sql: str, params: Any, many: bool, context: dict[str, Any]) -> Any:
     if (recording := current()) is None:
         return execute(sql, params, many, context)
-
-    def note(error: BaseException | None) -> None:
-        with guard("record a query"):
-            connection, cursor = context["connection"], context["cursor"].cursor
-            settings = connection.settings_dict
-            where = _target(connection.vendor, settings["HOST"], settings["PORT"], settings["NAME"])
-            note_query(
-                recording,
-                sql,
-                connection.vendor,
-                where,
-                since=since,
-                error=error,
-                cursor=cursor,
-                parameters=params,
-            )
-
     since = recording.mark()
     # The driver then takes its own call for a nested one, and records nothing.
     previous = enclosing_collector.set("sql")
     try:
         result = execute(sql, params, many, context)
     except Exception as error:
-        note(error)
+        _note_django(recording, sql, params, context, since, error)
         raise
     finally:
         enclosing_collector.reset(previous)
-    note(None)
+    _note_django(recording, sql, params, context, since, None)
     return result
+
+
+def _note_django(
+    recording: Recording, sql: str, params: Any, context: dict[str, Any], since: Mark, error: Exception | None
+) -> None:
+    with _noting:
+        connection, cursor = context["connection"], context["cursor"].cursor
+        settings, dialect = connection.settings_dict, connection.vendor
+        where = _target(dialect, settings["HOST"], settings["PORT"], settings["NAME"])
+        note_query(recording, sql, dialect, where, since=since, error=error, cursor=cursor, parameters=params)
 
 
 def _target(dialect: str, host: object, port: object, database: object) -> str:
@@ -122,7 +118,7 @@ class SqlAlchemy(Collector):
 
 def _note_sqlalchemy(recording: Recording, engine: Any, sql: str, **facts: Any) -> None:
     orm_statement.set(None)
-    with guard("record a query"):
+    with _noting:
         dialect, url = engine.dialect.name, getattr(engine, "url", None)
         where = _target(dialect, url.host, url.port, url.database) if url else None
         note_query(recording, sql, dialect, where, **facts)

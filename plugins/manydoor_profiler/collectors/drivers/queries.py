@@ -49,8 +49,10 @@ def _decoded(text: object) -> str:
 
 def text_of(query: Any) -> str:
     """Return a query as text. Of psycopg's composed SQL, the literals are never read."""
-    if isinstance(query, str | bytes | bytearray):
-        return query if isinstance(query, str) else _decoded(query)
+    if isinstance(query, str):
+        return query
+    if isinstance(query, bytes | bytearray):
+        return _decoded(query)
     match type(query).__name__:
         case "Composed":
             return "".join(map(text_of, query))
@@ -114,13 +116,19 @@ def note_any_query(call: Call, query: object, dialect: str, target_of: TargetOf,
 
 def _is_called_by_manager(frame: FrameType | None) -> bool:
     while frame:
-        module = frame.f_globals.get("__name__") or ""
-        if module.startswith(_MANAGERS):
-            return True
-        if not module.startswith(_DRIVERS):
-            return False
+        is_manager = _is_manager(frame.f_globals.get("__name__") or "")
+        if is_manager is not None:
+            return is_manager
         frame = frame.f_back
     return False
+
+
+@lru_cache(1024)
+def _is_manager(module: str) -> bool | None:
+    """Whether a module is an ORM's or a pool's, or None if it only passes on its caller's query."""
+    if module.startswith(_MANAGERS):
+        return True
+    return None if module.startswith(_DRIVERS) else False
 
 
 def trace_queries(owner: type, methods: Iterable[str], dialect: str, target_of: TargetOf) -> None:
