@@ -40,6 +40,8 @@ _VIEW_OF_VERSION_1 = f"""
 CREATE TEMP VIEW profiles AS
 SELECT *, 'request' AS kind, {_STATE_IN_VERSION_1} AS state, NULL AS route FROM main.profiles
 """
+# Each writer may take the store this far past its limit, which spares most small writes the check.
+_BYTES_BETWEEN_CHECKS = 8192
 _INSERT = f"INSERT INTO profiles ({COLUMNS}, body) VALUES (:{COLUMNS.replace(', ', ', :')}, :body)"
 # The row that was just written stays, even if it alone is over the limit.
 _DELETE_OLDEST = "DELETE FROM profiles WHERE rowid = (SELECT min(rowid) FROM profiles) AND rowid < :newest"
@@ -114,6 +116,7 @@ class Writer:
         self._db: sqlite3.Connection | None = None
         self._inode = 0
         self._max_pages = 0
+        self._unchecked_bytes = _BYTES_BETWEEN_CHECKS
         if hasattr(os, "register_at_fork"):
             release = self._lock.release
             os.register_at_fork(before=self._before_fork, after_in_parent=release, after_in_child=release)
@@ -130,6 +133,10 @@ class Writer:
             if not is_new:
                 db.execute("DELETE FROM profiles WHERE id = :id", row)
             newest = db.execute(_INSERT, row).lastrowid
+            self._unchecked_bytes += len(row["body"])
+            if self._unchecked_bytes < _BYTES_BETWEEN_CHECKS:
+                return
+            self._unchecked_bytes = 0
             while self._is_too_large(db):
                 if not db.execute(_DELETE_OLDEST, {"newest": newest}).rowcount:
                     break

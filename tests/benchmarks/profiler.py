@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from manydoor import App
@@ -12,6 +13,8 @@ from tests.benchmarks.harness import Row, medians, timed
 from tests.plugins.webapps.servers import BOOKS, make_project
 
 WORKER = Path(__file__).with_name("profiler_worker.py")
+# Many short rounds, so that a burst of other work on the machine meets every contender.
+ROUNDS = 13
 
 
 class Worker:
@@ -48,12 +51,14 @@ def run(work):
     with ExitStack() as stack:
         workers = [Worker(stack, name, work / name) for name in ("bare", "sentry", "manydoor")]
         for path, times, queries in (
-            ("/count/1", 200, 1),
-            ("/books", 200, BOOKS + 1),
-            ("/count/100", 20, 100),
+            ("/count/1", 80, 1),
+            ("/books", 25, BOOKS + 1),
+            ("/count/100", 3, 100),
         ):
             batch = (path, times, queries)
-            ms = medians({one.contender: lambda one=one, batch=batch: one.request(*batch) for one in workers})
+            ms = medians(
+                {worker.contender: partial(worker.request, *batch) for worker in workers}, rounds=ROUNDS
+            )
             yield Row(
                 f"CPU that recording adds to a {queries}-query Django request",
                 ms["manydoor"] - ms["bare"],
@@ -70,13 +75,7 @@ def run(work):
             ("makes 1,000 trivial queries", "/count/1000", 1000),
         ):
             batch = (path, 1, queries)
-            ms = medians(
-                {
-                    worker: lambda worker=worker, batch=batch: worker.request(*batch)
-                    for worker in (bare, recorded)
-                },
-                rounds=15,
-            )
+            ms = medians({worker: partial(worker.request, *batch) for worker in (bare, recorded)}, ROUNDS)
             yield Row(
                 f"CPU of a recorded request that {what}",
                 ms[recorded],

@@ -99,11 +99,7 @@ class Sanitiser:
         if isinstance(value, str):
             return self._clean_text(value, is_message)
         if isinstance(value, dict):
-            return {
-                str(key): item if type(item) is int else self.clean(item, is_message or key == "message")
-                for key, item in value.items()
-                if item is not None
-            }
+            return self._clean_dict(value, is_message)
         if isinstance(value, float):
             return round(value, 2) if math.isfinite(value) else str(value)
         if isinstance(value, (list, tuple)):
@@ -111,6 +107,18 @@ class Sanitiser:
         if value is None or isinstance(value, int):
             return value
         return self._clean_text(str(value), is_message)
+
+    def _clean_dict(self, value: dict[Any, Any], is_message: bool) -> dict[str, Any]:
+        cleaned = {}
+        for key, item in value.items():
+            # The commonest kinds come first, since every field of every profile passes here.
+            if type(item) is int or item is REDACTED:
+                cleaned[str(key)] = item
+            elif type(item) is str:
+                cleaned[str(key)] = self._clean_text(item, is_message or key == "message")
+            elif item is not None:
+                cleaned[str(key)] = self.clean(item, is_message or key == "message")
+        return cleaned
 
     def _clean_text(self, text: str, is_message: bool) -> str:
         is_short = len(text) <= _LONGEST_REMEMBERED

@@ -36,16 +36,16 @@ class ProfileRedactor:
 
         unseen = {}
         for name, part in parts.items():
-            unseen[name] = part
             if not isinstance(part, dict):
+                unseen[name] = part
                 continue
+            rest = {key: value for key, value in part.items() if type(value) not in _NUMBERS}
             if isinstance(part.get("entries"), list):
-                unseen[name] = {
-                    **part,
-                    "entries": [entry for entry in part["entries"] if is_new(name, entry)],
-                }
+                rest["entries"] = [entry for entry in part["entries"] if is_new(name, entry)]
             elif "headers" in part and not is_new(name, part["headers"]):
-                unseen[name] = {**part, "headers": None}
+                del rest["headers"]
+            if any(rest.values()):
+                unseen[name] = rest
         secrets_found = self._redactor.data(unseen)[1]
         if secrets_found:
             redacted: dict[str, Any] = self._redactor.data(parts)[0]

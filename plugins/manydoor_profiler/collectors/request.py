@@ -1,5 +1,6 @@
 """A web request and its response."""
 
+from functools import lru_cache
 from urllib.parse import unquote
 
 from manydoor import REDACTED
@@ -43,11 +44,16 @@ def _headers(recording: Recording, headers: list[tuple[str, str]]) -> dict[str, 
         name = name.lower()
         if name == "location":
             value = _masked_url(recording, value)
-        elif not _HARMLESS.fullmatch(name):
+        elif not _is_harmless(name):
             _hide_credentials(recording, name, value)
             value = REDACTED
         kept[name[:100]] = value
     return kept
+
+
+@lru_cache(256)
+def _is_harmless(header: str) -> bool:
+    return bool(_HARMLESS.fullmatch(header))
 
 
 def _hide_credentials(recording: Recording, header: str, value: str) -> None:
