@@ -50,21 +50,23 @@ class Function:
         holding = [node for node in self._statements if node.lineno <= line <= (node.end_lineno or 0)]
         return f"{file}:{holding[0].lineno}" if holding else place
 
-    def workings(self, place: str, known_to_run: set[str]) -> list[str]:
-        """Return the places above a return that compute something, those that feed its value first."""
+    def workings(self, place: str, lines_run: set[int]) -> list[str]:
+        """Return the places above a return that ran and computed something, those that feed it first."""
         file, line = file_and_line(place)
         statements = self._statements
         wanted = {name for node in statements if node.lineno == line for name in _names(node)}
         weights = {}
         for node in reversed([node for node in statements if node.lineno < line]):
-            if isinstance(node, ast.Return):  # It did not run, or the function would have ended there.
+            has_run = not lines_run.isdisjoint(range(node.lineno, (node.end_lineno or 0) + 1))
+            if isinstance(node, ast.Return) or not has_run:
                 continue
             feeds = not wanted.isdisjoint(_assigned(node))
             if feeds:
                 wanted |= _names(node)
-            above = f"{file}:{node.lineno}"
-            if operations := _operations(node) + 2 * (feeds and above in known_to_run):
-                weights[above] = min(operations, 3) + 3 * feeds
+            operations = _operations(node)
+            has_call = any(isinstance(inner, ast.Call) for inner in ast.walk(node))
+            if operations or (feeds and has_call):
+                weights[f"{file}:{node.lineno}"] = min(operations, 3) + 2 * feeds
         return sorted(weights, key=lambda found: -weights[found])
 
     def caches(self) -> list[str]:

@@ -14,7 +14,7 @@ _MAX_STATEMENTS = 4
 _MAX_STATEMENTS_BESIDE_CODE = 2
 _MAX_PROFILES_TOGETHER = 10
 #: Lesser findings may not crowd out the code that ran.
-_LEAST_ROOM = 800
+_LEAST_ROOM = 1000
 #: Work that is quicker than this may well have been run for its result, whatever else was found.
 _SLOW_MS = 700
 

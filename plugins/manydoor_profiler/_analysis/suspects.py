@@ -41,7 +41,8 @@ def behind(point: Point, profile: Profile, run: Sequence[Profile], sources: Sour
     suspects = [
         ran
         for ran in trail
-        if ran.returns != [point.place] and (ran.function in near or _may_be_a_cause(ran))
+        # A write is a better lead than code that merely ran earlier.
+        if ran.returns != [point.place] and (ran.function in near or (not lines and _may_be_a_cause(ran)))
     ]
     ranked = sorted(suspects, key=suspicion, reverse=True)[:_MAX_BEHIND_FAILURE]
     what = "ran to decide it" if point.topic == "refusal" else "returned before it"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from manydoor_profiler._analysis.functions import Function, Functions
 from manydoor_profiler._analysis.points import Quote, quoted
-from manydoor_profiler._analysis.profiles import Profile
+from manydoor_profiler._analysis.profiles import Profile, file_and_line
 from manydoor_profiler._analysis.sources import Sources
 from manydoor_profiler._analysis.wording import byte_size, one_line
 
@@ -19,7 +19,7 @@ _PLUMBING = (
 )
 _MAX_OPERATIONS = 4
 _MAX_WORKINGS = 2
-_WITH_WORKINGS = 3
+_WITH_WORKINGS = 2
 _INDENT = "   "
 
 
@@ -35,8 +35,8 @@ class Ran(NamedTuple):
     lateness: float
     #: Whether an exception was being handled when it returned.
     was_handling: bool
-    #: Those of its statements that called the project's code, and so are known to have run.
-    calling: set[str]
+    #: The lines of its file that ran.
+    lines: set[int]
     remark: str = ""
 
     @property
@@ -56,7 +56,10 @@ def trail_of(profiles: Sequence[Profile], functions: Functions) -> list[Ran]:
     """Return each function that returned in some profiles, the latest last."""
     steps = [step for profile in profiles for step in profile.parts.get("trail", {}).get("steps", ())]
     found: dict[Function, Ran] = {}
-    calling: dict[Function, set[str]] = defaultdict(set)
+    lines_in: dict[str, set[int]] = defaultdict(set)
+    for profile in profiles:
+        for file, numbers in profile.parts.get("trail", {}).get("lines", {}).items():
+            lines_in[file].update(numbers)
     for number, step in enumerate(steps, 1):
         function = functions.at(step["at"])
         place = function.statement_at(step["at"])
@@ -64,9 +67,7 @@ def trail_of(profiles: Sequence[Profile], functions: Functions) -> list[Ran]:
         returns = [other for other in earlier.returns if other != place] if earlier else []
         callers = earlier.callers if earlier else set()
         if "from" in step:
-            caller = functions.at(step["from"])
-            callers.add(caller)
-            calling[caller].add(caller.statement_at(step["from"]))
+            callers.add(functions.at(step["from"]))
         name = step["function"].rpartition("<locals>.")[2]
         found[function] = Ran(
             function,
@@ -75,7 +76,7 @@ def trail_of(profiles: Sequence[Profile], functions: Functions) -> list[Ran]:
             callers,
             number / len(steps),
             "handling" in step,
-            calling[function],
+            lines_in[file_and_line(place)[0]],
         )
     return list(found.values())
 
@@ -101,7 +102,7 @@ def listed(headline: str, ranked: Sequence[Ran], sources: Sources, recorded: flo
     lines: list[str] = []
     watches: list[str] = []
     for rank, ran in enumerate(ranked):
-        workings = ran.function.workings(ran.returns[-1], ran.calling)
+        workings = ran.function.workings(ran.returns[-1], ran.lines)
         workings = workings[: _MAX_WORKINGS if rank < _WITH_WORKINGS else 1]
         wanted = [*watches, f"--watch {ran.returns[-1]}"][:2]
         for kept in range(len(workings), -1, -1):
@@ -121,7 +122,7 @@ def _quotes(ran: Ran, workings: list[str], sources: Sources, recorded: float) ->
     quotes = [
         Quote(first, name),
         *(Quote(place, "or") for place in others),
-        *(Quote(place, "above it") for place in workings),
+        *(Quote(place, "after") for place in workings),
         *(Quote(place, "cached by") for place in ran.function.caches()),
         *(Quote(place, "using") for place in ran.function.constants_in([first, *workings])[:1]),
     ]

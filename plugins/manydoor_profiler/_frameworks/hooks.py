@@ -71,13 +71,21 @@ def ignore_returns(code: CodeType, listener: ReturnListener) -> None:
     _set_listeners(code, tuple(other for other in listeners if other != listener))
 
 
+def set_local_event(code: CodeType, event: int, *, is_on: bool) -> None:
+    """Turn one event of `sys.monitoring` on or off for some code, and leave its others as they are."""
+    if monitored := monitor():
+        monitoring, tool = monitored
+        others = monitoring.get_local_events(tool, code) & ~event
+        monitoring.set_local_events(tool, code, others | event if is_on else others)
+
+
 def _set_listeners(code: CodeType, listeners: tuple[ReturnListener, ...]) -> None:
     if monitored := monitor():
         monitoring, tool = monitored
         if not _followed:
             monitoring.register_callback(tool, monitoring.events.PY_RETURN, _tell_listeners)
         _followed[id(code)] = code, listeners
-        monitoring.set_local_events(tool, code, monitoring.events.PY_RETURN if listeners else 0)
+        set_local_event(code, monitoring.events.PY_RETURN, is_on=bool(listeners))
 
 
 def _tell_listeners(code: CodeType, offset: int, value: object) -> None:

@@ -4,11 +4,11 @@ import sys
 from types import CodeType
 from typing import Any
 
-from manydoor_profiler._frameworks.hooks import follow_returns, ignore_returns
+from manydoor_profiler._frameworks.hooks import follow_returns, ignore_returns, set_local_event
 from manydoor_profiler._recording.guard import guard
 from manydoor_profiler._recording.recording import Recording, current
 from manydoor_profiler._trail import MAX_RETURNS
-from manydoor_profiler._trail.steps import ProjectFiles, is_named_function, note_return
+from manydoor_profiler._trail.steps import ProjectFiles, is_named_function, note_line, note_return
 
 _following = guard("follow a function")
 
@@ -22,14 +22,23 @@ class Monitor:
         # By the id of each code: its returns since the latest work began, and those that had too many.
         self._returns: dict[int, int] = {}
         self._resting: list[CodeType] = []
+        # Each line reports once, and then no more until the next work begins.
+        self._line_event = monitoring.events.LINE
+        self._reported: dict[int, CodeType] = {}
+        monitoring.register_callback(tool, self._line_event, self._on_line)
         monitoring.register_callback(tool, monitoring.events.PY_START, self._on_start)
         monitoring.set_events(tool, monitoring.get_events(tool) | monitoring.events.PY_START)
 
     def begin(self, recording: Recording) -> None:
-        """Follow again the functions that earlier work called too often."""
+        """Follow again the lines that earlier work reached, and the functions that it called too often."""
         self._returns = {}
         while self._resting:
             follow_returns(self._resting.pop(), self._on_return)
+        reported, self._reported = self._reported, {}
+        for code in list(reported.values()):
+            # `restart_events` would do this for all code and every tool.
+            set_local_event(code, self._line_event, is_on=False)
+            set_local_event(code, self._line_event, is_on=True)
 
     def end(self, recording: Recording) -> None:
         """Do nothing, since a function that is called outside any work soon rests by itself."""
@@ -38,7 +47,17 @@ class Monitor:
         try:
             if self._files[code.co_filename] and is_named_function(code):
                 follow_returns(code, self._on_return)
+                set_local_event(code, self._line_event, is_on=True)
         except (RecursionError, OSError, ValueError):  # The app must not get an error of ours.
+            return None
+        return self._disable
+
+    def _on_line(self, code: CodeType, line: int) -> object:
+        try:
+            self._reported[id(code)] = code
+            if recording := current():
+                note_line(recording, code, line)
+        except RecursionError:
             return None
         return self._disable
 

@@ -11,6 +11,7 @@ from manydoor_profiler._recording.sites import Sites
 STEPS = "trail"
 
 _MAX_STEPS = 200
+_MAX_LINES = 5000
 _MAX_FRAMES_TO_CALLER = 60
 _IS_FUNCTION = 0x01  # CO_OPTIMIZED, which the code of a module or of a class's body lacks.
 _STANDARD_LIBRARY = (sys.modules["os"].__file__ or "<").removesuffix("os.py")
@@ -42,6 +43,7 @@ class Steps:
     def __init__(self, files: ProjectFiles) -> None:
         self._files = files
         self._steps: dict[tuple[int, ...], dict[str, Any]] = {}
+        self._lines: set[tuple[str, int]] = set()
         #: Whether some functions that ran may be missing.
         self.is_partial = False
 
@@ -64,9 +66,17 @@ class Steps:
         step["count"] += 1
         self._steps[key] = step
 
+    def note_line(self, code: CodeType, line: int) -> None:
+        """Note that a line of the project has run."""
+        if len(self._lines) < _MAX_LINES:
+            self._lines.add((self._files[code.co_filename], line))
+
     def export(self) -> dict[str, Any]:
         """Return the `trail` part."""
         part: dict[str, Any] = {"steps": [dict(step) for step in list(self._steps.values())]}
+        lines: dict[str, list[int]] = part.setdefault("lines", {})
+        for file, line in sorted(self._lines.copy()):
+            lines.setdefault(file, []).append(line)
         if self.is_partial:
             part["partial"] = True
         return part
@@ -84,8 +94,19 @@ class Steps:
 
 
 def note_return(recording: Recording, frame: FrameType) -> None:
-    """Add a return to a recording, and to the test that it is part of, whose assertion may be about it."""
+    """Add the return of a frame to a recording."""
+    for steps in _trails(recording):
+        steps.note(frame)
+
+
+def note_line(recording: Recording, code: CodeType, line: int) -> None:
+    """Add a line that has run to a recording."""
+    for steps in _trails(recording):
+        steps.note_line(code, line)
+
+
+def _trails(recording: Recording) -> list[Steps]:
+    """Return the steps of a recording, and of the test round it, whose assertion may be about it."""
     outer = recording.enclosing
-    for work in (recording, outer) if outer and outer.kind == "test" else (recording,):
-        if steps := work.state.get(STEPS):
-            steps.note(frame)
+    works = (recording, outer) if outer and outer.kind == "test" else (recording,)
+    return [steps for work in works if (steps := work.state.get(STEPS))]

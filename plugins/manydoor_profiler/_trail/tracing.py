@@ -10,14 +10,12 @@ from typing import Any
 from manydoor_profiler import _watch_state
 from manydoor_profiler._recording.guard import guard
 from manydoor_profiler._recording.recording import Recording, current
-from manydoor_profiler._trail import MAX_RETURNS
-from manydoor_profiler._trail.steps import STEPS, ProjectFiles, is_named_function, note_return
+from manydoor_profiler._trail import MAX_RETURNS, untraced
+from manydoor_profiler._trail.steps import STEPS, ProjectFiles, is_named_function, note_line, note_return
 
 # An event costs about half a microsecond, so tracing takes some 30 ms at once, and 2% in the long run.
 _MAX_EVENTS = 60_000
 _EVENTS_A_SECOND = 40_000
-# Importing and compiling would use the allowance up, and compute no result of the project's.
-_NOT_TRACED = frozenset({"_find_and_load", "_configure_registries", "_compile_w_cache", "compile"})
 
 _following = guard("follow a function")
 
@@ -39,6 +37,7 @@ class Tracer:
         # One object, since each mention of a method makes a new one.
         self._trace = self._on_call
         _watch_state.trail_this_thread = self.resume
+        untraced.install(self._pause, self.resume)
 
     def begin(self, recording: Recording) -> None:
         """Add to the allowance for the time that has passed, and trace the calling thread."""
@@ -70,9 +69,12 @@ class Tracer:
             if steps := recording.state.get(STEPS):
                 steps.is_partial = True
 
-    def _pause(self) -> None:
-        if sys.gettrace() is self._trace:
+    def _pause(self) -> bool:
+        """Stop tracing the calling thread, and return whether it was traced."""
+        was_tracing = sys.gettrace() is self._trace
+        if was_tracing:
             sys.settrace(None)
+        return was_tracing
 
     def _on_call(self, frame: FrameType, _event: str, _argument: object) -> Any:
         self.events_left -= 1
@@ -81,23 +83,7 @@ class Tracer:
             self.give_up()
         elif self._files[code.co_filename]:
             return _FrameTracer(self)
-        elif code.co_name in _NOT_TRACED:
-            self._pause()
-            return _WhenFrameEnds(self.resume)
         return None
-
-
-class _WhenFrameEnds:
-    """Stands as the trace function of a frame that is not traced, and so is dropped when that frame ends."""
-
-    def __init__(self, callback: Callable[[], None]) -> None:
-        self._callback = callback
-
-    def __call__(self, *_: object) -> None:
-        pass
-
-    def __del__(self) -> None:
-        self._callback()
 
 
 class _FrameTracer:
@@ -110,7 +96,7 @@ class _FrameTracer:
 
     def __call__(self, frame: FrameType, event: str, argument: Any) -> Any:
         tracer = self._tracer
-        tracer.events_left -= 2  # This takes longer than the look at a library's call.
+        tracer.events_left -= 3  # This takes longer than the look at a library's call.
         if tracer.events_left <= 0:
             tracer.give_up()
         elif event == "exception":
@@ -118,10 +104,16 @@ class _FrameTracer:
         elif event == "return":
             with _following:
                 self._leave(frame)
-        elif self._error is not None:
+        else:
             with _following:
-                self._follow_handler(frame)
+                self._reach_line(frame)
         return None  # This keeps the frame's trace function.
+
+    def _reach_line(self, frame: FrameType) -> None:
+        if recording := current():
+            note_line(recording, frame.f_code, frame.f_lineno)
+        if self._error is not None:
+            self._follow_handler(frame)
 
     def _follow_handler(self, frame: FrameType) -> None:
         is_entering = frame.f_code.co_code[frame.f_lasti] == opmap["PUSH_EXC_INFO"]

@@ -92,7 +92,7 @@ def test_steps_are_in_order_bounded_and_without_values(tmp_path):
 
         for name in ("first", "second"):
             with record(name):
-                rules.find(sys.argv[1])
+                rules.find(sys.argv[1]), __import__("wave")
                 for _ in range(200):
                     rules.label()
                 rules.find("known")
@@ -105,6 +105,7 @@ def test_steps_are_in_order_bounded_and_without_values(tmp_path):
             {"function": "label", "at": "rules.py:9", "from": "script.py:8", "count": MAX_RETURNS},
             {"function": "find", "at": "rules.py:21", "from": "script.py:9", "count": 1},
         ]
+        assert by_name(tmp_path, "block")[name]["parts"]["trail"]["lines"]["rules.py"] == [9, 20, 21, 22]
     assert b"canary7value" not in stored_bytes(tmp_path)
 
 
@@ -115,7 +116,7 @@ def test_there_is_no_trail_without_run(tmp_path):
 def test_code_that_computes_comes_first(tmp_path):
     text = reply(tmp_path, "/total")
     assert text.index("balance(): rules.py:13  return sum(unpaid)") < text.index("label()")
-    assert "above it rules.py:12  unpaid = " in text
+    assert "after rules.py:12  unpaid = " in text
     assert "using rules.py:3  LIMIT = 10" in text
     assert "--watch rules.py:13 " in text
     assert "load_session" not in text
