@@ -45,7 +45,8 @@ class Monitor:
 
     def _on_start(self, code: CodeType, _offset: int) -> object:
         try:
-            if self._files[code.co_filename] and is_named_function(code):
+            # In this order, the path of a module that is only imported is never resolved.
+            if is_named_function(code) and self._files[code.co_filename]:
                 follow_returns(code, self._on_return)
                 set_local_event(code, self._line_event, is_on=True)
         except (RecursionError, OSError, ValueError):  # The app must not get an error of ours.
