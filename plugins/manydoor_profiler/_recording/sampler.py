@@ -11,7 +11,7 @@ from manydoor_profiler._recording.guard import guard
 from manydoor_profiler._recording.moment import Moment
 from manydoor_profiler._recording.recording import Recording
 from manydoor_profiler._sampling import switching
-from manydoor_profiler._sampling.garbage import showing_garbage_collection
+from manydoor_profiler._sampling.garbage import postponing_garbage_collection, showing_garbage_collection
 from manydoor_profiler._sampling.tally import Stack
 from manydoor_profiler._sampling.workers import chance, has_green_threads
 
@@ -148,7 +148,8 @@ class Sampler:
             age = _AGE_WHEN_IDLE
             if ripe:
                 since_last = max(now - last, 1e-6)
-                self._sample(ripe, now, since_last, (cpu - last_cpu) / since_last, now - due)
+                with postponing_garbage_collection():
+                    self._sample(ripe, now, since_last, (cpu - last_cpu) / since_last, now - due)
                 self._save_running(ripe, now)
                 age = now - max(entry.began for entry in ripe)
             cost = time.thread_time() - own_cpu

@@ -337,6 +337,31 @@ def test_sampling_goes_on_in_both_processes_after_a_fork(project):
     assert [longest(profiles[name])["places"] for name in ("parent", "child")] == [["script.py:8"]] * 2
 
 
+@pytest.mark.skipif(sys.version_info >= (3, 12), reason="Later versions collect only between instructions.")
+def test_no_garbage_is_collected_while_another_threads_frames_are_read(project):
+    text = """
+        import ast, gc, sys, time
+        from manydoor_profiler import current, record
+
+        def give_way(*_):
+            if sys._getframe(1).f_code.co_filename.endswith(("moment.py", "frames.py")):
+                print("collected")
+                time.sleep(0.0001)  # The app moves on, and frees the frame that is being read.
+
+        tree = ast.parse(open(ast.__file__).read())
+        gc.set_threshold(5)
+        with record("churn"):
+            gc.callbacks.append(give_way)
+            while current()._tally.samples < 20:
+                ast.unparse(tree)
+            gc.callbacks.remove(give_way)
+            while gc.get_threshold()[0] != 5:
+                time.sleep(0.001)
+    """
+    done = subprocess.run(script(project, text), cwd=project, capture_output=True, timeout=60)
+    assert (done.returncode, done.stdout) == (0, b"")
+
+
 def test_what_the_redactor_passed_hides_no_secret_that_comes_later():
     redactor = ProfileRedactor(Redactor(Rules(values=["opensesame42"])))
 
