@@ -33,7 +33,8 @@ command, which is started and stopped for you. Give a worker a `--start` of its 
 - Test, script or job: `manydoor run -- pytest PATH::NAME`, and likewise a script or a worker that exits.
 - Hang: give the command a limit (`curl -m 5`, `timeout 10 COMMAND`). The report shows where it waits.
 - Wrong value: add `--watch FILE:LINE` (its variables) or `--watch module.function` (arguments, result) \
-before `--`.
+before `--`. \
+Without one, the report quotes the code that ran; send a request that works beside one that does not.
 - Recorded earlier: `manydoor tools call profiler_get --name URL_OR_NAME`; the worst of all: \
 `manydoor tools call profiler_summary`. With no shell, profiler_run takes the place of run."""
 

@@ -45,13 +45,16 @@ def run(app: "App", main: Callable[[asyncio.Event], Awaitable[T]], *, server: bo
 
     def on_signal(number: int, frame: object) -> None:
         nonlocal signalled
-        if os.getpid() != pid:  # A tool's fork, as in a `multiprocessing.Pool`, must die when told to.
-            signal.signal(number, signal.SIG_DFL)
-            signal.raise_signal(number)
         if signalled:
             exit_now(STATUS["cancelled"].exit)
         signalled = True
         loop.call_soon_threadsafe(stop)
+
+    def restore_signals_in_fork() -> None:
+        # A tool's fork, as in a `multiprocessing.Pool`, must die when told to.
+        for number in _STOP_SIGNALS:
+            if signal.getsignal(number) is on_signal:
+                signal.signal(number, signal.SIG_DFL)
 
     async def close() -> None:
         watchdog = Watchdog(app, loop)
@@ -81,6 +84,8 @@ def run(app: "App", main: Callable[[asyncio.Event], Awaitable[T]], *, server: bo
         return result
 
     previous_handlers = {number: signal.getsignal(number) for number in _STOP_SIGNALS}
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=restore_signals_in_fork)
     asyncio.set_event_loop(loop)
     try:
         return keep_running(loop.create_task(run_and_close()))

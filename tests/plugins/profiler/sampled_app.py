@@ -51,7 +51,8 @@ def hold_the_gil():
 
 
 def collect():
-    for _ in range(3):
+    until = time.thread_time() + 0.2  # A collection is quick where another test has frozen the heap.
+    while time.thread_time() < until:
         gc.collect()  # collects
 
 
