@@ -11,6 +11,7 @@ from manydoor_profiler._analysis.wording import clip, duration, one_line, short_
 from manydoor_profiler._sampling.liveness import has_died
 
 _MAX_FIELDS = 4
+CAUGHT = "Caught, and not raised again"
 _MAX_OF_A_KIND = 2
 _WARNING_LEVELS = ("CRITICAL", "ERROR", "WARNING")  # Gravest first.
 # These only repeat the status or the exception.
@@ -224,12 +225,10 @@ def _swallowed(parts: Parts) -> Iterator[Point]:
         errors.remove(reported[-1])
     for error in errors[-_MAX_OF_A_KIND:]:
         place = error.get("at")
-        proof = [Quote(place)] if place else []
+        proof = with_callers([place, *error.get("called_from", ())]) if place else []
         if caught_at := error.get("swallowed_at"):
             proof.append(Quote(caught_at, "silenced at"))
-        yield Point(
-            "warning", f"Caught, and not raised again: {_described(error)}", place, proof, error["type"]
-        )
+        yield Point("warning", f"{CAUGHT}: {_described(error)}", place, proof, error["type"])
 
 
 def _logged(parts: Parts) -> Iterator[Point]:

@@ -202,5 +202,9 @@ def _blocker(stretch: list[Stack]) -> list[Quote]:
 
 
 def _outside_the_project(stacks: list[Stack]) -> Point:
-    headline = f"in library code with no line of the project above it{_beneath(stacks)}"
-    return Point("python", headline, None, (), "libraries", sampled_ms(stacks), blocked_ms=blocked_ms(stacks))
+    ms, proof = sampled_ms(stacks), _blocker(stacks)
+    if proof:
+        headline = "waiting for its turn on the event loop"
+    else:
+        headline = f"in library code with no line of the project above it{_beneath(stacks)}"
+    return Point("python", headline, None, proof, "libraries", ms, blocked_ms=blocked_ms(stacks))

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
+from manydoor_profiler._analysis import startup
 from manydoor_profiler._analysis.causes import QUICK_MS
+from manydoor_profiler._analysis.failures import CAUGHT
 from manydoor_profiler._analysis.points import Point, Quote, written
 from manydoor_profiler._analysis.profiles import Entry, Profile, call_collectors, file_and_line
 from manydoor_profiler._analysis.repetition import by_shape, is_housekeeping, is_repeated
@@ -16,7 +18,7 @@ _MAX_PROFILES_TOGETHER = 10
 #: Lesser findings may not crowd out the code that ran.
 _LEAST_ROOM = 1000
 #: Work that is quicker than this may well have been run for its result, whatever else was found.
-_SLOW_MS = 700
+_SLOW_MS, _SLOW_REPETITION_MS = 700, 250
 
 
 def orientation(
@@ -31,9 +33,13 @@ def orientation(
     for point in points:
         if point.place and point.topic in ("failure", "refusal", "unfinished"):
             return behind(point, profile, run, sources, max(room, _LEAST_ROOM))
-    slowest_ms = max((point.ms for point in points if point.place), default=0)
-    if slowest_ms >= _SLOW_MS:
+    causes = [point for point in points if point.place and point.ms and point.subject != startup.SUBJECT]
+    if any(map(_is_the_answer, causes)):
         return []
+    slowest_ms = max((point.ms for point in causes), default=0)
+    caught = [point for point in points if point.place and point.headline.startswith(CAUGHT)]
+    if caught and (code := behind(caught[-1], profile, run, sources, max(room, _LEAST_ROOM))):
+        return code
     # A wrong reply is often made by an earlier request or job. Each test stands alone.
     is_one_story = len(run) <= _MAX_PROFILES_TOGETHER and all(other.row["kind"] != "test" for other in run)
     together = run if run and is_one_story else [profile]
@@ -48,6 +54,13 @@ def orientation(
         f"For a wrong value, see a line's variables: manydoor run --watch {place or 'FILE:LINE'} -- COMMAND"
     )
     return [*_calls(profile, sources, _MAX_STATEMENTS, room - byte_size(hint)), hint]
+
+
+def _is_the_answer(cause: Point) -> bool:
+    """Whether a cause of slowness is large enough to be what was asked about, and shows the code to blame."""
+    if cause.topic == "call" and cause.subject.startswith("sql"):
+        return False  # A slow query is often built far from the line that runs it.
+    return cause.ms >= (_SLOW_REPETITION_MS if cause.repeats else _SLOW_MS)
 
 
 def _calls(profile: Profile, sources: Sources, limit: int, room: int) -> list[str]:

@@ -20,11 +20,11 @@ _PARTIAL = " (some is missing)"
 
 
 def behind(point: Point, profile: Profile, run: Sequence[Profile], sources: Sources, room: int) -> list[str]:
-    """Quote the code that led to a failure or refusal, in about `room` bytes.
+    """Quote the code that led to an exception or a refusal, in about `room` bytes.
 
     `run` holds the profiles of the same run, oldest first.
     """
-    if point.topic not in ("failure", "refusal") or not point.place:
+    if point.topic == "unfinished" or not point.place:
         return []
     recorded = profile.row["time"]
     functions = Functions(sources, recorded)

@@ -210,6 +210,7 @@ def _write_handled(recording: Recording, refusal: Refusal | None) -> None:
             "message": _without_values(recording, noted.message, submitted),
             "at": noted.at if noted.swallowed_at else places.get(noted.at, noted.at),
             "swallowed_at": noted.swallowed_at,
+            "called_from": noted.called_from,
         }
         for noted in recording.state[HANDLED]
         if (noted.identity, noted.type) != (id(failure), type(failure).__qualname__)

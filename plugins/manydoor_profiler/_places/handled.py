@@ -12,6 +12,7 @@ from manydoor_profiler._places.schemas import follow, models_in
 HANDLED = "handled exceptions"
 
 _MAX_KEPT = 5
+_MAX_CALLERS = 3
 _DRIVER_ERRORS = {"DatabaseError", "InterfaceError", "PostgresError"}
 
 
@@ -24,12 +25,15 @@ class Handled(NamedTuple):
     at: str | None
     #: The project line that caught it, if nothing was logged and no response was made of it.
     swallowed_at: str | None = None
+    #: The project's lines between those two, innermost first.
+    called_from: tuple[str, ...] | None = None
 
 
 def note_handled(recording: Recording, error: BaseException, message: str | None = None) -> Handled:
     """Keep an exception among the last few, in place of an earlier note of it."""
     message = message or safe_message(recording, error)
-    noted = Handled(id(error), type(error).__qualname__, message, raised_at(recording.sites, error))
+    at, callers = raised_at(recording.sites, error), passed_through(recording.sites, error)
+    noted = Handled(id(error), type(error).__qualname__, message, at, called_from=callers)
     keep(recording, noted)
     return noted
 
@@ -82,6 +86,15 @@ def frames_of(stack: TracebackType | None) -> Iterator[tuple[FrameType, int]]:
     while stack:
         yield stack.tb_frame, stack.tb_lineno
         stack = stack.tb_next
+
+
+def passed_through(sites: Sites, error: BaseException) -> tuple[str, ...] | None:
+    """Return the project's places between an exception's innermost one and its handler, innermost first."""
+    files_and_lines = (
+        (sites.app_file(frame.f_code.co_filename), line) for frame, line in frames_of(error.__traceback__)
+    )
+    places = [f"{file}:{line}" for file, line in files_and_lines if file]
+    return tuple(reversed(places[1:-1]))[:_MAX_CALLERS] or None
 
 
 def raised_at(sites: Sites, error: BaseException) -> str | None:

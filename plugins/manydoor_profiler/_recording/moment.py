@@ -116,7 +116,7 @@ class Moment:
         return [self._running_sample(recording.sites, worker, None)]
 
     def _running_sample(self, sites: Sites, worker: Worker, task: Task | None) -> Sample:
-        frames = _held_still(list(stack(self._frames[worker.thread], task, iter([worker.greenlet]))))
+        frames = _held_still(list(stack(self._frames[worker.thread], task, iter([worker.greenlet]))), sites)
         frame = frames[0]
         cpu_share = self._cpu_share(worker)
         activity: Activity = "computing"
@@ -206,11 +206,14 @@ class _StillFrame:
         return getattr(self._frame, name)
 
 
-def _held_still(frames: list[FrameType]) -> list[Any]:
-    """Fix the innermost frame's line, or all lines if a file is new, since placing it lets the app run."""
+def _held_still(frames: list[FrameType], sites: Sites) -> list[Any]:
+    """Fix the lines that a sample names, since the app may run on. If a file is new, it surely will."""
     files = {frame.f_code.co_filename for frame in frames}
     if files <= _seen_files:
-        return [_StillFrame(frames[0]), *frames[1:]]
+        innermost, *callers = frames
+        libraries = sites.library_files
+        held = [frame if frame.f_code.co_filename in libraries else _StillFrame(frame) for frame in callers]
+        return [_StillFrame(innermost), *held]
     still = [_StillFrame(frame) for frame in frames]
     _seen_files.update(files)
     switching.shorten()

@@ -65,7 +65,7 @@ class RecordedRun:
         import manydoor_profiler._analysis.run_report
         import manydoor_profiler._run.reasons  # noqa: F401
 
-        self.safe("manydoor run")
+        self.safe('views.py:4  sign_in(key="a", password=b)')  # Source lines need the rules for names too.
 
     def findings(self) -> str:
         """Wait briefly for work that the command set off, and describe all that was recorded meanwhile."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from manydoor_profiler import Collector, Recording
 from manydoor_profiler._frameworks.hooks import after, monitor
-from manydoor_profiler._places.handled import HANDLED, Handled, keep, raised_at, safe_message
+from manydoor_profiler._places.handled import HANDLED, Handled, keep, passed_through, raised_at, safe_message
 from manydoor_profiler._recording.guard import guard
 from manydoor_profiler._recording.recording import active, current
 
@@ -109,7 +109,8 @@ def _note(recording: Recording, error: BaseException) -> None:
     sites, code = recording.sites, stack.tb_frame.f_code
     caught_at = f"{sites.app_file(code.co_filename)}:{stack.tb_lineno}"
     message = safe_message(recording, error)
-    noted = Handled(id(error), type(error).__qualname__, message, raised_at(sites, error), caught_at)
+    at, callers = raised_at(sites, error), passed_through(sites, error)
+    noted = Handled(id(error), type(error).__qualname__, message, at, caught_at, callers)
     keep(recording, noted)
     recording.state.setdefault(_CAUGHT, {})[id(error)] = noted, code, stack.tb_lasti
 

@@ -38,7 +38,7 @@ RULES = """
         return [1, 2][hour]
 """
 SITE = """
-    import json, sqlite3, sys
+    import contextlib, json, sqlite3, sys
     from flask import Flask, abort
     import rules
 
@@ -72,6 +72,15 @@ SITE = """
     @app.get("/read")
     def read():
         return json.loads(db.execute("SELECT body FROM note").fetchone()[0])
+
+    def send(hour):
+        return rules.late(hour)
+
+    @app.get("/quiet")
+    def quiet():
+        with contextlib.suppress(Exception):
+            send(rules.balance([20]))
+        return ""
 
     for path in sys.argv[1:]:
         app.test_client().get(path)
@@ -133,6 +142,8 @@ def test_what_differs_between_requests_to_one_route_comes_first(tmp_path):
     [
         (["/order"], "ran to decide it, likeliest cause first:\n   balance(): rules.py:13"),
         (["/name"], "returned before it, likeliest cause first:\n   find(): rules.py:22  return None"),
+        (["/quiet"], "return [1, 2][hour]\n   called from shop.py:37  return rules.late(hour)"),
+        (["/quiet"], "returned before it, likeliest cause first:\n   balance(): rules.py:13"),
         (["/write", "/read"], "note, which GET /write had written to at shop.py:29"),
     ],
 )

@@ -261,6 +261,8 @@ def test_hidden_failures_and_other_works_blocks_are_told(tools, store):
     assert points(tools) == ["- 1 subprocess failed: exit status 128"]
     store(python=sampled(stack(900, 4, activity="awaiting", blocked_by={"places": ["shop.py:14"]})))
     assert "other work blocked the event loop at shop.py:14" in tools("get")["verdict"]
+    store(python=sampled(stack(900, activity="awaiting", blocked_by={"places": ["shop.py:14"]})))
+    assert "waiting for its turn on the event loop" in tools("get")["verdict"]
     waiting = sampled(stack(900, 4, activity="waiting", beneath="time.sleep"))
     store(
         "a.py",
