@@ -69,6 +69,15 @@ class Function:
                 weights[f"{file}:{node.lineno}"] = min(operations, 3) + 2 * feeds
         return sorted(weights, key=lambda found: -weights[found])
 
+    def condition_of(self, place: str) -> str | None:
+        """Return where the innermost `if` is whose first branch holds a place."""
+        file, line = file_and_line(place)
+        branches = [node for node in ast.walk(self.node) if isinstance(node, ast.If)] if self.node else []
+        holding = [
+            node for node in branches if node.body[0].lineno <= line <= (node.body[-1].end_lineno or 0)
+        ]
+        return f"{file}:{holding[-1].test.lineno}" if holding else None
+
     def caches(self) -> list[str]:
         """Return the places of its decorators that remember results, which may then be stale or shared."""
         file = file_and_line(self.place)[0]

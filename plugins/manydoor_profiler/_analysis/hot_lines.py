@@ -31,8 +31,13 @@ def hot_lines(stacks: list[Stack], least_ms: float) -> list[Point]:
 
     Time that is spread thinly over many functions is charged to the line that called them.
     """
+    pauses = [stack for stack in stacks if _is_garbage_pause(stack)]
+    stacks = [stack for stack in stacks if not _is_garbage_pause(stack)]
     outside = [stack for stack in stacks if not stack["places"]]
     points = [_outside_the_project(outside)] if _stands_out(outside, least_ms) else []
+    if pauses:
+        headline = "in a pause of Python's garbage collector, which may fall on any line"
+        points.append(Point("python", headline, subject="garbage", ms=sampled_ms(pauses)))
     stacks = _with_one_activity_per_call([stack for stack in stacks if stack["places"]])
     stacks = _with_thin_helpers(stacks, least_ms)
     while stacks:
@@ -50,6 +55,11 @@ def notable_lines(stacks: list[Stack]) -> list[tuple[str, float]]:
     """Return the project's lines that have a notable part of some stacks' time, largest first."""
     timed = ((stack["places"][0], stack["ms"]) for stack in stacks if stack["places"])
     return _notable(((place, ms) for place, ms in timed if not is_launcher(place)), sampled_ms(stacks))
+
+
+def _is_garbage_pause(stack: Stack) -> bool:
+    """A line that keeps the collector busy is sampled there again and again. Any other only met a pause."""
+    return stack.get("beneath") == "gc.collect" and stack["samples"] < _MIN_SAMPLES
 
 
 def _caller(stack: Stack) -> str | None:

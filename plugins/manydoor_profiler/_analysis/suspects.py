@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from manydoor_profiler._analysis.functions import Function, Functions
 from manydoor_profiler._analysis.points import Point, Quote, quoted
-from manydoor_profiler._analysis.profiles import Entry, Profile, entries
+from manydoor_profiler._analysis.profiles import Entry, Profile, entries, file_and_line
 from manydoor_profiler._analysis.sources import Sources
 from manydoor_profiler._analysis.trails import Ran, beneath, listed, trail_of
 from manydoor_profiler._analysis.wording import byte_size, name_of
@@ -14,6 +14,7 @@ from manydoor_profiler._trail import MAX_RETURNS
 _MAX_BEHIND_FAILURE = 4
 _MAX_LISTED = 8
 _MAX_FRAMES = 3
+_MAX_WORKINGS = 2
 _READ_TABLE = r'\b(?:FROM|JOIN) ["`]?(\w+)'
 _WRITTEN_TABLE = r'(?:INSERT INTO|UPDATE|DELETE FROM) ["`]?(\w+)'
 _PARTIAL = " (some is missing)"
@@ -28,7 +29,9 @@ def behind(point: Point, profile: Profile, run: Sequence[Profile], sources: Sour
         return []
     recorded = profile.row["time"]
     functions = Functions(sources, recorded)
-    lines = _earlier_write(profile, run, functions, sources, room * 2 // 3)
+    condition = _condition(point, profile, functions, sources)
+    write = _earlier_write(profile, run, functions, sources, room * 2 // 3)
+    lines = [*condition, *write]
     trail = _compared(trail_of([profile], functions), [profile], run, functions)
     places = [item.place for item in point.proof if isinstance(item, Quote)] or [point.place]
     roots = [functions.at(place) for place in places[:_MAX_FRAMES]]
@@ -42,7 +45,7 @@ def behind(point: Point, profile: Profile, run: Sequence[Profile], sources: Sour
         ran
         for ran in trail
         # A write is a better lead than code that merely ran earlier.
-        if ran.returns != [point.place] and (ran.function in near or (not lines and _may_be_a_cause(ran)))
+        if ran.returns != [point.place] and (ran.function in near or (not write and _may_be_a_cause(ran)))
     ]
     ranked = sorted(suspects, key=suspicion, reverse=True)[:_MAX_BEHIND_FAILURE]
     what = "ran to decide it" if point.topic == "refusal" else "returned before it"
@@ -72,6 +75,21 @@ def handler_place(profile: Profile) -> str | None:
     """Return where a request's view is defined, if it is the project's."""
     found = re.search(r"\((.+:\d+)\)$", profile.parts["request"].get("handler", ""))
     return found[1] if found else None
+
+
+def _condition(point: Point, profile: Profile, functions: Functions, sources: Sources) -> list[str]:
+    """Quote the `if` that led to a refusal's line, which seldom says why itself, and what fed that `if`."""
+    if point.topic != "refusal" or point.place is None:
+        return []
+    function = functions.at(point.place)
+    condition = function.condition_of(point.place)
+    if condition is None:
+        return []
+    lines_run = profile.parts.get("trail", {}).get("lines", {}).get(file_and_line(condition)[0], ())
+    workings = function.workings(condition, set(lines_run))[:_MAX_WORKINGS]
+    recorded = profile.row["time"]
+    before = [f"   {quoted(Quote(place, 'after'), sources, recorded)}" for place in workings]
+    return [quoted(Quote(condition, "The condition was"), sources, recorded), *before]
 
 
 def _may_be_a_cause(ran: Ran) -> bool:

@@ -1,6 +1,5 @@
 """`manydoor run --start`: the servers and workers that run, recorded, for as long as the command does."""
 
-import http.client
 import os
 import time
 from collections.abc import Iterator, Sequence
@@ -20,8 +19,6 @@ _IDLE_SECONDS = 1.0
 # A reloader or a worker that only polls uses less of a core than this.
 _IDLE_SHARE = 0.1
 _SHOWN_CHARACTERS = 1500
-# No profile is made of this path by default, and asking for it gets the app loaded.
-_WARM_UP_PATH = "/favicon.ico"
 
 
 class _Service:
@@ -73,7 +70,6 @@ def started(lines: Sequence[str], command: Sequence[str], run: RecordedRun) -> I
             stack.callback(services[-1].stop)
         if port:
             _wait_for_port(services, port, run)
-            _warm_up(port)
         else:
             _wait_until_idle(services, run)
         yield
@@ -113,12 +109,3 @@ def _failure(problem: str, service: _Service, run: RecordedRun) -> Failure:
     output = service.stop()
     printed = f"\nIt printed:\n{output}" if output else ""
     return Failure(run.safe(problem + printed), "unavailable")
-
-
-def _warm_up(port: int) -> None:
-    """Make a first request, so that the app's imports are not the finding of the command's own."""
-    connection = http.client.HTTPConnection("localhost", port, timeout=_START_SECONDS)
-    with suppress(OSError, http.client.HTTPException):
-        connection.request("GET", _WARM_UP_PATH)
-        connection.getresponse().read()
-    connection.close()

@@ -141,6 +141,7 @@ def test_what_differs_between_requests_to_one_route_comes_first(tmp_path):
     ("paths", "expected"),
     [
         (["/order"], "ran to decide it, likeliest cause first:\n   balance(): rules.py:13"),
+        (["/order"], "The condition was shop.py:19  if rules.balance([20]):"),
         (["/name"], "returned before it, likeliest cause first:\n   find(): rules.py:22  return None"),
         (["/quiet"], "return [1, 2][hour]\n   called from shop.py:37  return rules.late(hour)"),
         (["/quiet"], "returned before it, likeliest cause first:\n   balance(): rules.py:13"),

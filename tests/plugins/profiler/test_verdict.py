@@ -416,3 +416,9 @@ def test_a_real_script_gets_its_line(project):
     )
     (project / "work.py").write_text(work)
     assert "work.py:4  time.sleep(0.5)" in run(project, sys.executable, "work.py").stderr
+
+
+def test_one_pause_of_the_garbage_collector_is_blamed_on_no_line(tools, store):
+    store(python=sampled(stack(900, 4, beneath="gc.collect") | {"samples": 1}))
+    [point] = points(tools)
+    assert point.endswith("in a pause of Python's garbage collector, which may fall on any line")
