@@ -19,7 +19,7 @@ def _on_collection(phase: str, _: object) -> None:
 @contextmanager
 def showing_garbage_collection() -> Iterator[None]:
     """Let `is_after_garbage_collection` recognise the collections that happen inside the block."""
-    gc.callbacks.append(_on_collection)
+    gc.callbacks.insert(0, _on_collection)  # Before those of libraries, or the pause would be seen in theirs.
     try:
         yield
     finally:
