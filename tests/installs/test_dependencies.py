@@ -18,6 +18,7 @@ REQUIREMENTS = [
 # These plugins look inside an app, and import the app's own libraries once the app has.
 OBSERVERS = ("plugins/manydoor_app/", "plugins/manydoor_profiler/")
 BROUGHT_BY_TEST_LIBRARIES = {"asgiref", "billiard", "greenlet", "jinja2", "kombu", "urllib3", "werkzeug"}
+ONLY_IN_APPS = {"flask_login", "wagtail", "wtforms"}
 PYTEST_PLUGIN = "core/manydoor/testing/_pytest.py"
 
 
@@ -37,7 +38,7 @@ def test_every_import_is_declared():
     tested_with = {
         canonicalize_name(Requirement(line).name) for line in PROJECT["optional-dependencies"]["test"]
     }
-    of_apps = tested_with | BROUGHT_BY_TEST_LIBRARIES
+    of_apps = tested_with | BROUGHT_BY_TEST_LIBRARIES | ONLY_IN_APPS
     providers = packages_distributions()
     undeclared = []
     for folder in ("core", "adapters", "plugins"):

@@ -36,8 +36,6 @@ _BASE_EVENTS = os.path.normpath("/asyncio/base_events.py")
 #: The functions that import a module, start Django, run its checks, and load a Flask app.
 _STARTUP = {"_find_and_load", "Apps.populate", "CheckRegistry.run_checks", "ScriptInfo.load_app"}
 
-_seen_files: set[str] = set()
-
 
 class Moment:
     """The process at one moment.
@@ -209,13 +207,13 @@ class _StillFrame:
 def _held_still(frames: list[FrameType], sites: Sites) -> list[Any]:
     """Fix the lines that a sample names, since the app may run on. If a file is new, it surely will."""
     files = {frame.f_code.co_filename for frame in frames}
-    if files <= _seen_files:
+    if files <= sites.sampled_files:
         innermost, *callers = frames
         libraries = sites.library_files
         held = [frame if frame.f_code.co_filename in libraries else _StillFrame(frame) for frame in callers]
         return [_StillFrame(innermost), *held]
     still = [_StillFrame(frame) for frame in frames]
-    _seen_files.update(files)
+    sites.sampled_files.update(files)
     switching.shorten()
     return still
 

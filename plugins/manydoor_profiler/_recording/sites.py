@@ -60,6 +60,8 @@ class Sites:
         self.root = root.resolve()
         #: The files that `app_file` has found not to be the app's, for a caller that cannot afford a call.
         self.library_files: set[str] = set()
+        #: The files that have been in a sample. The first look at any other makes system calls.
+        self.sampled_files: set[str] = set()
         self._known: dict[str, str] = {}
         self._files: dict[str, _File] = {}
 

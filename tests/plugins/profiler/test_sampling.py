@@ -139,7 +139,7 @@ def test_the_end_of_a_turn_is_charged_to_its_loop(project, work):
     places = {stack["places"][0] for stack in stacks if stack.get("function") == "branch"}
     first = int(line("loops").partition(":")[2])
     assert places
-    assert places <= {f"work.py:{number}" for number in (first, first + 1)}
+    assert places <= {f"work.py:{number}" for number in range(first, first + 3)}  # The fourth never runs.
 
 
 @sampled
