@@ -18,7 +18,7 @@ REQUIREMENTS = [
 # These plugins look inside an app, and import the app's own libraries once the app has.
 OBSERVERS = ("plugins/manydoor_app/", "plugins/manydoor_profiler/")
 BROUGHT_BY_TEST_LIBRARIES = {"asgiref", "billiard", "greenlet", "jinja2", "kombu", "urllib3", "werkzeug"}
-ONLY_IN_APPS = {"flask_login", "wagtail", "wtforms"}
+ONLY_IN_APPS = {"flask-login", "wagtail", "wtforms"}
 PYTEST_PLUGIN = "core/manydoor/testing/_pytest.py"
 
 

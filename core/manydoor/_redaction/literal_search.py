@@ -11,6 +11,7 @@ Hit = tuple[int, int, int]  # the literal's index, its start and its end
 Search = Callable[[bytes], list[Hit]]
 
 _HEAD = 4  # as many bytes as a C `int` has
+_BLOCK = 2048
 _PADDING = b"\xff" * (_HEAD - 1)
 
 
@@ -24,6 +25,32 @@ def accelerated_search(literals: list[bytes], *, is_for_long_texts: bool) -> Sea
     # A DFA runs three times faster, but takes longer to build.
     kind = Implementation.DFA if is_for_long_texts else Implementation.NoncontiguousNFA
     return partial(BytesAhoCorasick(literals, implementation=kind).find_matches_as_indexes, overlapping=True)
+
+
+def gated(search: Search, literals: list[bytes]) -> Search:
+    """A search for long texts that passes over each block with no literal, if pydantic is loaded.
+
+    Its engine for patterns is as quick as the accelerator, but tells only whether there is a match.
+    """
+    pydantic_core = sys.modules.get("pydantic_core")
+    if pydantic_core is None or not hasattr(pydantic_core, "SchemaValidator"):  # It may be half imported.
+        return search
+    pattern = "|".join("".join(f"\\x{byte:02x}" for byte in literal) for literal in literals)
+    has_literal = pydantic_core.SchemaValidator({"type": "str", "pattern": pattern}).isinstance_python
+    longest = max(map(len, literals))
+
+    def search_blocks(text: bytes) -> list[Hit]:
+        hits: list[Hit] = []
+        for block_start in range(0, len(text), _BLOCK):
+            # A hit belongs to the block in which it ends.
+            first = max(0, block_start - longest)
+            block = text[first : block_start + _BLOCK]
+            if has_literal(block):
+                found = ((index, first + start, first + end) for index, start, end in search(block))
+                hits += [hit for hit in found if hit[2] > block_start]
+        return hits
+
+    return search_blocks
 
 
 class PortableSearch:

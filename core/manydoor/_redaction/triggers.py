@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from manydoor._redaction.literal_search import Hit, PortableSearch, Search, accelerated_search
+from manydoor._redaction.literal_search import Hit, PortableSearch, Search, accelerated_search, gated
 
 # What can end a name. With the backslash among them, JSON's escaping hides no trigger.
 _DELIMITERS = b"=\"'`\\[]>%&?@\t\r\n\x1b"
@@ -47,7 +47,9 @@ class Triggers:
         if not is_long and self._short_searches < _SEARCHES_BEFORE_ACCELERATING:
             self._short_searches += 1
             return self._portable_search()
-        search = accelerated_search(self._literals, is_for_long_texts=is_long) or self._portable_search()
+        search = accelerated_search(self._literals, is_for_long_texts=is_long)
+        if search is None:
+            search = gated(self._portable_search(), self._literals) if is_long else self._portable_search()
         self._searches[is_long] = search
         return search
 

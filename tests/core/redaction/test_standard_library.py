@@ -12,7 +12,7 @@ from dotenv.parser import parse_stream
 
 import manydoor
 from manydoor._redaction.dotenv import read_variables
-from manydoor._redaction.literal_search import PortableSearch, accelerated_search
+from manydoor._redaction.literal_search import PortableSearch, accelerated_search, gated
 from tests.core.redaction.corpus import cases
 
 IN_A_BARE_PYTHON = """
@@ -75,3 +75,12 @@ def test_both_searches_find_the_same_hits():
         text = bytes(draw.choices(b"ab:", k=draw.randrange(40)))
         accelerated = accelerated_search(literals, is_for_long_texts=draw.random() < 0.5)
         assert PortableSearch(literals)(text) == accelerated(text)
+
+
+def test_passing_over_blocks_loses_no_hit_at_their_edges():
+    draw = random.Random(2)
+    literals = [b"a.b", b"key:", b"(x", b"password:"]
+    search = PortableSearch(literals)
+    for _ in range(200):
+        text = b"-" * draw.randrange(2030, 2050) + b"".join(draw.choices(literals, k=2)) + b"axb-" * 600
+        assert gated(search, literals)(text) == search(text) != []
