@@ -391,7 +391,9 @@ def test_a_long_statement_keeps_its_from_and_where():
     assert statement(update, "sqlite") == "UPDATE t SET c0 = %s, … WHERE id = %s"
 
 
-def test_the_report_of_a_run_imports_nothing_heavy(project, store):
+def test_the_report_of_a_run_imports_nothing_heavy(project, store, monkeypatch):
+    for name in ("COVERAGE_PROCESS_START", "COVERAGE_PROCESS_CONFIG"):  # It imports them itself.
+        monkeypatch.delenv(name, raising=False)
     store(python=sampled(stack(900, 4)))
     script = "import sys, pathlib\nfrom manydoor_profiler._analysis.run_report import report\n"
     script += "print(report(pathlib.Path.cwd(), 0), *sys.modules)"
