@@ -17,7 +17,7 @@ from manydoor_env.reports import Dotenv, Shadowed
 
 _EXAMPLES = (".env.example", ".env.sample", ".env.template", ".env.dist", "example.env", "env.example")
 _PROCESS = "the process environment"
-_MOST_GROWTH = 128 * 1024  # Linux passes no longer variable to a program.
+_MOST_GROWTH = 128 * 1024  # The longest variable that Linux passes to a program.
 _VARIABLE_NAME = re.compile(r"[A-Za-z_][\w.-]*")
 
 

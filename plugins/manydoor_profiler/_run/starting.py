@@ -79,9 +79,9 @@ def _wait_for_port(services: list[_Service], port: int, run: RecordedRun) -> Non
     deadline = time.monotonic() + _START_SECONDS
     while not server_at(port):
         _check(services, run)
-        others = [other for service in services for other in listening_ports(service.process.pid)]
         has_ended = all(service.process.poll() is not None for service in services)
         if has_ended or time.monotonic() > deadline:
+            others = [other for service in services for other in listening_ports(service.process.pid)]
             elsewhere = f" It listens on {', '.join(map(str, others))}." if others else ""
             raise _failure(f"What was started does not listen on port {port}.{elsewhere}", services[0], run)
         time.sleep(_POLL_SECONDS)

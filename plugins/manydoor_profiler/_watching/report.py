@@ -44,7 +44,8 @@ def report(targets: Sequence[Target], entries: Sequence[int | dict[str, Any]]) -
 
 def _summary(target: Target, count: int, shown: int, has_stopped: bool) -> str:
     times = "once" if count == 1 else f"{count} times"
-    sentences = [f"{'called' if target.function else 'reached'} {'at least ' if has_stopped else ''}{times}."]
+    verb = "called" if target.function else "reached"
+    sentences = [f"{verb} at least {times}." if has_stopped else f"{verb} {times}."]
     if count > shown:
         sentences.append(f"{count - shown} not shown; unlike ones come first.")
     if not target.function:

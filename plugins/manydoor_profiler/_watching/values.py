@@ -243,7 +243,9 @@ class Describer:
         named = [("", argument) for argument in arguments] or list(fields.items())
         self._room *= 2  # A message is worth more than a third of the room.
         for index, (name, held) in enumerate(named):
-            self.add((", " if index else "") + (f"{name}=" if name else ""))
+            separator = ", " if index else ""
+            label = f"{name}=" if name else ""
+            self.add(separator + label)
             self.add_value(name, held)
         self.add(")")
 

@@ -32,9 +32,13 @@ def _note_exception(recording: Recording, _api: object, _request: object, exc: A
         operation = variables["self"]
         parameters = [
             Parameter(
-                operation.view_func, each.name, each.alias, each.source._param_source(), each.annotation
+                operation.view_func,
+                declared.name,
+                declared.alias,
+                declared.source._param_source(),
+                declared.annotation,
             )
-            for each in operation.signature.params
+            for declared in operation.signature.params
         ]
         # Ninja's own list has lost the input and the validator's exception. Newer releases keep pydantic's.
         originals = [
