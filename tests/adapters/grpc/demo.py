@@ -1,7 +1,6 @@
 """The plugin that the gRPC tests serve."""
 
 import asyncio
-import multiprocessing
 import os
 import subprocess
 import time
@@ -104,14 +103,15 @@ def record(n: int, ctx: Context) -> int:
 
 
 @plugin.tool
-def children() -> list[int | None]:
-    forked = multiprocessing.get_context("fork").Process(target=os.getpid)
-    forked.start()
-    forked.join()
-    return [
-        forked.exitcode,
-        *(subprocess.run(["true"], preexec_fn=one).returncode for one in (None, os.getpid)),
-    ]
+def children() -> list[int]:
+    # Not by multiprocessing, where one thread's `start` may reap the child that another is waiting for.
+    forked = os.fork()
+    if forked == 0:
+        os._exit(0)
+    _, status = os.waitpid(forked, 0)
+    plain = subprocess.run(["true"])
+    with_python_before_exec = subprocess.run(["true"], preexec_fn=os.getpid)
+    return [status, plain.returncode, with_python_before_exec.returncode]
 
 
 @plugin.tool(name="oddName")
