@@ -1,90 +1,120 @@
-"""Run as a script by the project's interpreter: boots the app, and prints one line of JSON.
+"""Run as a script by the project's interpreter: boots the app, and then runs actions in it.
 
-It needs only the standard library, and leaves redaction and storage to its parent.
+Each line of stdin is a request in JSON, and gets one line of stdout with a `result`, an `error` or both. The
+first request boots the app, and each later one names an action. The process ends when stdin closes. It needs
+only the standard library, and leaves redaction and storage to its parent.
 """
 
-import importlib.util
+import importlib
 import json
 import os
+import queue
+import signal
 import sys
 import threading
-import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NoReturn
+from types import ModuleType
+from typing import Any, TextIO
+
+_PACKAGE = "manydoor_in_app"
+
+
+class _Server:
+    """Answers the parent's requests in turn."""
+
+    def __init__(self, replies: TextIO, root: Path) -> None:
+        self._replies = replies
+        self._root = root
+        self._errors = _import("actions.errors")
+        self._booted: Any = None
+        self._pid = os.getpid()
+
+    def answer(self, request: dict[str, Any]) -> None:
+        """Send exactly one reply: the result, the exception, or the line that outran the time limit."""
+        unanswered = threading.Lock()
+
+        def send(reply: dict[str, Any]) -> None:
+            line = json.dumps(reply)
+            if os.getpid() != self._pid:  # The app has forked, and its child has come back here.
+                os._exit(0)
+            if unanswered.acquire(blocking=False):
+                print(line, file=self._replies, flush=True)
+
+        def fail(error: dict[str, Any]) -> None:
+            send({"error": error, "result": self._booted and self._booted.progress()})
+
+        def time_out(*_: object) -> None:
+            doing = "The code was still running" if self._booted else "The app was still starting"
+            fail(self._errors.of_timeout(f"{doing} after {request['time_limit']:g} s.", self._root))
+
+        try:
+            with _deadline(request["time_limit"], time_out):
+                send({"result": self._run(request)})
+        except BaseException as error:
+            fail(self._errors.of_exception(error, self._root))
+
+    def _run(self, request: dict[str, Any]) -> Any:
+        if self._booted is None:
+            self._booted = _import("actions").boot(request)
+            return _import("actions.secrets").gather(self._booted)
+        module, _, function = request["action"].partition(":")
+        with self._booted.context():
+            return getattr(_import(module), function)(self._booted, **request["arguments"])
 
 
 def main() -> None:
-    """Boot the app that the last argument describes, print `snapshot` or `error`, and exit with 0."""
-    request = json.loads(sys.argv.pop())
-    # The report keeps the real stdout, and whatever the app prints goes to stderr.
-    report = os.fdopen(os.dup(1), "w")
+    """Answer requests until stdin closes."""
+    # The app gets an empty stdin, and whatever it prints goes to stderr.
+    lines, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    sys.path[:1] = request["path"]  # In place of this script's folder.
-    describing = _import_describing()
-    root = Path(request["root"])
+    requests: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
 
-    def finish(**result: object) -> NoReturn:
-        print(json.dumps(result), file=report, flush=True)
-        os._exit(0)  # The app may have started threads, which an ordinary exit would wait for.
+    def read_requests() -> None:
+        for line in lines:
+            requests.put(json.loads(line))
+        # The parent has gone, and cannot end the app's processes itself.
+        if sys.platform != "win32":
+            os.killpg(os.getpid(), signal.SIGKILL)
+        os._exit(0)
 
-    def fail(kind: str, message: str, stack: list[traceback.FrameSummary], causes: list[str]) -> NoReturn:
-        code = describing.Code(root)
-        frames = [
-            {"source": f"{file}:{frame.lineno}", "code": frame.line}
-            for frame in reversed(stack)
-            if frame.filename != __file__ and (file := code.project_file(frame.filename))
-        ]
-        finish(error={"type": kind, "message": message, "causes": causes, "frames": frames})
+    threading.Thread(target=read_requests, daemon=True).start()
+    # This package is lent by its path, since our site-packages on `sys.path` would mix with the app's.
+    package = sys.modules[_PACKAGE] = ModuleType(_PACKAGE)
+    package.__path__ = [os.path.dirname(__file__)]
+    with suppress(ValueError):
+        sys.path.remove(os.path.dirname(os.path.realpath(__file__)))
+    request = requests.get()
+    server = _Server(replies, Path(request["root"]))
+    while True:
+        server.answer(request)
+        request = requests.get()
 
-    def time_out() -> None:
-        main_frame = sys._current_frames()[threading.main_thread().ident or 0]
-        message = f"The app was still starting after {request['timeout']:g} s."
-        fail("Timeout", message, traceback.extract_stack(main_frame), [])
 
-    threading.Timer(request["timeout"], time_out).start()
+def _import(module: str) -> Any:
+    return importlib.import_module(f"{_PACKAGE}.{module}")
+
+
+@contextmanager
+def _deadline(seconds: float, on_expiry: Callable[..., None]) -> Iterator[None]:
+    """Call a function if the block takes too long.
+
+    A thread does so while the block waits. A signal does so while the block holds the GIL, as a regular
+    expression does.
+    """
+    timer = threading.Timer(seconds, on_expiry)
+    timer.start()
+    if sys.platform != "win32":
+        signal.signal(signal.SIGALRM, on_expiry)
+        signal.setitimer(signal.ITIMER_REAL, seconds + 0.5)
     try:
-        finish(snapshot=describing.describe(_load(request["target"]), root))
-    except BaseException as error:
-        causes = _causes(error)
-        # Frameworks wrap the app's error in their own, so the deepest frame may be a cause's.
-        stack = [frame for exception in (error, *causes) for frame in _frames(exception)]
-        described_causes = [f"{type(cause).__name__}: {cause}" for cause in causes]
-        fail(type(error).__name__, str(error), stack, described_causes)
-
-
-def _import_describing() -> Any:
-    """Import the package by its path, since our site-packages on `sys.path` would mix with the app's."""
-    file = Path(__file__).with_name("describing") / "__init__.py"
-    spec: Any = importlib.util.spec_from_file_location("manydoor_describing", file)
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
-
-
-def _load(target: str) -> object:
-    """Return the app for `module:app` or `module:factory()`. For a settings module, set up Django."""
-    module, _, name = target.partition(":")
-    if not name:
-        os.environ["DJANGO_SETTINGS_MODULE"] = module
-        importlib.import_module("django.core.wsgi").get_wsgi_application()
-        return None
-    app = getattr(importlib.import_module(module), name.removesuffix("()"))
-    return app() if name.endswith("()") else app
-
-
-def _causes(error: BaseException) -> list[BaseException]:
-    chain = [error]
-    while (cause := chain[-1].__cause__ or chain[-1].__context__) and cause not in chain:
-        chain.append(cause)
-    return chain[1:]
-
-
-def _frames(error: BaseException) -> list[traceback.FrameSummary]:
-    frames = list(traceback.extract_tb(error.__traceback__))
-    # The line with a syntax error never ran, so it is in no traceback.
-    if isinstance(error, SyntaxError) and error.filename:
-        frames.append(traceback.FrameSummary(error.filename, error.lineno, "", line=error.text))
-    return frames
+        yield
+    finally:
+        timer.cancel()
+        if sys.platform != "win32":
+            signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 if __name__ == "__main__":

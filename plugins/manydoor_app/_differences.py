@@ -1,19 +1,17 @@
 """What a refresh does with settings that differ from the last snapshot's."""
 
 import json
-import os
 from typing import Any
 
-from manydoor_app._settings import Settings
 from manydoor_app._snapshots import Snapshot
 
 _MAX_NAMED = 10
 
 
-def reconcile(new: Snapshot, last: Snapshot, settings: Settings) -> str | None:
+def reconcile(new: Snapshot, last: Snapshot, missing: list[str]) -> str | None:
     """Carry the server's environment over to a new, redacted snapshot, and say which settings differ.
 
-    If the boot lacked variables that the server had, the server's settings are put back.
+    If variables that the server had were `missing` from the boot, the server's settings are put back.
     """
     server = last["boot"].get("environment", {})
     if server:
@@ -23,7 +21,6 @@ def reconcile(new: Snapshot, last: Snapshot, settings: Settings) -> str | None:
     if not different:
         return None
     names = _listed([id.removeprefix("setting:") for id in different])
-    missing = [name for name in server.get("hidden", ()) if name not in {**os.environ, **settings.env}]
     if not missing:
         return f"These settings differ from the last snapshot's: {names}."
     others = [entry for entry in new["entries"] if entry["id"] not in after]

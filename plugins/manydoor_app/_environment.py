@@ -56,6 +56,11 @@ def for_refresh(server: Mapping[str, Any], configured: Mapping[str, str]) -> dic
     return {**variables, **configured}
 
 
+def lacking(server: Mapping[str, Any], configured: Mapping[str, str]) -> list[str]:
+    """Return the variables whose values the server kept to itself, and which a boot from here lacks."""
+    return [name for name in server.get("hidden", ()) if name not in os.environ and name not in configured]
+
+
 def _text_of(files: Iterable[Path]) -> str:
     texts = []
     for file in files:

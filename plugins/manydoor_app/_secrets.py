@@ -4,8 +4,10 @@ In a tool's result `key` is usually innocent, so the redactor leaves it. In sett
 """
 
 import re
+from collections.abc import Iterator
 from enum import IntEnum
 from typing import Any
+from urllib.parse import unquote
 
 from manydoor import REDACTED, Redactor
 
@@ -44,6 +46,26 @@ def without_secrets(name: str, value: Any, redactor: Redactor) -> Any:
     hidden = _hide({name: value}, _Suspicion.NONE, redactor)
     (redacted,) = redactor.data(hidden)[0].values()
     return redacted
+
+
+def secret_values(settings: list[dict[str, Any]], redactor: Redactor) -> set[str]:
+    """Return the texts that `without_secrets` would hide in these settings, to hide them elsewhere too."""
+    hidden = redactor.data(_hide(settings, _Suspicion.NONE, redactor))[0]
+    return set(_replaced(settings, hidden))
+
+
+def _replaced(original: Any, hidden: Any) -> Iterator[str]:
+    """Yield each text of a JSON value in whose place its redacted copy has the marker."""
+    if original == hidden:
+        return
+    if isinstance(original, dict):
+        original, hidden = list(original.values()), list(hidden.values())
+    if isinstance(original, list):
+        for pair in zip(original, hidden, strict=False):
+            yield from _replaced(*pair)
+    elif found := re.fullmatch("(.+?)".join(map(re.escape, hidden.split(REDACTED))), original, re.DOTALL):
+        for secret in found.groups():
+            yield from (secret, unquote(secret))  # A password in a URL is encoded.
 
 
 def is_plain_variable(name: str, value: str, redactor: Redactor) -> bool:

@@ -3,8 +3,6 @@
 import hashlib
 import json
 import os
-import sys
-import threading
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +12,7 @@ from manydoor_app import _environment
 from manydoor_app._secrets import without_secrets
 
 VERSION = 1
-#: Set in the environment of an `app_refresh` boot, whose parent writes the snapshot.
+#: Set in the environment of an app that a tool boots, which must write no snapshot itself.
 REFRESHING = "MANYDOOR_APP_REFRESHING"
 
 _TEST_RUNNERS = ("_pytest.main", "unittest.case", "unittest.suite", "unittest.loader", "django.test.runner")
@@ -55,10 +53,9 @@ def on_startup(application: object, *, name: str, config: Config, redactor: Reda
 
 
 def _is_test_run() -> bool:
-    frame = sys._current_frames().get(threading.main_thread().ident or 0)
-    while frame and frame.f_globals.get("__name__") not in _TEST_RUNNERS:
-        frame = frame.f_back
-    return frame is not None
+    from manydoor_app.describing.frames import main_thread_frames
+
+    return any(frame.f_globals.get("__name__") in _TEST_RUNNERS for frame in main_thread_frames())
 
 
 def redact(snapshot: Snapshot, redactor: Redactor) -> None:
@@ -96,6 +93,18 @@ def read_all(root: Path) -> dict[str, Snapshot]:
     snapshots = [snapshot for file in root.glob(".manydoor/app/*.json") if (snapshot := _read(file))]
     snapshots.sort(key=lambda snapshot: -snapshot["time"])
     return {snapshot["app"]: snapshot for snapshot in snapshots}
+
+
+def choose_app(app: str | None, known: list[str]) -> str | None:
+    """Return the app that the caller named, or else the first known one.
+
+    Raises:
+        Failure: The named app is not known.
+    """
+    if app is not None and app not in known:
+        names = ", ".join(dict.fromkeys(known)) or "none"
+        raise Failure(f"There is no app called {app!r}. Known apps: {names}.", "not_found")
+    return app or next(iter(known), None)
 
 
 def _read(file: Path) -> Snapshot | None:

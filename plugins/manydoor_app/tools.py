@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -16,7 +16,7 @@ from manydoor_app._differences import reconcile
 from manydoor_app._reports import About, Detail, Match, Matches, Refresh
 from manydoor_app._searching import Entry, best_matches, similar_ids
 from manydoor_app._settings import Settings
-from manydoor_app._snapshots import Snapshot, read_all, redact, write
+from manydoor_app._snapshots import Snapshot, choose_app, read_all, redact, write
 
 plugin = Plugin(
     "app",
@@ -104,66 +104,36 @@ async def refresh(ctx: Context, settings: Settings, app: str | None = None) -> R
     Args:
         app: The app's name, where a project has several. By default the one that started last.
     """
-    from manydoor_app._refreshing import boot
+    from manydoor_app._booting import run_action
 
     snapshots = read_all(ctx.root)
-    name, target = _app_and_target(app, snapshots, settings)
-    last_boot = snapshots[name]["boot"] if name and name in snapshots else {}
-    report = await boot(ctx.root, target, last_boot, settings)
-    if snapshot := report.get("snapshot"):
-        snapshot["app"] = name or snapshot["app"]
-        redact(snapshot, ctx.redactor)
-        last = snapshots.get(snapshot["app"])
-        note = reconcile(snapshot, last, settings) if last else None
-        write(ctx.root, snapshot)
-        counts = _counts(snapshot["entries"])
-        booted: Refresh = {"booted": True, "counts": counts, "snapshot": _open(ctx, snapshot["app"])[1]}
-        if note:
-            booted["note"] = note
-        return booted
-    result: Refresh = {"booted": False, "error": _boot_error(ctx.redactor.data(report["error"])[0])}
-    if name in snapshots:
-        result["snapshot"] = _open(ctx, name)[1]
-        result["note"] = "app_search and app_get still answer from this last good snapshot."
+    outcome = await run_action(
+        ctx, "actions:take_snapshot", {}, time_limit=settings.timeout, app=app, settings=settings
+    )
+    if outcome.error:
+        result: Refresh = {"booted": False, "error": outcome.error}
+        if outcome.app in snapshots:
+            result["snapshot"] = _open(ctx, outcome.app)[1]
+            result["note"] = "app_search and app_get still answer from this last good snapshot."
+        return result
+    snapshot = outcome.result
+    snapshot["app"] = outcome.app or snapshot["app"]
+    redact(snapshot, ctx.redactor)
+    last = snapshots.get(snapshot["app"])
+    note = reconcile(snapshot, last, outcome.lacking) if last else None
+    write(ctx.root, snapshot)
+    counts = _counts(snapshot["entries"])
+    result = {"booted": True, "counts": counts, "snapshot": _open(ctx, snapshot["app"])[1]}
+    if note:
+        result["note"] = note
     return result
-
-
-def _app_and_target(
-    app: str | None, snapshots: dict[str, Snapshot], settings: Settings
-) -> tuple[str | None, str | None]:
-    """Return which app to boot, if it has a name yet, and its configured target, if it has one."""
-    if isinstance(settings.boot, dict):
-        name = _choose(app, [*snapshots, *settings.boot])
-        return name, settings.boot.get(name or "")
-    # A single target belongs to the app that was last booted with it, or else to the only app.
-    owners = [name for name, snapshot in snapshots.items() if snapshot["boot"]["target"] == settings.boot]
-    if not owners and len(snapshots) == 1:
-        owners = list(snapshots)
-    owner = owners[0] if owners else None
-    if not app or app == owner:
-        return owner, settings.boot
-    _choose(app, list(snapshots))
-    has_own_target = snapshots[app]["boot"]["target"]
-    return app, None if has_own_target else settings.boot
-
-
-def _choose(app: str | None, known: list[str]) -> str | None:
-    """Return the app that the caller named, or else the first known one.
-
-    Raises:
-        Failure: The named app is not known.
-    """
-    if app is not None and app not in known:
-        names = ", ".join(dict.fromkeys(known)) or "none"
-        raise Failure(f"There is no app called {app!r}. Known apps: {names}.", "not_found")
-    return app or next(iter(known), None)
 
 
 def _open(ctx: Context, app: str | None) -> tuple[Snapshot, About]:
     snapshots = read_all(ctx.root)
     if not snapshots:
         raise Failure(_SETUP.format(root=ctx.root), "not_found")
-    snapshot = snapshots.pop(_choose(app, list(snapshots)) or "")
+    snapshot = snapshots.pop(choose_app(app, list(snapshots)) or "")
     taken = snapshot["time"]
     about: About = {
         "app": snapshot["app"],
@@ -215,16 +185,3 @@ def _match(entry: Entry) -> Match:
 def _counts(entries: Iterable[Entry]) -> dict[str, int]:
     """Count entries by their kind."""
     return dict(Counter(entry["id"].partition(":")[0] for entry in entries))
-
-
-def _boot_error(error: dict[str, Any]) -> dict[str, Any]:
-    """Lead with the app's innermost frame, and cut the rest to fit a page."""
-    frames = [{**frame, "code": (frame["code"] or "")[:300]} for frame in error.get("frames", ())[:10]]
-    described = {"type": error["type"], "message": error["message"][:2000]}
-    if frames:
-        described.update(frames[0])
-    if causes := error.get("causes"):
-        described["causes"] = [cause[:1000] for cause in causes[:3]]
-    if callers := frames[1:]:
-        described["called_from"] = callers
-    return described

@@ -29,7 +29,7 @@ def describe(application: object, root: Path) -> dict[str, Any]:
             SQLAlchemy's models.
         root: The project's folder.
     """
-    app = _framework_app(application)
+    app = framework_app(application)
     django_settings = None if app else django.loaded_settings()
     code = Code(root)  # After Django has imported the views, so that they count as the project's modules.
     target, outermost = _import_target(app, code) if app else (None, None)
@@ -72,7 +72,7 @@ def _number_duplicates(found: list[Entry]) -> None:
             entry["id"] = f"{id} #{seen[id]}"
 
 
-def _framework_app(application: object) -> Any:
+def framework_app(application: object) -> Any:
     """Return the Flask or Starlette app inside any middleware, or None."""
     innermost = layers(application)[-1] if application else None
     if is_a(innermost, "starlette.routing.Router"):

@@ -59,18 +59,23 @@ def as_json(value: Any, depth: int = 0) -> Any:
 
 def project_settings(code: Code, already_shown: Container[str] = ()) -> Iterator[Entry]:
     """Yield the constants of modules called settings or config, and the fields of live pydantic settings."""
-    for module in filter(_SETTINGS_MODULE.search, code.modules):
+    for module in settings_modules(code):
         for name, value in vars(code.modules[module]).items():
             if name.isupper() and name not in already_shown and (source := code.source_of_name(module, name)):
                 yield setting(name, value, source)
-    for kind, instance in _pydantic_settings().items():
+    for kind, instance in pydantic_settings().items():
         if kind.__module__ in code.modules:
             for name, value in vars(instance).items():
                 source = code.source_of_name(kind.__module__, f"{kind.__qualname__}.{name}")
                 yield setting(name, value, source)
 
 
-def _pydantic_settings() -> dict[type, object]:
+def settings_modules(code: Code) -> list[str]:
+    """Return the names of the project's modules that are called settings, config or conf."""
+    return list(filter(_SETTINGS_MODULE.search, code.modules))
+
+
+def pydantic_settings() -> dict[type, object]:
     """Return one live instance of each settings class. It may be held only by a function's cache."""
     base = getattr(sys.modules.get("pydantic_settings"), "BaseSettings", None)
     if base is None:

@@ -1,0 +1,204 @@
+"""Boots the app in its own interpreter, and runs one action there.
+
+    outcome = await run_action(ctx, "actions.sources:look_up", {"name": name}, time_limit=10)
+    result = outcome.redactor.data(outcome.checked_result())[0]
+
+To add an action, write a function anywhere in this package, and name it as `module:function`:
+
+    def look_up(booted: Booted, name: str) -> dict[str, Any]: ...
+
+It gets an `actions.Booted` and then the arguments, and returns JSON data. It runs on the main thread, inside
+an app context if the app is Flask's. What it prints is discarded, and what it raises becomes the outcome's
+error.
+
+The app's interpreter may have no Manydoor, so `_boot.py` imports this package by its path, under another
+name. An action's module, and each `__init__.py` of a subpackage on the way to it, may therefore import only
+the standard library, the app's own packages, and other such modules by relative imports.
+"""
+
+import asyncio
+import json
+import os
+import signal
+import sys
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from subprocess import DEVNULL, PIPE
+from typing import Any
+
+from manydoor import Context, Failure, Redactor
+from manydoor_app._secrets import secret_values
+from manydoor_app._settings import Settings, read_settings
+from manydoor_app._snapshots import read_all
+from manydoor_app._targets import Launch, plan_launch
+
+_MAX_REPLY_BYTES = 2**28
+_GRACE_SECONDS = 5
+
+
+@dataclass
+class Outcome:
+    """What came of booting the app and running an action in it."""
+
+    app: str | None
+    """The app's name, if a snapshot or the config gives it one."""
+    lacking: list[str]
+    """The variables that the app's server had and this boot lacked."""
+    redactor: Redactor
+    """The project's redactor, which also knows the secrets among the booted app's settings."""
+    booted: bool = False
+    """Whether the app started, so that an error is the action's."""
+    result: Any = None
+    """What the action returned, not yet redacted. After an error, what its `Booted.progress` gave."""
+    error: dict[str, Any] = field(default_factory=dict)
+    """Empty, or the redacted `type` and `message`, with any `source`, `code`, `causes` and `called_from`.
+
+    The type is an exception's, or `Timeout`, or `Exit` if the process died.
+    """
+
+    @property
+    def note(self) -> str | None:
+        """A warning for the reply, if the settings may not be the running server's."""
+        if not self.lacking:
+            return None
+        return (
+            f"The server had {', '.join(self.lacking)}, which this boot lacked, so its settings may differ. "
+            "Export the same values, or give them as `env` in [plugins.app]."
+        )
+
+    def checked_result(self) -> Any:
+        """Return the action's result.
+
+        Raises:
+            Failure: The boot or the action failed. The message names the project's line.
+        """
+        if not self.error:
+            return self.result
+        message = f"{self.error['type']}: {self.error['message']}"
+        if "source" in self.error:
+            message += f"\nAt {self.error['source']}: {self.error['code']}"
+        if self.note:
+            message += f"\n{self.note}"
+        if not self.booted:
+            raise Failure(f"The app did not boot. {message}", "unavailable")
+        raise Failure(message, "timeout" if self.error["type"] == "Timeout" else "failed")
+
+
+async def run_action(
+    ctx: Context,
+    action: str,
+    arguments: Mapping[str, Any],
+    *,
+    time_limit: float,
+    app: str | None = None,
+    settings: Settings | None = None,
+) -> Outcome:
+    """Boot the app and run an action in it. However the call ends, the app's processes end with it.
+
+    Args:
+        ctx: The running call.
+        action: `module:function`, where the module is named from this package.
+        arguments: The action's keyword arguments, as JSON data.
+        time_limit: Seconds that the action may take. The boot has the `timeout` of the settings.
+        app: The app's name, where a project has several. By default the one that started last.
+        settings: `[plugins.app]`. Another plugin leaves it out, and it is read from the project's config.
+
+    Raises:
+        Failure: The app is unknown, nothing says how to boot it, or its interpreter cannot be run.
+    """
+    settings = settings or read_settings(ctx.root)
+    launch = await asyncio.to_thread(lambda: plan_launch(ctx.root, app, read_all(ctx.root), settings))
+    outcome = Outcome(launch.app, launch.lacking, ctx.redactor)
+    async with _started(launch) as process:
+        reply = await _ask(process, launch.request, settings.timeout)
+        if "error" not in reply:
+            outcome.booted = True
+            known = reply["result"]
+            secrets = [*known["secrets"], *secret_values(known["settings"], ctx.redactor)]
+            outcome.redactor = ctx.redactor.with_values(secrets)
+            reply = await _ask(process, {"action": action, "arguments": arguments}, time_limit)
+    outcome.result = reply.get("result")
+    if "error" in reply:
+        outcome.error = _in_brief(outcome.redactor.data(reply["error"])[0])
+    return outcome
+
+
+@asynccontextmanager
+async def _started(launch: Launch) -> AsyncIterator[asyncio.subprocess.Process]:
+    try:
+        process = await asyncio.create_subprocess_exec(
+            launch.python,
+            "-B",  # Bytecode left by this boot would hide an edit of the same size within the second.
+            Path(__file__).with_name("_boot.py"),
+            cwd=launch.cwd,
+            env=launch.environment,
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=DEVNULL,
+            limit=_MAX_REPLY_BYTES,
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise Failure(f"Cannot run {launch.python}: {error}. Set `python` in [plugins.app].") from None
+    try:
+        yield process
+    finally:
+        _kill_tree(process)
+        assert process.stdin
+        process.stdin.close()
+        await process.wait()
+
+
+async def _ask(process: asyncio.subprocess.Process, request: Mapping[str, Any], seconds: float) -> Any:
+    """Send one request, and return the reply, which has a `result`, an `error` or both."""
+    assert process.stdin
+    assert process.stdout
+    process.stdin.write(json.dumps({**request, "time_limit": seconds}).encode() + b"\n")
+    try:
+        # The child reports its own timeout, with the line it is stuck on, unless C code prevents that.
+        async with asyncio.timeout(seconds + _GRACE_SECONDS):
+            line = await process.stdout.readline()
+            if line.endswith(b"\n"):
+                return json.loads(line)
+            message = f"The app's interpreter exited with status {await process.wait()}."
+            return {"error": {"type": "Exit", "message": message}}
+    except TimeoutError:
+        return {"error": {"type": "Timeout", "message": f"No answer after {seconds:g} s."}}
+    except ValueError:
+        message = "The app's interpreter sent something that is no reply."
+        return {"error": {"type": "Exit", "message": message}}
+
+
+def _kill_tree(process: asyncio.subprocess.Process) -> None:
+    """Kill a process, its group, and on Linux its descendants that have left the group."""
+    if sys.platform == "win32":
+        with suppress(ProcessLookupError):
+            process.kill()
+        return
+    descendants = _descendants(process.pid) if process.returncode is None else []
+    for pid in (-process.pid, *descendants):  # A negative id names a group.
+        with suppress(ProcessLookupError, PermissionError):
+            os.kill(pid, signal.SIGKILL)
+
+
+def _descendants(pid: int) -> list[int]:
+    children: list[int] = []
+    with suppress(OSError):  # The process has ended meanwhile.
+        for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+            children += map(int, listing.read_text().split())
+    return [found for child in children for found in (child, *_descendants(child))]
+
+
+def _in_brief(error: dict[str, Any]) -> dict[str, Any]:
+    """Lead with the app's innermost frame, and cut the rest to fit a page."""
+    frames = [{**frame, "code": (frame["code"] or "")[:300]} for frame in error.get("frames", ())[:10]]
+    described = {"type": error["type"], "message": error["message"][:2000]}
+    if frames:
+        described.update(frames[0])
+    if causes := error.get("causes"):
+        described["causes"] = [cause[:1000] for cause in causes[:3]]
+    if callers := frames[1:]:
+        described["called_from"] = callers
+    return described
