@@ -227,6 +227,7 @@ class Recording:
             part["count"] += 1
             if entry := part["entries"].get(key):
                 entry["count"] += 1
+                entry["end_ms"] = at_ms or (now - self.began) * 1000
                 if since:
                     entry["ms"] += ms
                     entry["max_ms"] = max(entry["max_ms"], ms)
