@@ -193,15 +193,7 @@ def compare(
         name: With no ids, take the latest profile whose URL or name contains this.
     """
     with _store(ctx) as db:
-        if before and not after:
-            old = queries.load(db, before)
-            new = queries.load_similar(db, old, "later")
-        else:
-            new = queries.load(db, after, queries.url_condition(name))
-            if queries.is_latest(before):
-                old = queries.load_similar(db, new, "earlier")
-            else:
-                old = queries.load(db, before)
+        old, new = queries.load_pair(db, before, after, queries.url_condition(name))
     return {
         "changes": changes(old, new),
         "before": queries.summary(old.row),

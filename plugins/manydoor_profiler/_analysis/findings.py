@@ -62,7 +62,7 @@ def findings(parts: Parts, total_ms: float) -> Findings:
         "slowest_queries": [
             _event(entry) for entry in slowest if (entry["text"], entry.get("site")) not in already_shown
         ],
-        "time_ms": _time_by_collector(parts, total_ms),
+        "time_ms": time_by_collector(parts, total_ms),
         "warnings": first_few(warnings(parts), "warnings, in collector logs"),
         "handler": parts["request"].get("handler"),
         "left_out": left_out,
@@ -93,7 +93,8 @@ def _text(entry: Entry) -> str:
     return folded(entry["text"], _MAX_STATEMENT) if is_statement else str(entry["text"])
 
 
-def _time_by_collector(parts: Parts, total_ms: float) -> dict[str, float]:
+def time_by_collector(parts: Parts, total_ms: float) -> dict[str, float]:
+    """Return the time of each collector's events, and as `other` the rest, largest first."""
     spent = {name: part["ms"] for name, part in parts.items() if "entries" in part and part["ms"]}
     spent["other"] = round(max(0.0, total_ms - sum(spent.values())), 2)
     return dict(sorted(spent.items(), key=lambda item: -item[1]))

@@ -47,6 +47,11 @@ class Point(NamedTuple):
     """For how long it held up an event loop."""
 
     @property
+    def is_cause(self) -> bool:
+        """Whether it accounts for time, and is no failure or warning."""
+        return self.topic in ("repetition", "call", "python")
+
+    @property
     def identity(self) -> tuple[str, str]:
         """What is equal for the same point in several profiles."""
         return self.topic, self.place or self.subject
@@ -62,7 +67,10 @@ def with_callers(places: Sequence[str], *, shows_loop: bool = False) -> list[Quo
 
 def written(point: Point, sources: Sources, recorded: float, prefix: str = "") -> str:
     """Return a point's headline, and beneath it its proof with the source as it was at `recorded`."""
-    proof = dict.fromkeys(_proof_lines(point, sources, recorded))
+    proof = dict.fromkeys(
+        quoted(item, sources, recorded) if isinstance(item, Quote) else item
+        for item in telling_proof(point, sources, recorded)
+    )
     return "\n".join([prefix + point.headline, *(_INDENT + line for line in proof)])
 
 
@@ -72,7 +80,8 @@ def quoted(quote: Quote, sources: Sources, recorded: float) -> str:
     return f"{quote.label} {quote.place}  {code}".strip()
 
 
-def _proof_lines(point: Point, sources: Sources, recorded: float) -> Iterator[str]:
+def telling_proof(point: Point, sources: Sources, recorded: float) -> Iterator[str | Quote]:
+    """Yield the proof that is worth showing: the nearest callers, the loop round them, and the remarks."""
     quoted_places = {item.place for item in point.proof if isinstance(item, Quote)}
     callers_left = _MAX_CALLERS_OF_FAILURE if point.topic == "failure" else _MAX_CALLERS
     has_loop = False
@@ -80,17 +89,17 @@ def _proof_lines(point: Point, sources: Sources, recorded: float) -> Iterator[st
         if isinstance(item, str):
             yield item
             continue
-        line = quoted(item, sources, recorded)
+        item = item._replace(code=item.code or sources.code(item.place, recorded))
         loop = sources.loop_around(item.place, recorded) if item.shows_loop else None
         if item.label == CALLED_FROM:
-            is_wanted = callers_left > 0 and not re.search(_PASSES_THROUGH, line)
+            is_wanted = callers_left > 0 and not re.search(_PASSES_THROUGH, item.code)
             # The nearest loop explains a count or a time, however far out it lies.
             if not is_wanted and (has_loop or not loop):
                 continue
             callers_left = 0 if loop else callers_left - 1
-        yield line
+        yield item
         if loop and loop not in quoted_places:
             has_loop = True
-            yield quoted(Quote(loop, "in the loop at"), sources, recorded)
+            yield Quote(loop, "in the loop at", sources.code(loop, recorded))
     if point.blocked_ms >= MIN_BLOCKED_MS:
         yield f"It blocked the event loop for {duration(point.blocked_ms)}, so no other task could run."

@@ -59,7 +59,22 @@ def load(db: sqlite3.Connection, id: str | None, conditions: Conditions | None =
     return profile
 
 
-def load_similar(db: sqlite3.Connection, to: Profile, when: Literal["earlier", "later"]) -> Profile:
+def load_pair(
+    db: sqlite3.Connection, before: str | None, after: str | None, conditions: Conditions
+) -> tuple[Profile, Profile]:
+    """Return two profiles to compare. One that is not named is the other's earlier or later run.
+
+    Raises:
+        Failure: Either is missing.
+    """
+    if before and not after:
+        old = load(db, before)
+        return old, _load_similar(db, old, "later")
+    new = load(db, after, conditions)
+    return _load_similar(db, new, "earlier") if is_latest(before) else load(db, before), new
+
+
+def _load_similar(db: sqlite3.Connection, to: Profile, when: Literal["earlier", "later"]) -> Profile:
     """Return the latest of the earlier, or of the later, profiles of the same work.
 
     Raises:

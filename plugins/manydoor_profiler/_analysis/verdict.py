@@ -12,6 +12,7 @@ from manydoor_profiler._analysis.sources import Sources
 from manydoor_profiler._analysis.wording import byte_size, counted, duration, one_line, title
 
 VERDICT_BYTES = 1500
+NOTHING_STANDS_OUT = "Nothing stands out: no failure, repetition or slow line was recorded."
 _MAX_NOTES = 3
 _NOTABLE_REST = 0.15
 
@@ -21,7 +22,7 @@ def verdict(
 ) -> str:
     """Explain a profile in about `size` bytes. The gravest failure and the largest cause are always told."""
     problems, slow = points_of(profile)
-    lines = [title(profile.row), *_outside_its_own_time(profile, sources)]
+    lines = [title(profile.row), *outside_its_own_time(profile, sources)]
     if handler := profile.parts["request"].get("handler"):
         lines.append(f"Handler: {one_line(handler)}")
     ending = list(blind_spots(profile.parts))
@@ -35,7 +36,7 @@ def verdict(
             untold.append(point)
     lines += other_time(profile, [point for point in slow if point not in untold], untold)
     if not texts:
-        lines.append("Nothing stands out: no failure, repetition or slow line was recorded.")
+        lines.append(NOTHING_STANDS_OUT)
     lines += orientation(profile, [*problems, *slow], run, sources, size - byte_size(*lines, *ending))
     return "\n".join([*lines, *ending])
 
@@ -77,16 +78,25 @@ def other_time(profile: Profile, shown: list[Point], untold: list[Point]) -> Ite
 def told(point: Point, profile: Profile, sources: Sources) -> str:
     """Write a point out. A cause is led by its share of the profile's time."""
     prefix = "- "
-    if point.topic in ("repetition", "call", "python"):
-        whole_ms = profile.total_ms if point.subject == startup.SUBJECT else profile.work_ms
-        ms = min(point.ms, whole_ms)
-        share = ms / whole_ms if ms else 0
+    if point.is_cause:
+        share, ms = share_of(point, profile)
         prefix += f"{share:.0%} ({duration(ms)}) "
-        if point.repeats and point.ms < least_notable_ms(profile):
-            point = point._replace(
-                headline=f"{point.headline}. It is cheap today, but may grow with the data"
-            )
+    point = point._replace(headline=headline_of(point, profile))
     return written(point, sources, profile.row["time"], prefix)
+
+
+def share_of(cause: Point, profile: Profile) -> tuple[float, float]:
+    """Return a cause's part of the profile's time, as a fraction and in milliseconds."""
+    whole_ms = profile.total_ms if cause.subject == startup.SUBJECT else profile.work_ms
+    ms = min(cause.ms, whole_ms)
+    return (ms / whole_ms if ms else 0), ms
+
+
+def headline_of(point: Point, profile: Profile) -> str:
+    """Return a point's headline, which for a cheap repetition also says why it is shown."""
+    if point.repeats and point.ms < least_notable_ms(profile):
+        return f"{point.headline}. It is cheap today, but may grow with the data"
+    return point.headline
 
 
 def blind_spots(parts: Parts) -> Iterator[str]:
@@ -108,7 +118,7 @@ def not_kept(parts: Parts) -> list[str]:
     ]
 
 
-def _outside_its_own_time(profile: Profile, sources: Sources) -> Iterator[str]:
+def outside_its_own_time(profile: Profile, sources: Sources) -> Iterator[str]:
     """Tell of notable time before or after the work proper."""
     parts, least_ms = profile.parts, least_notable_ms(profile)
     ms = parts.get("background", {}).get("ms", 0)
