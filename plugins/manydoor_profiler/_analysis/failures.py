@@ -76,7 +76,9 @@ def _exceptions(profile: Profile) -> Iterator[Point]:
         yield _exception(parts["exception"], "Failed" if phase == "call" else f"Failed in {phase}")
     elif row["state"] == "failed" and not late and "signal" not in parts.get("command", {}):
         reason = _reason_without_exception(profile)
-        yield Point("failure", f"Failed: {reason}", subject=f"{row['route'] or row['url']} {reason}")
+        place = parts.get("command", {}).get("at")
+        proof: list[str | Quote] = [Quote(place)] if place else []
+        yield Point("failure", f"Failed: {reason}", place, proof, f"{row['route'] or row['url']} {reason}")
     if late:
         yield _exception(late, "Failed in the background, after the response")
 

@@ -38,11 +38,8 @@ def _record_child(child: Any, *_: object) -> None:
             run()
         except BaseException as error:
             with guard("save a command"):
-                if isinstance(error, SystemExit):
-                    process.end(None, error.code)
-                else:
-                    process.end(error)
+                process.end(error)
             raise
-        process.end(None)
+        process.end()
 
     child.run = run_recorded

@@ -53,7 +53,7 @@ def _reporting_crash(start: Function) -> Function:
 
 
 def _reporting_crash_under_reloader(load: Function) -> Function:
-    return _reporting_crash(load) if os.environ.get("WERKZEUG_RUN_MAIN") else lambda *args: load(*args)
+    return _reporting_crash(load) if os.environ.get("WERKZEUG_RUN_MAIN") else load
 
 
 def _report_failed_lifespan(_lifespan: object, message: dict[str, Any]) -> None:

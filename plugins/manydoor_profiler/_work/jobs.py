@@ -1,12 +1,16 @@
 """Makes a profile of each Celery and RQ job."""
 
+import inspect
 import sys
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from manydoor_profiler._recording.guard import guard
 from manydoor_profiler._recording.patches import Function, replace
 from manydoor_profiler._recording.recorder import work_recorder
-from manydoor_profiler._work.unit import Work
+from manydoor_profiler._recording.recording import current
+from manydoor_profiler._work.unit import Work, hide_arguments
 
 #: Celery's jobs by the `id` of their `task.request`, which is new for each run of a task.
 _running: dict[int, Work] = {}
@@ -24,31 +28,39 @@ def attach_to_celery() -> None:
 def attach_to_rq() -> None:
     """Wrap the method that every kind of RQ worker calls, and so does a queue that is not async."""
     replace("rq.job:Job.perform", _recording_rq_job)
+    replace("rq.job:Job._execute", _hiding_rq_arguments)
 
 
 def _begin_job(name: str, args: object, kwargs: object) -> Work:
     work = Work("job", name)
-    work.hide_arguments({"arguments": args, "named": kwargs})
+    hide_arguments(work.recording, {"arguments": args, "named": kwargs})
     # A worker kills a job at its time limit, perhaps before the sampler has stored it.
     if work.recording and work.recording.enclosing is None:
         work_recorder().save_begun(work.recording)
     return work
 
 
-def _begin_task(sender: Any, args: object = (), kwargs: object = None, **_: object) -> None:
+def _hide_by_parameter(function: Function, args: Sequence[object]) -> None:
+    """Judge positional arguments by their parameters too, since only a name tells a password from a word."""
+    with suppress(TypeError, ValueError):  # The arguments do not fit, or the function is written in C.
+        hide_arguments(current(), inspect.signature(function).bind_partial(*args).arguments)
+
+
+def _begin_task(sender: Any, args: Sequence[object] = (), kwargs: object = None, **_: object) -> None:
     with guard("begin a job"):
         _running[id(sender.request)] = _begin_job(sender.name, args, kwargs)
+        _hide_by_parameter(sender.run, args)
 
 
 def _end_task(sender: Any, **details: Any) -> None:
     with guard("end a job"):
         work = _running.pop(id(sender.request), None)
-        if work is None:
+        if work is None or work.recording is None:
             return
         state = details.get("state")
         if "result" in details:
             work.end()
-        elif state == "IGNORED" and work.recording:
+        elif state == "IGNORED":
             work.recording.outcome = "skipped"
             work.end()
         else:
@@ -61,17 +73,28 @@ def _recording_rq_job(perform: Function) -> Function:
         work = None
         with guard("begin a job"):
             work = _begin_job(_rq_name(job), job.args, job.kwargs)
+        if work is None:
+            return perform(job, *args, **kwargs)
         try:
             return perform(job, *args, **kwargs)
         except BaseException as error:
-            if work:
-                work.end(error)
+            work.end(error)
             raise
         finally:
-            if work:
-                work.end()
+            work.end()
 
     return perform_recorded
+
+
+def _hiding_rq_arguments(execute: Function) -> Function:
+    def execute_hidden(job: Any) -> Any:
+        # This imports the job's module, which must happen no sooner, and fails as the job would.
+        function = job.func
+        with guard("hide a job's arguments"):
+            _hide_by_parameter(function, job.args)
+        return execute(job)
+
+    return execute_hidden
 
 
 def _rq_name(job: Any) -> str:

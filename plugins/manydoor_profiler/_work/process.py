@@ -2,20 +2,19 @@
 
 import atexit
 import os
-import sys
 import threading
-from types import FrameType
-from typing import Any, NoReturn
+from typing import Any
 
+from manydoor_profiler._places.handled import raised_at
 from manydoor_profiler._recording import extensions
 from manydoor_profiler._recording.guard import guard
-from manydoor_profiler._recording.patches import after
+from manydoor_profiler._recording.patches import after, before
 from manydoor_profiler._recording.recorder import work_recorder
-from manydoor_profiler._work import command_line, termination
-from manydoor_profiler._work.unit import Work
+from manydoor_profiler._work import command_line, exits, termination
+from manydoor_profiler._work.unit import Work, hide_arguments, is_clean_exit
 
-# Click and gunicorn use these to leave their loops, so they explain nothing.
-_EXIT_SIGNALS = ("Exit", "Abort", "HaltServer")
+# These only say that the program is to end, as click's and gunicorn's do, so they explain nothing.
+_EXIT_SIGNALS = ("Exit", "Abort", "HaltServer", "SystemExit")
 
 
 class Process:
@@ -27,6 +26,7 @@ class Process:
         self._arguments: list[dict[str, str]] = []
         self._work: Work | None = None
         self._has_crashed = False
+        self._exit_cause: BaseException | None = None
 
     def name_program(self) -> None:
         """Read the command line, which the program may change later."""
@@ -61,15 +61,30 @@ class Process:
             work.end(error)
             termination.stop_watching()
 
-    def end(self, error: BaseException | None, status: object = None) -> None:
-        """Store the command, with the exception that ended it and the argument of `sys.exit`."""
+    def note_exit(self, request: SystemExit) -> None:
+        """Note the status with which the program is ending. The exception, with its frames, is not kept."""
+        if is_clean_exit(request):
+            return
+        # A framework may print an error and exit while it handles it.
+        cause = request.__cause__ or request.__context__
+        self._exit_cause = None if type(cause).__name__ in _EXIT_SIGNALS else cause
+        if self._work and (recording := self._work.recording):
+            recording.outcome = "failed"
+            recording.parts["command"] = {
+                "exit_status": request.code if isinstance(request.code, int) else 1,
+                "at": raised_at(recording.sites, request),
+            }
+
+    def end(self, error: BaseException | None = None) -> None:
+        """Store the command, with the exception that ended it."""
+        if isinstance(error, SystemExit):
+            self.note_exit(error)
+            error = None
+        error, self._exit_cause = error or self._exit_cause, None
         work = self._work
         if work is None or work.recording is None:
             self.crash(error)
             return
-        if status not in (0, None):
-            work.recording.outcome = "failed"
-            work.recording.parts["command"] = {"exit_status": status if isinstance(status, int) else 1}
         termination.postpone()
         work.end(error)
         termination.stop_watching()
@@ -84,7 +99,7 @@ class Process:
 
     def _new_work(self) -> Work:
         work = Work("command", self.name)
-        work.hide_arguments(self._arguments)
+        hide_arguments(work.recording, self._arguments)
         return work
 
     def _end_by_signal(self, places: tuple[str, ...]) -> None:
@@ -93,41 +108,6 @@ class Process:
             # That is how a pool dismisses its workers.
             recording.outcome = "ok" if recording.state.get("is_pool_worker") else "failed"
             self._work.end()
-
-
-class _Exit:
-    """Stands in for `sys.exit`, because Python tells an exit handler nothing of the status."""
-
-    def __init__(self) -> None:
-        self._exit = sys.exit
-        self.status: object = None
-        #: What was being handled at the call, such as the error that a framework prints before it exits.
-        self.error: BaseException | None = None
-        self._outermost: FrameType | None = None
-        self.__module__, self.__name__, self.__doc__ = "sys", "exit", sys.exit.__doc__
-
-    def __call__(self, status: Any = None, /) -> NoReturn:
-        __tracebackhide__ = True  # pytest leaves this frame out.
-        if threading.current_thread() is threading.main_thread():
-            error = sys.exception()
-            is_cause = status not in (0, None) and type(error).__name__ not in _EXIT_SIGNALS
-            self.status, self.error = status, error if is_cause else None
-            self._outermost = sys._getframe()
-            while self._outermost.f_back:
-                self._outermost = self._outermost.f_back
-        self._exit(status)
-
-    def __reduce__(self) -> str:
-        return "exit"
-
-    def has_ended_program(self) -> bool:
-        """Whether the last call took effect. If the program caught it, its outermost frame has returned."""
-        if self._outermost is None:
-            return False
-        from opcode import opname
-
-        last_instruction = self._outermost.f_code.co_code[self._outermost.f_lasti]
-        return not opname[last_instruction].startswith("RETURN")
 
 
 process = Process()
@@ -139,9 +119,11 @@ def attach() -> None:
     after("django.core.management:ManagementUtility.fetch_command", _name_django_command)
     for click in ("click.core", "typer._click.core"):
         after(f"{click}:Context.__init__", _name_click_command)
-    sys.exit = exit_call = _Exit()
+    with guard("follow the exit status"):
+        exits.watch(process.note_exit)
+    before("os:_exit", lambda status: process.end(SystemExit(status)))
     # Handlers run last to first, so the app's own are part of the profile.
-    atexit.register(_end_at_exit, exit_call)
+    atexit.register(_end_at_exit)
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=process.forget_parent)
     # Collectors must be in place before the app opens its connections, even in a host.
@@ -150,22 +132,9 @@ def attach() -> None:
         process.begin()
 
 
-def _end_at_exit(exit_call: _Exit) -> None:
+def _end_at_exit() -> None:
     with guard("save a command"):
-        if error := _uncaught_exception():
-            process.end(error)
-        elif exit_call.has_ended_program():
-            process.end(exit_call.error, exit_call.status)
-        else:
-            process.end(None)
-
-
-def _uncaught_exception() -> BaseException | None:
-    # Python leaves it here, whatever hook prints it. So do pytest and consoles, with those that they caught.
-    error: BaseException | None = getattr(sys, "last_value", None)
-    stack = getattr(sys, "last_traceback", None)
-    was_caught = stack is not None and stack.tb_frame.f_back is not None
-    return None if was_caught or hasattr(sys, "ps1") else error
+        process.end(exits.uncaught_exception())
 
 
 def _name_django_command(_utility: object, subcommand: str) -> None:

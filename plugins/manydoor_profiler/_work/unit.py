@@ -16,13 +16,6 @@ class Work:
         if self.recording:
             active.set(self.recording)
 
-    def hide_arguments(self, arguments: object) -> None:
-        """Take private values out of the profile's messages, as if they were the body of a request."""
-        if self.recording and not self.recording.shares_secrets:
-            with suppress(ValueError, RecursionError):  # They refer to themselves.
-                body = json.dumps(arguments, skipkeys=True, default=lambda _: None)
-                self.recording.submitted.feed(body.encode())
-
     def end(self, error: BaseException | None = None) -> None:
         """Store the profile, as failed if there is an error."""
         if self.recording and not self.recording.closed:
@@ -30,6 +23,17 @@ class Work:
             self.recording.changed = True
             # It may stay active, in this context or a copy: `current` passes over a closed recording.
             work_recorder().close(self.recording)
+
+
+def hide_arguments(recording: Recording | None, arguments: object) -> None:
+    """Take private values out of a profile's messages, as if they were the body of a request."""
+    if recording and not recording.shares_secrets:
+        with suppress(ValueError, RecursionError):  # They refer to themselves.
+            item = json.dumps(arguments, skipkeys=True, default=lambda _: None)
+            # A body may stop anywhere, so this list is left open for a later call to add to.
+            start = "" if recording.state.get(hide_arguments) else "["
+            recording.state[hide_arguments] = True
+            recording.submitted.feed(f"{start}{item},".encode())
 
 
 def is_clean_exit(error: BaseException | None) -> bool:

@@ -21,13 +21,23 @@ from tests.plugins.profiler.running import started
     [
         (["tool.py", "private"], "tool.py", "ok"),
         (["-Bmtool", "private"], "python -m tool", "ok"),
-        (["-c", "import sys; sys.exit(2)"], "python -c", "failed"),
+        (["-c", "raise SystemExit(0)"], "python -c", "ok"),
     ],
 )
 def test_a_command_is_named_without_its_arguments(project, words, name, state):
-    write(project, tool="import sys\ntry:\n    sys.exit(1)\nexcept SystemExit:\n    pass")
+    write(project, tool="import sys\ntry:\n    sys.exit(1)\nexcept SystemExit as exit:\n    exit.code += 1")
     python(project, *words)
     assert states(project) == [(name, state)]
+
+
+@pytest.mark.parametrize(
+    ("ending", "status"),
+    [("sys.exit(2)", 2), ("raise SystemExit(3)", 3), ("exit('no')", 1), ("os._exit(4)", 4)],
+)
+def test_each_way_to_exit_with_an_error_fails_the_command(project, ending, status):
+    assert python(project, "-c", f"import os, sys; {ending}").returncode == status
+    (profile,) = profiles(project)
+    assert (profile["state"], profile["parts"]["command"]["exit_status"]) == ("failed", status)
 
 
 def test_a_click_command_has_its_name_and_its_error_without_the_value(project):

@@ -107,7 +107,7 @@ failing, hanging = app.task(fails), app.task(hangs, time_limit=0.3)
 def test_each_celery_job_is_a_profile(project, redis_server, pool):
     write(project, tasks=TASKS)
     hang = "hanging.delay()" if pool == "prefork" else ""
-    send = f"from tasks import *\nfailing.delay(password='opensesame')\n{hang}"
+    send = f"from tasks import *\nfailing.delay('opensesame')\n{hang}"
     python(project, "-c", send, REDIS=redis_server.url, PYTHONPATH="")
     worker = f"-m celery -A tasks worker -c 1 -P {pool} --without-mingle --without-gossip"
     with started(project, sys.executable, *worker.split(), env=environment(project, REDIS=redis_server.url)):
@@ -124,15 +124,16 @@ def test_each_celery_job_is_a_profile(project, redis_server, pool):
 def test_each_rq_job_is_a_profile(project, redis_server, worker):
     write(
         project,
-        tasks="def fails(password):\n    int(password)",
+        tasks="def fails(password, other_password):\n    int(password + ' ' + other_password)",
         work=f"""
         import redis, rq
         queue = rq.Queue(connection=redis.Redis.from_url("{redis_server.url}"))
-        queue.enqueue("tasks.fails", password="opensesame")
+        queue.enqueue("tasks.fails", "opensesame", other_password="abracadabra")
         rq.{worker}([queue], connection=queue.connection).work(burst=True)
         """,
     )
     python(project, "work.py")
     assert states(project) == [("tasks.fails", "failed")]
-    assert guilty_code(profiles(project)[0]) == "int(password)"
+    assert guilty_code(profiles(project)[0]).startswith("int(password")
+    assert b"abracadabra" not in stored_bytes(project)
     assert b"opensesame" not in stored_bytes(project)
