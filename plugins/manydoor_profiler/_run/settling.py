@@ -16,6 +16,8 @@ _POLL_SECONDS = 0.02
 _PICK_UP_SECONDS = 1.5
 #: How long after a response a server may take to store that it is still at work.
 _AFTER_RESPONSE_SECONDS = 0.03
+#: How long a worker may take between the end of one job and the start of the next.
+_BETWEEN_JOBS_SECONDS = 0.15
 _QUEUE_COMMAND = r"(?i)\b(?:[LR]PUSH|XADD)\b"
 _LATEST_REQUEST = """
 SELECT time, ms, body FROM profiles WHERE time >= ? AND kind = 'request' ORDER BY id DESC LIMIT 1
@@ -59,6 +61,8 @@ def wait_for_request(root: Path, since: float) -> bool:
 
 def _is_busy(root: Path, since: float) -> bool:
     if count(root, since, "state = 'running' AND kind IN ('request', 'job')"):
+        return True
+    if count(root, since, f"kind = 'job' AND time + ms / 1000 > {time.time() - _BETWEEN_JOBS_SECONDS}"):
         return True
     with reading(root) as db:
         request = db.execute(_LATEST_REQUEST, (since,)).fetchone() if db else None
