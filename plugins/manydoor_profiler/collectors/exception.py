@@ -15,7 +15,8 @@ from manydoor_profiler._recording.recording import active
 
 _MAX_FRAMES = 100
 _MAX_CHAIN = 5
-_PACKAGES_FOLDER = re.compile(r"-packages[/\\]")  # site-packages or dist-packages
+#: site-packages, dist-packages, or the standard library's folder.
+_LIBRARY_FOLDER = re.compile(r"(?:-packages|\blib/python3\.\d+t?)[/\\]")
 
 
 class Exceptions(Collector):
@@ -65,7 +66,7 @@ def _describe(recording: Recording, error: BaseException, stack: TracebackType |
         elif file := sites.app_file(filename):
             frames.append(_app_frame(recording, f"{file}:{line}", function))
         elif not frame.f_globals.get("__name__", "").startswith("manydoor_profiler."):
-            library_file = _PACKAGES_FOLDER.split(filename)[-1]
+            library_file = _LIBRARY_FOLDER.split(filename)[-1]
             frames.append({"at": f"{library_file}:{line}", "function": function})
         called = frame
     return {
