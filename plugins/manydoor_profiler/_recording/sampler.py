@@ -66,6 +66,11 @@ class Sampler:
         """Stop sampling a recording."""
         self._watched.pop(recording.id, None)
 
+    def recordings(self) -> list[Recording]:
+        """Return the recordings that are being sampled."""
+        found = (watched.recording() for watched in list(self._watched.values()))
+        return [recording for recording in found if recording is not None and not recording.closed]
+
     def _reset(self) -> None:
         self._is_asleep = True
         self._must_stop = False

@@ -8,6 +8,7 @@ from typing import Any
 
 from manydoor_profiler._recording.folding import add_folded
 from manydoor_profiler._recording.guard import guard
+from manydoor_profiler._recording.outside import note_outside_call
 from manydoor_profiler._recording.recording import Recording, current
 
 _COROUTINE_FLAG = 0x80  # `inspect.CO_COROUTINE`; that module is too slow to import for a small script.
@@ -74,15 +75,20 @@ def around(
     *,
     nested: bool = False,
     before: Callable[[Call], object] | None = None,
+    counts_outside: bool = False,
 ) -> None:
     """Give `note` each finished call of a sync or async method. The other arguments are as for `trace`.
 
-    `before` gets the call before it runs, for facts that the call destroys.
+    `before` gets the call before it runs, for facts that the call destroys. With `counts_outside`, open
+    recordings are told of a call that is made for none of them.
     """
     original = getattr(owner, method)
 
     def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
         recording = current()
+        if recording is None and counts_outside and not enclosing_collector.get():
+            with _guard_of(collector):
+                note_outside_call(collector)
         if recording is None or (enclosing_collector.get() == collector and not nested):
             return None
         call = Call(recording, collector, note, args, kwargs)
@@ -138,7 +144,7 @@ def trace(
         failure = call.failure
         add(call.recording, collector, since=call.since, important=bool(failure), error=failure, **facts)
 
-    around(owner, method, collector, note, nested=nested)
+    around(owner, method, collector, note, nested=nested, counts_outside=collector == "http")
 
 
 @functools.cache

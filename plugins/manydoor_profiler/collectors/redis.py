@@ -6,12 +6,14 @@ from typing import Any
 
 from manydoor_profiler import Collector
 from manydoor_profiler._privacy.masking import key_shape
+from manydoor_profiler._recording.continuing import find_event, open_event
 from manydoor_profiler._recording.folding import add_folded
 from manydoor_profiler._recording.tracing import Call, around, enclosing_collector
 from manydoor_profiler.collectors.drivers.queries import target
 
 _MAX_SHOWN_COMMANDS = 5
 _MAX_READ_COMMANDS = 100
+_QUEUE_ATTRIBUTES = ("command_stack", "_command_stack", "_command_queue")
 #: Commands whose second word is part of their name.
 _GROUPS = {"ACL", "CLIENT", "CLUSTER", "CONFIG", "FUNCTION", "MEMORY", "OBJECT", "SCRIPT", "XGROUP", "XINFO"}
 #: Commands whose first argument is no key, and may be a value.
@@ -39,6 +41,7 @@ def _command(arguments: Sequence[object]) -> str:
 
 
 def _target(client: Any) -> str:
+    # A cluster's client has no one server, and its subscriptions have no pool until they connect.
     options = getattr(getattr(client, "connection_pool", None), "connection_kwargs", None)
     if options is None:
         return "redis cluster"
@@ -62,20 +65,37 @@ def _note_command(call: Call) -> None:
     _add(call, _command(call.args[1:]))
 
 
+def _queued_commands(pipeline: Any) -> list[Sequence[object]]:
+    """Return the arguments of a pipeline's first commands, wherever its class and release keep them."""
+    holder = getattr(pipeline, "_execution_strategy", pipeline)
+    queue: list[Any] = next(filter(None, (getattr(holder, name, None) for name in _QUEUE_ATTRIBUTES)), [])
+    return [item[0] if isinstance(item, tuple) else item.args for item in queue[:_MAX_READ_COMMANDS]]
+
+
 def _read_pipeline(call: Call) -> None:
-    queued = getattr(call.args[0], "command_stack", None)
-    is_readable = isinstance(queued, list) and all(type(item) is tuple for item in queued[:1])
-    if not is_readable:  # A cluster's pipeline keeps its commands elsewhere.
-        call.noted_before = "PIPELINE"
-    elif queued:
-        shapes = list(dict.fromkeys(_command(arguments) for arguments, _ in queued[:_MAX_READ_COMMANDS]))
+    pipeline = call.args[0]
+    if len(pipeline):  # An empty pipeline sends nothing.
+        shapes = list(dict.fromkeys(map(_command, _queued_commands(pipeline))))
         more = ", ..." if len(shapes) > _MAX_SHOWN_COMMANDS else ""
-        call.noted_before = f"PIPELINE {', '.join(shapes[:_MAX_SHOWN_COMMANDS])}{more}"
+        call.noted_before = f"PIPELINE {', '.join(shapes[:_MAX_SHOWN_COMMANDS])}{more}".rstrip()
 
 
 def _note_pipeline(call: Call) -> None:
-    if call.noted_before:  # An empty pipeline sends nothing.
+    if call.noted_before:
         _add(call, call.noted_before)
+
+
+def _note_listening(call: Call) -> None:
+    """Give all of a subscription's waits one entry, since a loop that polls is no repetition to cure."""
+    recording, subscription = call.recording, call.args[0]
+    handle = ("redis", id(subscription))
+    if event := find_event(recording, handle):
+        event.add_time(recording, call.since, error=call.failure)
+        return
+    entry = recording.add(
+        "redis", "(waiting for messages)", since=call.since, error=call.failure, target=_target(subscription)
+    )
+    open_event(recording, handle, "redis", entry, call.since)
 
 
 class Redis(Collector):
@@ -84,11 +104,13 @@ class Redis(Collector):
     module = "redis.client"
 
     def install(self) -> None:
-        """Trace the client and its pipeline."""
+        """Trace the client, its pipeline and its subscriptions."""
         client = import_module(self.module)
-        around(client.Redis, "execute_command", "redis", _note_command)
+        around(client.Redis, "execute_command", "redis", _note_command, counts_outside=True)
         around(client.Pipeline, "immediate_execute_command", "redis", _note_command)
         around(client.Pipeline, "execute", "redis", _note_pipeline, before=_read_pipeline)
+        around(client.PubSub, "execute_command", "redis", _note_command)
+        around(client.PubSub, "parse_response", "redis", _note_listening)
 
 
 class AsyncRedis(Redis):
@@ -103,10 +125,12 @@ class Cluster(Collector):
     module = "redis.cluster"
 
     def install(self) -> None:
-        """Trace the client and its pipeline."""
+        """Trace the client, its pipeline and its subscriptions."""
         cluster = import_module(self.module)
-        around(cluster.RedisCluster, "execute_command", "redis", _note_command)
-        around(cluster.ClusterPipeline, "execute", "redis", lambda call: _add(call, "PIPELINE"))
+        around(cluster.RedisCluster, "execute_command", "redis", _note_command, counts_outside=True)
+        around(cluster.ClusterPipeline, "execute", "redis", _note_pipeline, before=_read_pipeline)
+        if hasattr(cluster, "ClusterPubSub"):
+            around(cluster.ClusterPubSub, "execute_command", "redis", _note_command)
 
 
 class AsyncCluster(Cluster):

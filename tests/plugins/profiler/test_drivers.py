@@ -22,7 +22,7 @@ def test_sqlite3_and_aiosqlite(project):
             def execute(self, *args):
                 return sqlite3.Connection.execute(self, *args)
 
-        db = connect("shop.db")
+        db = open_database("shop.db")
         db.create_function("slow", 1, lambda number: time.sleep(0.01) or number)
         traced = []
         db.set_trace_callback(traced.append)
@@ -43,6 +43,9 @@ def test_sqlite3_and_aiosqlite(project):
             own = sqlite3.connect(":memory:", factory=Connection)
             assert isinstance(own, Connection) and isinstance(own.cursor().execute("SELECT 1"), Cursor)
             own.execute("SELECT 1, 2")
+        with record("classes"):
+            sqlite3.Connection("shop.db").execute("SELECT 1")
+            Connection("shop.db").execute("SELECT 1")
         with suppress(sqlite3.Error), record("errors"):
             try:
                 db.execute(f"SELECT '{VALUE}")
@@ -59,7 +62,7 @@ def test_sqlite3_and_aiosqlite(project):
 
         asyncio.run(main())
         """,
-        before="from sqlite3 import connect\n",
+        before="from sqlite3 import connect as open_database\n",
     )
     assert found.counts("plain", "sql") == [
         ("CREATE TABLE t (a, b)", 1),
@@ -70,6 +73,7 @@ def test_sqlite3_and_aiosqlite(project):
     assert (loop["site"], loop["target"]) == (found.place("loop"), "sqlite:shop.db")
     assert [entry["max_ms"] >= 95 for entry in found.entries("lazy", "sql")] == [True, True]
     assert found.counts("factories", "sql") == [("SELECT ?", 1), ("SELECT ?, ?", 1)]
+    assert [entry["target"] for entry in found.entries("classes", "sql")] == ["sqlite:shop.db"] * 2
     assert [entry["error"][:16] for entry in found.entries("errors", "sql")] == ["OperationalError"] * 2
     (query,) = found.entries("async", "sql")
     assert (query["count"], query["site"], query["target"]) == (1, found.place("async"), "sqlite:shop.db")
@@ -170,6 +174,9 @@ def test_psycopg2(project, postgresql):
             cursor = other.cursor()
             cursor.execute("SELECT 1 AS a")
             assert isinstance(other, extras.RealDictConnection) and cursor.fetchall() == [{"a": 1}]
+        with record("classes"):
+            for connection_class in (extensions.connection, extras.RealDictConnection):
+                connection_class(ARGUMENTS[0]).cursor().execute("SELECT 1")
         with suppress(psycopg2.Error), record("errors"):
             raises = "DO $$BEGIN RAISE 'no %%', %s; END$$"
             for query in ("SELECT %s::int", raises, "INSERT INTO t VALUES (%s)"):
@@ -195,6 +202,7 @@ def test_psycopg2(project, postgresql):
     assert query["ms"] >= 95
     assert query["target"] == f"postgresql://127.0.0.1:{postgresql.port}/postgres"
     assert found.counts("factory", "sql") == [("SELECT ? AS a", 1)]
+    assert found.counts("classes", "sql") == [("SELECT ?", 2)]
     assert found.entries("errors", "sql")[0]["error"].startswith("InvalidTextRepresentation")
     assert found["commit"]["exception"]["type"].endswith("UniqueViolation")
 
@@ -313,6 +321,11 @@ def test_redis(project, redis_server):
             client.pipeline().set("text", "a").lpush("text", VALUE).execute()
         with suppress(redis.ResponseError), record("unknown"):
             client.execute_command("NOPE", "key", VALUE)
+        with record("subscription"), client.pubsub() as news:
+            news.subscribe(f"news:{VALUE}")
+            assert news.get_message(timeout=30)["type"] == "subscribe"
+            for _ in range(3):
+                news.get_message(timeout=0.02)
         with record("cache"):
             RedisCache(ARGUMENTS[0], {}).set("greeting", VALUE)
 
@@ -335,6 +348,8 @@ def test_redis(project, redis_server):
     loop = found.entries("plain", "redis")[0]
     assert (loop["site"], loop["target"]) == (found.place("loop"), redis_server.url)
     assert "WRONGTYPE" in found.entries("failed pipeline", "redis")[0]["error"]
+    assert found.counts("subscription", "redis") == [("SUBSCRIBE news:?", 1), ("(waiting for messages)", 1)]
+    assert found.entries("subscription", "redis")[1]["ms"] >= 55
     assert (found.counts("cache", "cache"), found.counts("cache", "redis")) == ([("set greeting", 1)], [])
     assert found.counts("async", "redis") == [("HSET cart:?", 1), ("PIPELINE INCRBY visits", 1)]
     assert found.entries("async", "redis")[0]["site"] == found.place("async")

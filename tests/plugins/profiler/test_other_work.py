@@ -10,7 +10,7 @@ def test_threads_belong_to_the_recording_that_handed_work_over(project):
     found = run_script(
         project,
         """
-        import asyncio, gc, sqlite3, threading, weakref
+        import asyncio, gc, queue, sqlite3, threading, weakref
         from concurrent.futures import ThreadPoolExecutor
         from multiprocessing.pool import ThreadPool
 
@@ -41,6 +41,18 @@ def test_threads_belong_to_the_recording_that_handed_work_over(project):
         with record("unfinished"):
             threading.Thread(target=done.wait).start()  # late
         done.set()
+
+        def serve():
+            while task := tasks.get():
+                task()
+                tasks.task_done()
+
+        tasks = queue.Queue()
+        threading.Thread(target=serve, daemon=True).start()
+        with record("queued"):
+            for _ in range(3):
+                tasks.put(query)
+            tasks.join()
         """,
     )
     started, submitted = found.place("start"), found.place("submit")
@@ -54,8 +66,10 @@ def test_threads_belong_to_the_recording_that_handed_work_over(project):
     ]
     assert (found["second"]["sql"]["count"], found["async"]["sql"]["count"]) == (5, 2)
     assert found.counts("async", "threads") == [("query", 1), ("query", 1)]
-    assert [name for name, parts in found.items() if "unrecorded" in parts] == ["unfinished"]
+    assert [name for name, parts in found.items() if "unrecorded" in parts] == ["unfinished", "queued"]
     assert found.place("late") in found["unfinished"]["unrecorded"]["notes"][0]
+    (note,) = found["queued"]["unrecorded"]["notes"]
+    assert note.endswith(f"3 not counted, the last at {found.place('query')}.")
 
 
 def test_child_processes_show_their_program_and_time(project):
@@ -199,18 +213,23 @@ def test_what_is_not_recorded_is_named(project):
         import MySQLdb, colorsys
         add_collector("missing_package:Collector")
         with record("directly"):
-            pass
+            assert isinstance(early, sqlite3.Connection)
         """,
         before="""
-        import logging, sqlite3
+        import functools, logging, sqlite3
         logging.disable()
+        class Shop(sqlite3.Connection): ...
+        opener = functools.partial(sqlite3.connect, ":memory:")
         early = sqlite3.connect(":memory:")
         """,
     )
-    assert "sqlite3 connection was opened before" in found["start"]["unrecorded"]["notes"][0]
+    bound, opened, subclassed = found["start"]["unrecorded"]["notes"]
+    assert "took sqlite3.connect" in bound
+    assert "connection was opened before" in opened
+    assert "calling Shop" in subclassed
     assert found["through django"]["unrecorded"]["libraries"] == ["pycurl"]
     assert found["directly"]["unrecorded"]["libraries"] == ["MySQLdb", "pycurl"]
-    assert "missing_package:Collector did not start" in found["directly"]["unrecorded"]["notes"][1]
+    assert "missing_package:Collector did not start" in found["directly"]["unrecorded"]["notes"][-1]
 
 
 def test_an_earlier_connection_that_an_orm_holds_is_no_gap(project):

@@ -45,7 +45,7 @@ class Psycopg2(Collector):
     """Records the queries of each psycopg2 connection that is opened from now on."""
 
     def install(self) -> None:
-        """Wrap the function behind `connect`, which pools call too."""
+        """Wrap the function behind `connect`, which pools call too, and replace the class of connection."""
         psycopg2: Any = import_module("psycopg2")
         plain_connection, plain_cursor = psycopg2.extensions.connection, psycopg2.extensions.cursor
         original = psycopg2._connect
@@ -73,7 +73,7 @@ class Psycopg2(Collector):
             return original(dsn, connection_factory=factory, **options)
 
         psycopg2._connect = connect
-        subclasses.note_earlier_connections(plain_connection, "psycopg2", lambda found: not found.closed)
+        subclasses.take_over(plain_connection, layer, "psycopg2", lambda found: not found.closed)
 
 
 def _around_steps(owner: type, method: str, note: Callable[[Call], object]) -> None:

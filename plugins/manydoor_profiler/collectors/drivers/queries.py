@@ -139,7 +139,7 @@ def trace_queries(owner: type, methods: Iterable[str], dialect: str, target_of: 
         note_driver_query(call, query, dialect, target_of, call.args[0])
 
     for method in methods:
-        around(owner, method, "sql", note)
+        around(owner, method, "sql", note, counts_outside=True)
 
 
 def trace_commands(owner: type, patterns: dict[str, str], dialect: str, target_of: TargetOf) -> None:

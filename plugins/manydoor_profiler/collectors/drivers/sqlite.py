@@ -1,14 +1,15 @@
 """Queries of sqlite3 and aiosqlite. SQLite works as rows are fetched, so that time is the query's too."""
 
 import functools
+import gc
 import os
 import sqlite3
 import sys
 from importlib import import_module
-from types import ModuleType
 from typing import Any
 
 from manydoor_profiler import Collector
+from manydoor_profiler._recording.gaps import note_gap
 from manydoor_profiler._recording.guard import guard
 from manydoor_profiler._recording.tracing import Call, around
 from manydoor_profiler.collectors.drivers import queries, subclasses
@@ -16,6 +17,9 @@ from manydoor_profiler.collectors.drivers import queries, subclasses
 _QUERY_METHODS = ("execute", "executemany", "executescript")
 _AIOSQLITE_QUERIES = (*_QUERY_METHODS, "_execute_insert", "_execute_fetchall")
 _FACTORY_POSITION = 5
+
+_PlainConnection = sqlite3.Connection
+_plain_connect: Any = sqlite3.connect
 
 
 def _target(connection: Any) -> str | None:
@@ -33,10 +37,14 @@ def _cursor_class(factory: type) -> Any:
     return subclass
 
 
-class Connection(sqlite3.Connection):
+class Connection(_PlainConnection):
     """A connection whose cursors are recorded."""
 
     __module__ = "sqlite3"
+
+    def __init__(self, database: Any, *args: Any, **kwargs: Any) -> None:
+        super().__init__(database, *args, **kwargs)
+        vars(self)["_manydoor_target"] = queries.sqlite_target(os.fsdecode(database))
 
     def cursor(self, factory: Any = sqlite3.Cursor) -> Any:
         """Return a cursor of a recorded subclass of `factory`."""
@@ -60,7 +68,9 @@ class Connection(sqlite3.Connection):
 
 @functools.lru_cache(256)
 def _connection_class(factory: Any) -> Any:
-    subclass = subclasses.with_layer(factory, sqlite3.Connection, Connection)
+    subclass = subclasses.with_layer(factory, _PlainConnection, Connection)
+    if subclass is factory:
+        return factory
     # The app's own method may call the driver's by its name, and so pass by the layer.
     overridden = [name for name in _QUERY_METHODS if getattr(subclass, name) is not getattr(Connection, name)]
     for method in overridden:
@@ -73,7 +83,7 @@ def _note_shortcut(call: Call) -> None:
 
 
 def _recorded_factory(factory: Any) -> Any:
-    if subclasses.is_subclass(factory, sqlite3.Connection, "sqlite3"):
+    if subclasses.is_subclass(factory, _PlainConnection, "sqlite3"):
         with guard("record a sqlite3 connection"):
             return _connection_class(factory)
     return factory
@@ -86,33 +96,34 @@ def _is_open(connection: sqlite3.Connection) -> bool:
         return False
 
 
+def _connect(*args: Any, **kwargs: Any) -> Any:
+    is_own_store = str(sys._getframe(1).f_globals.get("__name__")).startswith("manydoor_profiler.")
+    if is_own_store:
+        return _plain_connect(*args, **kwargs)
+    if len(args) > _FACTORY_POSITION:
+        factory = _recorded_factory(args[_FACTORY_POSITION])
+        args = (*args[:_FACTORY_POSITION], factory, *args[_FACTORY_POSITION + 1 :])
+    else:
+        kwargs["factory"] = _recorded_factory(kwargs.get("factory", _PlainConnection))
+    return _plain_connect(*args, **kwargs)
+
+
+def _is_module_namespace(holder: object) -> bool:
+    return type(holder) is dict and "__spec__" in holder
+
+
 class Sqlite(Collector):
     """Records the queries of each sqlite3 connection that is opened from now on."""
 
     def install(self) -> None:
-        """Replace `connect`, also in the modules that have imported it by name."""
-        original: Any = sqlite3.connect
-
-        @functools.wraps(original)
-        def connect(*args: Any, **kwargs: Any) -> Any:
-            is_own_store = str(sys._getframe(1).f_globals.get("__name__")).startswith("manydoor_profiler.")
-            if is_own_store:
-                return original(*args, **kwargs)
-            if len(args) > _FACTORY_POSITION:
-                factory = _recorded_factory(args[_FACTORY_POSITION])
-                args = (*args[:_FACTORY_POSITION], factory, *args[_FACTORY_POSITION + 1 :])
-            else:
-                kwargs["factory"] = _recorded_factory(kwargs.get("factory", sqlite3.Connection))
-            connection = original(*args, **kwargs)
-            if isinstance(connection, Connection):
-                path = os.fsdecode(args[0] if args else kwargs["database"])
-                vars(connection)["_manydoor_target"] = queries.sqlite_target(path)
-            return connection
-
-        for name, module in list(sys.modules.items()):
-            if type(module) is ModuleType and name != "_sqlite3" and vars(module).get("connect") is original:
-                vars(module)["connect"] = connect
-        subclasses.note_earlier_connections(sqlite3.Connection, "sqlite3", _is_open)
+        """Replace `connect` and the class of connection, also in the modules that have imported them."""
+        if not all(map(_is_module_namespace, gc.get_referrers(_plain_connect))):
+            note_gap(
+                "An object, such as a pool, took sqlite3.connect before recording began, "
+                f"and its connections are not recorded. {subclasses.CURE}"
+            )
+        subclasses.rebind(_plain_connect, functools.wraps(_plain_connect)(_connect))
+        subclasses.take_over(_PlainConnection, Connection, "sqlite3", _is_open)
 
 
 class Aiosqlite(Collector):

@@ -2,15 +2,19 @@
 
 import functools
 import gc
+import sys
 from collections.abc import Callable, Iterable
 from itertools import compress, repeat
 from time import perf_counter
+from types import ModuleType
 from typing import Any
 
 from manydoor_profiler._recording.continuing import find_event
 from manydoor_profiler._recording.gaps import note_gap
 from manydoor_profiler._recording.guard import guard
 from manydoor_profiler._recording.recording import current
+
+CURE = "Start the program with `manydoor run`."
 
 _FETCHES = ("fetchone", "fetchmany", "fetchall", "__next__")
 _WORTH_ADDING_SECONDS = 0.0002
@@ -43,7 +47,7 @@ def is_subclass(factory: object, base: type, driver: str) -> bool:
     """Whether a factory is a class of the driver's. If it is not, profiles say that they lack its work."""
     if isinstance(factory, type) and issubclass(factory, base):
         return True
-    note_gap(f"Queries are not recorded where {driver} is given a factory that is not a class.")
+    note_gap(f"Queries may not be recorded where {driver} is given a factory that is not a class.")
     return False
 
 
@@ -109,26 +113,46 @@ def _add_to_query(cursor: object, seconds: float, error: Exception | None) -> No
             event.add_time(recording, (now - seconds, accounted_ms), error=failure)
 
 
-def note_earlier_connections(base: type, driver: str, is_open: Callable[[Any], bool]) -> None:
-    """Have profiles say so if a connection is open already, and no recorded layer holds it."""
+def rebind(original: object, replacement: object) -> None:
+    """Give the replacement every name that the original has in a module, however that imported it."""
+    for name, module in list(sys.modules.items()):
+        if type(module) is ModuleType and not name.startswith("manydoor_profiler."):
+            names = [alias for alias, value in list(vars(module).items()) if value is original]
+            vars(module).update(dict.fromkeys(names, replacement))
+
+
+def take_over(plain: type, recorded: type, driver: str, is_open: Callable[[Any], bool]) -> None:
+    """Put a recorded class of connection in the place of a driver's, for apps that call or extend the class.
+
+    If the app has a connection or a subclass already, that would break `isinstance`. Then the class is
+    left in its place, and profiles say what they may lack.
+    """
     objects = gc.get_objects()
     # A large app has a million objects, so no Python code runs for each.
-    connections = compress(objects, map(issubclass, map(type, objects), repeat(base)))
+    connections = list(compress(objects, map(issubclass, map(type, objects), repeat(plain))))
     unreached = {id(connection) for connection in connections if is_open(connection)}
-    if not unreached:
-        return
+    if unreached and unreached - _held_by_layers(objects):
+        note_gap(f"A {driver} connection was opened before recording began, and is not recorded. {CURE}")
+    classes: list[type] = plain.__subclasses__()
+    earlier_classes = [kind for kind in classes if kind.__module__ != plain.__module__]
+    for kind in earlier_classes:
+        if not kind.__module__.startswith(driver):
+            note_gap(f"A connection that is made by calling {kind.__name__} is not recorded. {CURE}")
+    if not connections and not earlier_classes:
+        rebind(plain, recorded)
+
+
+def _held_by_layers(objects: list[object]) -> set[int]:
+    """Return the ids of the connections whose queries an ORM or aiosqlite records."""
     attributes: dict[int, str | None] = {}
+    held = set()
     for found in objects:
         kind = type(found)
         if id(kind) not in attributes:
             attributes[id(kind)] = _attribute_for_connection(kind)
         if attribute := attributes[id(kind)]:
-            unreached.discard(id(getattr(found, attribute, None)))
-    if unreached:
-        note_gap(
-            f"A {driver} connection was opened before recording began, so its queries are not recorded. "
-            "Start the program with `manydoor run`."
-        )
+            held.add(id(getattr(found, attribute, None)))
+    return held
 
 
 def _attribute_for_connection(kind: type) -> str | None:
