@@ -1,7 +1,7 @@
 """The service `manydoor.v1.Capabilities`."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from operator import attrgetter
 from typing import Any, TypeVar
@@ -58,8 +58,8 @@ class GenericService:
 
         return Route(method)
 
-    async def _call_tool(self, raw: bytes, channel: Channel, context: Context) -> bytes:
-        return await self._call("tool", v1.CallToolRequest, raw, channel, _tool_response)
+    def _call_tool(self, raw: bytes, channel: Channel, context: Context) -> Awaitable[bytes]:
+        return self._call("tool", v1.CallToolRequest, raw, channel, _tool_response)
 
     async def _stream_tool(self, raw: bytes, channel: Channel, context: Context) -> None:
         async def send(**event: Any) -> None:
@@ -80,8 +80,8 @@ class GenericService:
             reply = await self._gateway.request("resource", request.uri, {}, channel)
             return await workload.write(reply, _serialized, _resource_response)
 
-    async def _get_prompt(self, raw: bytes, channel: Channel, context: Context) -> bytes:
-        return await self._call("prompt", v1.GetPromptRequest, raw, channel, _prompt_response)
+    def _get_prompt(self, raw: bytes, channel: Channel, context: Context) -> Awaitable[bytes]:
+        return self._call("prompt", v1.GetPromptRequest, raw, channel, _prompt_response)
 
     async def _call(
         self,

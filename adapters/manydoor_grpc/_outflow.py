@@ -32,8 +32,7 @@ class Outflow:
 
     def close_when_sent(self, reply: bytes | None, context: Context, hold: Hold) -> None:
         """Close `hold` once gRPC has sent what the handler in this task is about to return."""
-        task = asyncio.current_task()
-        if task is None or reply is None or len(reply) <= LARGE_BYTES:
+        if reply is None or len(reply) <= LARGE_BYTES or not (task := asyncio.current_task()):
             hold.close()
             return
 

@@ -65,6 +65,7 @@ def _options(where: Endpoint, limits: Limits) -> list[tuple[str, int]]:
     silence_ms = math.ceil(min(limits.silence_seconds * 1000, _UNLIMITED // 2))
     return [
         ("grpc.so_reuseport", int(where.shared)),
+        ("grpc.enable_channelz", 0),  # It would keep figures on each call that nobody can ask for.
         ("grpc.max_receive_message_length", min(limits.message_bytes + _FRAMING_BYTES, _UNLIMITED)),
         # gRPC cancels calls that wait for 30 s, or past 1,000. The core's queue refuses them with a reason.
         ("grpc.server_max_unrequested_time_in_server", _UNLIMITED),

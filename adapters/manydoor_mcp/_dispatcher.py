@@ -242,7 +242,8 @@ class Dispatcher:
         reply = {"jsonrpc": "2.0", "id": request.id}
         current_hold.set(hold)
         try:
-            await hold.reserve(len(line))
+            if len(line) > LARGE_BYTES:
+                await hold.reserve(len(line))
             with Bypass(self._limits) as bypass:
                 stdio_bypass.set(bypass)
                 whole = await self._read_large(line, bypass) if bypass.is_large(line) else request

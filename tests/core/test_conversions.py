@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 from manydoor import Failure, parse_json
 from manydoor._model.limits import check_depth
-from manydoor._schema.arguments import Conformer, Mismatch
+from manydoor._schema.arguments import Conformer
+from manydoor._schema.fitting import Mismatch
 from manydoor._schema.plain_form import for_input
 from manydoor._schema.templates import Template
 from manydoor.doors import Limits, printable

@@ -22,7 +22,7 @@ from manydoor._model.hooks import Call
 from manydoor._model.limits import check_depth
 from manydoor._model.reply import Reply
 from manydoor._model.spec import Kind, Spec
-from manydoor._model.weight import HUGE, IN_MEMORY, LARGE, weight_of
+from manydoor._model.weight import HUGE, IN_MEMORY, LARGE, SMALL, weight_of
 from manydoor._redaction import Redactor
 from manydoor._redaction.running import call_redactor
 from manydoor._runtime.encoding import encode_from_loop, encode_here
@@ -52,6 +52,7 @@ class RunningCall:
         """Its progress and log lines, on their way to the door."""
         self._view = view
         self._services = services
+        self._runner = services.runtime.runner
         self._kind: Kind = kind
         self._name = name
         self._arguments = arguments
@@ -104,7 +105,7 @@ class RunningCall:
             self.outcome = outcome
             self.events.close()
             self._context.cancelled = outcome in ("cancelled", "timeout")
-            if self._weight > LARGE and self._services.audit and not self._services.runtime.runner.aborted:
+            if self._weight > LARGE and self._services.audit and not self._runner.aborted:
                 await self._finish_record_off_loop(outcome)
             else:
                 self._record.finish(outcome)
@@ -132,8 +133,10 @@ class RunningCall:
             self._arguments = record.arguments = await with_answers(
                 capability.spec, self._arguments, self._channel
             )
-        is_small = weight <= LARGE
-        values = self._validate(capability) if is_small else await run(weight, self._validate, capability)
+        if weight <= LARGE:
+            values = self._validate(capability)
+        else:
+            values = await run(weight, self._validate, capability)
         if capability.takes_secrets:
             call_redactor.set(self._context.redactor)  # What a lane sets stays in that lane.
 
@@ -143,8 +146,9 @@ class RunningCall:
         hold = current_hold.get()
         if hold and not hold.is_claimed and not hold.is_closed:
             self._meter = Meter(hold, spec, self._arguments, services.large_results)
-            await self._meter.wait_to_start()
-        if spec.writes and services.audit:
+            if spec.name in services.large_results:
+                await self._meter.wait_to_start()
+        if services.audit and spec.writes:
             await run(weight, lambda: record.start(_as_run(capability, values)))
 
         # Run the function inside the hooks, then check and redact its result.
@@ -153,9 +157,12 @@ class RunningCall:
         weight = weight_of_result(encoded.value, encoded.json, encoded.content)
         if weight > HUGE:
             self._workload.keep(encoded)
-        if self._meter:
-            await self._meter.finish(encoded)
-        reply = await run(weight, self._redact, capability, encoded, None)
+        if self._meter and self._meter.count_encoded(encoded):
+            await self._meter.take_room()
+        if weight <= LARGE:
+            reply = self._redact(capability, encoded, None)
+        else:
+            reply = await run(weight, self._redact, capability, encoded, None)
         if reply.redacted and (sparing := await self._redactor_sparing_handles(spec)):
             reply = await run(weight, self._redact, capability, encoded, sparing)
         if self._context.untrusted:
@@ -168,7 +175,8 @@ class RunningCall:
             refuse_marker(spec, self._arguments)
         ignore_unknown = self._view.policy.config.ignore_unknown_arguments
         if not capability.takes_secrets:
-            return capability.validate(self._arguments, ignore_unknown)
+            is_small = self._weight <= SMALL and not spec.asks  # Answers were not weighed.
+            return capability.validate(self._arguments, ignore_unknown, is_small)
         from manydoor._calls.secret_arguments import validate_hiding_secrets
 
         return validate_hiding_secrets(capability, self._arguments, ignore_unknown, self._context)
@@ -192,7 +200,7 @@ class RunningCall:
         await asyncio.shield(self._workload.run(self._weight, self._record.log, outcome))
 
     async def _run_until_deadline(self) -> Reply:
-        runner = self._services.runtime.runner
+        runner = self._runner
         try:
             async with asyncio.timeout(self._timeout) as deadline:
                 runner.admit(deadline)
@@ -251,7 +259,7 @@ class RunningCall:
             proceed = partial(workers.run, spec, self._arguments, context, start_clock)
         else:
             self._start_clock(spec, deadline, deadline.when())
-            proceed = partial(runtime.runner.run, capability, values, context, not wrappers, self._meter)
+            proceed = partial(self._runner.run, capability, values, context, not wrappers, self._meter)
         for hook in wrappers:
             offered = {
                 "call": Call(capability.spec, MappingProxyType(values), self._view.door, context),
@@ -278,7 +286,7 @@ class RunningCall:
             due, self._timeout = doors_deadline, self._channel.timeout
         else:
             self._timeout = seconds
-        deadline.reschedule(0 if self._services.runtime.runner.aborted else due)
+        deadline.reschedule(0 if self._runner.aborted else due)
 
     async def _redactor_sparing_handles(self, spec: Spec) -> Redactor | None:
         """A redactor that leaves alone what the plugin wants back, such as a `session_id`, if it wants any.

@@ -8,6 +8,8 @@ from manydoor._model.spec import Spec
 from manydoor._redaction import Redactor, refusing
 from manydoor._schema.results import Encoded
 
+_WITHOUT_TEXT = frozenset({int, float, bool, type(None)})
+
 
 def make_reply(
     spec: Spec, encoded: Encoded, choices: frozenset[str], redactor: Redactor, sparing: Redactor | None = None
@@ -16,7 +18,8 @@ def make_reply(
 
     `sparing` is the redactor that spares the plugin's handles. It is used only where one may stand.
     """
-    if spec.reveals_secrets:
+    has_no_text = type(encoded.value) in _WITHOUT_TEXT and not encoded.content
+    if has_no_text or spec.reveals_secrets:
         return Reply(spec, encoded.value, encoded.json, encoded.is_content, 0, encoded.content)
     # A result that is too costly to check fails the call, since a notice in its place could pass for data.
     redactor, sparing = refusing(redactor), sparing and refusing(sparing)

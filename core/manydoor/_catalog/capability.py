@@ -15,7 +15,7 @@ from manydoor._model.plugin import Declaration, DefinitionError, Plugin
 from manydoor._model.rendering import encodable
 from manydoor._model.spec import Schema, Spec
 from manydoor._redaction import Redactor
-from manydoor._schema.arguments import Mismatch
+from manydoor._schema.fitting import Mismatch
 from manydoor._schema.parameters import DeclaredParameters, Parameters, describe
 from manydoor._schema.plain_form import for_input, for_output
 from manydoor._schema.result_types import result_type
@@ -66,15 +66,19 @@ class Capability:
         """What callers are shown, free of secrets. A call has no need of it, and so need not redact it."""
         return _without_secrets(self.call_spec, self._redactor)
 
-    def validate(self, arguments: Mapping[str, Any], ignore_unknown: bool) -> dict[str, Any]:
-        """Return the function's keyword arguments.
+    def validate(
+        self, arguments: Mapping[str, Any], ignore_unknown: bool, is_small: bool = False
+    ) -> dict[str, Any]:
+        """Return the function's keyword arguments. `is_small` says that they weigh at most `SMALL`.
 
         Raises:
             Failure: With `invalid_argument`, saying what is wrong and showing the signature.
                 With `too_large`, if the values would pass `limits.containers`.
         """
         try:
-            values: dict[str, Any] = self._parameters.validate(arguments, ignore_unknown, self._limits)
+            values: dict[str, Any] = self._parameters.validate(
+                arguments, ignore_unknown, self._limits, is_small
+            )
         except (Mismatch, ValidationError) as error:
             from manydoor._schema.spelling import signature
 

@@ -11,7 +11,8 @@ from manydoor._model.plugin import Plugin
 from manydoor._model.spec import Schema
 from manydoor._model.variables import conceal_variables, expand_variables
 from manydoor._redaction import Redactor
-from manydoor._schema.arguments import Conformer, Mismatch
+from manydoor._schema.arguments import Conformer
+from manydoor._schema.fitting import Mismatch
 from manydoor._schema.hints import adapter_for
 from manydoor._schema.parameters import Parameters, describe
 from manydoor._schema.secret_values import secrets_by_schema, secrets_by_type

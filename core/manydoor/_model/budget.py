@@ -134,6 +134,8 @@ class Hold:
     """Whether a call counts its result here. The calls that its function makes in turn do not."""
     is_closed = False
     """Whether the request is over."""
+    _has_asked = False
+    """Whether the budget may know of it. Most requests and replies are small, and never need it."""
 
     def __init__(self, budget: Budget, caller: str) -> None:
         self.budget = budget
@@ -154,6 +156,7 @@ class Hold:
         """
         if size <= LARGE_BYTES or self.is_closed:
             return
+        self._has_asked = True
         budget = self.budget
         if size <= self.size:
             self.is_reply = is_reply
@@ -176,11 +179,15 @@ class Hold:
         Returns:
             True if it may stay while `reserve` waits, and False if it must be dropped.
         """
-        return size <= max(self.size, LARGE_BYTES) or self.budget._join_backlog(self, size - self.size)
+        if size <= max(self.size, LARGE_BYTES):
+            return True
+        self._has_asked = True
+        return self.budget._join_backlog(self, size - self.size)
 
     def resize(self, size: int) -> None:
         """Take exactly the room for a message whose size has become known, without waiting. Never fails."""
         if not self.is_closed:
+            self._has_asked = True
             self.budget._set_size(self, size if size > LARGE_BYTES else 0)
             self.budget._leave_backlog(self)
             self.budget._admit_waiters()
@@ -188,6 +195,8 @@ class Hold:
     def close(self) -> None:
         """Give the room back. Never fails."""
         self.is_closed = True
+        if not self._has_asked:
+            return
         budget = self.budget
         budget._leave_backlog(self)
         waiter = budget._waiters.pop(self, None)

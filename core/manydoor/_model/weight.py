@@ -62,6 +62,10 @@ def weight_of(value: Any, most: int, scale: Scale = IN_MEMORY) -> int:
     It reads nothing that is lazy, and a value that holds itself is simply heavy.
     """
     per_member, per_container, per_character, is_thorough = scale
+    if type(value) is str:
+        return per_character * len(value)
+    if type(value) in _WITHOUT_LENGTH and not is_thorough:
+        return 0
     weight = 0
     pending: list[Iterable[Any]] = [(value,)]
     try:

@@ -13,7 +13,7 @@ _log = logging.getLogger("manydoor")
 
 def close_old_connections() -> None:
     """Close this thread's connections that are broken or past `CONN_MAX_AGE`. Never raises."""
-    if database := _database_module():
+    if "django.db" in sys.modules and (database := _database_module()):
         _attempt(database.reset_queries)
         _attempt(database.close_old_connections)
 

@@ -73,28 +73,44 @@ class Meter:
             await self.wait_to_start()
         if result is DROPPED:
             raise self._loss()
-        if self._result_bytes > LARGE_BYTES:
-            await self._wait_to_reply()
+        if self._result_bytes > LARGE_BYTES and not isinstance(result, Encoded):
+            await self._wait_to_reply()  # Before it is encoded, which takes as much memory again.
         return result
 
     def call(self, function: Callable[[], Any]) -> Any:
-        """Call a sync function for `run`, on its thread. Raises what it raises."""
-        return _NOT_STARTED if self._room_needed() else self.count(function())
+        """Call a sync function for `run`, on its thread. It must `count` its own result."""
+        return _NOT_STARTED if self._history and self._room_needed() else function()
 
     async def call_async(self, function: Callable[[], Awaitable[Any]]) -> Any:
         """Call an async function for `run`, in its task. Raises what it raises."""
-        return _NOT_STARTED if self._room_needed() else self.count(await function())
+        return _NOT_STARTED if self._history and self._room_needed() else self.count(await function())
 
-    async def finish(self, encoded: Encoded) -> None:
-        """Take room for the result's true size. Raises `Failure` if there is none."""
-        if self.count(encoded) is DROPPED:
+    def count(self, result: Any) -> Any:
+        """Count a result by an estimate, on any thread. Returns it, or `DROPPED` if it cannot be kept."""
+        return result if self._can_keep(_estimate(result)) else DROPPED
+
+    def count_encoded(self, encoded: Encoded) -> bool:
+        """Count the result's true size, and return whether `take_room` has anything to do.
+
+        Raises:
+            Failure: There is no room to keep it.
+        """
+        size = len(encoded.json or encoded.value)
+        for block in encoded.content:
+            size += sum(map(len, block.values()))
+        if not self._can_keep(size):
             raise self._loss()
-        if self._result_bytes > LARGE_BYTES:
-            await self._wait_to_reply()
-        elif (latest := self._history.get(self._spec.name)) and latest.arguments == self._arguments:
+        if size > LARGE_BYTES:
+            return True
+        latest = self._history.get(self._spec.name)
+        if latest and latest.arguments == self._arguments:
             del self._history[self._spec.name]
-        if self._hold.size or self._result_bytes > LARGE_BYTES:
-            self._hold.resize(max(self._request_bytes, self._result_bytes))
+        return self._hold.size > 0
+
+    async def take_room(self) -> None:
+        """Hold exactly the room that the request or its reply needs. Raises `Failure` if there is none."""
+        await self._wait_to_reply()
+        self._hold.resize(max(self._request_bytes, self._result_bytes))
 
     def _room_needed(self) -> int:
         """The size that the result is likely to have, if the call must wait for that much room, or else 0."""
@@ -106,17 +122,16 @@ class Meter:
         is_likely = latest.arguments == self._arguments or hold.budget.is_overdrawn
         return latest.size if is_likely else 0
 
-    def count(self, result: Any) -> Any:
-        """Count a result, on any thread. Returns it, or `DROPPED` if it cannot be kept."""
-        size = _estimate(result)
+    def _can_keep(self, size: int) -> bool:
+        """Note the result's size, and put a large one in the backlog if there is a place for it."""
         self._result_bytes = size
         if size <= LARGE_BYTES:
-            return result
+            return True
         # The encoder refuses a larger one.
         size = self._result_bytes = min(size, self._hold.budget.limits.message_bytes)
         if size > max(self._request_bytes, LARGE_BYTES):
             self._history[self._spec.name] = LargeResult(size, self._arguments)
-        return result if self._hold.join_backlog(size) else DROPPED
+        return self._hold.join_backlog(size)
 
     async def _wait_to_reply(self) -> None:
         # `unavailable` invites a retry, which would make the same changes again.
@@ -139,9 +154,6 @@ def _estimate(value: Any, samples: int = _MOST_VALUES_SAMPLED) -> int:
         return _SCALAR_BYTES
     if kind is str or kind is bytes:
         return len(value)
-    if kind is Encoded:
-        beside = sum(len(text) for block in value.content for text in block.values())
-        return len(value.json or value.value) + beside
     if kind is list or kind is tuple:
         members = value
         samples_here = min(samples, _ITEMS_SAMPLED)

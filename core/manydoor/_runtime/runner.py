@@ -1,10 +1,10 @@
 """Runs functions so that none can take the process with it, and knows which calls are in flight."""
 
 import asyncio
-import inspect
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 from itertools import takewhile
+from types import CoroutineType
 from typing import Any
 
 from manydoor._catalog.capability import Capability
@@ -16,7 +16,7 @@ from manydoor._runtime.django import await_as_request
 from manydoor._runtime.encoding import encode_here
 from manydoor._runtime.metering import DROPPED, Meter
 from manydoor._runtime.state import States
-from manydoor._runtime.threads import Outcome, Threads, result_of, settle
+from manydoor._runtime.threads import Outcome, Threads, settle, unwrap
 
 _POLL_SECONDS = 0.01
 _SECONDS_TO_SEND_REPLIES = 0.05
@@ -93,7 +93,7 @@ class Runner:
             result = await meter.run(self._threads.run, partial(meter.call, call))
         else:
             result = await self._threads.run(call)
-        if inspect.iscoroutine(result):  # A sync decorator round an async function hands back its coroutine.
+        if type(result) is CoroutineType:  # From a sync decorator round an async function.
             return await self._in_task(lambda: result)
         return result
 
@@ -143,7 +143,7 @@ class Runner:
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         try:
-            return await result_of(outcome)
+            return unwrap(*await outcome)
         finally:
             task.cancel()
 
@@ -162,7 +162,7 @@ class Runner:
             result = gather(until_cancelled, self._limits)
         if meter:  # Before encoding, for which many large results may be waiting their turn.
             result = meter.count(result)
-        if encode and result is not DROPPED and not inspect.iscoroutine(result):
+        if encode and result is not DROPPED and type(result) is not CoroutineType:
             results = [result]
             del result
             return encode_here(capability, results)

@@ -27,13 +27,12 @@ def settle(outcome: Outcome, value: Any, error: BaseException | None) -> None:
         outcome.set_result((value, error))
 
 
-async def result_of(outcome: Outcome) -> Any:
-    """Return the outcome's value, or raise its error.
+def unwrap(value: Any, error: BaseException | None) -> Any:
+    """Return an outcome's value, or raise its error.
 
     Raises:
         Crash: The error is one that would break the awaiting task, such as `SystemExit` or `StopIteration`.
     """
-    value, error = await outcome
     if error is None:
         return value
     if isinstance(error, Exception) and not isinstance(error, StopIteration):
@@ -93,7 +92,7 @@ class Threads:
         if must_wait and self._queue_seconds is not None:
             timer = loop.call_later(self._queue_seconds, self._withdraw, job)
         try:
-            result: T = await result_of(job.outcome)
+            result: T = unwrap(*await job.outcome)
             return result
         finally:
             if timer:

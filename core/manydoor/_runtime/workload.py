@@ -146,7 +146,7 @@ def forget_tracebacks(error: BaseException | None) -> None:
 
 def weight_of_result(value: Any, text: str | None, content: tuple[Any, ...]) -> int:
     """The weight of an encoded result, whose JSON `text` may be at hand."""
-    weight = len(text or value) if text or type(value) is str else weight_of(value, HUGE)
+    weight = len(text) if text else weight_of(value, HUGE)
     return weight + weight_of(content, HUGE) if content else weight
 
 

@@ -11,7 +11,6 @@ from typing import Any
 from pydantic_core import core_schema
 
 from manydoor._model.spec import Schema
-from manydoor._schema.arguments import DECIMAL, HIDDEN, RESHAPED, SPELLINGS
 from manydoor._schema.core_schemas import (
     RECORDS,
     SETS,
@@ -21,6 +20,7 @@ from manydoor._schema.core_schemas import (
     may_reshape,
     rewrite_core,
 )
+from manydoor._schema.fitting import DECIMAL, HIDDEN, RESHAPED, SPELLINGS
 from manydoor._schema.generator import Generator
 from manydoor._schema.lossless import keep_distinct_members, keeping_keys
 from manydoor._schema.plain_form import for_input

@@ -6,7 +6,6 @@ value of the wrong JSON type is refused rather than coerced.
 
 import copy
 import json
-import math
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -17,20 +16,17 @@ from manydoor._model.limits import Rounded, Tally, load_json
 from manydoor._model.spec import Schema
 from manydoor._model.weight import levels
 from manydoor._schema.base64_text import decode_base64
+from manydoor._schema.fitting import DECIMAL, HIDDEN, RESHAPED, SPELLINGS, Mismatch, Path
+from manydoor._schema.footprint import INSTANCE_COUNT, count_of_model
+from manydoor._schema.numbers import (
+    EXACT_WHOLES,
+    check_large_integer,
+    finite_float,
+    fit_float,
+    has_plain_floats,
+)
 from manydoor._schema.reshaping import Watched
 from manydoor._schema.walk import alternatives, fixed_items, item_schema
-
-Path = tuple[str | int, ...]
-
-# Keywords for what JSON Schema cannot say of a pydantic type. Only `accepted.py` writes them.
-DECIMAL = "x-decimal"
-"""On a number that becomes a Decimal."""
-RESHAPED = "x-reshaped"
-"""On a value that a validator sees first, and may take in another shape."""
-SPELLINGS = "x-spellings"
-"""On an object: for each field that has aliases, the keys that name it."""
-HIDDEN = "x-hidden"
-"""On an object: the keys of the fields that its schema leaves out on purpose."""
 
 _KINDS = {
     str: "string",
@@ -48,21 +44,9 @@ _TRUTH = {
 _NUMBER = r"[+-]?(?P<digits>\d+(\.\d*)?|\.\d+)(?P<exponent>[eE][+-]?\d+)?"
 _DATE_FORMATS = ("date", "date-time")
 _ANYTHING: Schema = {}
-# A float holds every whole number up to this one, and any number of this many digits.
-_EXACT_WHOLES = 2**53
-_EXACT_DIGITS = 15
 _FEW_ITEMS = 20
-# What a value counts for against `limits.containers`, by the memory that it takes once it is validated.
-_MODEL_COUNT = 2
-_DEFAULT_COUNT = 0.25
-_CONTAINER_DEFAULT_COUNT = 0.5
-_INSTANCE_COUNT = 0.5
 # Of the values that no schema describes, only these can be or hold a number that is not finite.
 _MAY_HOLD_FLOATS = frozenset({float, Rounded, list, dict})
-
-
-class Mismatch(ValueError):
-    """A value that does not fit its schema; the message names the place."""
 
 
 class _Branches(NamedTuple):
@@ -117,16 +101,30 @@ class Conformer:
         self._known: dict[tuple[int, ...], _Branches] = {}
         self._known_items: dict[int, tuple[list[Schema], tuple[list[_Branches], _Branches]]] = {}
         self._top = self._branches([schema])
+        shapes = self._top.by_kind.get("object", ())
+        has_key_rules = any(SPELLINGS in shape or "propertyNames" in shape for shape in shapes)
+        self._passes_flat = shares and not self._top.is_reshaped and not has_key_rules
 
     def __call__(self, value: Any) -> Any:
         """Return `value` converted. Raises `Mismatch` if it does not fit."""
+        if self._passes_flat and type(value) is dict and self._is_flat(value):
+            return value
         return self._fit(value, self._top, (), reshaped=False)
 
     def counting(self, tally: Tally) -> "Conformer":
         """A conformer for one large request, which raises `Failure` if that would take too much memory."""
         conformer = copy.copy(self)
         conformer._tally = tally
+        conformer._passes_flat = False
         return conformer
+
+    def _is_flat(self, arguments: dict[str, Any]) -> bool:
+        """Whether there are arguments, and each is of a type that its field takes as it is, as most are."""
+        fields = self._top.fields
+        for name, value in arguments.items():
+            if name not in fields or type(value) not in fields[name].unchecked:
+                return False
+        return bool(arguments)
 
     def _fit(self, value: Any, branches: _Branches, path: Path, reshaped: bool) -> Any:
         """Fit one value. Where a validator may have `reshaped` it, what does not fit is left for that.
@@ -167,9 +165,9 @@ class Conformer:
         if kind == "array":
             return self._fit_array(value, by_kind[kind], path, reshaped)
         if kind == "number":
-            return _fit_float(value, by_kind[kind], path)
-        if kind == "integer" and self._decode and abs(value) > _EXACT_WHOLES:
-            _check_large_integer(value, by_kind[kind], path)
+            return fit_float(value, by_kind[kind], path)
+        if kind == "integer" and self._decode and abs(value) > EXACT_WHOLES:
+            check_large_integer(value, by_kind[kind], path)
         return value
 
     def _fit_array(self, value: list[Any], shapes: list[Schema], path: Path, reshaped: bool) -> list[Any]:
@@ -179,7 +177,7 @@ class Conformer:
         leading, rest = self._items(shapes)
         fixed = len(leading)
         if self._tally and rest.makes_instances:
-            self._tally.add(_INSTANCE_COUNT * len(value))
+            self._tally.add(INSTANCE_COUNT * len(value))
         for index, item in enumerate(value):
             branches = leading[index] if index < fixed else rest
             if type(item) in branches.unchecked:
@@ -214,11 +212,11 @@ class Conformer:
         is_map = len(shapes) == 1 and "properties" not in shapes[0]
         any_key = self._field(branches, shapes, "") if is_map and value else None
         if self._tally and any_key and any_key.makes_instances:
-            self._tally.add(_INSTANCE_COUNT * len(value))
+            self._tally.add(INSTANCE_COUNT * len(value))
         elif self._tally and self._decode and not is_map:
             if self._trusts_required and len(shapes) == 1:
                 _refuse_missing(value, shapes[0], path)
-            self._tally.add(max(_count_of_model(shape, value) for shape in shapes))
+            self._tally.add(max(count_of_model(shape, value) for shape in shapes))
         for key, item in value.items():
             field = any_key or branches.fields.get(key) or self._field(branches, shapes, key)
             if field and type(item) in field.unchecked:
@@ -280,18 +278,6 @@ def _refuse_missing(value: dict[str, Any], shape: Schema, path: Path) -> None:
         raise Mismatch(" ".join(f"{dotted((*path, name))} is required." for name in missing[:_FEW_ITEMS]))
 
 
-def _count_of_model(shape: Schema, value: dict[str, Any]) -> float:
-    """What an object counts for against `limits.containers`, with the defaults that it will be given."""
-    count: float = _MODEL_COUNT
-    for name, field in shape.get("properties", {}).items():
-        if name not in value:
-            is_container = isinstance(field, dict) and (
-                field.get("type") in ("array", "object") or "$ref" in field
-            )
-            count += _CONTAINER_DEFAULT_COUNT if is_container else _DEFAULT_COUNT
-    return count
-
-
 def _wrong_type(path: Path, kind: str, schemas: Sequence[Any]) -> str:
     from manydoor._schema.spelling import type_name
 
@@ -333,60 +319,16 @@ def _takes_any_text(shape: Schema) -> bool:
 def _untyped(value: Any, path: Path, *, watch: bool = False) -> Any:
     """Check a value that no schema describes. With `watch`, note which of its keys a validator reads."""
     is_long = type(value) in (list, dict) and len(value) > _FEW_ITEMS
-    if is_long and not watch and all(_has_plain_floats(piece) for piece, _ in levels(value)):
+    if is_long and not watch and all(has_plain_floats(piece) for piece, _ in levels(value)):
         return value
     kind = type(value)
     if kind in (float, Rounded):
-        return _finite(value, path)
+        return finite_float(value, path)
     if kind is list and (is_long or not _MAY_HOLD_FLOATS.isdisjoint(map(type, value))):
         return [_untyped(item, (*path, index), watch=watch) for index, item in enumerate(value)]
     if kind is dict and (is_long or not _MAY_HOLD_FLOATS.isdisjoint(map(type, value.values()))):
         value = {key: _untyped(item, (*path, key), watch=watch) for key, item in value.items()}
     return Watched(value) if watch and kind is dict else value
-
-
-def _has_plain_floats(items: list[Any]) -> bool:
-    kinds = set(map(type, items))
-    if Rounded in kinds:
-        return False
-    return float not in kinds or all(math.isfinite(item) for item in items if type(item) is float)
-
-
-def _finite(number: float, path: Path) -> float:
-    if not math.isfinite(number):
-        raise Mismatch(f"{dotted(path)} must be a finite number. Send one that is too large as text.")
-    return float(number)
-
-
-def _fit_float(number: float, shapes: list[Schema], path: Path) -> float:
-    """Return a plain float.
-
-    Raises:
-        Mismatch: It is not finite, or its type is exact and its digits may not be those that were sent.
-    """
-    finite = _finite(number, path)
-    takes_decimal = False
-    for shape in shapes:
-        if DECIMAL in shape:
-            takes_decimal = True
-        elif shape.get("type") != "integer":
-            return finite
-    is_exact = type(number) is not Rounded and abs(number) < _EXACT_WHOLES
-    # The caller's own JSON library may have rounded a longer one already.
-    is_short = float(f"{number:.{_EXACT_DIGITS}g}") == number
-    if takes_decimal and not (is_exact and is_short):
-        raise Mismatch(f"{dotted(path)} would lose digits as a JSON number. Send it as text, in quotes.")
-    if not is_exact:
-        raise Mismatch(f"{dotted(path)} would lose digits. Write it with no point or exponent.")
-    return finite
-
-
-def _check_large_integer(number: int, shapes: list[Schema], path: Path) -> None:
-    from manydoor._schema.lossless import float_holds
-
-    only_floats = all(shape.get("type") == "number" and DECIMAL not in shape for shape in shapes)
-    if only_floats and not float_holds(number):
-        raise Mismatch(f"{dotted(path)} would lose digits as a float. Round it, or write it with a point.")
 
 
 def _admits_text(schema: Schema, text: str) -> bool:

@@ -12,7 +12,7 @@ from manydoor._model.errors import dotted
 from manydoor._model.limits import Tally
 from manydoor._model.spec import Schema
 from manydoor._model.weight import NEEDS_PAUSES, SMALL, has_neighbours, weight_of
-from manydoor._schema.arguments import Conformer, Mismatch, json_types, unknown_key
+from manydoor._schema.arguments import Conformer, json_types, unknown_key
 from manydoor._schema.building import validator_of
 from manydoor._schema.core_schemas import (
     SETS,
@@ -24,6 +24,7 @@ from manydoor._schema.core_schemas import (
     place_of,
     rewrite_core,
 )
+from manydoor._schema.fitting import Mismatch
 from manydoor._schema.hints import schema_of
 from manydoor._schema.plain_form import for_input
 from manydoor._schema.reshaping import UNKNOWN_KEY, watching
@@ -54,8 +55,12 @@ class Parameters:
         self.schema = for_input(schema_of(adapter, "validation"))
         """The schema that callers are shown."""
 
-    def validate(self, arguments: Mapping[str, Any], ignore_unknown: bool, limits: Limits) -> Any:
+    def validate(
+        self, arguments: Mapping[str, Any], ignore_unknown: bool, limits: Limits, is_small: bool = False
+    ) -> Any:
         """Return the values in their declared types. In a large request, only the first errors are found.
+
+        `is_small` says that the arguments are known to weigh at most `SMALL`, which saves weighing them.
 
         Raises:
             Mismatch: A key is unknown, or a value has the wrong JSON type. `describe` words it.
@@ -63,7 +68,7 @@ class Parameters:
             Failure: `too_large`, if the values would pass `limits.containers`.
         """
         conformer = self._conformers[ignore_unknown]
-        weight = weight_of(arguments, NEEDS_PAUSES)
+        weight = SMALL if is_small else weight_of(arguments, NEEDS_PAUSES)
         fitted = conformer(arguments) if weight <= SMALL else conformer.counting(Tally(limits))(arguments)
         if fitted is not arguments:  # Text may have become a list.
             weight = weight_of(fitted, NEEDS_PAUSES)
@@ -146,14 +151,17 @@ class DeclaredParameters:
         self._required = schema.get("required", ())
         self._conformers = {ignore: Conformer(schema, ignore_unknown=ignore) for ignore in (False, True)}
 
-    def validate(self, arguments: Mapping[str, Any], ignore_unknown: bool, limits: Limits) -> Any:
-        """Return the values in their declared JSON types.
+    def validate(
+        self, arguments: Mapping[str, Any], ignore_unknown: bool, limits: Limits, is_small: bool = False
+    ) -> Any:
+        """Return the values in their declared JSON types. Small arguments need no count of their containers.
 
         Raises:
             Mismatch: A key is unknown, a value has the wrong JSON type, or a required one is missing or null.
             Failure: `too_large`, if text that stands for lists and objects passes `limits.containers`.
         """
-        values = self._conformers[ignore_unknown].counting(Tally(limits))(arguments)
+        conformer = self._conformers[ignore_unknown]
+        values = conformer(arguments) if is_small else conformer.counting(Tally(limits))(arguments)
         for name in self._required:
             if name not in values:
                 raise Mismatch(f"{name} is required.")

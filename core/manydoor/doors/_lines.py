@@ -34,11 +34,15 @@ class LineSplitter:
     def feed(self, chunk: bytes) -> list[bytes | Overlong]:
         """The lines that `chunk` completes, blank ones too, each without its LF or CRLF."""
         *ended, unfinished = chunk.split(b"\n")
-        lines = []
+        lines: list[bytes | Overlong] = []
         for piece in ended:
-            self._hold(piece)
-            lines.append(self._take())
-        self._hold(unfinished)
+            if not self._held and len(piece) <= self._limit:
+                lines.append(piece.removesuffix(b"\r"))
+            else:
+                self._hold(piece)
+                lines.append(self._take())
+        if unfinished:
+            self._hold(unfinished)
         return lines
 
     def finish(self) -> list[bytes | Overlong]:
