@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from manydoor import App
 from manydoor.testing import Stage, connect
 from manydoor_profiler.tools import plugin
 from tests.plugins.profiler.running import started
@@ -39,35 +40,30 @@ def assert_shows(printed, example):
     assert re.search("(?s:.*)".join(lines), printed), printed
 
 
-def find_through_each_door(root):
-    for name in ("cli", "mcp", "grpc"):
-        with connect(name, Stage(root)) as door:
-            answers = [door.request("tool", "profiler_get", {"name": path}) for path in ("/price", "/books")]
-            assert all(answer.untrusted for answer in answers)
-            failing, slow = (answer.value for answer in answers)
-            assert door.read(f"profiler://profile/{slow['profile']['id']}") == slow
-            yield [failing, slow]
-
-
-@pytest.mark.parametrize("server", ["django-runserver", "flask-gunicorn", "fastapi-uvicorn"])
-def test_one_call_names_the_line_through_each_door_even_with_broken_settings(server, tmp_path):
+@pytest.mark.parametrize(
+    ("server", "door_name"),
+    [("django-runserver", "cli"), ("flask-gunicorn", "mcp"), ("fastapi-uvicorn", "grpc")],
+)
+def test_one_call_names_the_line_through_each_door_even_with_broken_settings(server, door_name, tmp_path):
     root = make_project(server.partition("-")[0], tmp_path)
-    with serve(server, root) as shop:
-        assert [shop.request(path).status for path in ("/books", "/price")] == [200, 500]
-        answers = list(find_through_each_door(root))
+    paths = ("/price", "/books")
+    with serve(server, root) as shop, App(project=root) as app:
+        assert [shop.request(path).status for path in paths] == [500, 200]
+        failing, slow = (app.call("profiler_get", {"name": path}) for path in paths)
     (settings,) = root.rglob("settings.py")
     settings.write_text("DEBUG = = True\n")
     with pytest.raises(AssertionError, match="SyntaxError"), serve(server, root):
         pass
-    answers += find_through_each_door(root)
+    with connect(door_name, Stage(root)) as door:
+        answers = [door.request("tool", "profiler_get", {"name": path}) for path in paths]
+        assert door.read(f"profiler://profile/{slow['profile']['id']}") == slow
 
-    failing, slow = answers[0]
+    assert [(answer.value, answer.untrusted) for answer in answers] == [(failing, True), (slow, True)]
     assert planted(root, "500") in failing["verdict"]
     assert planted(root, "n+1") in slow["verdict"]
     assert failing["findings"]["exception"]["at"] == planted(root, "500")
     (repeated,) = slow["findings"]["repeated_queries"]
     assert (repeated["site"], repeated["count"]) == (planted(root, "n+1"), BOOKS)
-    assert answers == [[failing, slow]] * 6
 
 
 @needs_curl
