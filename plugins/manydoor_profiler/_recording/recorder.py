@@ -316,7 +316,8 @@ def _unfinished(recording: Recording, running: dict[str, Any]) -> dict[str, Any]
 def _note_background(recording: Recording) -> None:
     """Add the `background` part if anything happened after the response."""
     ms = recording.elapsed_ms() - recording.state.get("sent_ms", recording.answered_ms or 0.0)
-    if ms >= _LEAST_BACKGROUND_MS or recording.has_failed_in_background or recording.changed:
+    has_happened = ms >= _LEAST_BACKGROUND_MS or recording.has_failed_in_background or recording.changed
+    if has_happened or "background" in recording.parts:
         recording.parts["background"] = {"ms": ms}
         recording.changed = True
 

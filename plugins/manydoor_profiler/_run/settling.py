@@ -70,7 +70,8 @@ def _is_busy(root: Path, since: float) -> bool:
         return False
     age = time.time() - request["time"] - request["ms"] / 1000
     parts = json.loads(request["body"])
-    if age < _AFTER_RESPONSE_SECONDS or "running" in parts.get("background", {}):
+    background = parts.get("background", {})
+    if age < _AFTER_RESPONSE_SECONDS or "running" in background or "pending" in background:
         return True
     awaits_job = age < _PICK_UP_SECONDS and _has_queued_job(parts)
     return awaits_job and not count(root, request["time"], "kind = 'job'")

@@ -12,13 +12,15 @@ from manydoor_profiler._places.handled import frames_of, validation_problems
 from manydoor_profiler._recording.guard import guard
 
 _SOURCES = ("path", "query", "header", "cookie", "body")
+_HAS_TASKS = "has background tasks"  # A key in `Recording.state`.
 
 
 class Starlette(Collector):
-    """Learns of an endpoint's exceptions, and of the responses that are built."""
+    """Learns of an endpoint's exceptions, and of the responses and background tasks that are built."""
 
     def install(self) -> None:
         """Wrap the layer that calls the app's exception handlers."""
+        from starlette.background import BackgroundTask
         from starlette.middleware.exceptions import ExceptionMiddleware
         from starlette.responses import Response
 
@@ -45,6 +47,17 @@ class Starlette(Collector):
 
         ExceptionMiddleware.__call__ = call  # type: ignore[method-assign]
         after(Response, "__init__", _note_response)
+        after(BackgroundTask, "__init__", _note_task)
+
+    def finish(self, recording: Recording) -> None:
+        """Have the profile that is stored with the response say that tasks follow, for `run` to wait for."""
+        if recording.answered_ms is not None and recording.state.pop(_HAS_TASKS, False):
+            recording.parts.setdefault("background", {"ms": 0.0, "pending": True})
+
+
+def _note_task(recording: Recording, /, *_: object, **__: object) -> None:
+    if recording.answered_ms is None:
+        recording.state[_HAS_TASKS] = True
 
 
 def _note_response(recording: Recording, _: None, response: Any, /, *__: object, **___: object) -> None:

@@ -172,6 +172,11 @@ async def later(tasks: BackgroundTasks):
     tasks.add_task(sleep)
 
 
+@app.get("/announced")
+async def announced(tasks: BackgroundTasks):
+    tasks.add_task(app.state.task)
+
+
 def run_a_loop():
     asyncio.run(awaits())
 

@@ -253,6 +253,18 @@ def test_work_after_the_response_is_background(project, work):
     ]
 
 
+def test_a_profile_announces_its_background_tasks_until_they_have_run(project, work):
+    seen = []
+
+    def task():
+        seen.append(until(lambda: stored(project).get("/announced", {}).get("background")))
+
+    work["app"].state.task = task
+    final = ask(project, work, "/announced")["/announced"]["background"]
+    assert {"pending", "running"} & seen[0].keys()
+    assert not {"pending", "running"} & final.keys()
+
+
 def test_an_event_in_a_child_task_is_traced_to_the_task_that_awaits_it(project, work):
     (project / "main.py").write_text(
         "import asyncio\nasync def main(look):\n    await asyncio.gather(asyncio.shield(look()))\n"
