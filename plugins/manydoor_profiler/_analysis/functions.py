@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 from manydoor_profiler._analysis.profiles import file_and_line
 from manydoor_profiler._analysis.sources import Sources
@@ -106,19 +107,25 @@ class Function:
         return sorted(found, key=lambda node: node.lineno)
 
 
+#: A reply has one `Sources`, so each file is parsed once however many profiles the reply is about.
+_parsed: WeakKeyDictionary[Sources, dict[str, list[tuple[range, Function]]]] = WeakKeyDictionary()
+
+
 class Functions:
     """Finds the function that holds a place, in the files as they were at the time `recorded`."""
 
     def __init__(self, sources: Sources, recorded: float) -> None:
         self._sources = sources
         self._recorded = recorded
-        self._in_file: dict[str, list[tuple[range, Function]]] = {}
+        self._in_file = _parsed.setdefault(sources, {})
 
     def at(self, place: str) -> Function:
         """Return the innermost function round a place, or one that stands for that place alone."""
         file, line = file_and_line(place)
+        if not file.endswith(".py") or not self._sources.lines(place, self._recorded):
+            return Function(place)
         if file not in self._in_file:
-            self._in_file[file] = list(self._parse(file)) if file.endswith(".py") else []
+            self._in_file[file] = list(self._parse(file))
         holding = [function for lines, function in self._in_file[file] if line in lines]
         return holding[-1] if holding else Function(place)
 

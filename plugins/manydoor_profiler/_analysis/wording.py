@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+from functools import lru_cache
 from typing import Any
 
 from manydoor_profiler._privacy.columns import folded, without_column_lists
@@ -25,6 +26,7 @@ def one_line(text: str, size: int = 200) -> str:
     return clip(" ".join(text.split()), size)
 
 
+@lru_cache(1024)  # The same statements recur in profile after profile.
 def short_event(collector: str, text: str, size: int = 200) -> str:
     """Shorten an event's text. A statement loses its columns, its quotes and the name of its only table."""
     if collector != "sql":
