@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -15,12 +15,15 @@ from manydoor_profiler._analysis import findings, queries
 from manydoor_profiler._analysis.changes import changes
 from manydoor_profiler._analysis.profiles import Profile
 from manydoor_profiler._analysis.ranking import ranking
-from manydoor_profiler._analysis.reports import Comparison, Listing, Ranking, Report
+from manydoor_profiler._analysis.reports import Comparison, Listing, Ranking, Report, SavedPage
 from manydoor_profiler._analysis.sources import Sources
 from manydoor_profiler._analysis.verdict import verdict
 from manydoor_profiler._run.tool import run
 from manydoor_profiler._settings import Settings
 from manydoor_profiler._store import reading
+
+if TYPE_CHECKING:
+    from manydoor_profiler._report.pages import Page
 
 _INSTRUCTIONS = """\
 Use when a request, test, job or script is slow, fails or hangs. Put `manydoor run --` before the command \
@@ -201,6 +204,36 @@ def compare(
     }
 
 
+@plugin.tool
+def report(
+    ctx: Context,
+    id: str | None = None,
+    before: str | None = None,
+    since: str | None = None,
+    kind: Kind | None = None,
+    app: str | None = None,
+    name: str | None = None,
+    status: int | str | None = None,
+) -> SavedPage:
+    """Write an HTML page for a person, with verdict, timeline, flame graph and queries, and return its path.
+
+    Args:
+        id: A profile's id, or latest. With neither this nor before, the page is an index of recent profiles.
+        before: A profile to show beside it: an id, or previous for the run of the same work before it.
+        since: Earliest start: an age such as 15m, a date or an ISO time.
+        kind: Only this kind of work.
+        app: The app's name, where a project has several.
+        name: Text that the URL, or the name of a test, job or command, contains.
+        status: A status such as 500, or a class such as 5xx.
+    """
+    from manydoor_profiler._report.saving import save
+
+    page = _page(ctx, id, before, _conditions(kind, name, status, None, since, app))
+    path = save(ctx.root, page)
+    note = "For a person to open in a browser. To read the findings yourself, call profiler_get."
+    return {"path": str(path), "url": path.as_uri(), "shows": page.shows, "note": note}
+
+
 plugin.tool(destructive=True, privileged=True, untrusted=True)(run)
 
 
@@ -214,6 +247,26 @@ def profile(id: str, ctx: Context) -> Report:
 def profile_part(id: str, collector: str, ctx: Context) -> Report:
     """One collector's part of a profile, such as sql, logs, exception or timeline."""
     return get(ctx, id, collector)
+
+
+@plugin.resource("profiler://report/{id}{?before}", mime_type="text/html", untrusted=True)
+def report_page(id: str, ctx: Context, before: str | None = None) -> bytes:
+    """The page of profiler_report, to save on another machine. It is large. The id may be `index`."""
+    # Its data is redacted already. Bytes are not redacted again, which could alter its script.
+    return _page(ctx, None if id == "index" else id, before, {}).html.encode()
+
+
+def _page(ctx: Context, id: str | None, before: str | None, conditions: queries.Conditions) -> "Page":
+    from manydoor_profiler._report.pages import Pages
+
+    with _store(ctx) as db:
+        pages = Pages(db, _sources(ctx), ctx.redactor)
+        if before:
+            earlier = None if before == "previous" else before
+            return pages.comparison(*queries.load_pair(db, earlier, id, conditions))
+        if id:
+            return pages.profile(queries.load(db, id, conditions))
+        return pages.index(conditions)
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import zipfile
 
 import pytest
 
@@ -117,3 +118,10 @@ def test_the_git_url_installs_with_pip(tmp_path):
     )
     (info,) = through_every_door(python, tmp_path, {"env_info": {}})
     assert str(tmp_path / ".venv") in json.dumps(info)
+
+
+def test_the_wheel_holds_the_profilers_page(wheel):
+    folder = "manydoor_profiler/_report/assets"
+    assets = {f"{folder}/{file.name}" for file in (ROOT / "plugins" / folder).iterdir()}
+    with zipfile.ZipFile(wheel) as archive:
+        assert assets <= set(archive.namelist())

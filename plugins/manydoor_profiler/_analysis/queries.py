@@ -48,11 +48,11 @@ def load(db: sqlite3.Connection, id: str | None, conditions: Conditions | None =
         Failure: There is no such profile.
     """
     if is_latest(id):
-        profile = _newest(db, conditions or {})
+        profile = newest(db, conditions or {})
         if profile is None:
             raise Failure(no_match(db), "not_found")
         return profile
-    profile = _newest(db, {"id = lower(trim(?))": id})
+    profile = newest(db, {"id = lower(trim(?))": id})
     if profile is None:
         message = f"No profile {id!r}; old ones are dropped as the store fills. profiler_list shows the rest."
         raise Failure(message, "not_found")
@@ -83,7 +83,7 @@ def _load_similar(db: sqlite3.Connection, to: Profile, when: Literal["earlier", 
     id = to.row["id"]
     is_same_work = "(app, kind, method, url) IS (SELECT app, kind, method, url FROM profiles WHERE id = ?)"
     is_in_order = "id < ?" if when == "earlier" else "id > ?"
-    profile = _newest(db, {is_same_work: id, is_in_order: id})
+    profile = newest(db, {is_same_work: id, is_in_order: id})
     if profile is None:
         message = f"No profile like {id} to compare it with. Make it again, or pass both before and after."
         raise Failure(message, "not_found")
@@ -102,7 +102,8 @@ def no_match(db: sqlite3.Connection) -> str:
     return f"No profile matches. Recorded, by app: {apps or 'none'}."
 
 
-def _newest(db: sqlite3.Connection, conditions: Conditions) -> Profile | None:
+def newest(db: sqlite3.Connection, conditions: Conditions) -> Profile | None:
+    """Return the latest profile that meets the conditions, if there is one."""
     where, values = where_clause(conditions)
     query = f"SELECT {COLUMNS}, body FROM profiles {where} ORDER BY id DESC LIMIT 1"
     row = db.execute(query, values).fetchone()

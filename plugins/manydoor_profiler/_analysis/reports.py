@@ -87,6 +87,15 @@ class Comparison(TypedDict):
     after: Summary
 
 
+class SavedPage(TypedDict):
+    """Where an HTML page was written, on the machine that runs Manydoor."""
+
+    path: str
+    url: str
+    shows: str
+    note: str
+
+
 class Work(TypedDict):
     """The profiles of one route, test, job or command. `id` is the slowest of them."""
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from textwrap import dedent
 from typing import NamedTuple
 
 from manydoor import Redactor
@@ -12,6 +13,7 @@ from manydoor_profiler._analysis.profiles import file_and_line
 _MAX_FILE_BYTES = 2_000_000
 _MAX_CHARACTERS = 150
 _MAX_CONTINUATION_LINES = 5
+_LINES_ABOVE, _LINES_BELOW = 3, 2
 _LOOP = r"\s*(?:async for|for|while)\b"
 _DEFINITION = r"\s*(?:async def|def|class)\b"
 _TEMPLATE_LOOP_TAG = r"\{%[-+]?\s*(for|endfor)\b"
@@ -23,6 +25,14 @@ class _File(NamedTuple):
     modified: float
 
 
+class Excerpt(NamedTuple):
+    """A few lines of a file."""
+
+    first: int
+    """The number of the first."""
+    text: str
+
+
 class Sources:
     """Reads files inside a project's root. A place that cannot be read has no source, and is no error."""
 
@@ -30,6 +40,7 @@ class Sources:
         self._root = root.resolve()
         self._redactor = redactor
         self._files: dict[str, _File] = {}
+        self._redacted_files: dict[str, list[str]] = {}
 
     def code(self, place: str, recorded: float) -> str:
         """Return the redacted code at a place, or a remark if its file changed after the time `recorded`."""
@@ -45,8 +56,24 @@ class Sources:
                 break
             is_tight = code.endswith(("(", "[", "{")) or line.lstrip().startswith((")", "]", "}", "."))
             code += line.strip() if is_tight else f" {line.strip()}"
-        code, _ = self._redactor.text(code)
-        return code if len(code) <= _MAX_CHARACTERS else f"{code[:_MAX_CHARACTERS]}…"
+        return _cut(self._redactor.text(code)[0])
+
+    def excerpt(self, place: str, recorded: float) -> Excerpt | None:
+        """Return the redacted lines round a place, unless its file changed after the time `recorded`."""
+        name, number = file_and_line(place)
+        lines = self.lines(place, recorded)
+        if not lines:
+            return None
+        # A secret may begin above the excerpt, so the file is redacted whole.
+        if name not in self._redacted_files:
+            self._redacted_files[name] = self._redactor.text("\n".join(lines))[0].split("\n")
+        redacted = self._redacted_files[name]
+        if len(redacted) != len(lines):  # A secret of several lines is gone, and the numbers are off.
+            return None
+        above = range(max(1, number - _LINES_ABOVE), number)
+        first = next((line for line in above if redacted[line - 1].strip()), number)
+        text = dedent("\n".join(redacted[first - 1 : number + _LINES_BELOW])).rstrip()
+        return Excerpt(first, "\n".join(map(_cut, text.split("\n"))))
 
     def loop_around(self, place: str, recorded: float) -> str | None:
         """Return the place of the nearest loop that holds a line, in the same function or template."""
@@ -94,6 +121,10 @@ class Sources:
                 lines = path.read_text("utf-8-sig", errors="replace").split("\n")
                 return _File(lines, path.stat().st_mtime)
         return _File([], 0)
+
+
+def _cut(code: str) -> str:
+    return code if len(code) <= _MAX_CHARACTERS else f"{code[:_MAX_CHARACTERS]}…"
 
 
 def _has_open_bracket(code: str) -> bool:

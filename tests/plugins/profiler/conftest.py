@@ -1,6 +1,7 @@
 import pytest
 
 from manydoor import App
+from tests.plugins.profiler.stored import storing
 
 
 @pytest.fixture
@@ -14,3 +15,8 @@ def tools(project):
     """Call a profiler tool in the project: `tools("get", collector="sql")`."""
     with App(project=project) as app:
         yield lambda name, /, **arguments: app.call(f"profiler_{name}", arguments)
+
+
+@pytest.fixture
+def store(project):
+    return storing(project)

@@ -1,13 +1,11 @@
 """What the tools and `manydoor run` say of profiles whose contents are known exactly."""
 
-import json
 import os
 import random
 import shutil
 import subprocess
 import sys
 import time
-from itertools import count
 from pathlib import Path
 
 import pytest
@@ -16,84 +14,9 @@ from manydoor_profiler._analysis.run_report import report
 from manydoor_profiler._privacy.columns import folded
 from manydoor_profiler._privacy.masking import statement
 from manydoor_profiler._sampling.liveness import signature
-from manydoor_profiler._store import FILE, Writer
+from manydoor_profiler._store import FILE
 from tests.plugins.profiler.running import run
-
-SHOP = """\
-def books(request):
-    found = Book.objects.all()
-    for book in found:
-        name = book.author.name
-        score = weigh(
-            name, book.price
-        )
-    connect(password="hunter2-hunter2-hunter2")
-    return found
-
-
-def weigh(name, price):
-    first = len(name)
-    second = price * 2
-    return first + second
-"""
-
-
-@pytest.fixture
-def store(project):
-    """Store a profile with the given row values and parts, and return its id."""
-    (project / "shop.py").write_text(SHOP)
-    writer, ids = Writer(project, 2**30), count()
-
-    def store(url="/books", ms=1000, kind="request", state="ok", status=None, route=None, **parts):
-        is_request = kind == "request"
-        row = {"id": f"{next(ids):017x}", "time": time.time(), "app": "shop", "kind": kind, "state": state}
-        row |= {"method": "GET" if is_request else None, "url": url, "route": route, "ip": None, "ms": ms}
-        row |= {"status": status or (200 if is_request else None)}
-        row |= {"queries": parts.get("sql", {}).get("count", 0)}
-        row |= {"exception": parts.get("exception", {}).get("type")}
-        parts = {"request": {"handler": "books (shop.py:1)"}, "python": sampled(), **parts}
-        writer.write({**row, "body": json.dumps(parts).encode()})
-        return row["id"]
-
-    return store
-
-
-def events(*entries):
-    totals = {key: sum(entry[key] for entry in entries) for key in ("count", "ms")}
-    return {**totals, "not_kept": 0, "entries": list(entries)}
-
-
-def event(text, line=4, count=1, ms=1, **more):
-    return {
-        "text": text,
-        "site": f"shop.py:{line}",
-        "count": count,
-        "ms": ms,
-        "max_ms": ms,
-        "at_ms": 0,
-        **more,
-    }
-
-
-def sampled(*stacks):
-    return {"samples": 100, "stacks": list(stacks)}
-
-
-def stack(ms, *lines, function="books", **more):
-    places = [f"shop.py:{line}" for line in lines]
-    return {
-        "ms": ms,
-        "samples": ms // 5,
-        "places": places,
-        "function": function,
-        "activity": "computing",
-        **more,
-    }
-
-
-def error(kind="KeyError", line=13):
-    frame = {"at": f"shop.py:{line}", "function": "weigh", "code": "first = len(name)", "app": True}
-    return {"type": kind, "message": "no", "frames": [frame]}
+from tests.plugins.profiler.stored import error, event, events, sampled, stack
 
 
 def points(tools, **filters):
