@@ -20,7 +20,7 @@ _PYTHON_WITH_FLAG = r"\bpython[\d.]*(?: +-[A-Za-z]+| +-[XW] +\S+)*? +-[bBdiOPqsu
 _SETS_PYTHONPATH = r"\bPYTHONPATH=(?!\S*\$\{?PYTHONPATH)|\benv +(?:-i|-u +PYTHONPATH)\b"
 
 
-def gaps(config: Config, command: Sequence[str], since: float) -> list[str]:
+def gaps(config: Config, command: Sequence[str], since: float, returncode: int) -> list[str]:
     """Return a sentence or two for each thing that was not recorded since a time.
 
     Raises:
@@ -33,7 +33,11 @@ def gaps(config: Config, command: Sequence[str], since: float) -> list[str]:
     port = servers.local_port(command)
     if port and not count(root, since, "kind = 'request'"):
         notes += _about_server(root, port, since)
-    if not notes and not count(root, since):
+    if returncode < 0 and not count(root, since):
+        notes.append(
+            f"Nothing was recorded. Signal {-returncode} killed the command before it stored a profile."
+        )
+    elif not notes and not count(root, since):
         notes.append(f"Nothing was recorded. {_why_nothing(root, command)}")
     elif not notes and not Path.cwd().is_relative_to(root):
         notes.append(f"The profiles are in the project {root}. Use the tools there, or pass --project.")

@@ -67,7 +67,7 @@ class RecordedRun:
 
         self.safe('views.py:4  sign_in(key="a", password=b)')  # Source lines need the rules for names too.
 
-    def findings(self) -> str:
+    def findings(self, returncode: int) -> str:
         """Wait briefly for work that the command set off, and describe all that was recorded meanwhile."""
         from manydoor_profiler._analysis.run_report import report
         from manydoor_profiler._run.reasons import gaps
@@ -76,7 +76,7 @@ class RecordedRun:
         root = self._config.root
         try:
             wait_for_work(root, self._since)
-            notes = gaps(self._config, self._command, self._since)
+            notes = gaps(self._config, self._command, self._since, returncode)
             sections = [report(root, self._since), *notes]
         except Failure as failure:
             sections = [failure.message]

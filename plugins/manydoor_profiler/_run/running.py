@@ -54,7 +54,7 @@ def run_recorded(
         with suppress(KeyboardInterrupt):  # Ctrl-C gives up the findings, and still ends the watches.
             _finish_output(relay, run.log)
             is_in_mid_line = STDERR in channels and channels[STDERR].is_in_mid_line
-            if findings := run.findings():
+            if findings := run.findings(returncode):
                 _say(f"\n{findings}" if is_in_mid_line else findings)
     return end_as(returncode)
 

@@ -71,7 +71,8 @@ class Supervisor:
         if self._has_replied or self._is_stopped.is_set():
             return
         status = child.returncode if child.returncode >= 0 else 128 - child.returncode
-        outcome = {"exit_status": status, "output": self._output(), "findings": self._run.findings()}
+        findings = self._run.findings(child.returncode)
+        outcome = {"exit_status": status, "output": self._output(), "findings": findings}
         if not has_ended:
             outcome["note"] = (
                 f"It was stopped at the limit of {self._request.seconds:g} seconds. "

@@ -89,6 +89,7 @@ def test_an_older_python_runs_and_is_named(project, python):
         ("{python} -uI -c pass", "Python's -I keeps"),
         ("{python} -X utf8 -S -c pass", "Python's -S keeps"),
         ("PYTHONPATH=src {python} -c pass", "replaces PYTHONPATH"),
+        ("kill -9 $$", "Signal 9 killed the command"),
     ],
 )
 def test_it_says_why_nothing_was_recorded(project, python, line, reason):
