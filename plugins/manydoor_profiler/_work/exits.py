@@ -40,11 +40,15 @@ class _Exit:
     """
 
     def __init__(self) -> None:
+        self._exit: Callable[[Any], NoReturn] = sys.exit
         self.__module__, self.__name__, self.__doc__ = "sys", "exit", sys.exit.__doc__
 
     def __call__(self, status: object = None, /) -> NoReturn:
         __tracebackhide__ = True  # pytest leaves this frame out.
-        raise SystemExit() if status is None else SystemExit(status)
+        try:
+            self._exit(status)
+        except SystemExit:  # Catching it makes the object.
+            raise
 
     def __reduce__(self) -> str:
         return "exit"

@@ -89,6 +89,11 @@ class Process:
         work.end(error)
         termination.stop_watching()
 
+    def end_at_once(self, status: int) -> None:
+        """Store the command ahead of `os._exit`, which runs no exit handler."""
+        if self._work and self._work.recording and not self._work.recording.closed:
+            termination.LastSave().run(lambda: self.end(SystemExit(status)))
+
     def forget_parent(self) -> None:
         """After a fork, leave the command's profile to the parent."""
         if self._work and self._work.recording:
@@ -121,7 +126,7 @@ def attach() -> None:
         after(f"{click}:Context.__init__", _name_click_command)
     with guard("follow the exit status"):
         exits.watch(process.note_exit)
-    before("os:_exit", lambda status: process.end(SystemExit(status)))
+    before("os:_exit", process.end_at_once)
     # Handlers run last to first, so the app's own are part of the profile.
     atexit.register(_end_at_exit)
     if hasattr(os, "register_at_fork"):

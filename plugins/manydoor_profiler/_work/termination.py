@@ -20,20 +20,45 @@ from manydoor_profiler._recording.recording import Recording
 _signal: Any = import_module("_signal")
 _set_handler, _get_handler = _signal.signal, _signal.getsignal
 
-_MAX_SAVE_SECONDS = 1.0
+_MAX_SAVE_SECONDS = 3.0
 
 #: Stores the profile. It gets the project's places at which the signal found the program.
 Save = Callable[[tuple[str, ...]], None]
 
 
+class LastSave:
+    """Saves a profile just before the process dies, where a signal may have interrupted any code.
+
+    That code may hold a lock that saving needs. So a thread saves, and is waited for only so long.
+    """
+
+    def __init__(self) -> None:
+        self._begun = _thread.allocate_lock()
+        self._done = _thread.allocate_lock()
+        self._done.acquire()
+
+    def run(self, save: Callable[[], None]) -> None:
+        """Call `save`, unless a save has begun already, and wait for the end of whichever runs."""
+
+        def save_and_tell() -> None:
+            save()
+            self._done.release()
+
+        if self._begun.acquire(blocking=False):
+            with suppress(RuntimeError):  # The interpreter is shutting down.
+                _thread.start_new_thread(save_and_tell, ())
+        self._done.acquire(timeout=_MAX_SAVE_SECONDS)
+
+
 class _Handler:
+    """The handler of SIGTERM while a command is recorded."""
+
     def __init__(self, recording: Recording, save: Save) -> None:
         self._recording = recording
         self._save = save
-        self._saving = _thread.allocate_lock()
-        self._saved = _thread.allocate_lock()
-        self._saved.acquire()
+        self._last_save = LastSave()
         self.is_postponed = self.is_pending = False
+        # The two ends of a pipe that gets bytes as soon as the signal comes.
         self.arrivals, self.announcer = os.pipe()
         os.set_blocking(self.arrivals, False)
         os.set_blocking(self.announcer, False)
@@ -61,15 +86,7 @@ class _Handler:
             os.kill(os.getpid(), _signal.SIGTERM)
 
     def _save_in_time(self, places: tuple[str, ...]) -> None:
-        def save() -> None:
-            self._save(places)
-            self._saved.release()
-
-        # In a thread, since the interrupted code may hold a lock that saving needs.
-        if self._saving.acquire(blocking=False):
-            with suppress(RuntimeError):  # The interpreter is shutting down.
-                _thread.start_new_thread(save, ())
-        self._saved.acquire(timeout=_MAX_SAVE_SECONDS)
+        self._last_save.run(lambda: self._save(places))
 
 
 _handler: _Handler | None = None
