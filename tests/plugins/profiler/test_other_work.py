@@ -73,28 +73,30 @@ def test_threads_belong_to_the_recording_that_handed_work_over(project):
 
 
 def test_child_processes_show_their_program_and_time(project):
+    # A child sleeps only once it has its input, so that all of that time is waited for.
     found = run_script(
         project,
         """
         import asyncio, os, subprocess
+        from subprocess import PIPE
 
         with suppress(subprocess.CalledProcessError), record("sync"):
-            subprocess.run(["sleep", "0.1"])  # run
+            subprocess.run(["xargs", "sleep"], input=b"0.1")  # run
             os.system(f"TOKEN='{VALUE} x' false {VALUE}")
             subprocess.check_output(f"echo {VALUE}", shell=True)
             subprocess.run(["/bin/sh", "-c", "exit 3", VALUE], check=True)
 
         async def main():
             with record("async"):
-                process = await asyncio.create_subprocess_exec("sh", "-c", "sleep 0.1", VALUE)
-                await process.communicate()
+                process = await asyncio.create_subprocess_exec("sh", "-c", "xargs sleep", VALUE, stdin=PIPE)
+                await process.communicate(b"0.1")
 
         asyncio.run(main())
         """,
     )
     entries = found.entries("sync", "subprocess")
     assert [(entry["text"], entry["count"], entry.get("exit_status")) for entry in entries] == [
-        ("sleep", 1, None),
+        ("xargs", 1, None),
         ("false", 1, 1),
         ("echo", 1, None),
         ("sh", 1, 3),

@@ -89,51 +89,66 @@ def test_a_crash_at_start_up_is_a_profile(project, command):
 
 
 TASKS = """
-import os, signal, time, celery
+import os, signal, celery
 app = celery.Celery(broker=os.environ["REDIS"])
 
 def fails(password):
     int(password)
 
-def hangs():
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    time.sleep(60)
+def dies():
+    os.kill(os.getpid(), signal.SIGKILL)  # As a worker does at the time limit.
 
-failing, hanging = app.task(fails), app.task(hangs, time_limit=0.3)
+failing, dying = app.task(fails), app.task(dies)
 """
 
 
 @pytest.mark.parametrize("pool", ["prefork", "threads"])
 def test_each_celery_job_is_a_profile(project, redis_server, pool):
     write(project, tasks=TASKS)
-    hang = "hanging.delay()" if pool == "prefork" else ""
-    send = f"from tasks import *\nfailing.delay('opensesame')\n{hang}"
+    die = "dying.delay()" if pool == "prefork" else ""
+    send = f"from tasks import *\nfailing.delay('opensesame')\n{die}"
     python(project, "-c", send, REDIS=redis_server.url, PYTHONPATH="")
     worker = f"-m celery -A tasks worker -c 1 -P {pool} --without-mingle --without-gossip"
     with started(project, sys.executable, *worker.split(), env=environment(project, REDIS=redis_server.url)):
         wait_for(lambda: ("tasks.fails", "failed") in states(project))
-        if hang:
-            wait_for(lambda: "tasks.hangs" in by_name(project, "job"))
-            wait_for(lambda: has_died(by_name(project, "job")["tasks.hangs"]["parts"]["running"]))
-    assert set(by_name(project, None)) == ({"tasks.fails", "tasks.hangs"} if hang else {"tasks.fails"})
+        if die:
+            wait_for(lambda: "tasks.dies" in by_name(project, "job"))
+            wait_for(lambda: has_died(by_name(project, "job")["tasks.dies"]["parts"]["running"]))
+    assert set(by_name(project, None)) == ({"tasks.fails", "tasks.dies"} if die else {"tasks.fails"})
     assert guilty_code(by_name(project, "job")["tasks.fails"]) == "int(password)"
     assert b"opensesame" not in stored_bytes(project)
+
+
+def test_an_eager_celery_job_is_a_profile_inside_its_caller(project):
+    write(project, tasks=TASKS)
+    python(project, "-c", "from tasks import failing; failing.apply(['no'])", REDIS="memory://")
+    command, job = profiles(project)
+    assert (command["state"], job["state"], guilty_code(job)) == ("ok", "failed", "int(password)")
+    assert job["parts"]["request"]["within"] == command["id"]
 
 
 @pytest.mark.parametrize("worker", ["Worker", "SimpleWorker"])
 def test_each_rq_job_is_a_profile(project, redis_server, worker):
     write(
         project,
-        tasks="def fails(password, other_password):\n    int(password + ' ' + other_password)",
+        tasks="""
+        import signal
+        def fails(password, other_password):
+            int(password + " " + other_password)
+        def overruns():
+            signal.raise_signal(signal.SIGALRM)  # As the timer does at the time limit.
+        """,
         work=f"""
         import redis, rq
         queue = rq.Queue(connection=redis.Redis.from_url("{redis_server.url}"))
         queue.enqueue("tasks.fails", "opensesame", other_password="abracadabra")
+        queue.enqueue("tasks.overruns")
         rq.{worker}([queue], connection=queue.connection).work(burst=True)
         """,
     )
     python(project, "work.py")
-    assert states(project) == [("tasks.fails", "failed")]
+    assert states(project) == [("tasks.fails", "failed"), ("tasks.overruns", "failed")]
+    assert profiles(project)[1]["exception"] == "JobTimeoutException"
     assert guilty_code(profiles(project)[0]).startswith("int(password")
     assert b"abracadabra" not in stored_bytes(project)
     assert b"opensesame" not in stored_bytes(project)
