@@ -196,12 +196,7 @@ def _write_refusal(recording: Recording, refusal: Refusal) -> None:
 
 
 def _write_handled(recording: Recording, refusal: Refusal | None) -> None:
-    # What a framework raises for a permission or a field belongs at the line of that permission or field.
-    answered = recording.state.get(ANSWERED)
-    is_nearer = (
-        answered and refusal and (refusal.reason == answered.reason or _is_for_fields(answered, refusal))
-    )
-    places = {answered.at: refusal.at} if is_nearer and answered and refusal and refusal.at else {}
+    places = _nearer_places(recording.state.get(ANSWERED), refusal)
     failure = recording.exception
     submitted = _submitted(recording)
     entries: Any = [
@@ -221,8 +216,12 @@ def _write_handled(recording: Recording, refusal: Refusal | None) -> None:
         recording.parts.pop("handled", None)
 
 
-def _is_for_fields(answered: Refusal, refusal: Refusal) -> bool:
-    return bool(refusal.fields) and "ValidationError" in answered.reason
+def _nearer_places(answered: Refusal | None, refusal: Refusal | None) -> dict[str | None, str]:
+    """Move what a framework raises for a permission or a field to the line of that permission or field."""
+    if answered is None or refusal is None or not refusal.at:
+        return {}
+    is_for_fields = bool(refusal.fields) and "ValidationError" in answered.reason
+    return {answered.at: refusal.at} if is_for_fields or refusal.reason == answered.reason else {}
 
 
 def _submitted(recording: Recording) -> list[str]:

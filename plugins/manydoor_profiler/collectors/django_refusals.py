@@ -1,7 +1,9 @@
 """Why Django refused a request: an exception, CSRF, a demand to log in, a form, or a view's answer."""
 
 import sys
+import traceback
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from manydoor_profiler import Collector, Recording
@@ -79,24 +81,23 @@ def _note_response(recording: Recording, _: None, response: Any, /, *__: object,
 
 
 def _note_login_redirect(recording: Recording) -> None:
-    frame: Any = sys._getframe()
-    for _ in range(_LOGIN_DEPTH):
-        if frame is None:
-            return
-        if frame.f_code.co_name == "redirect_to_login":
-            # A decorator has a test, and a mixin is known by its view.
-            caller = frame.f_back
-            if caller.f_code.co_name == "_redirect_to_login":
-                caller = caller.f_back
-            variables = caller.f_locals
-            test, view = variables.get("test_func"), variables.get("self")
-            by = getattr(test, "__qualname__", "").partition(".")[0] or (view and type(view).__name__)
-            recording.state[refusals.DENIED] = Refusal("redirected to the login page", by=by or None)
-            return
-        frame = frame.f_back
+    """Note a redirect that `redirect_to_login` is building, with the decorator or view that asked for it."""
+    frames = islice(traceback.walk_stack(sys._getframe()), _LOGIN_DEPTH)
+    redirecting = next((frame for frame, _ in frames if frame.f_code.co_name == "redirect_to_login"), None)
+    if redirecting is None:
+        return
+    caller: Any = redirecting.f_back
+    if caller.f_code.co_name == "_redirect_to_login":
+        caller = caller.f_back
+    # A decorator has a test that was defined inside it, and a mixin is known by its view.
+    test, view = caller.f_locals.get("test_func"), caller.f_locals.get("self")
+    decorator = getattr(test, "__qualname__", "").partition(".")[0]
+    view_name = None if view is None else type(view).__name__
+    recording.state[refusals.DENIED] = Refusal("redirected to the login page", by=decorator or view_name)
 
 
 def _messages(error: Any) -> Iterator[str]:
+    """Put off reading the messages, which translates them, until they are wanted."""
     yield from error.messages
 
 

@@ -1,5 +1,6 @@
 """Why Django Ninja refused a request: an exception, an authenticator, a schema, or a returned status."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from manydoor_profiler import Collector, Recording
@@ -27,31 +28,24 @@ class Ninja(Collector):
 def _note_exception(recording: Recording, _api: object, _request: object, exc: Any) -> None:
     refusals.note_answered(recording, exc)
     frames = [frame for frame, _ in frames_of(exc.__traceback__)]
-    if frames and frames[-1].f_code.co_name == "_get_values":
+    if frames and frames[-1].f_code.co_name == "_get_values":  # The request's parameters were invalid.
         variables = frames[-1].f_locals
-        operation = variables["self"]
-        parameters = [
-            Parameter(
-                operation.view_func,
-                declared.name,
-                declared.alias,
-                declared.source._param_source(),
-                declared.annotation,
-            )
-            for declared in operation.signature.params
-        ]
-        # Ninja's own list has lost the input and the validator's exception. Newer releases keep pydantic's.
-        originals = [
-            error
-            for context in variables.get("error_contexts", ())
-            for error in context.pydantic_validation_error.errors()
-        ]
-        errors = list(exc.errors)
-        if len(originals) == len(errors):
-            errors = [
-                {**original, "loc": error["loc"]} for original, error in zip(originals, errors, strict=True)
-            ]
-        note_problems(recording, parameters, errors)
+        errors = _with_details(list(exc.errors), variables.get("error_contexts", ()))
+        note_problems(recording, list(_parameters(variables["self"])), errors)
+
+
+def _parameters(operation: Any) -> Iterator[Parameter]:
+    for declared in operation.signature.params:
+        source = declared.source._param_source()
+        yield Parameter(operation.view_func, declared.name, declared.alias, source, declared.annotation)
+
+
+def _with_details(errors: list[dict[str, Any]], contexts: Iterable[Any]) -> list[dict[str, Any]]:
+    """Give Ninja's errors back their input and their validator's exception, which newer releases keep."""
+    originals = [error for context in contexts for error in context.pydantic_validation_error.errors()]
+    if len(originals) != len(errors):
+        return errors
+    return [{**original, "loc": error["loc"]} for original, error in zip(originals, errors, strict=True)]
 
 
 def _note_authentication(recording: Recording, response: object, operation: Any, _request: object) -> None:

@@ -12,6 +12,7 @@ from manydoor_profiler._frameworks.refusals import Problem, Refusal
 from manydoor_profiler._places.declarations import class_place, denial_place, member_place
 from manydoor_profiler._places.handled import frames_of
 from manydoor_profiler._recording.guard import guard
+from manydoor_profiler.collectors.django import for_each_subclass
 
 # Keys in `Recording.state`.
 _SAID_NO = "permission that said no"
@@ -74,20 +75,12 @@ def _follow_permissions(base: Any) -> None:
             line = next(line for start, end, line in code.co_lines() if start <= offset < end)
             recording.state[_SAID_NO] = code, f"{file}:{line}"
 
-    def follow(cls: Any) -> None:
-        with guard("follow a permission"):
-            for method in _PERMISSION_METHODS.values():
-                if code := getattr(vars(cls).get(method), "__code__", None):
-                    follow_returns(code, returned)
-            for subclass in cls.__subclasses__():
-                follow(subclass)
+    def follow(permission: type) -> None:
+        for method in _PERMISSION_METHODS.values():
+            if code := getattr(vars(permission).get(method), "__code__", None):
+                follow_returns(code, returned)
 
-    def subclassed(cls: Any, /, **named: Any) -> None:
-        super(base, cls).__init_subclass__(**named)
-        follow(cls)
-
-    base.__init_subclass__ = classmethod(subclassed)
-    follow(base)
+    for_each_subclass(base, follow)
 
 
 def _note_exception(recording: Recording, view: Any, exc: Exception) -> None:
@@ -103,15 +96,19 @@ def _note_exception(recording: Recording, view: Any, exc: Exception) -> None:
     elif "_authenticate" in frames:
         by, at = type(frames["_authenticate"].f_locals["authenticator"]).__name__, answered.at
     elif "throttled" in frames and "check_throttles" in frames:
-        throttles = (
-            [type(recording.state[_THROTTLE])] if _THROTTLE in recording.state else view.throttle_classes
-        )
-        by = " or ".join(throttle.__name__ for throttle in throttles)
-        at = class_place(recording.sites, throttles[0]) if len(throttles) == 1 else ""
-        at = at or member_place(recording.sites, type(view), "get_throttles", "throttle_classes")
+        by, at = _throttle_name_and_place(recording, view)
     else:
         return
     recording.state[refusals.DENIED] = Refusal(answered.reason, at, by)
+
+
+def _throttle_name_and_place(recording: Recording, view: Any) -> tuple[str, str]:
+    """Name the throttle that said no, or all of the view's if it is none of the kind that is followed."""
+    refusing = recording.state.get(_THROTTLE)
+    throttles = view.throttle_classes if refusing is None else [type(refusing)]
+    place = class_place(recording.sites, throttles[0]) if len(throttles) == 1 else ""
+    place = place or member_place(recording.sites, type(view), "get_throttles", "throttle_classes")
+    return " or ".join(throttle.__name__ for throttle in throttles), place
 
 
 def _operands(permission: Any) -> Iterator[Any]:

@@ -26,13 +26,13 @@ class _Handover:
     """A function that runs for a recording, in whichever thread calls it."""
 
     def __init__(self, recording: Recording, function: Callable[..., Any], named_after: object) -> None:
-        self._recording = recording
+        self.recording = recording
         self._function = function
         self._name = _name_of(named_after)
         self._site = recording.sites.here(sys._getframe(1))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        recording = self._recording
+        recording = self.recording
         if recording.closed:
             return self._function(*args, **kwargs)
         failure = None
@@ -51,16 +51,16 @@ class _Handover:
         """Have the profile say that it lacks this work, until the work has ended."""
         origin = f", handed to a thread at {self._site[0]}," if self._site else " in a thread"
         note = f"{self._name}{origin} had not ended. What it did later is not recorded."
-        gaps.of_recording(self._recording)[id(self)] = note
+        gaps.of_recording(self.recording)[id(self)] = note
 
     def settle(self) -> None:
         """Take back what `expect` said."""
-        if not self._recording.closed:
-            gaps.of_recording(self._recording).pop(id(self), None)
-            self._recording.changed = True
+        if not self.recording.closed:
+            gaps.of_recording(self.recording).pop(id(self), None)
+            self.recording.changed = True
 
     def _add(self, at_ms: float, failure: str | None) -> None:
-        recording = self._recording
+        recording = self.recording
         self.settle()
         if recording.closed:
             return
@@ -197,7 +197,7 @@ class Executors(Collector):
                 handover.settle()
                 raise
             # By a key alone, because a future keeps its callbacks, and must not keep the function alive.
-            unfinished, key = gaps.of_recording(handover._recording), id(handover)
+            unfinished, key = gaps.of_recording(handover.recording), id(handover)
             future.add_done_callback(lambda done: done.cancelled() and unfinished.pop(key, None))
             return future
 

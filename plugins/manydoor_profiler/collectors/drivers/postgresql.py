@@ -48,7 +48,7 @@ class Psycopg2(Collector):
         """Wrap the function behind `connect`, which pools call too, and replace the class of connection."""
         psycopg2: Any = import_module("psycopg2")
         plain_connection, plain_cursor = psycopg2.extensions.connection, psycopg2.extensions.cursor
-        original = psycopg2._connect
+        plain_connect = psycopg2._connect
 
         def cursor(
             connection: Any, name: Any = None, cursor_factory: Any = None, *args: Any, **kwargs: Any
@@ -70,7 +70,7 @@ class Psycopg2(Collector):
                     factory = connection_class(factory, plain_connection, layer)
             if any(options.values()):
                 note_gap("Queries on psycopg2's asynchronous connections are counted, but not timed.")
-            return original(dsn, connection_factory=factory, **options)
+            return plain_connect(dsn, connection_factory=factory, **options)
 
         psycopg2._connect = connect
         subclasses.take_over(plain_connection, layer, "psycopg2", lambda found: not found.closed)
