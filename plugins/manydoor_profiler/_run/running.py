@@ -46,9 +46,10 @@ def run_recorded(
                 _say(f"manydoor run: {message}")
                 return status
             signals.send_to(child)
-            relay = Relay(set(channels.values()), run.log)
+            with signals.kept_from_new_threads():
+                relay = Relay(set(channels.values()), run.log)
+                run.log.start()
             _follow_window_size(relay, child)
-            run.log.start()
             run.prepare_findings()
             returncode = child.wait()
         with suppress(KeyboardInterrupt):  # Ctrl-C gives up the findings, and still ends the watches.

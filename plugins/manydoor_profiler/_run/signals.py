@@ -8,7 +8,8 @@ import os
 import select
 import signal
 import subprocess
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 _PASSED_ON = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
 _WITNESS_SECONDS = 1
@@ -43,6 +44,8 @@ class Forwarder:
     def __init__(self) -> None:
         self._child: subprocess.Popen[bytes] | None = None
         self._early: list[int] = []
+        self._waiting: list[int] = []
+        self._is_handling = False
         self._witness: _Witness | None = None
         known = [getattr(signal, name) for name in _PASSED_ON if hasattr(signal, name)]
         handlers = {number: signal.getsignal(number) for number in known}
@@ -71,11 +74,33 @@ class Forwarder:
         for number in self._early:
             child.send_signal(number)
 
+    @contextmanager
+    def kept_from_new_threads(self) -> Iterator[None]:
+        """Have threads that start in the block take no signal, since that would not wake the main thread."""
+        if not hasattr(signal, "pthread_sigmask"):
+            yield
+            return
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, self._previous)
+        try:
+            yield
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
     def _handle(self, number: int, _: object) -> None:
         if self._child is None:
             self._early.append(number)
-        elif not self._has_reached(self._child):
-            self._child.send_signal(number)
+            return
+        # A signal can interrupt the handling of another, whose dead witness it would take for its own.
+        self._waiting.append(number)
+        while self._waiting and not self._is_handling:
+            self._is_handling = True
+            if self._waiting:  # An interrupting handler may have emptied it.
+                self._pass_on(self._child, self._waiting.pop(0))
+            self._is_handling = False
+
+    def _pass_on(self, child: "subprocess.Popen[bytes]", number: int) -> None:
+        if not self._has_reached(child):
+            child.send_signal(number)
 
     def _has_reached(self, child: "subprocess.Popen[bytes]") -> bool:
         if os.name != "posix":
