@@ -227,9 +227,13 @@ def _swallowed(parts: Parts) -> Iterator[Point]:
         errors.remove(reported[-1])
     for error in errors[-_MAX_OF_A_KIND:]:
         place = error.get("at")
-        proof = with_callers([place, *error.get("called_from", ())]) if place else []
-        if caught_at := error.get("swallowed_at"):
-            proof.append(Quote(caught_at, "silenced at"))
+        proof: list[str | Quote] = [*with_callers([place, *error.get("called_from", ())])] if place else []
+        outermost = error.get("swallowed_at")
+        if error.get("by_library"):
+            proof += [Quote(outermost, CALLED_FROM)] if outermost != place else []
+            proof.append("silenced by the library that called this")
+        elif outermost:
+            proof.append(Quote(outermost, "silenced at"))
         yield Point("warning", f"{CAUGHT}: {_described(error)}", place, proof, error["type"])
 
 

@@ -2,31 +2,44 @@
 
 import ast
 import re
-import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
+from manydoor_profiler._analysis.constants import Constants
+from manydoor_profiler._analysis.modules import Modules
+from manydoor_profiler._analysis.points import Quote, quoted
 from manydoor_profiler._analysis.profiles import file_and_line
+from manydoor_profiler._analysis.shared_state import (
+    Definition,
+    SharedState,
+    defaults_of,
+    is_container,
+    local_names,
+)
 from manydoor_profiler._analysis.sources import Sources
 
-_Definition = ast.FunctionDef | ast.AsyncFunctionDef
 _OPERATIONS = (ast.Compare, ast.BinOp, ast.BoolOp, ast.IfExp, ast.comprehension, ast.Slice, ast.AugAssign)
 #: Calls that choose, order, count or convert.
 _COMPUTING_CALL = (
     r"filter\w*|exclude|where|order_by|distinct|annotate|aggregate|limit|offset|join|sorted|sort|sum|min|max"
     r"|round|quantize|int|any|all|replace|astimezone|timedelta|sub|split|\w?strip|lower|upper|setdefault"
 )
-_SIMPLE_STATEMENTS = (ast.Assign, ast.AnnAssign, ast.AugAssign, ast.Expr, ast.Return)
+_SIMPLE_STATEMENTS = (ast.Assign, ast.AnnAssign, ast.AugAssign, ast.Expr, ast.Return, ast.Delete)
+#: A default that holds one of these keeps the moment of its import.
+_MOMENT = r"now\(|today\(|time\(\)|uuid|random"
 
 
 class Function:
     """A function of the project. It has no `node` if its source cannot be read."""
 
-    def __init__(self, place: str, node: _Definition | None = None, module: ast.Module | None = None) -> None:
+    def __init__(self, place: str, node: Definition | None = None, owner: ast.ClassDef | None = None) -> None:
         self.place = place
+        self.file = file_and_line(place)[0]
         self.node = node
-        self.module = module
+        self.name = node.name if node else ""
+        #: The class whose method it is.
+        self.owner = owner
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Function) and other.place == self.place
@@ -38,6 +51,31 @@ class Function:
     def operations(self) -> int:
         """How many conditions, sums, filters and conversions it holds."""
         return sum(map(_operations, self.node.body)) if self.node else 0
+
+    @cached_property
+    def fields(self) -> set[str]:
+        """Its own name, and the attributes, keys and keywords that it names."""
+        return {self.name} | _fields(self.node) if self.node else set()
+
+    def places_naming(self, words: frozenset[str], lines_run: set[int]) -> list[str]:
+        """Return the places of the statements that ran and have one of some words among their fields."""
+        return [self._place(node) for node in self._that_ran(lines_run) if words & _fields(node)]
+
+    def shared_changes(self, lines_run: set[int]) -> list[str]:
+        """Return the places of the statements that ran and changed something that outlives the call."""
+        state = self._shared_state
+        return [
+            self._place(node) for node in self._that_ran(lines_run) if state and state.is_changed_by(node)
+        ]
+
+    def lasting_defaults(self) -> list[str]:
+        """Return the places of its defaults that were probably meant to be made for each call."""
+        defaults = defaults_of(self.node).values() if self.node else ()
+        lasting = [
+            value for value in defaults if is_container(value) or re.search(_MOMENT, ast.unparse(value))
+        ]
+        # FastAPI's `Query(default_factory=...)` and its like are made once on purpose.
+        return [self._place(value) for value in lasting if "factory" not in ast.unparse(value)]
 
     def mentions(self, word: str) -> bool:
         """Whether it uses a name that a word ends with, such as `Order` for the table `shop_order`."""
@@ -51,23 +89,23 @@ class Function:
         holding = [node for node in self._statements if node.lineno <= line <= (node.end_lineno or 0)]
         return f"{file}:{holding[0].lineno}" if holding else place
 
-    def workings(self, place: str, lines_run: set[int]) -> list[str]:
+    def workings(self, place: str, lines_run: set[int], *, only_feeding: bool = False) -> list[str]:
         """Return the places above a return that ran and computed something, those that feed it first."""
-        file, line = file_and_line(place)
-        statements = self._statements
-        wanted = {name for node in statements if node.lineno == line for name in _names(node)}
+        _, line = file_and_line(place)
+        wanted = {name for node in self._statements if node.lineno == line for name in _names(node)}
         weights = {}
-        for node in reversed([node for node in statements if node.lineno < line]):
-            has_run = not lines_run.isdisjoint(range(node.lineno, (node.end_lineno or 0) + 1))
-            if isinstance(node, ast.Return) or not has_run:
+        for node in reversed(self._that_ran(lines_run)):
+            if node.lineno >= line or isinstance(node, ast.Return):
                 continue
             feeds = not wanted.isdisjoint(_assigned(node))
+            if only_feeding and not feeds:
+                continue
             if feeds:
                 wanted |= _names(node)
             operations = _operations(node)
             has_call = any(isinstance(inner, ast.Call) for inner in ast.walk(node))
             if operations or (feeds and has_call):
-                weights[f"{file}:{node.lineno}"] = min(operations, 3) + 2 * feeds
+                weights[self._place(node)] = min(operations, 3) + 2 * feeds
         return sorted(weights, key=lambda found: -weights[found])
 
     def condition_of(self, place: str) -> str | None:
@@ -79,19 +117,39 @@ class Function:
         ]
         return f"{file}:{holding[-1].test.lineno}" if holding else None
 
+    def raises_at(self, place: str) -> bool:
+        """Whether a `raise` statement holds a place."""
+        _, line = file_and_line(place)
+        raises = [node for node in ast.walk(self.node) if isinstance(node, ast.Raise)] if self.node else []
+        return any(node.lineno <= line <= (node.end_lineno or 0) for node in raises)
+
     def caches(self) -> list[str]:
         """Return the places of its decorators that remember results, which may then be stale or shared."""
-        file = file_and_line(self.place)[0]
         decorators = self.node.decorator_list if self.node else []
-        return [f"{file}:{node.lineno}" for node in decorators if re.search("cache|memo", ast.unparse(node))]
+        return [self._place(node) for node in decorators if re.search("cache|memo", ast.unparse(node))]
 
-    def constants_in(self, places: list[str]) -> list[str]:
-        """Return where its module sets the upper-case names that the statements at some places use."""
-        file = file_and_line(self.place)[0]
-        chosen = [node for node in self._statements if f"{file}:{node.lineno}" in places]
-        used = {name for node in chosen for name in _names(node) if name.isupper()}
-        top_level = self.module.body if self.module else []
-        return [f"{file}:{node.lineno}" for node in top_level if not used.isdisjoint(_assigned(node))]
+    def constants_behind(self, places: Iterable[str], constants: Constants, most: int) -> list[str]:
+        """Return the places of the first constant that some statements read, and of what it is made from."""
+        hidden = local_names(self.node) if self.node else ()
+        for place in places:
+            statements = [node for node in self._statements if self._place(node) == place]
+            if found := constants.read_by(self.file, statements, self.owner, hidden):
+                return [constant.place for constant in constants.chain(found[0], most)]
+        return []
+
+    def _place(self, node: ast.stmt | ast.expr) -> str:
+        return f"{self.file}:{node.lineno}"
+
+    def _that_ran(self, lines_run: set[int]) -> list[ast.stmt | ast.expr]:
+        return [
+            node
+            for node in self._statements
+            if not lines_run.isdisjoint(range(node.lineno, (node.end_lineno or 0) + 1))
+        ]
+
+    @cached_property
+    def _shared_state(self) -> SharedState | None:
+        return SharedState(self.node, self.owner) if self.node else None
 
     @cached_property
     def _statements(self) -> list[ast.stmt | ast.expr]:
@@ -117,6 +175,8 @@ class Functions:
     def __init__(self, sources: Sources, recorded: float) -> None:
         self._sources = sources
         self._recorded = recorded
+        self._modules = Modules(sources, recorded)
+        self.constants = Constants(self._modules)
         self._in_file = _parsed.setdefault(sources, {})
 
     def at(self, place: str) -> Function:
@@ -125,25 +185,36 @@ class Functions:
         if not file.endswith(".py") or not self._sources.lines(place, self._recorded):
             return Function(place)
         if file not in self._in_file:
-            self._in_file[file] = list(self._parse(file))
+            self._in_file[file] = list(self._functions_in(file))
         holding = [function for lines, function in self._in_file[file] if line in lines]
         return holding[-1] if holding else Function(place)
 
-    def _parse(self, file: str) -> Iterator[tuple[range, Function]]:
+    def quoted(self, quote: Quote) -> str:
+        """Return a quote's label, place and source as one line."""
+        return quoted(quote, self._sources, self._recorded)
+
+    def _functions_in(self, file: str) -> Iterator[tuple[range, Function]]:
         """Yield each function of a file with its lines, outer ones first."""
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                module = ast.parse("\n".join(self._sources.lines(f"{file}:1", self._recorded)))
-        except (SyntaxError, ValueError, RecursionError):  # The app's Python may be newer than this one.
-            return
-        for node in ast.walk(module):
-            if isinstance(node, _Definition):
+        owners: dict[ast.AST, ast.ClassDef] = {}
+        for node in ast.walk(self._modules.tree(file)):
+            if isinstance(node, ast.ClassDef):
+                owners |= dict.fromkeys(node.body, node)
+            elif isinstance(node, Definition):
                 lines = range(_first(node), (node.end_lineno or 0) + 1)
-                yield lines, Function(f"{file}:{node.lineno}", node, module)
+                yield lines, Function(f"{file}:{node.lineno}", node, owners.get(node))
 
 
-def _first(node: _Definition) -> int:
+def _first(node: Definition) -> int:
     return node.decorator_list[0].lineno if node.decorator_list else node.lineno
+
+
+def _fields(tree: ast.AST) -> set[str]:
+    found = set()
+    for node in ast.walk(tree):
+        match node:
+            case ast.Attribute(attr=name) | ast.keyword(arg=str(name)) | ast.Constant(value=str(name)):
+                found.add(name)
+    return found
 
 
 def _operations(tree: ast.AST) -> int:

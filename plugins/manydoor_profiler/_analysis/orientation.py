@@ -6,7 +6,7 @@ from manydoor_profiler._analysis import startup
 from manydoor_profiler._analysis.causes import QUICK_MS
 from manydoor_profiler._analysis.failures import CAUGHT
 from manydoor_profiler._analysis.points import Point, Quote, written
-from manydoor_profiler._analysis.profiles import Entry, Profile, call_collectors, file_and_line
+from manydoor_profiler._analysis.profiles import Entry, Profile, Run, call_collectors, file_and_line
 from manydoor_profiler._analysis.repetition import by_shape, is_housekeeping, is_repeated
 from manydoor_profiler._analysis.sources import Sources
 from manydoor_profiler._analysis.suspects import behind, code_that_ran, handler_place
@@ -22,27 +22,29 @@ _SLOW_MS, _SLOW_REPETITION_MS = 700, 250
 
 
 def orientation(
-    profile: Profile, points: Sequence[Point], run: Sequence[Profile], sources: Sources, room: int
+    profile: Profile, points: Sequence[Point], run: Run, sources: Sources, room: int
 ) -> list[str]:
-    """Point to the code behind a profile's outcome in about `room` bytes, unless its points are the answer.
-
-    `run` holds the profiles of the same run, oldest first.
-    """
+    """Point to the code behind a profile's outcome in about `room` bytes, unless its points answer it."""
     if "watches" in profile.parts:
         return []
-    for point in points:
-        if point.place and point.topic in ("failure", "refusal", "unfinished"):
-            return behind(point, profile, run, sources, max(room, _LEAST_ROOM))
+    grave = [point for point in points if point.place and point.topic in ("failure", "refusal", "unfinished")]
+    if grave and grave[0].topic == "unfinished":
+        return []
+    if grave:
+        # In a test, the second is the request or job that its assertion is about.
+        related = grave[:2] if profile.row["kind"] == "test" else grave[:1]
+        return behind(related, profile, run, sources, max(room, _LEAST_ROOM))
     causes = [point for point in points if point.place and point.ms and point.subject != startup.SUBJECT]
     if any(map(_is_the_answer, causes)):
         return []
     slowest_ms = max((point.ms for point in causes), default=0)
     caught = [point for point in points if point.place and point.headline.startswith(CAUGHT)]
-    if caught and (code := behind(caught[-1], profile, run, sources, max(room, _LEAST_ROOM))):
+    if caught and (code := behind(caught[-1:], profile, run, sources, max(room, _LEAST_ROOM))):
         return code
     # A wrong reply is often made by an earlier request or job. Each test stands alone.
-    is_one_story = len(run) <= _MAX_PROFILES_TOGETHER and all(other.row["kind"] != "test" for other in run)
-    together = run if run and is_one_story else [profile]
+    has_tests = any(other.row["kind"] == "test" for other in run.profiles)
+    is_one_story = 0 < len(run.profiles) <= _MAX_PROFILES_TOGETHER and not has_tests
+    together = run if is_one_story else run._replace(profiles=[profile])
     code = code_that_ran(together, sources, max(room * 4 // 5, _LEAST_ROOM))
     if slowest_ms >= QUICK_MS:
         return code

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 #: A profile's body: each collector's part, by its name.
@@ -54,6 +55,17 @@ class Profile(NamedTuple):
             *self.parts.get("python", {}).get("stacks", ()),
             *({**stack, "is_late": True} for stack in late),
         ]
+
+
+class Run(NamedTuple):
+    """What one `manydoor run` recorded."""
+
+    profiles: Sequence[Profile] = ()
+    """Oldest first."""
+    command: str = ""
+
+
+NO_RUN = Run()
 
 
 def _is_startup(stack: Stack) -> bool:

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from manydoor_profiler._analysis import startup
 from manydoor_profiler._analysis.causes import QUICK_MS, causes
 from manydoor_profiler._analysis.orientation import orientation
 from manydoor_profiler._analysis.points import Point
-from manydoor_profiler._analysis.profiles import Profile
+from manydoor_profiler._analysis.profiles import Profile, Run
 from manydoor_profiler._analysis.sources import Sources
 from manydoor_profiler._analysis.verdict import (
     VERDICT_BYTES,
@@ -50,8 +50,10 @@ class _Finding(NamedTuple):
         return rank, -(QUICK_MS if lead.topic == "warning" else lead.ms)
 
 
-def report(root: Path, since: float) -> str:
+def report(root: Path, since: float, command: str = "") -> str:
     """Describe the profiles that began at the Unix time `since` or later; "" if there are none.
+
+    For a wrong value, code that names a word of the `command` is quoted first.
 
     Raises:
         Failure: The store cannot be read.
@@ -69,9 +71,10 @@ def report(root: Path, since: float) -> str:
         rows = [row for row in rows if row["id"] not in wrappers]
         profiles = [profile for profile in profiles if profile.row["id"] not in wrappers]
     sources = Sources(root, Redactor.for_project(load_config(root)))
+    run = Run(profiles, command)
     if len(rows) == 1:
-        return verdict(profiles[0], sources)
-    return "\n".join(_many(rows, profiles, sources))
+        return verdict(profiles[0], sources, run=run)
+    return "\n".join(_many(rows, run, sources))
 
 
 def _worth_reading(db: sqlite3.Connection, rows: list[sqlite3.Row]) -> Iterator[Profile]:
@@ -96,7 +99,8 @@ def _is_wrapper(profile: Profile, has_tests: bool) -> bool:
     return has_tests or not any(cause.repeats or cause.ms >= QUICK_MS for cause in own)
 
 
-def _many(rows: list[sqlite3.Row], profiles: list[Profile], sources: Sources) -> list[str]:
+def _many(rows: list[sqlite3.Row], run: Run, sources: Sources) -> list[str]:
+    profiles = run.profiles
     test_states = {row["id"]: row["state"] for row in rows if row["kind"] == "test"}
     groups = _grouped_by_cause(profiles, test_states)
     lines = [_census(rows)]
@@ -109,23 +113,21 @@ def _many(rows: list[sqlite3.Row], profiles: list[Profile], sources: Sources) ->
         lines.append(text)
         if not shown:
             lead = group[0]
-            lines += orientation(
-                lead.profile, lead.points, profiles, sources, VERDICT_BYTES - byte_size(*lines)
-            )
+            lines += orientation(lead.profile, lead.points, run, sources, VERDICT_BYTES - byte_size(*lines))
         shown |= {finding.profile.row["id"] for finding in group}
     notable = {finding.profile.row["id"] for group in groups for finding in group}
     quiet = [profile for profile in profiles if profile.row["id"] not in notable]
     if quiet and not shown:
         # With nothing else to tell, the slowest is likely the one that the command was about.
         slowest = max(quiet, key=lambda profile: profile.row["ms"])
-        lines.append(verdict(slowest, sources, run=profiles))
+        lines.append(verdict(slowest, sources, run=run))
         shown.add(slowest.row["id"])
     if rest := [row for row in rows if row["id"] not in shown]:
         lines.append(_about_rest(rest, len(notable - shown), len(rows) - len(profiles)))
     return lines + [note for note in ending if not any(note in line for line in lines)]
 
 
-def _grouped_by_cause(profiles: list[Profile], test_states: dict[str, str]) -> list[list[_Finding]]:
+def _grouped_by_cause(profiles: Sequence[Profile], test_states: dict[str, str]) -> list[list[_Finding]]:
     """Return the profiles that show something, worst first, with those of one cause together."""
     findings = []
     for profile in profiles:

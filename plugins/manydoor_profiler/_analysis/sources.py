@@ -107,6 +107,11 @@ class Sources:
         file = self._file(name)
         return file.lines if file.modified <= recorded and 0 < number <= len(file.lines) else []
 
+    def matching(self, pattern: str) -> list[str]:
+        """Return the project's files that match a glob pattern, outside hidden folders."""
+        paths = (path.relative_to(self._root) for path in self._root.glob(pattern))
+        return sorted(path.as_posix() for path in paths if not any(part[0] == "." for part in path.parts))
+
     def _file(self, name: str) -> _File:
         if name not in self._files:
             self._files[name] = self._read(name)

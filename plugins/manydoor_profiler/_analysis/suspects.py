@@ -3,72 +3,72 @@
 import re
 from collections.abc import Sequence
 
+from manydoor_profiler._analysis.earlier_work import earlier_work
 from manydoor_profiler._analysis.functions import Function, Functions
-from manydoor_profiler._analysis.points import Point, Quote, quoted
-from manydoor_profiler._analysis.profiles import Entry, Profile, entries, file_and_line
+from manydoor_profiler._analysis.points import Point, Quote
+from manydoor_profiler._analysis.profiles import Profile, Run
 from manydoor_profiler._analysis.sources import Sources
+from manydoor_profiler._analysis.topic import with_topic, words_of_command, words_of_failure
 from manydoor_profiler._analysis.trails import Ran, beneath, listed, trail_of
-from manydoor_profiler._analysis.wording import byte_size, name_of
+from manydoor_profiler._analysis.wording import byte_size
 from manydoor_profiler._trail import MAX_RETURNS
 
-_MAX_BEHIND_FAILURE = 4
 _MAX_LISTED = 8
 _MAX_FRAMES = 3
 _MAX_WORKINGS = 2
-_READ_TABLE = r'\b(?:FROM|JOIN) ["`]?(\w+)'
-_WRITTEN_TABLE = r'(?:INSERT INTO|UPDATE|DELETE FROM) ["`]?(\w+)'
 _PARTIAL = " (some is missing)"
 
 
-def behind(point: Point, profile: Profile, run: Sequence[Profile], sources: Sources, room: int) -> list[str]:
+def behind(points: Sequence[Point], profile: Profile, run: Run, sources: Sources, room: int) -> list[str]:
     """Quote the code that led to an exception or a refusal, in about `room` bytes.
 
-    `run` holds the profiles of the same run, oldest first.
+    Each of the `points` led to the one before it, as a refused request does to a failed assertion.
     """
-    if point.topic == "unfinished" or not point.place:
-        return []
-    recorded = profile.row["time"]
-    functions = Functions(sources, recorded)
-    condition = _condition(point, profile, functions, sources)
-    write = _earlier_write(profile, run, functions, sources, room * 2 // 3)
-    lines = [*condition, *write]
-    trail = _compared(trail_of([profile], functions), [profile], run, functions)
-    places = [item.place for item in point.proof if isinstance(item, Quote)] or [point.place]
-    roots = [functions.at(place) for place in places[:_MAX_FRAMES]]
+    functions = Functions(sources, profile.row["time"])
+    earlier = earlier_work(profile, run.profiles, sources, room * 2 // 3)
+    lines = [*_lead_up(points[-1], profile, functions), *earlier]
+    trail = _compared(trail_of([profile], functions), [profile], run.profiles, functions)
+    trail = with_topic(trail, words_of_failure(profile))
+    roots = [functions.at(place) for point in reversed(points) for place in _frames(point)]
     near, nearest = beneath(trail, roots), beneath(trail, roots[:1])
 
     def suspicion(ran: Ran) -> float:
         closeness = 4 * (ran.function in near) + 2 * (ran.function in nearest)
         return closeness + ran.interest + 3 * ran.lateness + 3 * bool(ran.remark)
 
-    suspects = [
-        ran
-        for ran in trail
-        # A write is a better lead than code that merely ran earlier.
-        if ran.returns != [point.place] and (ran.function in near or (not write and _may_be_a_cause(ran)))
-    ]
-    ranked = sorted(suspects, key=suspicion, reverse=True)[:_MAX_BEHIND_FAILURE]
-    what = "ran to decide it" if point.topic == "refusal" else "returned before it"
+    def is_suspect(ran: Ran) -> bool:
+        if ran.returns == [points[-1].place]:
+            return False
+        # What earlier work left behind is a better lead than code that merely ran.
+        return ran.function in near or (not earlier and _may_be_a_cause(ran))
+
+    ranked = sorted(filter(is_suspect, trail), key=suspicion, reverse=True)[:_MAX_LISTED]
+    what = "ran to decide it" if points[0].topic == "refusal" else "returned before it"
     headline = f"The project's code that {what}{_gaps([profile])}, likeliest cause first:"
-    return lines + listed(headline, ranked, sources, recorded, room - byte_size(*lines))
+    return lines + listed(headline, ranked, functions, room - byte_size(*lines))
 
 
-def code_that_ran(run: Sequence[Profile], sources: Sources, room: int) -> list[str]:
-    """Quote the functions that most likely computed the results of some profiles, in about `room` bytes."""
-    recorded = run[0].row["time"]
-    functions = Functions(sources, recorded)
-    trail = _compared(trail_of(run, functions), run, run, functions)
-    handlers = [functions.at(place) for profile in run if (place := handler_place(profile))]
+def code_that_ran(run: Run, sources: Sources, room: int) -> list[str]:
+    """Quote the functions that most likely computed the results of a run, in about `room` bytes."""
+    profiles = run.profiles
+    functions = Functions(sources, profiles[0].row["time"])
+    trail = _compared(trail_of(profiles, functions), profiles, profiles, functions)
+    trail = with_topic(trail, words_of_command(run.command))
+    handlers = [functions.at(place) for profile in profiles if (place := handler_place(profile))]
     called = beneath(trail, handlers)
 
     def promise(ran: Ran) -> float:
         is_for_handler = ran.function in called or ran.function in handlers
         return ran.interest + 2 * is_for_handler + ran.lateness + 5 * bool(ran.remark)
 
-    suspects = [ran for ran in trail if promise(ran) > 1]
+    promising = {ran.function for ran in trail if promise(ran) > 1}
+    helpers = beneath(trail, promising)
+    suspects = [
+        ran for ran in trail if ran.function in promising or (ran.function in helpers and not ran.is_plumbing)
+    ]
     ranked = sorted(suspects, key=promise, reverse=True)[:_MAX_LISTED]
-    headline = f"The project's code that ran{_gaps(run)}, with what computes most first:"
-    return listed(headline, ranked, sources, recorded, room)
+    headline = f"The project's code that ran{_gaps(profiles)}, with what computes most first:"
+    return listed(headline, ranked, functions, room)
 
 
 def handler_place(profile: Profile) -> str | None:
@@ -77,19 +77,35 @@ def handler_place(profile: Profile) -> str | None:
     return found[1] if found else None
 
 
-def _condition(point: Point, profile: Profile, functions: Functions, sources: Sources) -> list[str]:
-    """Quote the `if` that led to a refusal's line, which seldom says why itself, and what fed that `if`."""
-    if point.topic != "refusal" or point.place is None:
-        return []
-    function = functions.at(point.place)
-    condition = function.condition_of(point.place)
-    if condition is None:
-        return []
-    lines_run = profile.parts.get("trail", {}).get("lines", {}).get(file_and_line(condition)[0], ())
-    workings = function.workings(condition, set(lines_run))[:_MAX_WORKINGS]
-    recorded = profile.row["time"]
-    before = [f"   {quoted(Quote(place, 'after'), sources, recorded)}" for place in workings]
-    return [quoted(Quote(condition, "The condition was"), sources, recorded), *before]
+def _frames(point: Point) -> list[str]:
+    """Return the innermost of the project's places that a point passed through."""
+    places = [item.place for item in point.proof if isinstance(item, Quote)]
+    return places[:_MAX_FRAMES] or [point.place or ""]
+
+
+def _lead_up(point: Point, profile: Profile, functions: Functions) -> list[str]:
+    """Quote what fed the line that failed, and its caller. For a `raise`, its `if` stands in."""
+    place, *callers = _frames(point)
+    function = functions.at(place)
+    is_asked_for = point.topic == "refusal" or function.raises_at(place)
+    condition = function.condition_of(place) if is_asked_for else None
+    inputs = _inputs(condition or place, profile, functions)
+    for caller in callers[:1]:
+        inputs += _inputs(caller, profile, functions)[:_MAX_WORKINGS]
+    lines = [f"   {functions.quoted(quote)}" for quote in dict.fromkeys(inputs)]
+    if condition:
+        return [functions.quoted(Quote(condition, "The condition was")), *lines]
+    return [f"What led up to {place}:", *lines] if lines else []
+
+
+def _inputs(place: str, profile: Profile, functions: Functions) -> list[Quote]:
+    """Return the statements of its own function that fed a place, and the constants that those read."""
+    function = functions.at(place)
+    statement = function.statement_at(place)
+    lines_run = set(profile.parts.get("trail", {}).get("lines", {}).get(function.file, ()))
+    workings = function.workings(statement, lines_run, only_feeding=True)[:_MAX_WORKINGS]
+    constants = function.constants_behind([statement, *workings], functions.constants, _MAX_WORKINGS)
+    return [*(Quote(found, "after") for found in workings), *(Quote(found, "using") for found in constants)]
 
 
 def _may_be_a_cause(ran: Ran) -> bool:
@@ -134,48 +150,3 @@ def _was_cut_short(function: Function, profiles: list[Profile], functions: Funct
         sum(step["count"] for step in steps if functions.at(step["at"]) == function) for steps in trails
     ]
     return max(counts) >= MAX_RETURNS
-
-
-def _earlier_write(
-    profile: Profile, run: Sequence[Profile], functions: Functions, sources: Sources, room: int
-) -> list[str]:
-    """Name the latest write of the run to a table that failed work read, and the code behind it."""
-    found = _latest_write(profile, run)
-    if found is None:
-        return []
-    table, writer, write = found
-    recorded = writer.row["time"]
-    label = f"It read the table {table}, which {name_of(writer.row)} had written to at"
-    line = quoted(Quote(write["site"], label), sources, recorded)
-    trail = trail_of([writer], functions)
-    # An ORM may write at a commit, far from the code that names the model.
-    makers = [ran.function for ran in trail if ran.function.mentions(table)] or [functions.at(write["site"])]
-    called = beneath(trail, makers)
-    suspects = [ran for ran in trail if ran.function in called or ran.function in makers]
-    ranked = sorted(suspects, key=lambda ran: -ran.interest)[:_MAX_BEHIND_FAILURE]
-    return [
-        line,
-        *listed("The code that ran for that write:", ranked, sources, recorded, room - byte_size(line)),
-    ]
-
-
-def _latest_write(profile: Profile, run: Sequence[Profile]) -> tuple[str, Profile, Entry] | None:
-    earlier = [
-        other
-        for other in run
-        if other.row["time"] < profile.row["time"]
-        and other.row["kind"] in ("request", "job")
-        and other.parts["request"].get("within") == profile.parts["request"].get("within")
-    ]
-    writes = {
-        written[1]: (other, entry)
-        for other in earlier
-        for entry in entries(other.parts, "sql")
-        if "site" in entry and (written := re.match(_WRITTEN_TABLE, entry["text"]))
-    }
-    reads = [entry for entry in entries(profile.parts, "sql") if entry["text"].startswith("SELECT")]
-    for read in sorted(reads, key=lambda entry: -entry["at_ms"]):
-        for table in re.findall(_READ_TABLE, read["text"]):
-            if table in writes:
-                return table, *writes[table]
-    return None

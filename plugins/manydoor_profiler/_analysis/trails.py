@@ -6,9 +6,8 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from manydoor_profiler._analysis.functions import Function, Functions
-from manydoor_profiler._analysis.points import Quote, quoted
+from manydoor_profiler._analysis.points import Quote
 from manydoor_profiler._analysis.profiles import Profile, file_and_line
-from manydoor_profiler._analysis.sources import Sources
 from manydoor_profiler._analysis.wording import byte_size, one_line
 
 #: Code that runs for every request or test, whatever it is about.
@@ -18,8 +17,8 @@ _PLUMBING = (
     r"|migrations/|\btests?[/_.]|\.setUp|__(?:str|repr)__"
 )
 _MAX_OPERATIONS = 4
-_MAX_WORKINGS = 2
-_WITH_WORKINGS = 2
+_MAX_DETAILS = 2
+_WITH_MORE_DETAILS = 2
 _INDENT = "   "
 
 
@@ -31,6 +30,8 @@ class Ran(NamedTuple):
     #: The statements at which it returned, the latest last.
     returns: list[str]
     callers: set[Function]
+    #: The statements that called it.
+    call_sites: set[str]
     #: Between 0 and 1, for the first and the last to return.
     lateness: float
     #: Whether an exception was being handled when it returned.
@@ -38,6 +39,9 @@ class Ran(NamedTuple):
     #: The lines of its file that ran.
     lines: set[int]
     remark: str = ""
+    #: The words that the question seems to be about, and whether this function has to do with one.
+    topic: frozenset[str] = frozenset()
+    is_on_topic: bool = False
 
     @property
     def is_plumbing(self) -> bool:
@@ -47,9 +51,11 @@ class Ran(NamedTuple):
     @property
     def interest(self) -> float:
         """How much it looks like code that computes a result. A getter has 0, and plumbing less."""
-        bonus = 2 if self.function.caches() else 0
+        function = self.function
+        remembers = function.caches() or function.lasting_defaults() or function.shared_changes(self.lines)
+        bonus = 2 * bool(remembers) + 3 * self.is_on_topic
         penalty = 5 if self.is_plumbing else 0
-        return min(self.function.operations, _MAX_OPERATIONS) + bonus - penalty
+        return min(function.operations, _MAX_OPERATIONS) + bonus - penalty
 
 
 def trail_of(profiles: Sequence[Profile], functions: Functions) -> list[Ran]:
@@ -66,14 +72,18 @@ def trail_of(profiles: Sequence[Profile], functions: Functions) -> list[Ran]:
         earlier = found.pop(function, None)
         returns = [other for other in earlier.returns if other != place] if earlier else []
         callers = earlier.callers if earlier else set()
+        call_sites = earlier.call_sites if earlier else set()
         if "from" in step:
-            callers.add(functions.at(step["from"]))
+            caller = functions.at(step["from"])
+            callers.add(caller)
+            call_sites.add(caller.statement_at(step["from"]))
         name = step["function"].rpartition("<locals>.")[2]
         found[function] = Ran(
             function,
             name,
             [*returns, place],
             callers,
+            call_sites,
             number / len(steps),
             "handling" in step,
             lines_in[file_and_line(place)[0]],
@@ -81,7 +91,7 @@ def trail_of(profiles: Sequence[Profile], functions: Functions) -> list[Ran]:
     return list(found.values())
 
 
-def beneath(trail: list[Ran], roots: Iterable[Function]) -> dict[Function, int]:
+def beneath(trail: Sequence[Ran], roots: Iterable[Function]) -> dict[Function, int]:
     """Return what some functions called, directly or not, each with the number of calls that lead to it."""
     called = defaultdict(list)
     for ran in trail:
@@ -97,16 +107,16 @@ def beneath(trail: list[Ran], roots: Iterable[Function]) -> dict[Function, int]:
     return depths
 
 
-def listed(headline: str, ranked: Sequence[Ran], sources: Sources, recorded: float, room: int) -> list[str]:
+def listed(headline: str, ranked: Sequence[Ran], functions: Functions, room: int) -> list[str]:
     """Quote as many functions as fit in `room` bytes, best first, and offer to watch the best two."""
     lines: list[str] = []
     watches: list[str] = []
     for rank, ran in enumerate(ranked):
-        workings = ran.function.workings(ran.returns[-1], ran.lines)
-        workings = workings[: _MAX_WORKINGS if rank < _WITH_WORKINGS else 1]
         wanted = [*watches, f"--watch {ran.returns[-1]}"][:2]
-        for kept in range(len(workings), -1, -1):
-            more = _quotes(ran, workings[:kept], sources, recorded)
+        details = _details(ran, functions, _MAX_DETAILS if rank < _WITH_MORE_DETAILS else 1)
+        head, *rest = (functions.quoted(quote) for quote in (_head(ran), *details))
+        for kept in range(len(rest), -1, -1):
+            more = [_INDENT + head, *(f"{_INDENT}  {line}" for line in rest[:kept])]
             if byte_size(headline, *lines, *more, _hint(wanted)) <= room:
                 lines += more
                 watches = wanted
@@ -116,19 +126,25 @@ def listed(headline: str, ranked: Sequence[Ran], sources: Sources, recorded: flo
     return [headline, *lines, _hint(watches)] if lines else []
 
 
-def _quotes(ran: Ran, workings: list[str], sources: Sources, recorded: float) -> list[str]:
-    name = one_line(f"{ran.name}(){ran.remark}:")
-    first, *others = reversed(ran.returns[-2:])
-    quotes = [
-        Quote(first, name),
-        *(Quote(place, "or") for place in others),
-        *(Quote(place, "after") for place in workings),
-        *(Quote(place, "cached by") for place in ran.function.caches()),
-        *(Quote(place, "using") for place in ran.function.constants_in([first, *workings])[:1]),
-    ]
+def _head(ran: Ran) -> Quote:
+    return Quote(ran.returns[-1], one_line(f"{ran.name}(){ran.remark}:"))
+
+
+def _details(ran: Ran, functions: Functions, most: int) -> list[Quote]:
+    """Return the lines that say most about a function's result: `most` workings, and as many constants."""
+    function, last = ran.function, ran.returns[-1]
+    changes = function.shared_changes(ran.lines)[:1]
+    on_topic = function.places_naming(ran.topic, ran.lines)[-1:]
+    workings = dict.fromkeys([*on_topic, *function.workings(last, ran.lines)])
+    chosen = [place for place in workings if place not in (last, *changes)][:most]
+    constants = function.constants_behind([*changes, last, *chosen], functions.constants, most)
     return [
-        _INDENT + ("  " if number else "") + quoted(quote, sources, recorded)
-        for number, quote in enumerate(quotes)
+        *(Quote(place, "or") for place in ran.returns[-2:-1]),
+        *(Quote(place, "cached by") for place in function.caches()),
+        *(Quote(place, "with a default that is made once at") for place in function.lasting_defaults()[:1]),
+        *(Quote(place, "changing shared state at") for place in changes if place != last),
+        *(Quote(place, "after") for place in chosen),
+        *(Quote(place, "using") for place in constants),
     ]
 
 

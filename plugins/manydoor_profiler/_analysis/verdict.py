@@ -1,13 +1,13 @@
 """The text that opens a reply about one profile: what failed, where the time went, and what was not seen."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from manydoor_profiler._analysis import startup
 from manydoor_profiler._analysis.causes import QUICK_MS, causes, least_notable_ms
 from manydoor_profiler._analysis.failures import failures
 from manydoor_profiler._analysis.orientation import orientation
 from manydoor_profiler._analysis.points import Point, Quote, quoted, written
-from manydoor_profiler._analysis.profiles import Parts, Profile
+from manydoor_profiler._analysis.profiles import NO_RUN, Parts, Profile, Run
 from manydoor_profiler._analysis.sources import Sources
 from manydoor_profiler._analysis.wording import byte_size, counted, duration, one_line, title
 
@@ -15,11 +15,11 @@ VERDICT_BYTES = 1500
 NOTHING_STANDS_OUT = "Nothing stands out: no failure, repetition or slow line was recorded."
 _MAX_NOTES = 3
 _NOTABLE_REST = 0.15
+#: Less time than this would only take room from the code behind a failure.
+_SLOW_BESIDE_FAILURE_MS = 500
 
 
-def verdict(
-    profile: Profile, sources: Sources, size: int = VERDICT_BYTES, run: Sequence[Profile] = ()
-) -> str:
+def verdict(profile: Profile, sources: Sources, size: int = VERDICT_BYTES, run: Run = NO_RUN) -> str:
     """Explain a profile in about `size` bytes. The gravest failure and the largest cause are always told."""
     problems, slow = points_of(profile)
     lines = [title(profile.row), *outside_its_own_time(profile, sources)]
@@ -51,7 +51,11 @@ def points_of(profile: Profile) -> tuple[list[Point], list[Point]]:
         # A repeat explains the failure of a test that limits the number of queries.
         message = profile.parts.get("exception", {}).get("message", "")
         counts_queries = profile.row["kind"] == "test" and "queries" in message
-        slow = [point for point in slow if point.ms >= QUICK_MS or (point.repeats and counts_queries)]
+        slow = [
+            point
+            for point in slow
+            if point.ms >= _SLOW_BESIDE_FAILURE_MS or (point.repeats and counts_queries)
+        ]
     return problems, slow
 
 

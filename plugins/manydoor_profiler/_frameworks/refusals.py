@@ -206,9 +206,12 @@ def _write_handled(recording: Recording, refusal: Refusal | None) -> None:
             "at": noted.at if noted.swallowed_at else places.get(noted.at, noted.at),
             "swallowed_at": noted.swallowed_at,
             "called_from": noted.called_from,
+            "by_library": noted.by_library or None,
         }
         for noted in recording.state[HANDLED]
         if (noted.identity, noted.type) != (id(failure), type(failure).__qualname__)
+        # Where the work went wrong, a library has not kept silent.
+        and not (noted.by_library and (failure or refusal))
     ]
     if entries:
         recording.parts["handled"] = entries

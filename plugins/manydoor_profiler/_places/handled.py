@@ -27,6 +27,8 @@ class Handled(NamedTuple):
     swallowed_at: str | None = None
     #: The project's lines between those two, innermost first.
     called_from: tuple[str, ...] | None = None
+    #: Whether it went from `swallowed_at` into a library, and was not seen again.
+    by_library: bool = False
 
 
 def note_handled(recording: Recording, error: BaseException, message: str | None = None) -> Handled:

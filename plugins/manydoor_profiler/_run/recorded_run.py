@@ -77,7 +77,7 @@ class RecordedRun:
         try:
             wait_for_work(root, self._since)
             notes = gaps(self._config, self._command, self._since, returncode)
-            sections = [report(root, self._since), *notes]
+            sections = [report(root, self._since, " ".join(self._command)), *notes]
         except Failure as failure:
             sections = [failure.message]
         if self._watching:

@@ -84,7 +84,10 @@ class Steps:
     def _caller(self, frame: FrameType) -> FrameType | None:
         caller = frame.f_back
         for _ in range(_MAX_FRAMES_TO_CALLER):
-            if caller is None or self._files[caller.f_code.co_filename]:
+            if caller is None:
+                return None
+            # A lambda in a table belongs to no function, so the one that called it stands in.
+            if self._files[caller.f_code.co_filename] and caller.f_code.co_name != "<lambda>":
                 return caller
             caller = caller.f_back
         return None

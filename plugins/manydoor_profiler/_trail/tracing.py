@@ -2,15 +2,15 @@
 
 import sys
 import time
-from collections.abc import Callable
 from opcode import opmap
-from types import CodeType, FrameType
+from types import FrameType, TracebackType
 from typing import Any
 
 from manydoor_profiler import _watch_state
 from manydoor_profiler._recording.guard import guard
 from manydoor_profiler._recording.recording import Recording, current
 from manydoor_profiler._trail import MAX_RETURNS, untraced
+from manydoor_profiler._trail.silenced import note_escaped, note_silenced, withdraw
 from manydoor_profiler._trail.steps import STEPS, ProjectFiles, is_named_function, note_line, note_return
 
 # An event costs about half a microsecond, so tracing takes some 30 ms at once, and 2% in the long run.
@@ -23,11 +23,7 @@ _following = guard("follow a function")
 class Tracer:
     """Traces the threads that do recorded work, unless a debugger, coverage or a watch traces them."""
 
-    def __init__(
-        self, files: ProjectFiles, on_silenced: Callable[[CodeType, int, BaseException], None]
-    ) -> None:
-        #: Told of each exception that a handler of the project, at an offset, does not raise again.
-        self.on_silenced = on_silenced
+    def __init__(self, files: ProjectFiles) -> None:
         self._files = files
         self.events_left = _MAX_EVENTS
         #: The returns of each code, by its id, since the latest work began.
@@ -100,7 +96,8 @@ class _FrameTracer:
         if tracer.events_left <= 0:
             tracer.give_up()
         elif event == "exception":
-            self._error, self._handler = argument[1], None
+            with _following:
+                self._meet(argument[1], argument[2])
         elif event == "return":
             with _following:
                 self._leave(frame)
@@ -108,6 +105,12 @@ class _FrameTracer:
             with _following:
                 self._reach_line(frame)
         return None  # This keeps the frame's trace function.
+
+    def _meet(self, error: BaseException, stack: TracebackType) -> None:
+        # Python would set the same traceback, but only once the exception is caught.
+        self._error, self._handler = error.with_traceback(stack), None
+        if recording := current():
+            withdraw(recording, error)
 
     def _reach_line(self, frame: FrameType) -> None:
         if recording := current():
@@ -130,9 +133,11 @@ class _FrameTracer:
             returns = self._tracer.returns[id(code)] = self._tracer.returns.get(id(code), 0) + 1
             if returns <= MAX_RETURNS and is_named_function(code) and (recording := current()):
                 note_return(recording, frame)
+        elif self._error is not None and (recording := current()):
+            note_escaped(recording, self._error)  # Withdrawn if it reaches another frame of the project.
         self._error = None
 
     def _note_silenced(self, frame: FrameType) -> None:
         error, self._error = self._error, None
         if error is not None and self._handler is not None:
-            self._tracer.on_silenced(frame.f_code, self._handler, error)
+            note_silenced(frame.f_code, self._handler, error)

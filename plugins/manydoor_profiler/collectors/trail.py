@@ -7,7 +7,6 @@ from manydoor_profiler import Collector, Recording
 from manydoor_profiler._frameworks.hooks import monitor
 from manydoor_profiler._recording.extensions import launch
 from manydoor_profiler._trail.steps import STEPS, ProjectFiles, Steps
-from manydoor_profiler.collectors.swallowed import note_silenced
 
 if TYPE_CHECKING:
     from manydoor_profiler._trail.monitoring import Monitor
@@ -48,4 +47,4 @@ def _source(files: ProjectFiles) -> "Monitor | Tracer | None":
         return None
     from manydoor_profiler._trail.tracing import Tracer
 
-    return Tracer(files, note_silenced)
+    return Tracer(files)

@@ -1,0 +1,50 @@
+"""The syntax trees of the project's Python files, as they were when some work was recorded."""
+
+import ast
+import posixpath
+import warnings
+from functools import cached_property
+from pathlib import PurePosixPath
+
+from manydoor_profiler._analysis.sources import Sources
+
+_SETTINGS_FILES = ("settings.py", "config.py", "settings/*.py")
+_DEPTHS = ("", "*/", "*/*/")
+
+
+class Modules:
+    """Parses each file once. One that is missing, has changed or cannot be parsed is empty."""
+
+    def __init__(self, sources: Sources, recorded: float) -> None:
+        self._sources = sources
+        self._recorded = recorded
+        self._trees: dict[str, ast.Module] = {}
+
+    def tree(self, file: str) -> ast.Module:
+        """Return the syntax tree of a file, by its path in the project."""
+        if file not in self._trees:
+            self._trees[file] = self._parse(file)
+        return self._trees[file]
+
+    def find(self, module: PurePosixPath, importer: str) -> str | None:
+        """Return the file of a module. It is looked for beside its importer, and in each folder above."""
+        for folder in PurePosixPath(importer).parents:
+            path = posixpath.normpath(folder / module)
+            for file in (f"{path}.py", f"{path}/__init__.py"):
+                if self.tree(file).body:
+                    return file
+        return None
+
+    @cached_property
+    def settings_files(self) -> list[str]:
+        """The files near the project's root whose names say that they hold settings."""
+        patterns = [depth + name for depth in _DEPTHS for name in _SETTINGS_FILES]
+        return [file for pattern in patterns for file in self._sources.matching(pattern)]
+
+    def _parse(self, file: str) -> ast.Module:
+        lines = self._sources.lines(f"{file}:1", self._recorded) if file.endswith(".py") else []
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return ast.parse("\n".join(lines))
+        except (SyntaxError, ValueError, RecursionError):  # The app's Python may be newer than this one.
+            return ast.Module([], [])
