@@ -26,18 +26,17 @@ if TYPE_CHECKING:
     from manydoor_profiler._report.pages import Page
 
 _INSTRUCTIONS = """\
-Use when a request, test, job or script is slow, fails or hangs. Put `manydoor run --` before the command \
-that shows it, with no set-up. Stderr then ends with the cause: its file, line, source and measured share \
-of the time, so it needs no second profiler. If a traceback or one short function already shows the fault, \
-reading the code is quicker.
-- Slow, 500 or 4xx: `manydoor run --start 'SERVER' -- curl -sS -m 20 -o /dev/null URL`. SERVER is its usual \
+When a request, test, job or script is slow, fails, hangs or gives a wrong value, start by putting \
+`manydoor run --` before the command that shows it, with no set-up. Stderr then ends with the cause: its \
+file, line, source and measured share of the time, which need no search or second profiler. Reading the \
+code is quicker only if you already have a traceback, or know the one short function.
+- A request: `manydoor run --start 'SERVER' -- curl -sS -m 20 -o /dev/null URL`. SERVER is its usual \
 command, which is started and stopped for you. Give a worker a `--start` of its own.
 - Server already started by `manydoor run -- SERVER`: `manydoor run -- curl -sS -m 20 -o /dev/null URL`.
 - Test, script or job: `manydoor run -- pytest PATH::NAME`, and likewise a script or a worker that exits.
 - Hang: give the command a limit (`curl -m 5`, `timeout 10 COMMAND`). The report shows where it waits.
-- Wrong value: add `--watch FILE:LINE` (its variables) or `--watch module.function` (arguments, result) \
-before `--`. \
-Without one, the report quotes the code that ran; send a request that works beside one that does not.
+- Wrong value: `manydoor run -- sh -c 'COMMAND | grep FIELD'` quotes the code that made that field. To see \
+values, add `--watch FILE:LINE` (its variables) or `--watch module.function` (arguments, result) before `--`.
 - Recorded earlier: `manydoor tools call profiler_get --name URL_OR_NAME`; the worst of all: \
 `manydoor tools call profiler_summary`. With no shell, profiler_run takes the place of run."""
 

@@ -6,7 +6,14 @@ from manydoor_profiler._analysis import queries, verdict
 from manydoor_profiler._analysis.findings import time_by_collector
 from manydoor_profiler._analysis.orientation import orientation
 from manydoor_profiler._analysis.points import Point, Quote, telling_proof
-from manydoor_profiler._analysis.profiles import Entry, Profile, call_collectors, entries, event_collectors
+from manydoor_profiler._analysis.profiles import (
+    NO_RUN,
+    Entry,
+    Profile,
+    call_collectors,
+    entries,
+    event_collectors,
+)
 from manydoor_profiler._analysis.repetition import repeated
 from manydoor_profiler._analysis.sources import Sources
 from manydoor_profiler._analysis.wording import name_of, short_event
@@ -52,7 +59,7 @@ def _verdict(profile: Profile, sources: Sources) -> Data:
     return {
         "points": [_point(point, profile, sources) for point in points],
         "remarks": remarks if points else [verdict.NOTHING_STANDS_OUT, *remarks],
-        "orientation": "\n".join(orientation(profile, points, (), sources, _ORIENTATION_BYTES)),
+        "orientation": "\n".join(orientation(profile, points, NO_RUN, sources, _ORIENTATION_BYTES)),
         "blind_spots": list(verdict.blind_spots(profile.parts)),
     }
 
