@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from manydoor_profiler._work.blocks import record as record
 
     # Writing a collector
-    from manydoor_profiler._recording.recording import Collector as Collector
+    from manydoor_profiler._recording.collector import Collector as Collector
     from manydoor_profiler._recording.recording import Recording as Recording
     from manydoor_profiler._recording.recording import current as current
     from manydoor_profiler._recording.tracing import trace as trace

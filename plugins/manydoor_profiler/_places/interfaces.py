@@ -3,9 +3,6 @@
 from types import FrameType
 from typing import Any, NamedTuple, Protocol
 
-#: A place in a stack, with the name of its part if it is not a line that is running.
-Step = tuple[str, str | None]
-
 
 class Part(NamedTuple):
     """Something that the project declared and a library acts on."""
@@ -26,6 +23,9 @@ class Sites(Protocol):
 
     def part(self, frame: FrameType, called: FrameType | None) -> Part | None:
         """Return the part that a library's frame works for, if any."""
+
+    def through(self, innermost: FrameType | None) -> str | None:
+        """Return the name of the nearest part in a stack, if it is near."""
 
 
 class Recording(Protocol):

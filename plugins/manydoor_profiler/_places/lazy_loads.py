@@ -1,14 +1,12 @@
 """Says of a new event which field it was for, which relation it loaded, and what would cure its repeats."""
 
 import os
-import sys
 from collections.abc import Callable, Iterable
 from functools import cache
-from itertools import islice
 from types import FrameType
 from typing import Any
 
-from manydoor_profiler._places.interfaces import Recording, Step
+from manydoor_profiler._places.interfaces import Recording
 from manydoor_profiler._sampling.frames import callers
 
 #: `relation`, `cure` and `origin`, as far as they are known.
@@ -16,21 +14,16 @@ Facts = dict[str, str | None]
 #: Gets the recording, an ORM's frames behind a query, innermost first, and the query's place.
 Explainer = Callable[[Any, list[FrameType], str | None], Facts | None]
 
-_MAX_PLACES_TO_A_PART = 6
-
 #: By the folder of its ORM. An ORM's collector adds its own.
 explainers: dict[str, Explainer] = {}
 
 
-def explain(
-    recording: Recording, collector: str, site: tuple[str, ...], steps: Iterable[Step]
-) -> dict[str, str]:
-    """Return `through`, `relation`, `cure` and `origin` for the event that this thread is noting."""
-    names = (name for _, name in islice(steps, _MAX_PLACES_TO_A_PART) if name)
-    facts: Facts = {"through": next(names, None)}
+def explain(recording: Recording, collector: str, site: tuple[str, ...], frame: FrameType) -> dict[str, str]:
+    """Return `through`, `relation`, `cure` and `origin` for the event that a frame of this thread notes."""
+    facts: Facts = {"through": recording.sites.through(frame)}
     if collector == "sql":
         for folder, explainer in list(explainers.items()):
-            if orm_frames := _nearest_frames(recording, callers(sys._getframe(1)), folder):
+            if orm_frames := _nearest_frames(recording, callers(frame), folder):
                 facts.update(explainer(recording, orm_frames, site[0] if site else None) or {})
     return {name: fact for name, fact in facts.items() if fact}
 

@@ -34,12 +34,13 @@ def pydantic_roots(frame: FrameType) -> tuple[type, ...]:
 
 def _template_line(sites: Sites, frame: FrameType, _: FrameType | None) -> Part | None:
     node = frame.f_locals["self"]
-    file = sites.app_file(node.origin.name)
-    return (
-        Part(f"{file}:{node.token.lineno}", str(node.origin.template_name), is_template=True)
-        if file
-        else None
-    )
+    return _template_part(sites, node.origin.name, node.origin.template_name, node.token.lineno)
+
+
+@cached
+def _template_part(sites: Sites, path: str, name: object, line: int) -> Part | None:
+    file = sites.app_file(path)
+    return Part(f"{file}:{line}", str(name), is_template=True) if file else None
 
 
 def _serializer_field(sites: Sites, frame: FrameType, _: FrameType | None) -> Part | None:

@@ -112,7 +112,14 @@ def database_message(message: str) -> str:
 
 def shape(key: str) -> str:
     """Return a cache key or URL path with `?` for its numbers, ids and mail addresses."""
+    return _cached_shape(key) if len(key) < _LONGEST_CACHED else _shape(key)
+
+
+def _shape(key: str) -> str:
     return re.sub(_ID_OR_NUMBER, lambda token: token["name"] or "?", key)
+
+
+_cached_shape = lru_cache(1024)(_shape)
 
 
 def key_shape(key: str) -> str:

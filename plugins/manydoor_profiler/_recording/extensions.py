@@ -2,26 +2,31 @@
 
 import json
 import os
+from collections.abc import Callable
 from functools import cache, partial
 from importlib import import_module
 from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from manydoor import Config, Redactor, load_config
 from manydoor.toolkit import entry_point_targets
 from manydoor_profiler import _watch_state
 from manydoor_profiler._launch import COLLECTORS, LAUNCH_VARIABLE, STARTUP_HOOKS
+from manydoor_profiler._recording.collector import Collector
 from manydoor_profiler._recording.gaps import note_gap
 from manydoor_profiler._recording.guard import guard
 from manydoor_profiler._recording.imports import when_imported
-from manydoor_profiler._recording.recording import Collector
+from manydoor_profiler._recording.recording import Recording
 
 # It stands on the recorder as a collector does, and is loaded only once there is a watch.
 _WATCHER = "manydoor_profiler._watching.watcher:watcher"
 
-# Replaced and never changed, so that readers need no lock.
-_installed: tuple[Collector, ...] = ()
+Hook = Literal["start", "finish"]
+
+# The methods that the installed collectors override. Most have neither, and so cost nothing.
+# Each tuple is replaced and never changed, so that readers need no lock.
+_hooks: dict[Hook, tuple[tuple[Callable[[Recording], None], guard], ...]] = {"start": (), "finish": ()}
 
 
 @cache
@@ -41,9 +46,11 @@ def project_config(given: Path | None) -> Config:
     return project_of_app()
 
 
-def collectors() -> tuple[Collector, ...]:
-    """Return the collectors that are installed by now."""
-    return _installed
+def tell_collectors(hook: Hook, recording: Recording) -> None:
+    """Call a method of each collector that is installed by now. A failure is only logged."""
+    for method, guarded in _hooks[hook]:
+        with guarded:
+            method(recording)
 
 
 @cache
@@ -85,13 +92,14 @@ def _load(target: str) -> Any:
 
 
 def _install(collector: Collector) -> None:
-    global _installed
     try:
         collector.install()
     except Exception as error:
         _note_failure(type(collector).__name__, error)
         raise
-    _installed += (collector,)
+    for hook in _hooks:
+        if getattr(type(collector), hook) is not getattr(Collector, hook):
+            _hooks[hook] += ((getattr(collector, hook), guard(f"{hook} {type(collector).__name__}")),)
 
 
 def _note_failure(collector: str, error: Exception) -> None:

@@ -11,7 +11,7 @@ _reported: set[tuple[str, type]] = set()
 class guard:
     """A context manager that logs an exception in place of raising it, once for each task and type.
 
-    It is a class because it is entered for every event, and a generator would cost more.
+    Code that runs for every event catches the exception itself and calls `log`, since `try` costs nothing.
     """
 
     def __init__(self, task: str) -> None:
@@ -20,13 +20,19 @@ class guard:
     def __enter__(self) -> None:
         pass
 
-    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: object) -> bool:
-        if kind is None or not issubclass(kind, Exception) or kind.__name__ in _TIME_LIMITS:
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> bool:
+        if not isinstance(error, Exception) or type(error).__name__ in _TIME_LIMITS:
             return False
-        if (self._task, kind) not in _reported:
-            _reported.add((self._task, kind))
+        self.log(error)
+        return True
+
+    def log(self, error: Exception) -> None:
+        """Log an exception that the caller caught, or raise it again if it is a job's time limit."""
+        if type(error).__name__ in _TIME_LIMITS:
+            raise error
+        if (self._task, type(error)) not in _reported:
+            _reported.add((self._task, type(error)))
             import logging
 
             log = logging.getLogger(LOGGER_NAME)
             log.warning("Manydoor's profiler could not %s: %s", self._task, error, exc_info=error)
-        return True

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable
+from operator import attrgetter
 from threading import get_ident
 from types import FrameType
 from typing import Any
@@ -35,6 +36,10 @@ _RUNNERS = os.path.normpath("/asyncio/runners.py")
 _BASE_EVENTS = os.path.normpath("/asyncio/base_events.py")
 #: The functions that import a module, start Django, run its checks, and load a Flask app.
 _STARTUP = {"_find_and_load", "Apps.populate", "CheckRegistry.run_checks", "ScriptInfo.load_app"}
+
+# A stack may have 200 frames, and with these no Python code runs for each.
+_file_of = attrgetter("f_code.co_filename")
+_function_of = attrgetter("f_code.co_qualname")
 
 
 class Moment:
@@ -197,6 +202,8 @@ class _StillFrame:
 
     def __init__(self, frame: FrameType) -> None:
         self._frame = frame
+        self.f_code = frame.f_code
+        self.f_globals = frame.f_globals
         self.f_lineno = calls.line_of(frame)
         self.f_lasti = frame.f_lasti
 
@@ -206,12 +213,13 @@ class _StillFrame:
 
 def _held_still(frames: list[FrameType], sites: Sites) -> list[Any]:
     """Fix the lines that a sample names, since the app may run on. If a file is new, it surely will."""
-    files = {frame.f_code.co_filename for frame in frames}
-    if files <= sites.sampled_files:
-        innermost, *callers = frames
-        libraries = sites.library_files
-        held = [frame if frame.f_code.co_filename in libraries else _StillFrame(frame) for frame in callers]
-        return [_StillFrame(innermost), *held]
+    files = list(map(_file_of, frames))
+    if sites.sampled_files.issuperset(files):
+        held: list[Any] = [_StillFrame(frames[0]), *frames[1:]]
+        for depth, file in enumerate(files):
+            if file not in sites.library_files and depth:
+                held[depth] = _StillFrame(frames[depth])
+        return held
     still = [_StillFrame(frame) for frame in frames]
     sites.sampled_files.update(files)
     switching.shorten()
@@ -235,12 +243,13 @@ def _loop_under(innermost: FrameType) -> Any:
     if "asyncio" not in sys.modules:
         return None
     frame: FrameType | None = innermost
-    while frame:
-        code = frame.f_code
-        if code.co_name == "run_forever" and code.co_filename.endswith(_BASE_EVENTS):
-            return frame.f_locals.get("self")
-        if code.co_name == "run" and code.co_filename.endswith(_RUNNERS):  # uvloop has no frame of its own.
-            return getattr(frame.f_locals.get("self"), "_loop", None)
+    while frame is not None:
+        if frame.f_code.co_name in ("run_forever", "run"):
+            function, file = frame.f_code.co_name, frame.f_code.co_filename
+            if function == "run_forever" and file.endswith(_BASE_EVENTS):
+                return frame.f_locals.get("self")
+            if function == "run" and file.endswith(_RUNNERS):  # uvloop has no frame of its own.
+                return getattr(frame.f_locals.get("self"), "_loop", None)
         frame = frame.f_back
     return None
 
@@ -248,8 +257,8 @@ def _loop_under(innermost: FrameType) -> Any:
 def _describe(sites: Sites, frames: Iterable[FrameType], activity: Activity, worker: Worker) -> Stack:
     """Describe frames by the project's lines among them, and the library function beneath those."""
     frames = list(frames)
-    awaiting = list(suspended_stack(worker.called_by))
-    places = (*sites.among(frames, _MAX_PLACES), *sites.among(awaiting, _MAX_PLACES), *worker.called_from)
+    awaiting = sites.among(suspended_stack(worker.called_by), _MAX_PLACES) if worker.called_by else ()
+    places = (*sites.among(frames, _MAX_PLACES), *awaiting, *worker.called_from)
     function = ""
     library = []
     for frame in frames:
@@ -266,5 +275,5 @@ def _describe(sites: Sites, frames: Iterable[FrameType], activity: Activity, wor
     if library:
         # The function that the project called sums up a library's work. Without one, the innermost must do.
         beneath = calls.python_function(library[-1] if function else library[0])
-    is_startup = any(frame.f_code.co_qualname in _STARTUP for frame in frames)
+    is_startup = not _STARTUP.isdisjoint(map(_function_of, frames))
     return Stack(activity, places[:_MAX_PLACES], function, beneath, thread=worker.name, startup=is_startup)

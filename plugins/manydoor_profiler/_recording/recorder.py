@@ -1,14 +1,12 @@
 """Start-up, and the beginning and end of each recording."""
 
-import json
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any
 from weakref import WeakSet
 
 from manydoor import Config, Redactor
@@ -16,12 +14,13 @@ from manydoor_profiler._privacy.routes import route_templates
 from manydoor_profiler._privacy.urls import UrlSecrets
 from manydoor_profiler._recording import extensions
 from manydoor_profiler._recording.guard import guard
-from manydoor_profiler._recording.recording import Collector, Kind, Recording, State, active
+from manydoor_profiler._recording.recording import Kind, Recording, active
 from manydoor_profiler._recording.sampler import sampler
+from manydoor_profiler._recording.saving import Saver
 from manydoor_profiler._recording.sites import Sites
 from manydoor_profiler._sampling.steps import block_just_before
 from manydoor_profiler._sampling.tally import Stack
-from manydoor_profiler._sampling.workers import Worker, has_green_threads
+from manydoor_profiler._sampling.workers import Worker
 from manydoor_profiler._settings import Settings
 from manydoor_profiler._store import Writer
 
@@ -31,20 +30,10 @@ CLAIM = "manydoor.profiled"
 #: In place of an application, for the recorder of work that is no web request.
 NO_APP = object()
 
-Hook = tuple[Callable[[Recording], None], guard]
 Project = str | os.PathLike[str] | None
-
-_GREEN_THREADS = (
-    "Time in Python is not sampled under gevent or eventlet, and work is stored only when it ends."
-)
-#: Less than this after a response is the framework's own tidying.
-_LEAST_BACKGROUND_MS = 20
-_WRITE_BEGUN = "a write has begun"  # A key in `Recording.state`.
 
 _lock = threading.RLock()
 _app_recorders: "WeakSet[Recorder]" = WeakSet()
-_listed_hooks: dict[str, tuple[tuple[Collector, ...], list[Hook]]] = {}
-_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class Recorder:
@@ -54,7 +43,7 @@ class Recorder:
         self._application = application
         self._name = name
         self._project = Path(project).absolute() if project else None
-        self._writer: Writer | None = None
+        self._is_enabled = False
         self._started = False
         self._urls: UrlSecrets | None = None
         #: Whether `manydoor run` added its middleware, and not the app.
@@ -88,7 +77,8 @@ class Recorder:
                 extensions.run_startup_hooks(self._application, self._name, config, self._redactor)
             if writer:
                 self._settings = Settings.of(config)
-                self._writer = writer
+                self._saver = Saver(writer, self._name)
+                self._is_enabled = True
                 extensions.install_collectors()
 
     def begin(
@@ -96,22 +86,24 @@ class Recorder:
     ) -> Recording | None:
         """Open a recording, or return None for a request that is not recorded."""
         with guard("begin a profile"):
-            if self._writer and not any(fnmatchcase(path, glob) for glob in self._settings.ignore):
+            if self._is_enabled and not any(fnmatchcase(path, glob) for glob in self._settings.ignore):
                 recording = self._new_recording("request")
                 recording.state["request"] = method, path, query, ip, list(headers)
-                return _start_collectors(recording)
+                extensions.tell_collectors("start", recording)
+                return recording
         return None
 
     def begin_work(self, kind: Kind, name: str) -> Recording | None:
         """Open the recording of a test, job, command or block, or return None if nothing is recorded."""
         self.start()
         with guard("begin a profile"):
-            if self._writer:
+            if self._is_enabled:
                 recording = self._new_recording(kind)
                 recording.parts["request"]["name"] = name
                 # Such work may begin and end in two hooks, with no `running` block round it.
                 recording.workers.append(Worker([]))
-                return _start_collectors(recording)
+                extensions.tell_collectors("start", recording)
+                return recording
         return None
 
     def _new_recording(self, kind: Kind) -> Recording:
@@ -139,98 +131,29 @@ class Recorder:
         The middlewares save before the client gets the end of the response, so the id in the header
         can be looked up at once, and again if the request does more work after that.
         """
-        if recording.closed or not recording.changed:
-            return
-        ms = recording.answered_ms or recording.elapsed_ms()
-        with recording.saving:
-            for hook, guarded in _hooks("finish", extensions.collectors()):
-                with guarded:
-                    hook(recording)
-            with guard("save a profile"):
-                parts = recording.export()
-                self._write(recording, parts, _state(recording, parts), ms)
+        self._saver.save(recording)
 
     def answered(self, recording: Recording) -> None:
         """Save a request whose response is complete. Its time stops here, and the rest is background work."""
-        recording.end_response()
-        self.save(recording)
-        recording.state["sent_ms"] = recording.elapsed_ms()
+        self._saver.save_answered(recording)
 
     def save_begun(self, recording: Recording) -> None:
         """Store work as running at once, because its process may be killed before the sampler does so."""
         self._save_running(recording, Stack("computing"), 1.0)
 
+    def _save_running(self, recording: Recording, doing: Stack, next_update_in: float) -> None:
+        extensions.follow_watches(self._root)  # Work that never ends begins no new recording.
+        self._saver.save_running(recording, doing, next_update_in)
+
     def discard(self, recording: Recording) -> None:
         """End a recording and leave no profile of it."""
-        with recording.saving, guard("drop a profile"):
-            recording.closed = True
-            if self._writer and recording.is_stored:
-                self._writer.delete(recording.id)
+        self._saver.discard(recording)
         self.close(recording)
-
-    def _save_running(self, recording: Recording, doing: Stack, next_update_in: float) -> None:
-        """Write the profile of work that goes on. The sampler calls this, in its own thread."""
-        from manydoor_profiler._sampling.liveness import signature
-
-        extensions.follow_watches(self._root)  # Work that never ends begins no new recording.
-        # If the app is saving it, the sampler must not wait, and has nothing to add.
-        if not recording.saving.acquire(blocking=False):
-            return
-        try:
-            if recording.closed:
-                return
-            with guard("save a running profile"):
-                running = {**doing.described(), **signature(next_update_in)}
-                if recording.answered_ms is None:
-                    self._write(recording, _unfinished(recording, running), "running", recording.elapsed_ms())
-                else:
-                    recording.changed = True
-                    _note_background(recording)
-                    parts = recording.export()
-                    parts["background"]["running"] = running
-                    self._write(recording, parts, _state(recording, parts), recording.answered_ms)
-        finally:
-            recording.changed = True
-            recording.saving.release()
-
-    def _write(self, recording: Recording, parts: dict[str, Any], state: State, ms: float) -> None:
-        if recording.has_failed_in_background and "exception" in parts:
-            parts.setdefault("background", {"ms": 0.0})["exception"] = parts.pop("exception")
-        if has_green_threads():
-            parts.setdefault("unrecorded", {}).setdefault("notes", []).append(_GREEN_THREADS)
-        request = parts["request"]
-        row: dict[str, Any] = {
-            "id": recording.id,
-            "time": recording.time,
-            "app": self._name,
-            "kind": recording.kind,
-            "state": state,
-            "method": request.get("method"),
-            "url": request.get("url") or request.get("name", ""),
-            "route": request.get("route"),
-            "status": parts["response"].get("status"),
-            "ip": request.get("ip"),
-            "ms": round(ms, 2),
-            "queries": parts.get("sql", {}).get("count", 0) + parts.get("inner", {}).get("queries", 0),
-            "exception": parts.get("exception", {}).get("type"),
-            "body": _encode(parts).encode(),
-        }
-        if self._writer:
-            # Other work may fork, and end in both processes. Each profile must still have one row.
-            is_new = recording.kind == "request" and _WRITE_BEGUN not in recording.state
-            recording.state[_WRITE_BEGUN] = True
-            self._writer.write(row, is_new=is_new)
-            recording.tell_enclosing(row, parts)
-            recording.is_stored = True
 
     def close(self, recording: Recording) -> None:
         """Save for the last time. Tasks that outlive the request add nothing more."""
         sampler.forget(recording)
-        with recording.saving:
-            if recording.answered_ms is not None and not recording.closed:
-                _note_background(recording)
-            self.save(recording)
-            recording.closed = True
+        self._saver.save_last(recording)
         # Frames hold the request's objects, which a context that outlives it would keep alive.
         recording.exception = recording.handled = recording.note_route = recording.inner = None
         recording.workers = []
@@ -279,55 +202,6 @@ def _launch_project() -> tuple[Config, Redactor, Sites, Writer | None]:
 def work_recorder() -> Recorder:
     """Return this process's recorder of tests, jobs, commands and blocks."""
     return Recorder(NO_APP, None, None)
-
-
-def _start_collectors(recording: Recording) -> Recording:
-    for hook, guarded in _hooks("start", extensions.collectors()):
-        with guarded:
-            hook(recording)
-    return recording
-
-
-def _hooks(name: str, collectors: tuple[Collector, ...]) -> list[Hook]:
-    """Return the collectors' own `start` or `finish` methods. Most have neither, and so cost nothing."""
-    listed_for, hooks = _listed_hooks.get(name, ((), []))
-    if listed_for is not collectors:
-        hooks = [
-            (getattr(collector, name), guard(f"{name} {type(collector).__name__}"))
-            for collector in collectors
-            if getattr(type(collector), name) is not getattr(Collector, name)
-        ]
-        _listed_hooks[name] = collectors, hooks
-    return hooks
-
-
-def _unfinished(recording: Recording, running: dict[str, Any]) -> dict[str, Any]:
-    """Return the parts of work that goes on. Collectors are not told, since they expect the work's thread."""
-    if recording.note_route:
-        recording.note_route()
-    parts = recording.export()
-    # A message may repeat a cookie or a link that the response will show to be a secret.
-    if recording.kind == "request" and "response" not in recording.state and parts.pop("logs", None):
-        notes = parts.setdefault("unrecorded", {}).setdefault("notes", [])
-        notes.append("Log messages are stored once the request has a response.")
-    return {**parts, "running": running}
-
-
-def _note_background(recording: Recording) -> None:
-    """Add the `background` part if anything happened after the response."""
-    ms = recording.elapsed_ms() - recording.state.get("sent_ms", recording.answered_ms or 0.0)
-    has_happened = ms >= _LEAST_BACKGROUND_MS or recording.has_failed_in_background or recording.changed
-    if has_happened or "background" in recording.parts:
-        recording.parts["background"] = {"ms": ms}
-        recording.changed = True
-
-
-def _state(recording: Recording, parts: dict[str, Any]) -> State:
-    if recording.outcome:
-        return recording.outcome
-    has_raised = recording.exception is not None and not recording.has_failed_in_background
-    has_failed = has_raised or parts["response"].get("status", 0) >= 500
-    return "failed" if has_failed else "ok"
 
 
 def respond(recording: Recording, status: int, headers: Iterable[tuple[str, str]]) -> None:

@@ -1,32 +1,30 @@
-"""What is gathered for one profile, and the interface of the collectors that gather it."""
+"""What is gathered for one profile."""
 
 import os
 import sys
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import TracebackType
-from typing import Any, ClassVar, Literal, cast
+from typing import Any, ClassVar, Literal
 
 from manydoor import Redactor
 from manydoor_profiler._places.handled import note_handled
 from manydoor_profiler._places.handlers import note_handler
 from manydoor_profiler._places.lazy_loads import explain
-from manydoor_profiler._privacy.sanitiser import MAX_ITEMS, Sanitiser
+from manydoor_profiler._privacy.sanitiser import Sanitiser
 from manydoor_profiler._privacy.submitted import Submitted
 from manydoor_profiler._privacy.urls import UrlSecrets
+from manydoor_profiler._recording.events import Entry, Events
 from manydoor_profiler._recording.guard import guard
 from manydoor_profiler._recording.nesting import Inner
 from manydoor_profiler._recording.redacting import profile_redactor
 from manydoor_profiler._recording.sites import Sites, awaited_from
 from manydoor_profiler._sampling.tally import Sample, Stack, Tally
 from manydoor_profiler._sampling.workers import Worker, running_now
-
-# The other half of a collector's entries is for events that are slow or important.
-_MAX_ROUTINE_ENTRIES = MAX_ITEMS // 2
-_SLOW_SECONDS = 0.05
 
 active: ContextVar["Recording | None"] = ContextVar("manydoor_profiler", default=None)
 
@@ -57,26 +55,6 @@ def current() -> "Recording | None":
     return recording
 
 
-class Collector:
-    """Gathers one part of every profile. Name a subclass in the `manydoor_profiler.collectors` group.
-
-    One instance serves the whole process, so state belongs in `Recording.state`. An exception in any
-    method is logged and fails no request.
-    """
-
-    #: A module that the app must have imported before this collector is installed.
-    requires: str | None = None
-
-    def install(self) -> None:
-        """Attach to a library's hooks, once per process. The hooks find the request with `current()`."""
-
-    def start(self, recording: "Recording") -> None:
-        """Prepare for a request that is about to run."""
-
-    def finish(self, recording: "Recording") -> None:
-        """Complete a profile before it is saved. Called again if the request goes on after its response."""
-
-
 class Recording:
     """One request, test, job or command. All that it is given is redacted and cut to size when written."""
 
@@ -85,66 +63,75 @@ class Recording:
 
     def __init__(self, kind: Kind, sites: Sites, redactor: Redactor, urls: UrlSecrets) -> None:
         self.kind = kind
-        #: How it ended, where that does not follow from its exception and status.
-        self.outcome: State | None = None
+        self.sites = sites
         is_in_test = kind == "test" or Recording.running_test
         # Tests set the clock back, and their profiles would then seem older than the run.
         self.time = _EPOCH + _steady_seconds() if is_in_test else time.time()
         # Ids sort by their start time, in microseconds.
         self.id = f"{int(self.time * 1e6):013x}{os.urandom(2).hex()}"
-        self.sites = sites
-        self.redactor = redactor
-        self.urls = urls
-        self.submitted = Submitted(redactor)
+        #: The `perf_counter` at its start.
+        self.began = time.perf_counter()
+        #: The recording inside which this one began, such as the test that makes a request.
+        self.enclosing = outer = current() or Recording.running_test
+        self._lock = threading.RLock()
+
+        # What it holds
         #: Parts of the profile that are one JSON object each, by collector name.
         self.parts: dict[str, dict[str, Any]] = {"request": {}, "response": {}}
         #: Parts that hold nothing but the names of files and functions, and so need no redaction.
         self.plain_parts: dict[str, dict[str, Any]] = {}
         #: Collectors' working state; never written.
         self.state: dict[Any, Any] = {}
-        #: The exception that failed the request.
-        self.exception: BaseException | None = None
-        #: The last exception given to `suspect`, with the traceback that Starlette later takes from it.
-        self.handled: tuple[BaseException, TracebackType | None] | None = None
-        #: Whether the profile on disk lacks something.
-        self.changed = True
-        self.closed = False
-        #: The `perf_counter` at its start.
-        self.began = time.perf_counter()
-        #: The recording inside which this one began, such as the test that makes a request.
-        self.enclosing = current() or Recording.running_test
         #: The profiles that were made inside this one, once there are any.
         self.inner: Inner | None = None
+        self._events: defaultdict[str, Events] = defaultdict(Events)
+        self._accounted_ms = 0.0
+
+        # What it hides
+        self.redactor = redactor
+        self.urls = urls
+        self.submitted = Submitted(redactor)
+        self._sanitiser = Sanitiser(redactor, urls, self.submitted)
+        #: Whether it hides what the enclosing recording hides, whose values its code can see.
+        self.shares_secrets = False
+        if outer and kind != "request" and (kind == "block" or outer.kind == "request"):
+            self.shares_secrets = True
+            self.urls, self.submitted, self._sanitiser = outer.urls, outer.submitted, outer._sanitiser
+
+        # How far it got
         #: "setup" or "teardown", while a test's fixtures run.
         self.phase: str | None = None
-        #: Called in the sampler's thread.
-        self.at_each_sample: Callable[[], None] | None = None
+        #: The duration of a request whose response has ended. What happens after that is background work.
+        self.answered_ms: float | None = None
+        #: How it ended, where that does not follow from its exception and status.
+        self.outcome: State | None = None
+        #: The exception that failed the request.
+        self.exception: BaseException | None = None
+        #: Whether `exception` was raised by background work.
+        self.has_failed_in_background = False
+        #: The last exception given to `suspect`, with the traceback that Starlette later takes from it.
+        self.handled: tuple[BaseException, TracebackType | None] | None = None
+        self.closed = False
+
+        # Sampling
         #: The threads and tasks that work for it at this moment, oldest first.
         self.workers: list[Worker] = []
         #: What its own code was doing at the latest sample.
         self.doing: Stack | None = None
-        #: The duration of a request whose response has ended. What happens after that is background work.
-        self.answered_ms: float | None = None
-        #: Whether `exception` was raised by background work.
-        self.has_failed_in_background = False
-        #: Notes the route of a request that is stored before its response.
-        self.note_route: Callable[[], None] | None = None
-        #: Held while it is being stored.
-        self.saving = threading.RLock()
+        #: Called in the sampler's thread.
+        self.at_each_sample: Callable[[], None] | None = None
         self._tally = Tally()
         self._background_tally: Tally | None = None
-        self._ms_beside: dict[str, float] = {}
-        self._accounted_ms = 0.0
-        self._events: dict[str, dict[str, Any]] = {}
-        self._sanitiser = Sanitiser(redactor, urls, self.submitted)
-        self._lock = threading.RLock()
+
+        # Storing
         #: Whether a profile of it is on disk.
         self.is_stored = False
-        #: Whether it hides what the enclosing recording hides, whose values its code can see.
-        self.shares_secrets = False
-        if (outer := self.enclosing) and kind != "request" and (kind == "block" or outer.kind == "request"):
-            self.shares_secrets = True
-            self.urls, self.submitted, self._sanitiser = outer.urls, outer.submitted, outer._sanitiser
+        #: Whether the profile on disk lacks something.
+        self.changed = True
+        #: Held while it is being stored.
+        self.saving = threading.RLock()
+        #: Notes the route of a request that is stored before its response.
+        self.note_route: Callable[[], None] | None = None
 
     def tell_enclosing(self, row: dict[str, Any], parts: dict[str, Any]) -> None:
         """List this profile, as it was stored, in the one that it was made inside."""
@@ -207,10 +194,10 @@ class Recording:
         """
         now = time.perf_counter()
         began = since[0] if since else now
-        ms = (now - began) * 1000
-        steps = None
+        ms = (now - began) * 1000 if since else None
+        finds_site = site is None
         if site is None:
-            site, steps = self.sites.trail(sys._getframe(1))
+            site = self.sites.here(sys._getframe(1))
         if self.answered_ms is not None and (at_ms is None or at_ms > self.answered_ms):
             fields["background"] = True
         if self.phase:
@@ -219,41 +206,29 @@ class Recording:
         key = (hash(text), site, hash(tuple(fields.items())))
         with self._lock:
             self.changed = True
-            part = self._events.get(collector)
-            if part is None:
-                part = self._events[collector] = {"count": 0, "ms": 0.0, "not_kept": 0, "entries": {}}
+            events = self._events[collector]
             if since:
-                self._claim(collector, since, ms)
-            part["count"] += 1
-            if entry := part["entries"].get(key):
-                entry["count"] += 1
-                entry["end_ms"] = at_ms or (now - self.began) * 1000
-                if since:
-                    entry["ms"] += ms
-                    entry["max_ms"] = max(entry["max_ms"], ms)
-                return cast("dict[str, Any]", entry)
-            is_routine = not important and now - began <= _SLOW_SECONDS
-            if len(part["entries"]) >= (_MAX_ROUTINE_ENTRIES if is_routine else MAX_ITEMS):
-                part["not_kept"] += 1
+                self._claim(collector, since, ms or 0.0)
+            if repeated := events.repeat(key, ms, at_ms or (now - self.began) * 1000):
+                return repeated
+            if not events.has_room(ms, important):
+                events.leave_out()
                 return None
             # A statement has lost its values, so a submitted word in it is the name of a column.
-            entry = self._sanitiser.clean({"text": text, **fields}, is_message=collector != "sql")
+            entry: Entry = self._sanitiser.clean({"text": text, **fields}, is_message=collector != "sql")
             entry.update(zip(("site", "via"), site, strict=False))
-            entry.update(count=1, at_ms=at_ms or (began - self.began) * 1000)
-            if since:
-                entry.update(ms=ms, max_ms=ms)
-            part["entries"][key] = entry
-        if since and steps:
+            events.keep(key, entry, ms, at_ms or (began - self.began) * 1000)
+        if since and finds_site:
             with guard("explain an event"):
-                facts = explain(self, collector, site, steps)
+                facts = explain(self, collector, site, sys._getframe(1))
                 with self._lock:
                     entry.update(facts)
-        return cast("dict[str, Any]", entry)
+        return entry
 
     def prolong(
         self,
         collector: str,
-        entry: dict[str, Any] | None,
+        entry: Entry | None,
         since: Mark,
         earlier_ms: float,
         facts: Mapping[str, str | int | None],
@@ -274,22 +249,25 @@ class Recording:
         return ms
 
     def _claim(self, collector: str, since: Mark, ms: float) -> None:
-        # Time that a nested or concurrent event has claimed is not counted twice.
+        """Give a collector the time since a mark, and the samples that were taken in it."""
         began, accounted_before = since
-        unclaimed_ms = max(0.0, ms - (self._accounted_ms - accounted_before))
-        self._accounted_ms += unclaimed_ms
-        if self.answered_ms is None:
-            self._events[collector]["ms"] += unclaimed_ms
-        self._tell_sampler(collector, began, unclaimed_ms)
-
-    def _tell_sampler(self, collector: str, began: float, ms: float) -> None:
         tally = self._background_tally or self._tally
         if tally.latest > began:
             tally.name_event(collector, began, running_now())
-        if len(self.workers) > 1 and self.answered_ms is None:
-            thread = threading.get_ident()
-            if all(worker.name for worker in self.workers[:] if worker.thread == thread):
-                self._ms_beside[collector] = self._ms_beside.get(collector, 0.0) + ms
+        # Time that a nested or concurrent event has claimed is not counted twice.
+        unclaimed_ms = ms - (self._accounted_ms - accounted_before)
+        if unclaimed_ms <= 0:
+            return
+        self._accounted_ms += unclaimed_ms
+        if self.answered_ms is None:
+            self._events[collector].ms += unclaimed_ms
+            if len(self.workers) > 1 and self._is_thread_beside():
+                self._events[collector].ms_beside += unclaimed_ms
+
+    def _is_thread_beside(self) -> bool:
+        """Whether the calling thread works beside the recording's own code."""
+        thread = threading.get_ident()
+        return all(worker.name for worker in self.workers[:] if worker.thread == thread)
 
     def note_samples(self, samples: list[Sample], at: float, ms: float, earlier_ms: float) -> None:
         """Add what the sampler saw after `ms` of the work, of which `earlier_ms` go to the sample before."""
@@ -361,14 +339,11 @@ class Recording:
         """Return every part, redacted."""
         with self._lock:
             self.changed = False
-            events = {
-                name: {**part, "entries": list(part["entries"].values())}
-                for name, part in self._events.items()
-            }
+            event_parts = {name: events.export() for name, events in self._events.items()}
             if self.inner:
                 self.parts["inner"] = self.inner.export()
-            parts = self._sanitiser.clean({**self.parts, **events})
-            own_ms = {name: part["ms"] - self._ms_beside.get(name, 0.0) for name, part in events.items()}
+            parts = self._sanitiser.clean({**self.parts, **event_parts})
+            own_ms = {name: events.ms - events.ms_beside for name, events in self._events.items()}
             sampled = self._tally.export(self.answered_ms or self.elapsed_ms(), own_ms)
             if "background" in parts and self._background_tally:
                 sampled_later = self._background_tally.export(parts["background"]["ms"], {})

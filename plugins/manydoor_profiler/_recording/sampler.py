@@ -159,8 +159,8 @@ class Sampler:
                 age = now - max(entry.began for entry in ripe)
             cost = time.thread_time() - own_cpu
             own_cpu += cost
-            # The first look at a file or a call is costly, so only a lasting cost makes samples rarer.
-            usual_cost = min(usual_cost * _COST_GROWTH, max(cost, _LEAST_COST))
+            # The first look at a file is costly and some stacks are short, so only a lasting change counts.
+            usual_cost = min(usual_cost * _COST_GROWTH, max(cost, usual_cost / _COST_GROWTH, _LEAST_COST))
             last, last_cpu = now, cpu
             due = now + max(_interval(age), usual_cost / _BUDGET)
             # If a C call has held this round up, the app is still on that line, and is sampled at once.

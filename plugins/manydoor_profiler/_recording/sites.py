@@ -5,18 +5,19 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
-from itertools import chain
+from itertools import islice
 from pathlib import Path
 from types import CodeType, FrameType
 
-from manydoor_profiler._places.interfaces import Part, Step
+from manydoor_profiler._places.interfaces import Part
 from manydoor_profiler._places.parts import readers_of
-from manydoor_profiler._sampling.frames import callers
+from manydoor_profiler._sampling.frames import callers, has_plain_stack
 
 #: The app lines that await this thread, which its own stack does not show.
 awaited_from: ContextVar[tuple[str, ...]] = ContextVar("awaited_from", default=())
 
 _MAX_PLACES = 2
+_MAX_PLACES_TO_A_PART = 6
 _TEMPLATE_NODE = "render_annotated"
 _TAKES_ANY_ARGUMENTS = 0x04 | 0x08  # CO_VARARGS and CO_VARKEYWORDS
 # These may lie inside the project's folder, and are not its code.
@@ -44,12 +45,11 @@ _DISPATCHERS = tuple(
 class _File:
     """What a source file means to a walk up the stack."""
 
-    __slots__ = ("app_file", "is_dispatcher", "is_library", "readers")
+    __slots__ = ("app_file", "is_dispatcher", "readers")
 
     def __init__(self, filename: str, app_file: str) -> None:
         self.app_file = app_file
         self.is_dispatcher = not app_file and filename.endswith(_DISPATCHERS)
-        self.is_library = not app_file and not self.is_dispatcher
         self.readers = readers_of(filename)
 
 
@@ -64,6 +64,8 @@ class Sites:
         self.sampled_files: set[str] = set()
         self._known: dict[str, str] = {}
         self._files: dict[str, _File] = {}
+        # Those of `_files` in which a walk finds nothing.
+        self._plain_files: set[str] = set()
 
     def app_file(self, filename: str) -> str:
         """Return the path from the project root, or "" for a file that is not the app's."""
@@ -94,70 +96,80 @@ class Sites:
 
     def nearest(self, innermost: FrameType | None) -> str | None:
         """Return the nearest place of app code from a frame outward, if there is one."""
-        for place, _ in self._walk(callers(innermost)):
+        for place in self._walk(innermost, 1):
             return place
         return None
 
     def here(self, innermost: FrameType | None) -> tuple[str, ...]:
         """Return the nearest two `file:line` of app code from a frame outward; fewer if there are none."""
-        return self.trail(innermost)[0]
+        places = tuple(self._walk(innermost, _MAX_PLACES))
+        return places if len(places) == _MAX_PLACES else (*places, *awaited_from.get())[:_MAX_PLACES]
 
-    def trail(self, innermost: FrameType | None) -> tuple[tuple[str, ...], Iterator[Step]]:
-        """Return what `here` does, and all the steps of that walk. Those beyond are taken only on demand."""
-        steps = self._walk(callers(innermost))
-        taken: list[Step] = []
-        for step in steps:
-            taken.append(step)
-            if step[0] != taken[0][0]:
-                return (taken[0][0], step[0]), chain(taken, steps)
-        nearest = (taken[0][0],) if taken else ()
-        return (*nearest, *awaited_from.get())[:_MAX_PLACES], iter(taken)
+    def through(self, innermost: FrameType | None) -> str | None:
+        """Return the name of the nearest field, template or view that a library works for, if it is near."""
+        names = self._walk(innermost, _MAX_PLACES_TO_A_PART, stops_at_part=True).values()
+        return next(filter(None, names), None)
 
     def among(self, frames: Iterable[FrameType], limit: int) -> tuple[str, ...]:
         """Return the first `limit` places of app code in a stack, which may be another thread's."""
-        found: list[str] = []
-        for place, _ in self._walk(frames):
-            if place not in found:
-                found.append(place)
-                if len(found) == limit:
-                    break
-        return tuple(found)
+        outer = iter(frames)
+        return tuple(self._walk(next(outer, None), limit, outer))
 
-    def _walk(self, frames: Iterable[FrameType]) -> Iterator[Step]:
-        """Yield each place of a stack, with the name of its part if it is not a line that is running."""
-        files = self._files
-        has_place = has_template_line = False
+    def _walk(
+        self,
+        frame: FrameType | None,
+        limit: int,
+        outer: Iterator[FrameType] | None = None,
+        stops_at_part: bool = False,
+    ) -> dict[str, str | None]:
+        """Return the first places from a frame outward, each with the name of its part if it has one.
+
+        `outer` has the frames that led to it, by default those of the calling thread.
+        """
+        if outer is None and not has_plain_stack():
+            outer = islice(callers(frame), 1, None)
+        places: dict[str, str | None] = {}
+        plain_files = self._plain_files
+        has_template_line = False
         called = None
-        # Each event pays for this loop, over a hundred frames in a template. Most take its first branch.
-        for frame in frames:
-            code = frame.f_code
-            try:
-                file = files[code.co_filename]
-            except KeyError:
-                file = self._learn(code.co_filename)
-            if file.is_library:
-                # One line of a template is enough; the next place of interest is the view.
-                if code.co_name in file.readers and not (
-                    has_template_line and code.co_name == _TEMPLATE_NODE
-                ):
-                    part = self.part(frame, called)
-                    if part and not (has_place and part.is_last_resort):
-                        yield part.place, part.name
-                        has_place = True
-                        has_template_line = has_template_line or part.is_template
-            elif file.is_dispatcher:
-                return
+        while frame is not None:
+            # Each event pays for these loops, over a hundred frames in a template. An iterator costs double.
+            if outer is None:
+                while frame is not None and frame.f_code.co_filename in plain_files:
+                    called, frame = frame, frame.f_back
             else:
+                while frame is not None and frame.f_code.co_filename in plain_files:
+                    called, frame = frame, next(outer, None)
+            if frame is None:
+                break
+            code = frame.f_code
+            file = self._files.get(code.co_filename) or self._learn(code.co_filename)
+            if file.is_dispatcher:
+                break
+            place = name = None
+            if file.app_file:
                 if template := frame.f_globals.get("__jinja_template__"):
                     line = template.get_corresponding_lineno(frame.f_lineno)
-                    yield f"{file.app_file}:{line}", template.name
-                elif not (has_place and _is_decorator(code)):
-                    yield f"{file.app_file}:{frame.f_lineno}", None
-                has_place = True
-            called = frame
+                    place, name = f"{file.app_file}:{line}", template.name
+                elif not (places and _is_decorator(code)):
+                    place = f"{file.app_file}:{frame.f_lineno}"
+            # One line of a template is enough; the next place of interest is the view.
+            elif code.co_name in file.readers and not (has_template_line and code.co_name == _TEMPLATE_NODE):
+                part = self.part(frame, called)
+                if part and not (places and part.is_last_resort):
+                    place, name = part.place, part.name
+                    has_template_line = has_template_line or part.is_template
+            if place:
+                places[place] = places.get(place) or name
+                if len(places) == limit or (stops_at_part and name):
+                    break
+            called, frame = frame, frame.f_back if outer is None else next(outer, None)
+        return places
 
     def _learn(self, filename: str) -> _File:
         file = self._files[filename] = _File(filename, self.app_file(filename))
+        if not (file.app_file or file.is_dispatcher or file.readers):
+            self._plain_files.add(filename)
         return file
 
 

@@ -61,8 +61,10 @@ class Call:
         if enclosing_collector.get() == self._collector:
             enclosing_collector.set(self._outer)
         self.error = error
-        with _guard_of(self._collector):
+        try:
             self._note(self)
+        except Exception as fault:
+            _guard_of(self._collector).log(fault)
         # The traceback holds this object, and a cycle would keep the app's objects alive.
         self.error = None
 
@@ -111,7 +113,7 @@ def around(
             call.result = await original(*args, **kwargs)
         return call.result
 
-    setattr(owner, method, functools.wraps(original)(run_async if _is_async(original) else run))
+    setattr(owner, method, functools.wraps(original)(run_async if is_async(original) else run))
 
 
 def trace(
@@ -152,7 +154,8 @@ def _guard_of(collector: str) -> guard:
     return guard(f"record {collector}")
 
 
-def _is_async(function: Any) -> bool:
+def is_async(function: Any) -> bool:
+    """Whether a function returns a coroutine."""
     if inspect := sys.modules.get("inspect"):
         return bool(inspect.iscoroutinefunction(function))
     return hasattr(function, "__code__") and bool(function.__code__.co_flags & _COROUTINE_FLAG)

@@ -49,17 +49,14 @@ def context_of(task: Task) -> Context | None:
 
 def callers(frame: FrameType | None) -> Iterator[FrameType]:
     """Yield a frame of this thread and those that led to it, innermost first."""
-    loop, greenlet = running_loop(), running_greenlet()
-    if loop is None and (greenlet is None or greenlet.parent is None):
-        return _plain_stack(frame)
-    return stack(frame, running_task(loop), _parents(greenlet))
+    return stack(frame, running_task(running_loop()), _parents(running_greenlet()))
 
 
-def _plain_stack(frame: FrameType | None) -> Iterator[FrameType]:
-    """Do as `stack` does, faster, where there is no task and no greenlet."""
-    while frame is not None:
-        yield frame
-        frame = frame.f_back
+def has_plain_stack() -> bool:
+    """Whether `f_back` alone leads to all `callers`, because this thread runs no task and no greenlet."""
+    if "greenlet" in sys.modules and getattr(running_greenlet(), "parent", None) is not None:
+        return False
+    return running_loop() is None
 
 
 def stack(frame: FrameType | None, task: Task | None, greenlets: Iterator[Any]) -> Iterator[FrameType]:

@@ -5,7 +5,8 @@ from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from typing import Any
 
-from manydoor_profiler._recording.recording import Collector, Recording, current
+from manydoor_profiler._recording.collector import Collector
+from manydoor_profiler._recording.recording import Recording, current
 from manydoor_profiler._sampling.frames import Task, running_loop, running_task
 from manydoor_profiler._sampling.workers import Worker
 

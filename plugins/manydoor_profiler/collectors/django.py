@@ -2,41 +2,62 @@
 
 import sys
 from collections.abc import Callable
-from functools import partial
+from functools import partial, wraps
 from typing import Any
 
-from manydoor_profiler import Collector, current, trace
+from manydoor_profiler import Collector, Recording, current, trace
 from manydoor_profiler._privacy.masking import shape
 from manydoor_profiler._recording.guard import guard
+from manydoor_profiler._recording.recording import Mark
 from manydoor_profiler._recording.tracing import enclosing_collector
 
 _CACHE_METHODS = ("add", "get", "set", "touch", "delete", "has_key", "incr", "decr", "clear")
 _BULK_CACHE_METHODS = ("get_many", "set_many", "delete_many")
+
+_noting = guard("record templates")
 
 
 class Templates(Collector):
     """Records each render of a Django template, nested ones too."""
 
     def install(self) -> None:
-        """Trace `Template.render`."""
+        """Wrap `Template.render`. A page may include hundreds of templates, for which `trace` is too slow."""
         from django.template.base import Template
 
-        def describe(_: Any, template: Any, context: Any) -> dict[str, Any]:
-            return {"text": template.name or "(from a string)", "site": _site_of_inner_template()}
+        original = Template.render
 
-        trace(Template, "render", "templates", describe, nested=True)
+        @wraps(original)
+        def render(template: Any, context: Any) -> Any:
+            if (recording := current()) is None:
+                return original(template, context)
+            is_inner = enclosing_collector.get() == "templates"
+            since, failure = recording.mark(), None
+            previous = enclosing_collector.set("templates")
+            try:
+                return original(template, context)
+            except BaseException as error:
+                failure = type(error).__name__
+                raise
+            finally:
+                enclosing_collector.reset(previous)
+                _note_render(recording, template, since, failure, is_inner)
+
+        Template.render = render
 
 
-def _site_of_inner_template() -> tuple[str, ...] | None:
-    """Return the one place that includes a template in another, or None for the outermost template.
-
-    A page may include hundreds. The outermost entry names the view, which is a long way up the stack.
-    """
-    recording = current()
-    if recording is None or enclosing_collector.get() != "templates":
-        return None
-    place = recording.sites.nearest(sys._getframe())
-    return (place,) if place else ()
+def _note_render(
+    recording: Recording, template: Any, since: Mark, failure: str | None, is_inner: bool
+) -> None:
+    try:
+        site: tuple[str, ...] | None = None
+        # Only the outermost entry names the view, which is a long way up the stack.
+        if is_inner:
+            included_at = recording.sites.nearest(sys._getframe(2))
+            site = (included_at,) if included_at else ()
+        name = template.name or "(from a string)"
+        recording.add("templates", name, since=since, site=site, important=bool(failure), error=failure)
+    except Exception as fault:
+        _noting.log(fault)
 
 
 def _cache_call(method: str, result: Any, cache: Any, /, *args: Any, **kwargs: Any) -> dict[str, Any]:

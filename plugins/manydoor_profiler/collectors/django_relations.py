@@ -70,23 +70,28 @@ class DjangoRelations(Collector):
         initialise, fetch_all, iterate = QuerySet.__init__, QuerySet._fetch_all, QuerySet._iterator
         noting = guard("follow a queryset")
 
+        # Each `filter` makes a copy, and Python passes named arguments on faster than `*args`.
         @functools.wraps(initialise)
         def initialise_noted(
-            queryset: Any, model: Any = None, query: Any = None, *args: Any, **named: Any
+            queryset: Any, model: Any = None, query: Any = None, using: Any = None, hints: Any = None
         ) -> None:
-            initialise(queryset, model, query, *args, **named)
+            initialise(queryset, model, query, using, hints)
             # A copy is given the query of its original, and a lazy load has hints.
-            if query is None and (recording := current()) and not queryset._hints:
-                with noting:
+            if query is None and not hints and (recording := current()):
+                try:
                     _note_made(recording, queryset)
+                except Exception as fault:
+                    noting.log(fault)
 
         @functools.wraps(fetch_all)
         def fetch_noted(queryset: Any) -> None:
             is_new = queryset._result_cache is None
             fetch_all(queryset)
             if is_new and (recording := current()):
-                with noting:
+                try:
                     _note_load(recording, queryset, queryset._result_cache)
+                except Exception as fault:
+                    noting.log(fault)
 
         @functools.wraps(iterate)
         def iterate_noted(queryset: Any, *args: Any, **named: Any) -> Iterator[Any]:
@@ -140,12 +145,12 @@ def _made_at(recording: Recording, queryset: Any) -> str | None:
 
 
 def _note_load(recording: Recording, queryset: Any, rows: list[Any]) -> _Load | None:
-    if not rows or not hasattr(type(rows[0]), "_meta"):
-        return None
     parent = queryset._hints.get("instance")
-    relation = _manager_relation(queryset)
+    relation = None if parent is None else _manager_relation(queryset)
     # What a descriptor or a prefetch loads is found through the instance that caches it.
     if parent is not None and not relation:
+        return None
+    if not rows or not hasattr(type(rows[0]), "_meta"):
         return None
     load = _Load(
         place=_made_at(recording, queryset) or recording.sites.nearest(sys._getframe(2)),
@@ -162,13 +167,14 @@ def _note_load(recording: Recording, queryset: Any, rows: list[Any]) -> _Load | 
 def _manager_relation(queryset: Any) -> Any:
     """Return the relation whose manager made a queryset, or None."""
     instance = queryset._hints.get("instance")
-    if instance is None:
+    query, keys = queryset.query, queryset._known_related_objects
+    # Each lazy load of a foreign key ends here, since it has no join.
+    if instance is None or not (keys or len(query.alias_map) > 1):
         return None
-    query = queryset.query
     if any(name.startswith("_prefetch_related_val") for name in query.extra):
         return None
-    for key in queryset._known_related_objects:
-        return key.remote_field
+    if keys:
+        return next(iter(keys)).remote_field
     tables = frozenset(join.table_name for join in query.alias_map.values())
     return _many_to_many(type(instance), queryset.model, tables) if len(tables) > 1 else None
 

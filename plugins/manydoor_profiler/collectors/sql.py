@@ -35,13 +35,16 @@ def _execute(execute: Callable[..., Any], sql: str, params: Any, many: bool, con
 def _note_django(
     recording: Recording, sql: str, params: Any, context: dict[str, Any], since: Mark, error: Exception | None
 ) -> None:
-    with _noting:
+    try:
         connection, cursor = context["connection"], context["cursor"].cursor
         settings, dialect = connection.settings_dict, connection.vendor
         where = _target(dialect, settings["HOST"], settings["PORT"], settings["NAME"])
         note_query(recording, sql, dialect, where, since=since, error=error, cursor=cursor, parameters=params)
+    except Exception as fault:
+        _noting.log(fault)
 
 
+@functools.lru_cache(256)
 def _target(dialect: str, host: object, port: object, database: object) -> str:
     return sqlite_target(database) if dialect == "sqlite" else target(dialect, host, port, database)
 
@@ -100,7 +103,7 @@ class SqlAlchemy(Collector):
         @event.listens_for(Engine, "after_cursor_execute")
         def after(connection: Any, cursor: Any, sql: str, *_: Any) -> None:
             if (recording := current()) and (since := recording.state.pop(id(connection), None)):
-                _note_sqlalchemy(recording, connection.engine, sql, since=since, error=None, cursor=cursor)
+                _note_sqlalchemy(recording, connection.engine, sql, since, cursor=cursor)
 
         @event.listens_for(Engine, "handle_error")
         def failed(context: Any) -> None:
@@ -111,14 +114,26 @@ class SqlAlchemy(Collector):
                     context.statement or "(no statement)",
                     since=recording.state.pop(id(context.connection), None) or recording.mark(),
                     error=context.original_exception,
-                    cursor=None,
                     parameters=context.parameters,
                 )
 
 
-def _note_sqlalchemy(recording: Recording, engine: Any, sql: str, **facts: Any) -> None:
+def _note_sqlalchemy(
+    recording: Recording,
+    engine: Any,
+    sql: str,
+    since: Mark,
+    *,
+    cursor: object = None,
+    error: BaseException | None = None,
+    parameters: object = None,
+) -> None:
     orm_statement.set(None)
-    with _noting:
+    try:
         dialect, url = engine.dialect.name, getattr(engine, "url", None)
         where = _target(dialect, url.host, url.port, url.database) if url else None
-        note_query(recording, sql, dialect, where, **facts)
+        note_query(
+            recording, sql, dialect, where, since=since, error=error, cursor=cursor, parameters=parameters
+        )
+    except Exception as fault:
+        _noting.log(fault)

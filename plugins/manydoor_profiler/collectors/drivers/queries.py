@@ -5,14 +5,14 @@ import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from contextvars import ContextVar
-from functools import lru_cache, partial
+from functools import lru_cache, partial, wraps
 from types import FrameType
 from typing import Any
 
 from manydoor_profiler._privacy.masking import statement
 from manydoor_profiler._recording.continuing import find_event, forget_event, open_event
-from manydoor_profiler._recording.recording import Mark, Recording
-from manydoor_profiler._recording.tracing import Call, around
+from manydoor_profiler._recording.recording import Mark, Recording, current
+from manydoor_profiler._recording.tracing import Call, around, enclosing_collector, is_async
 
 #: The statement that SQLAlchemy is running, and will record.
 orm_statement: ContextVar[object] = ContextVar("orm_statement", default=None)
@@ -82,7 +82,7 @@ def note_query(
     The parameters are looked at only after an error, whose message may repeat them.
     """
     failure = None if error is None else recording.database_error(error, parameters)
-    text = statement(text_of(query), dialect)
+    text = statement(query if type(query) is str else text_of(query), dialect)
     entry = recording.add("sql", text, since=since, important=bool(failure), error=failure, target=target)
     open_event(recording, id(cursor), "sql", entry, since)
 
@@ -139,7 +139,30 @@ def trace_queries(owner: type, methods: Iterable[str], dialect: str, target_of: 
         note_driver_query(call, query, dialect, target_of, call.args[0])
 
     for method in methods:
+        original = getattr(owner, method)
         around(owner, method, "sql", note, counts_outside=True)
+        if not is_async(original):
+            setattr(owner, method, _passing_by_for_orms(original, getattr(owner, method)))
+
+
+def _passing_by_for_orms(original: Callable[..., Any], traced: Callable[..., Any]) -> Callable[..., Any]:
+    """Spare the commonest calls the cost of being traced: those that an ORM plainly makes itself."""
+
+    @wraps(original)
+    def run(cursor: object, /, *args: Any, **kwargs: Any) -> Any:
+        if enclosing_collector.get() == "sql":
+            return original(cursor, *args, **kwargs)
+        recording = current()
+        if recording is None or not _is_manager(sys._getframe(1).f_globals.get("__name__") or ""):
+            return traced(cursor, *args, **kwargs)
+        forget_event(recording, id(cursor))
+        previous = enclosing_collector.set("sql")
+        try:
+            return original(cursor, *args, **kwargs)
+        finally:
+            enclosing_collector.reset(previous)
+
+    return run
 
 
 def trace_commands(owner: type, patterns: dict[str, str], dialect: str, target_of: TargetOf) -> None:

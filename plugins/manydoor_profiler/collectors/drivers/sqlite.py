@@ -17,6 +17,8 @@ from manydoor_profiler.collectors.drivers import queries, subclasses
 _QUERY_METHODS = ("execute", "executemany", "executescript")
 _AIOSQLITE_QUERIES = (*_QUERY_METHODS, "_execute_insert", "_execute_fetchall")
 _FACTORY_POSITION = 5
+# Under DEBUG, this follows each query with one of its own, which is not recorded.
+_DJANGO_DEBUG_LOG = "_quote_params_for_last_executed_query"
 
 _PlainConnection = sqlite3.Connection
 _plain_connect: Any = sqlite3.connect
@@ -48,6 +50,8 @@ class Connection(_PlainConnection):
 
     def cursor(self, factory: Any = sqlite3.Cursor) -> Any:
         """Return a cursor of a recorded subclass of `factory`."""
+        if factory is sqlite3.Cursor and sys._getframe(1).f_code.co_name == _DJANGO_DEBUG_LOG:
+            return super().cursor()
         if subclasses.is_subclass(factory, sqlite3.Cursor, "sqlite3"):
             factory = _cursor_class(factory)
         return super().cursor(factory)
