@@ -242,7 +242,8 @@ def test_an_earlier_connection_that_an_orm_holds_is_no_gap(project):
             db.execute(sqlalchemy.text("SELECT 1"))
         """,
         before="""
-        import sqlalchemy
+        import sqlalchemy, sqlite3
+        Libraries = type("Libraries", (sqlite3.Connection,), {"__module__": "sqlalchemy"})
         engine = sqlalchemy.create_engine("sqlite:///a.db")
         engine.connect().close()
         """,

@@ -136,10 +136,15 @@ def take_over(plain: type, recorded: type, driver: str, is_open: Callable[[Any],
     classes: list[type] = plain.__subclasses__()
     earlier_classes = [kind for kind in classes if kind.__module__ != plain.__module__]
     for kind in earlier_classes:
-        if not kind.__module__.startswith(driver):
+        if not _is_installed(kind):
             note_gap(f"A connection that is made by calling {kind.__name__} is not recorded. {CURE}")
     if not connections and not earlier_classes:
         rebind(plain, recorded)
+
+
+def _is_installed(kind: type) -> bool:
+    """Whether a class is a library's, such as filelock's, which is loaded in apps that never use it."""
+    return "-packages" in str(getattr(sys.modules.get(kind.__module__), "__file__", ""))
 
 
 def _held_by_layers(objects: list[object]) -> set[int]:
