@@ -1,0 +1,1 @@
+"""Shows an app's database: its schema, rows, query plans and migrations."""
