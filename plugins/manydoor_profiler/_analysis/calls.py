@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from manydoor_profiler._analysis.database_hints import explain_command
 from manydoor_profiler._analysis.hot_lines import blocked_ms, sampled_ms
 from manydoor_profiler._analysis.points import Point, Quote, with_callers
 from manydoor_profiler._analysis.profiles import (
@@ -146,6 +147,7 @@ def _point(line: _Line, profile: Profile) -> Point:
         proof.append("This ran after the response.")
     if phase := main.get("phase"):
         proof.append(f"This ran in the test's {phase}.")
+    proof += explain_command(slowest, profile) if collector == "sql" else []
     return Point(
         "repetition" if is_repetition else "call",
         _headline(line, main, bool(is_repetition)),

@@ -37,7 +37,7 @@ class Sources:
     """Reads files inside a project's root. A place that cannot be read has no source, and is no error."""
 
     def __init__(self, root: Path, redactor: Redactor) -> None:
-        self._root = root.resolve()
+        self.root = root.resolve()
         self._redactor = redactor
         self._files: dict[str, _File] = {}
         self._redacted_files: dict[str, list[str]] = {}
@@ -119,8 +119,8 @@ class Sources:
 
     def _read(self, name: str) -> _File:
         with suppress(OSError, ValueError, RuntimeError):
-            path = (self._root / name).resolve()
-            is_source = path.is_relative_to(self._root) and not path.name.startswith(".")
+            path = (self.root / name).resolve()
+            is_source = path.is_relative_to(self.root) and not path.name.startswith(".")
             if is_source and path.is_file() and path.stat().st_size <= _MAX_FILE_BYTES:
                 # Not `splitlines`, which also splits at a form feed, where Python counts no line.
                 lines = path.read_text("utf-8-sig", errors="replace").split("\n")

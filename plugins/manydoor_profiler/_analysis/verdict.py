@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from manydoor_profiler._analysis import startup
 from manydoor_profiler._analysis.causes import QUICK_MS, causes, least_notable_ms
+from manydoor_profiler._analysis.database_hints import with_migration
 from manydoor_profiler._analysis.failures import failures
 from manydoor_profiler._analysis.orientation import orientation
 from manydoor_profiler._analysis.points import Point, Quote, quoted, written
@@ -86,7 +87,7 @@ def told(point: Point, profile: Profile, sources: Sources) -> str:
         share, ms = share_of(point, profile)
         prefix += f"{share:.0%} ({duration(ms)}) "
     point = point._replace(headline=headline_of(point, profile))
-    return written(point, sources, profile.row["time"], prefix)
+    return written(with_migration(point, sources.root), sources, profile.row["time"], prefix)
 
 
 def share_of(cause: Point, profile: Profile) -> tuple[float, float]:
