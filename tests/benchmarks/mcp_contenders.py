@@ -54,7 +54,7 @@ def contenders(folder, tools):
             f"import sys; sys.path.append({str(folder)!r}); import {module}",
         ]
     # The peers serve only these tools, so the plugins that come in the box are off.
-    boxed = "".join(f"plugins.{name}.enabled = false\n" for name in ("app", "env", "logs", "profiler"))
+    boxed = "".join(f"plugins.{name}.enabled = false\n" for name in ("app", "db", "env", "logs", "profiler"))
     (folder / "manydoor.toml").write_text(f"load = ['on_manydoor.py']\n{boxed}")
     return commands | {OURS: [BIN / "manydoor", "--project", folder, "serve"]}
 

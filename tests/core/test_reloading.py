@@ -38,7 +38,7 @@ def project(tmp_path_factory):
     (root / "lone.py").write_text(plugin_source("lone", "def word() -> str: return 'a'"))
     (root / "manydoor.toml").write_text(
         'load = ["shop.py", "lone.py"]\nplugins.lone.isolate = true\n'
-        + "".join(f"plugins.{name}.enabled = false\n" for name in ("app", "env", "logs", "profiler"))
+        + "".join(f"plugins.{name}.enabled = false\n" for name in ("app", "db", "env", "logs", "profiler"))
     )
     package = install(root / "site", "kit", "")
     (package / "tools.py").write_text(EDITABLE)

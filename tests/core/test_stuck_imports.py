@@ -32,7 +32,7 @@ def faulty(fault, name="bad"):
 def project(root, fault, config="", seconds=1, entry_points=False):
     """Return a stage with the plugins `bad` and then `good`, and the place of the fault."""
     settings = [f"limits.import_seconds = {seconds}", config]
-    settings += [f"plugins.{name}.enabled = false" for name in ("app", "env", "logs", "profiler")]
+    settings += [f"plugins.{name}.enabled = false" for name in ("app", "db", "env", "logs", "profiler")]
     if entry_points:
         file = install(root / "site", "bad", faulty(fault)) / "__init__.py"
         install(root / "site", "good", plugin_source("good"))

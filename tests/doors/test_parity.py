@@ -156,8 +156,9 @@ def test_content(door):
 def test_lists(door, embedded):
     for kind in ("resource", "prompt", "tool"):
         listed = {one["name"]: one for one in door.list(kind)}
-        offered = {spec.name for spec in embedded.gateway().specs(kind)}
-        assert listed.keys() - {"profiler_run"} == offered - {"profiler_run"}  # No network door offers it.
+        specs = embedded.gateway().specs(kind)
+        privileged = {spec.name for spec in specs if spec.privileged}  # No network door offers these.
+        assert listed.keys() - privileged == {spec.name for spec in specs} - privileged
     assert listed["kinds_add"]["description"] == "Add two numbers."
     schema = listed["kinds_find"]["input_schema"]
     assert schema == listed["future_find"]["input_schema"]

@@ -10,7 +10,11 @@ from manydoor_grpc.testing import Client
 
 CONFIG = f"""
 load = [{json.dumps(str(Path(__file__).with_name("demo.py")))}, "local.py"]
-plugins = {{ app.enabled = false, env.enabled = false, logs.enabled = false, profiler.enabled = false }}
+plugins.app.enabled = false
+plugins.db.enabled = false
+plugins.env.enabled = false
+plugins.logs.enabled = false
+plugins.profiler.enabled = false
 doors.grpc.deny = ["demo_denied"]
 """
 

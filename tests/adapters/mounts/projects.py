@@ -9,7 +9,7 @@ import pytest
 from manydoor import Failure
 
 UPSTREAM = [sys.executable, "-S", str(Path(__file__).with_name("upstream.py"))]
-BOXED_OFF = "".join(f"plugins.{name}.enabled = false\n" for name in ("app", "env", "logs", "profiler"))
+BOXED_OFF = "".join(f"plugins.{name}.enabled = false\n" for name in ("app", "db", "env", "logs", "profiler"))
 
 
 def mount(name="up", *quirks, command=UPSTREAM):
