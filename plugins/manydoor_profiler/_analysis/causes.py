@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 from manydoor_profiler._analysis.calls import calls
-from manydoor_profiler._analysis.hot_lines import hot_lines
+from manydoor_profiler._analysis.hot_lines import GARBAGE, hot_lines
 from manydoor_profiler._analysis.points import MIN_BLOCKED_MS, Point
 from manydoor_profiler._analysis.profiles import Profile, Stack, call_collectors, entries, file_and_line
 from manydoor_profiler._analysis.startup import is_mostly_startup, startup_point
@@ -32,7 +32,8 @@ def causes(profile: Profile) -> list[Point]:
     has_other_cause = any(point.ms >= QUICK_MS or point.repeats for point in notable if point.place)
     if is_mostly_startup(profile) and not has_other_cause:
         return [startup_point(profile)]
-    return sorted(notable, key=lambda point: -point.ms)
+    # A pause of the garbage collector says nothing about the code.
+    return sorted(notable, key=lambda point: (point.subject == GARBAGE, -point.ms))
 
 
 def least_notable_ms(profile: Profile) -> float:

@@ -22,8 +22,7 @@ def failures(profile: Profile) -> list[Point]:
     """Return what went wrong, gravest first."""
     parts = profile.parts
     return [
-        *_exceptions(profile),
-        *_refusal(profile),
+        *(_with_hidden_route(point, parts) for point in (*_exceptions(profile), *_refusal(profile))),
         *_inner_failures(profile),
         *_unfinished(profile),
         *_stopped(profile),
@@ -73,7 +72,10 @@ def _exceptions(profile: Profile) -> Iterator[Point]:
     late = parts.get("background", {}).get("exception")
     if "exception" in parts:
         phase = parts.get("test", {}).get("failed_in", "call")
-        yield _exception(parts["exception"], "Failed" if phase == "call" else f"Failed in {phase}")
+        lead = "Failed" if phase == "call" else f"Failed in {phase}"
+        if row["kind"] == "request" and parts["exception"]["type"] == "CancelledError":
+            lead = "Cancelled, as when the client leaves"
+        yield _exception(parts["exception"], lead)
     elif row["state"] == "failed" and not late and "signal" not in parts.get("command", {}):
         reason = _reason_without_exception(profile)
         place = parts.get("command", {}).get("at")
@@ -126,6 +128,14 @@ def _refusal(profile: Profile) -> Iterator[Point]:
             yield Point("refusal", f"Refused with {status}: {reason}.", subject=f"{status} {reason}")
         return
     yield _refused(refusal, "Refused")
+
+
+def _with_hidden_route(point: Point, parts: Parts) -> Point:
+    hidden = parts["request"].get("hidden_handler")
+    if not hidden:
+        return point
+    remark = f"Its route comes first, and hides one that fits the path better: {one_line(hidden)}"
+    return point._replace(proof=[*point.proof, remark])
 
 
 def _inner_failures(profile: Profile) -> Iterator[Point]:

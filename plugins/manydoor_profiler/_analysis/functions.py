@@ -54,8 +54,15 @@ class Function:
 
     @cached_property
     def fields(self) -> set[str]:
-        """Its own name, and the attributes, keys and keywords that it names."""
+        """Its own name, the attributes, keys and keywords that it names, and the classes that it calls."""
         return {self.name} | _fields(self.node) if self.node else set()
+
+    def fields_at(self, place: str) -> set[str]:
+        """Return the fields of the statement at a place, and the class whose method holds it."""
+        statement = self.statement_at(place)
+        nodes = [node for node in self._statements if self._place(node) == statement]
+        owners = {self.owner.name} if self.owner else set()
+        return owners.union(*map(_fields, nodes))
 
     def places_naming(self, words: frozenset[str], lines_run: set[int]) -> list[str]:
         """Return the places of the statements that ran and have one of some words among their fields."""
@@ -213,6 +220,8 @@ def _fields(tree: ast.AST) -> set[str]:
     for node in ast.walk(tree):
         match node:
             case ast.Attribute(attr=name) | ast.keyword(arg=str(name)) | ast.Constant(value=str(name)):
+                found.add(name)
+            case ast.Call(func=ast.Name(id=name)) if name[0].isupper():
                 found.add(name)
     return found
 

@@ -13,6 +13,9 @@ _MAX_LINES = 3
 #: The part of a cause's time that makes a second line, or a library function, worth naming.
 _NOTABLE_PART = 0.15
 #: Fewer samples may be chance, unless they span so long that one call must have held the interpreter.
+#: The subject of a pause of the garbage collector.
+GARBAGE = "garbage"
+
 _MIN_SAMPLES, _LONG_CALL_MS = 3, 200
 
 
@@ -37,7 +40,7 @@ def hot_lines(stacks: list[Stack], least_ms: float) -> list[Point]:
     points = [_outside_the_project(outside)] if _stands_out(outside, least_ms) else []
     if pauses:
         headline = "in a pause of Python's garbage collector, which may fall on any line"
-        points.append(Point("python", headline, subject="garbage", ms=sampled_ms(pauses)))
+        points.append(Point("python", headline, subject=GARBAGE, ms=sampled_ms(pauses)))
     stacks = _with_one_activity_per_call([stack for stack in stacks if stack["places"]])
     stacks = _with_thin_helpers(stacks, least_ms)
     while stacks:

@@ -14,7 +14,7 @@ from manydoor_profiler._analysis.wording import byte_size
 from manydoor_profiler._trail import MAX_RETURNS
 
 _MAX_LISTED = 8
-_MAX_FRAMES = 3
+_MAX_FRAMES = 5
 _MAX_WORKINGS = 2
 _PARTIAL = " (some is missing)"
 
@@ -25,22 +25,24 @@ def behind(points: Sequence[Point], profile: Profile, run: Run, sources: Sources
     Each of the `points` led to the one before it, as a refused request does to a failed assertion.
     """
     functions = Functions(sources, profile.row["time"])
-    earlier = earlier_work(profile, run.profiles, sources, room * 2 // 3)
-    lines = [*_lead_up(points[-1], profile, functions), *earlier]
+    origin = points[-1]
+    deciding = _deciding_place(origin, functions)
+    lines = [
+        *_lead_up(origin, deciding, profile, functions),
+        *earlier_work(profile, run.profiles, sources, room // 2),
+    ]
     trail = _compared(trail_of([profile], functions), [profile], run.profiles, functions)
-    trail = with_topic(trail, words_of_failure(profile))
+    trail = with_topic(trail, words_of_failure(profile) | functions.at(deciding).fields_at(deciding))
     roots = [functions.at(place) for point in reversed(points) for place in _frames(point)]
     near, nearest = beneath(trail, roots), beneath(trail, roots[:1])
+    afterwards = _afterwards(trail, origin, deciding)
 
     def suspicion(ran: Ran) -> float:
         closeness = 4 * (ran.function in near) + 2 * (ran.function in nearest)
         return closeness + ran.interest + 3 * ran.lateness + 3 * bool(ran.remark)
 
     def is_suspect(ran: Ran) -> bool:
-        if ran.returns == [points[-1].place]:
-            return False
-        # What earlier work left behind is a better lead than code that merely ran.
-        return ran.function in near or (not earlier and _may_be_a_cause(ran))
+        return ran.function not in afterwards and (ran.function in near or _may_be_a_cause(ran))
 
     ranked = sorted(filter(is_suspect, trail), key=suspicion, reverse=True)[:_MAX_LISTED]
     what = "ran to decide it" if points[0].topic == "refusal" else "returned before it"
@@ -83,18 +85,33 @@ def _frames(point: Point) -> list[str]:
     return places[:_MAX_FRAMES] or [point.place or ""]
 
 
-def _lead_up(point: Point, profile: Profile, functions: Functions) -> list[str]:
-    """Quote what fed the line that failed, and its caller. For a `raise`, its `if` stands in."""
-    place, *callers = _frames(point)
+def _deciding_place(point: Point, functions: Functions) -> str:
+    """Return the line that failed. A `raise` or a refusal seldom says why, so its `if` stands in."""
+    place = _frames(point)[0]
     function = functions.at(place)
     is_asked_for = point.topic == "refusal" or function.raises_at(place)
-    condition = function.condition_of(place) if is_asked_for else None
-    inputs = _inputs(condition or place, profile, functions)
+    return (is_asked_for and function.condition_of(place)) or place
+
+
+def _afterwards(trail: list[Ran], point: Point, deciding: str) -> set[Function]:
+    """Return the functions that only delivered a refusal: its own, what built it, and the layers outside."""
+    own = next((ran for ran in trail if ran.returns == [point.place]), None)
+    if own is None:
+        return set()
+    builders = {ran.function for ran in trail if ran.call_sites == {point.place} and deciding != point.place}
+    decorators = {ran.function for ran in trail if ran.is_plumbing and ran.lateness > own.lateness}
+    return {own.function} | builders | decorators
+
+
+def _lead_up(point: Point, deciding: str, profile: Profile, functions: Functions) -> list[str]:
+    """Quote what fed the deciding line, and the line that called it."""
+    place, *callers = _frames(point)
+    inputs = _inputs(deciding, profile, functions)
     for caller in callers[:1]:
         inputs += _inputs(caller, profile, functions)[:_MAX_WORKINGS]
     lines = [f"   {functions.quoted(quote)}" for quote in dict.fromkeys(inputs)]
-    if condition:
-        return [functions.quoted(Quote(condition, "The condition was")), *lines]
+    if deciding != place:
+        return [functions.quoted(Quote(deciding, "The condition was")), *lines]
     return [f"What led up to {place}:", *lines] if lines else []
 
 

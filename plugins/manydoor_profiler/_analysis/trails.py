@@ -9,12 +9,13 @@ from manydoor_profiler._analysis.functions import Function, Functions
 from manydoor_profiler._analysis.points import Quote
 from manydoor_profiler._analysis.profiles import Profile, file_and_line
 from manydoor_profiler._analysis.wording import byte_size, one_line
+from manydoor_profiler._trail import MAX_RETURNS
 
 #: Code that runs for every request or test, whatever it is about.
 _PLUMBING = (
     r"(?i)middleware|auth(?!or\b|ors)|login|session|token|api_?key|password|csrf|decorator|wrapper|locale"
     r"|context_processor|before_request|load_user|current_user|get_db|conftest|settings|config|create_app"
-    r"|migrations/|\btests?[/_.]|\.setUp|__(?:str|repr)__"
+    r"|migrations/|\.setUp|\btest_\w+$|__(?:str|repr)__"
 )
 _MAX_OPERATIONS = 4
 _MAX_DETAILS = 2
@@ -42,6 +43,8 @@ class Ran(NamedTuple):
     #: The words that the question seems to be about, and whether this function has to do with one.
     topic: frozenset[str] = frozenset()
     is_on_topic: bool = False
+    #: For a method, the statement that made an object of its class, if just one did.
+    made_at: str | None = None
 
     @property
     def is_plumbing(self) -> bool:
@@ -84,11 +87,18 @@ def trail_of(profiles: Sequence[Profile], functions: Functions) -> list[Ran]:
             [*returns, place],
             callers,
             call_sites,
-            number / len(steps),
+            # A function that was no longer followed may have gone on returning to the end.
+            1 if step["count"] >= MAX_RETURNS else number / len(steps),
             "handling" in step,
             lines_in[file_and_line(place)[0]],
         )
-    return list(found.values())
+    makers = {ran.function.owner: ran.call_sites for ran in found.values() if ran.function.name == "__init__"}
+    return [_with_maker(ran, makers.get(ran.function.owner, set())) for ran in found.values()]
+
+
+def _with_maker(ran: Ran, places: set[str]) -> Ran:
+    is_clear = len(places) == 1 and ran.function.owner is not None
+    return ran._replace(made_at=min(places)) if is_clear else ran
 
 
 def beneath(trail: Sequence[Ran], roots: Iterable[Function]) -> dict[Function, int]:
@@ -145,6 +155,7 @@ def _details(ran: Ran, functions: Functions, most: int) -> list[Quote]:
         *(Quote(place, "changing shared state at") for place in changes if place != last),
         *(Quote(place, "after") for place in chosen),
         *(Quote(place, "using") for place in constants),
+        *([Quote(ran.made_at, "of the object made at")] if ran.made_at else []),
     ]
 
 

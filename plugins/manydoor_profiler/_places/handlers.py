@@ -12,6 +12,8 @@ from manydoor_profiler._places.interfaces import Recording, Sites
 #: The keys in `Recording.state` of the request's `Handler`, and of its Wagtail page's class.
 HANDLER = "handler"
 PAGE_CLASS = "page class"
+#: The key of the path that Django found a route for.
+DJANGO_PATH = "path in Django"
 
 _MAX_LAYERS = 30
 _TAKES_ANY_ARGUMENTS = 0x04 | 0x08  # CO_VARARGS and CO_VARKEYWORDS
@@ -30,17 +32,19 @@ class Handler(NamedTuple):
 
 def note_handler(recording: Recording, view: object) -> None:
     """Name the view behind a route's callable in the `request` part."""
-    request = recording.parts["request"]
+    if handler := handler_of(recording, view):
+        recording.state[HANDLER] = handler
+        recording.parts["request"]["handler"] = f"{handler.name} ({handler.place or handler.module})"
+
+
+def handler_of(recording: Recording, view: object) -> Handler | None:
+    """Return what a route's callable leads to, for the recorded request's method."""
     page_class = recording.state.get(PAGE_CLASS)
     if page_class and getattr(view, "__module__", None) == "wagtail.views":
-        handler: Handler | None = _method(recording.sites, page_class, "serve")
-    else:
-        is_hashable = isinstance(view, FunctionType | type)
-        resolve = _resolve_once if is_hashable else _resolve
-        handler = resolve(recording.sites, view, request.get("method", "").lower())
-    if handler:
-        recording.state[HANDLER] = handler
-        request["handler"] = f"{handler.name} ({handler.place or handler.module})"
+        return _method(recording.sites, page_class, "serve")
+    is_hashable = isinstance(view, FunctionType | type)
+    resolve = _resolve_once if is_hashable else _resolve
+    return resolve(recording.sites, view, recording.parts["request"].get("method", "").lower())
 
 
 def starlette_route(scope: Mapping[str, Any]) -> str | None:

@@ -8,6 +8,7 @@ from asgiref.sync import iscoroutinefunction, markcoroutinefunction
 from django.conf import settings
 from django.core.exceptions import MiddlewareNotUsed
 
+from manydoor_profiler._places.handlers import DJANGO_PATH
 from manydoor_profiler._recording.guard import guard
 from manydoor_profiler._recording.recorder import CLAIM, HEADER, Recorder, respond
 from manydoor_profiler._recording.recording import Recording
@@ -102,6 +103,7 @@ class DjangoMiddleware:
 
 def _note_route(recording: Recording, request: Any) -> None:
     if match := request.resolver_match:
+        recording.state[DJANGO_PATH] = request.path_info
         recording.route(match.route, match.func, match.kwargs)
 
 

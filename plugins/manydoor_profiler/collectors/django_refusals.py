@@ -7,11 +7,11 @@ from itertools import islice
 from typing import Any
 
 from manydoor_profiler import Collector, Recording
-from manydoor_profiler._frameworks import refusals
+from manydoor_profiler._frameworks import refusals, shadowing
 from manydoor_profiler._frameworks.hooks import after, before
 from manydoor_profiler._frameworks.refusals import Problem, Refusal
 from manydoor_profiler._places.declarations import class_place, member_place
-from manydoor_profiler._places.handlers import PAGE_CLASS
+from manydoor_profiler._places.handlers import DJANGO_PATH, PAGE_CLASS
 
 _LOGIN_DEPTH = 8
 
@@ -26,6 +26,12 @@ class DjangoRefusals(Collector):
 
         before(exception, "response_for_exception", _note_exception)
         after(HttpResponseBase, "__init__", _note_response)
+
+    def finish(self, recording: Recording) -> None:
+        """For a request that Django routed and that went wrong, name a view that its route hides."""
+        status, _ = recording.state.get("response", (0, ()))
+        if status >= 400 and (path := recording.state.get(DJANGO_PATH)):
+            shadowing.note_django(recording, path)
 
 
 class DjangoCsrf(Collector):

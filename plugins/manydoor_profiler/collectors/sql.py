@@ -65,8 +65,10 @@ class DjangoSql(Collector):
         from django.db.backends.signals import connection_created
 
         connection_created.connect(_wrap_connection)
-        for connection in connections.all(initialized_only=True):
-            _wrap_connection(connection)
+        # Asking before Django has read its databases would load the settings, which may not exist yet.
+        if "settings" in vars(connections):
+            for connection in connections.all(initialized_only=True):
+                _wrap_connection(connection)
         original: Any = SyncToAsync.__call__
 
         # The async ORM runs each query in a thread, whose stack does not show the line that awaits it.

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from manydoor_profiler import Collector, Recording, current
-from manydoor_profiler._frameworks import refusals
+from manydoor_profiler._frameworks import refusals, shadowing
 from manydoor_profiler._frameworks.hooks import after
 from manydoor_profiler._frameworks.parameters import Parameter, note_problems
 from manydoor_profiler._places.handled import frames_of, validation_problems
@@ -72,6 +72,8 @@ def _note_exception(recording: Recording, scope: Mapping[str, Any], error: BaseE
         recording.handled = error, error.__traceback__
         recording.state[refusals.ANSWERED] = refusals.Refusal(refusals.NO_ROUTE)
         return
+    if scope.get("path_params") and scope["type"] == "http":
+        shadowing.note_starlette(recording, scope)
     solving = frames.get("solve_dependencies")
     dependency = getattr(solving.f_locals.get("sub_dependant"), "call", None) if solving else None
     by = getattr(dependency, "__name__", type(dependency).__name__) if dependency else None

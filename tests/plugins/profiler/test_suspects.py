@@ -152,6 +152,51 @@ def test_an_earlier_test_that_changed_shared_state_is_named(tmp_path):
     assert "test_flags.py::test_first changed shared state:\n   test_flags.py:4" in report(tmp_path, 0)
 
 
+SHADOWED = {
+    "fastapi": """
+        from fastapi import APIRouter, FastAPI
+        from fastapi.testclient import TestClient
+        router = APIRouter(prefix="/items")
+
+        @router.get("/{id}")
+        def item(id: int): ...
+
+        @router.get("/summary")
+        def summary(): ...
+
+        app = FastAPI()
+        app.include_router(router)
+        for path in ("/items/other", "/items/summary"):
+            TestClient(app).get(path)
+    """,
+    "django": """
+        import django.conf, django.http, django.test
+        from django.urls import include, path
+
+        def item(request, slug):
+            raise django.http.Http404
+
+
+        def summary(request): ...
+
+        urlpatterns = [path("items/", include([path("<slug>", item), path("summary", summary)]))]
+        django.conf.settings.configure(ROOT_URLCONF=__name__, ALLOWED_HOSTS=["*"], SECRET_KEY="x")
+        django.setup()
+        for url in ("/items/other", "/items/summary"):
+            django.test.Client().get(url)
+    """,
+}
+
+
+@pytest.mark.parametrize("framework", SHADOWED)
+def test_a_route_that_an_earlier_one_hides_is_named(tmp_path, framework):
+    write(tmp_path, web=SHADOWED[framework])
+    python(tmp_path, "web.py")
+    other, summary = profiles(tmp_path, "request")
+    assert "hidden_handler" not in other["parts"]["request"]
+    assert "fits the path better: summary (web.py:" in report(tmp_path, summary["time"])
+
+
 @pytest.mark.parametrize(
     ("body", "is_shared"),
     [
