@@ -109,7 +109,7 @@ class Sources:
 
     def matching(self, pattern: str) -> list[str]:
         """Return the project's files that match a glob pattern, outside hidden folders."""
-        paths = (path.relative_to(self._root) for path in self._root.glob(pattern))
+        paths = (path.relative_to(self.root) for path in self.root.glob(pattern))
         return sorted(path.as_posix() for path in paths if not any(part[0] == "." for part in path.parts))
 
     def _file(self, name: str) -> _File:

@@ -9,7 +9,7 @@ from manydoor_profiler._analysis.points import Point, Quote
 from manydoor_profiler._analysis.profiles import Profile, Run
 from manydoor_profiler._analysis.sources import Sources
 from manydoor_profiler._analysis.topic import with_topic, words_of_command, words_of_failure
-from manydoor_profiler._analysis.trails import Ran, beneath, listed, trail_of
+from manydoor_profiler._analysis.trails import Ran, beneath, listed_with_watch, trail_of
 from manydoor_profiler._analysis.wording import byte_size
 from manydoor_profiler._trail import MAX_RETURNS
 
@@ -29,7 +29,7 @@ def behind(points: Sequence[Point], profile: Profile, run: Run, sources: Sources
     deciding = _deciding_place(origin, functions)
     lines = [
         *_lead_up(origin, deciding, profile, functions),
-        *earlier_work(profile, run.profiles, sources, room // 2),
+        *earlier_work(profile, run.profiles, sources, room * 2 // 5),
     ]
     trail = _compared(trail_of([profile], functions), [profile], run.profiles, functions)
     trail = with_topic(trail, words_of_failure(profile) | functions.at(deciding).fields_at(deciding))
@@ -47,7 +47,7 @@ def behind(points: Sequence[Point], profile: Profile, run: Run, sources: Sources
     ranked = sorted(filter(is_suspect, trail), key=suspicion, reverse=True)[:_MAX_LISTED]
     what = "ran to decide it" if points[0].topic == "refusal" else "returned before it"
     headline = f"The project's code that {what}{_gaps([profile])}, likeliest cause first:"
-    return lines + listed(headline, ranked, functions, room - byte_size(*lines))
+    return lines + listed_with_watch(headline, ranked, functions, room - byte_size(*lines))
 
 
 def code_that_ran(run: Run, sources: Sources, room: int) -> list[str]:
@@ -70,7 +70,7 @@ def code_that_ran(run: Run, sources: Sources, room: int) -> list[str]:
     ]
     ranked = sorted(suspects, key=promise, reverse=True)[:_MAX_LISTED]
     headline = f"The project's code that ran{_gaps(profiles)}, with what computes most first:"
-    return listed(headline, ranked, functions, room)
+    return listed_with_watch(headline, ranked, functions, room)
 
 
 def handler_place(profile: Profile) -> str | None:

@@ -118,22 +118,27 @@ def beneath(trail: Sequence[Ran], roots: Iterable[Function]) -> dict[Function, i
 
 
 def listed(headline: str, ranked: Sequence[Ran], functions: Functions, room: int) -> list[str]:
-    """Quote as many functions as fit in `room` bytes, best first, and offer to watch the best two."""
-    lines: list[str] = []
-    watches: list[str] = []
+    """Quote as many functions as fit in `room` bytes, best first."""
+    lines = [headline]
     for rank, ran in enumerate(ranked):
-        wanted = [*watches, f"--watch {ran.returns[-1]}"][:2]
         details = _details(ran, functions, _MAX_DETAILS if rank < _WITH_MORE_DETAILS else 1)
-        head, *rest = (functions.quoted(quote) for quote in (_head(ran), *details))
-        for kept in range(len(rest), -1, -1):
-            more = [_INDENT + head, *(f"{_INDENT}  {line}" for line in rest[:kept])]
-            if byte_size(headline, *lines, *more, _hint(wanted)) <= room:
-                lines += more
-                watches = wanted
-                break
-        else:
+        head = _INDENT + functions.quoted(_head(ran))
+        if byte_size(*lines, head) > room:
             break
-    return [headline, *lines, _hint(watches)] if lines else []
+        lines.append(head)
+        for quote in details:
+            line = f"{_INDENT}  {functions.quoted(quote)}"
+            if byte_size(*lines, line) <= room:
+                lines.append(line)
+    return lines if len(lines) > 1 else []
+
+
+def listed_with_watch(headline: str, ranked: Sequence[Ran], functions: Functions, room: int) -> list[str]:
+    """As `listed`, and offer to watch the best two."""
+    watches = " ".join(f"--watch {ran.returns[-1]}" for ran in ranked[:2])
+    hint = f"To see the values there: manydoor run {watches} -- COMMAND"
+    lines = listed(headline, ranked, functions, room - byte_size(hint))
+    return [*lines, hint] if lines else []
 
 
 def _head(ran: Ran) -> Quote:
@@ -157,7 +162,3 @@ def _details(ran: Ran, functions: Functions, most: int) -> list[Quote]:
         *(Quote(place, "using") for place in constants),
         *([Quote(ran.made_at, "of the object made at")] if ran.made_at else []),
     ]
-
-
-def _hint(watches: list[str]) -> str:
-    return f"To see the values there: manydoor run {' '.join(watches)} -- COMMAND"
