@@ -38,7 +38,7 @@ def behind(points: Sequence[Point], profile: Profile, run: Run, sources: Sources
     afterwards = _afterwards(trail, origin, deciding)
 
     def suspicion(ran: Ran) -> float:
-        closeness = 4 * (ran.function in near) + 2 * (ran.function in nearest)
+        closeness = 4 * (ran.function in near) + 2 * (ran.function in nearest) + 2 * ran.is_on_topic
         return closeness + ran.interest + 3 * ran.lateness + 3 * bool(ran.remark)
 
     def is_suspect(ran: Ran) -> bool:
