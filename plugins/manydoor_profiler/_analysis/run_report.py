@@ -50,10 +50,11 @@ class _Finding(NamedTuple):
         return rank, -(QUICK_MS if lead.topic == "warning" else lead.ms)
 
 
-def report(root: Path, since: float, command: str = "") -> str:
+def report(root: Path, since: float, command: str = "", redactor: Redactor | None = None) -> str:
     """Describe the profiles that began at the Unix time `since` or later; "" if there are none.
 
-    For a wrong value, code that names a word of the `command` is quoted first.
+    For a wrong value, code that names a word of the `command` is quoted first. A caller that has the
+    project's `redactor` saves the time to set one up.
 
     Raises:
         Failure: The store cannot be read.
@@ -70,7 +71,7 @@ def report(root: Path, since: float, command: str = "") -> str:
         wrappers = {profile.row["id"] for profile in profiles if _is_wrapper(profile, has_tests)}
         rows = [row for row in rows if row["id"] not in wrappers]
         profiles = [profile for profile in profiles if profile.row["id"] not in wrappers]
-    sources = Sources(root, Redactor.for_project(load_config(root)))
+    sources = Sources(root, redactor or Redactor.for_project(load_config(root)))
     run = Run(profiles, command)
     if len(rows) == 1:
         return verdict(profiles[0], sources, run=run)
