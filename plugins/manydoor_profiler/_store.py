@@ -1,10 +1,13 @@
-"""Profiles on disk: one SQLite file that many workers write and the tools read."""
+"""Profiles on disk: one SQLite file that many workers write and the tools read.
+
+It uses `_sqlite3`, since the package round that would load its own collector in every recorded process.
+"""
 
 import os
-import sqlite3
 import threading
+from _sqlite3 import Connection, DatabaseError, Row, connect
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -42,12 +45,19 @@ SELECT *, 'request' AS kind, {_STATE_IN_VERSION_1} AS state, NULL AS route FROM 
 """
 # Each writer may take the store this far past its limit, which spares most small writes the check.
 _BYTES_BETWEEN_CHECKS = 8192
+_LONG_JOURNAL_BYTES = 256 * 1024
+_WAIT_SECONDS = 2
 _INSERT = f"INSERT INTO profiles ({COLUMNS}, body) VALUES (:{COLUMNS.replace(', ', ', :')}, :body)"
 # The row that was just written stays, even if it alone is over the limit.
 _DELETE_OLDEST = "DELETE FROM profiles WHERE rowid = (SELECT min(rowid) FROM profiles) AND rowid < :newest"
 
 
-def _version(db: sqlite3.Connection, path: Path) -> int:
+def id_prefix(time: float) -> str:
+    """Return how the id of a profile begins that began at a Unix time."""
+    return f"{int(time * 1e6):013x}"
+
+
+def _version(db: Connection, path: Path) -> int:
     (version,) = db.execute("PRAGMA user_version").fetchone()
     if version > VERSION:
         raise Failure(
@@ -57,7 +67,7 @@ def _version(db: sqlite3.Connection, path: Path) -> int:
     return int(version)
 
 
-def _migrate(db: sqlite3.Connection, path: Path) -> None:
+def _migrate(db: Connection, path: Path) -> None:
     """Choose the journal, and bring a new or older store up to date in one transaction."""
     version = _version(db, path)
     # WAL is the quickest journal, but it needs memory that all users of the file share. A store that has
@@ -71,8 +81,21 @@ def _migrate(db: sqlite3.Connection, path: Path) -> None:
         db.executescript(f"BEGIN IMMEDIATE; {steps} PRAGMA user_version = {VERSION}; COMMIT")
 
 
+def _empty_long_journal(db: Connection, path: Path) -> None:
+    """Move a long write-ahead log into the store, unless that means waiting for another process.
+
+    SQLite starts the log afresh only for a process that writes again, and a command writes once. Whoever
+    opens the store first reads the whole log, so each command would be slower than the one before.
+    """
+    with suppress(FileNotFoundError):
+        if os.path.getsize(f"{path}-wal") > _LONG_JOURNAL_BYTES:
+            db.execute("PRAGMA busy_timeout = 0")
+            db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+            db.execute(f"PRAGMA busy_timeout = {_WAIT_SECONDS * 1000}")
+
+
 @contextmanager
-def reading(root: Path) -> Iterator[sqlite3.Connection | None]:
+def reading(root: Path) -> Iterator[Connection | None]:
     """Open the project's store read-only; yield None if nothing was ever recorded.
 
     Raises:
@@ -85,13 +108,13 @@ def reading(root: Path) -> Iterator[sqlite3.Connection | None]:
         yield None
         return
     try:
-        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as db:
-            db.row_factory = sqlite3.Row
+        with closing(connect(f"{path.as_uri()}?mode=ro", uri=True)) as db:
+            db.row_factory = Row
             version = _version(db, path)
             if version == 1:
                 db.execute(_VIEW_OF_VERSION_1)
             yield db if version else None
-    except sqlite3.DatabaseError as error:
+    except DatabaseError as error:
         if problem := access_problem(root):
             raise Failure(f"Cannot read the profiles: {problem}", "permission_denied") from error
         raise Failure(f"Cannot read {path}: {error}. If it is damaged, delete its folder.") from error
@@ -100,7 +123,7 @@ def reading(root: Path) -> Iterator[sqlite3.Connection | None]:
 @contextmanager
 def _locked(file: Path) -> Iterator[None]:
     """Hold a lock between processes. An empty database is the standard library's one portable file lock."""
-    with closing(sqlite3.connect(file, timeout=10, isolation_level=None)) as lock:
+    with closing(connect(file, timeout=10, isolation_level=None)) as lock:
         lock.execute("BEGIN EXCLUSIVE")
         yield
 
@@ -113,7 +136,7 @@ class Writer:
         self._path = root / FILE
         self._max_bytes = max_bytes
         self._lock = threading.Lock()
-        self._db: sqlite3.Connection | None = None
+        self._db: Connection | None = None
         self._inode = 0
         self._max_pages = 0
         self._unchecked_bytes = _BYTES_BETWEEN_CHECKS
@@ -146,7 +169,7 @@ class Writer:
         with self._lock, self._connection() as db:
             db.execute("DELETE FROM profiles WHERE id = ?", (id,))
 
-    def _is_too_large(self, db: sqlite3.Connection) -> bool:
+    def _is_too_large(self, db: Connection) -> bool:
         (total,) = db.execute("PRAGMA page_count").fetchone()
         if total <= self._max_pages:
             return False
@@ -163,7 +186,7 @@ class Writer:
             self._db.close()
             self._db = None
 
-    def _connection(self) -> sqlite3.Connection:
+    def _connection(self) -> Connection:
         # People delete the store while the app runs, and an open connection would write to the deleted file.
         try:
             if self._db and os.stat(self._path).st_ino == self._inode:
@@ -177,7 +200,9 @@ class Writer:
         lock = self._path.with_suffix(".lock")
         # SQLite does not wait for another writer while it switches a new file to WAL, so workers take turns.
         with _locked(lock):
-            db = sqlite3.connect(self._path, timeout=2, check_same_thread=False, isolation_level="IMMEDIATE")
+            db = connect(
+                self._path, timeout=_WAIT_SECONDS, check_same_thread=False, isolation_level="IMMEDIATE"
+            )
             try:
                 # SQLite gives its journal the owner of the database, so this comes first.
                 give_to_owner(self._root, [lock, self._path])
@@ -186,6 +211,7 @@ class Writer:
                 db.close()
                 raise
         db.executescript("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 4194304")
+        _empty_long_journal(db, self._path)
         self._max_pages = self._max_bytes // db.execute("PRAGMA page_size").fetchone()[0]
         self._db, self._inode = db, os.stat(self._path).st_ino
         return db

@@ -9,6 +9,7 @@ from typing import Any
 from manydoor_profiler._recording.guard import guard
 
 _waiting: dict[str, list[Callable[[], object]]] = {}
+_just_imported: set[str] = set()
 
 
 def when_imported(module: str, action: Callable[[], object]) -> None:
@@ -18,6 +19,11 @@ def when_imported(module: str, action: Callable[[], object]) -> None:
         _run_actions(module)
     elif _Finder not in sys.meta_path:
         sys.meta_path.insert(0, _Finder)
+
+
+def is_just_imported(module: str) -> bool:
+    """Whether an action runs at the end of its module's import, before any other code has used that."""
+    return module in _just_imported
 
 
 def catch_up() -> None:
@@ -65,4 +71,8 @@ class _Loader:
     def exec_module(self, module: ModuleType) -> None:
         module.__loader__ = self._spec.loader = self._loader
         self._loader.exec_module(module)
-        _run_actions(self._spec.name)
+        _just_imported.add(self._spec.name)
+        try:
+            _run_actions(self._spec.name)
+        finally:
+            _just_imported.discard(self._spec.name)

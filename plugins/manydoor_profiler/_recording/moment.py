@@ -23,7 +23,7 @@ from manydoor_profiler._sampling.frames import (
 from manydoor_profiler._sampling.garbage import is_after_garbage_collection
 from manydoor_profiler._sampling.steps import step_of
 from manydoor_profiler._sampling.tally import WATCHING, Activity, Sample, Stack
-from manydoor_profiler._sampling.workers import Worker, chance
+from manydoor_profiler._sampling.workers import Worker
 
 _MAX_PLACES = 24
 _MAX_PARALLEL = 8
@@ -171,7 +171,10 @@ class Moment:
         self._cpu_share(worker)
         leaves = self._leaves(loop).get(root, [root] if root else [])
         if len(leaves) > _MAX_PARALLEL:
-            leaves = chance.sample(leaves, _MAX_PARALLEL)
+            from random import Random
+
+            # A new generator, so that an app that seeds `random` gets the numbers that it expects.
+            leaves = Random().sample(leaves, _MAX_PARALLEL)
         # A framework's own tasks, such as one that waits for the client to leave, hold nothing up.
         leaves = [task for task in leaves if _has_project_code(sites, task)] or leaves
         step = blocker = None

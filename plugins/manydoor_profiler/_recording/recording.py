@@ -25,6 +25,7 @@ from manydoor_profiler._recording.redacting import profile_redactor
 from manydoor_profiler._recording.sites import Sites, awaited_from
 from manydoor_profiler._sampling.tally import Sample, Stack, Tally
 from manydoor_profiler._sampling.workers import Worker, running_now
+from manydoor_profiler._store import id_prefix
 
 active: ContextVar["Recording | None"] = ContextVar("manydoor_profiler", default=None)
 
@@ -67,8 +68,7 @@ class Recording:
         is_in_test = kind == "test" or Recording.running_test
         # Tests set the clock back, and their profiles would then seem older than the run.
         self.time = _EPOCH + _steady_seconds() if is_in_test else time.time()
-        # Ids sort by their start time, in microseconds.
-        self.id = f"{int(self.time * 1e6):013x}{os.urandom(2).hex()}"
+        self.id = id_prefix(self.time) + os.urandom(2).hex()
         #: The `perf_counter` at its start.
         self.began = time.perf_counter()
         #: The recording inside which this one began, such as the test that makes a request.

@@ -13,7 +13,7 @@ from manydoor_profiler._recording.recording import Recording
 from manydoor_profiler._sampling import switching
 from manydoor_profiler._sampling.garbage import postponing_garbage_collection, showing_garbage_collection
 from manydoor_profiler._sampling.tally import Stack
-from manydoor_profiler._sampling.workers import chance, has_green_threads
+from manydoor_profiler._sampling.workers import has_green_threads
 
 #: Stores a recording that is still running. It gets what the work is doing, and the seconds to the next call.
 SaveRunning = Callable[[Recording, Stack, float], None]
@@ -205,7 +205,8 @@ class Sampler:
 def _interval(age: float) -> float:
     """Return the time to the next sample. It varies, so that it cannot keep step with a loop of the app's."""
     interval = min(_INTERVAL * (1 + age), _LONGEST_INTERVAL)
-    return interval * chance.uniform(0.75, 1.25)
+    chance = time.perf_counter_ns() % 997 / 997  # Random enough, and `random` is slow to import.
+    return interval * (0.75 + chance / 2)
 
 
 sampler = Sampler()

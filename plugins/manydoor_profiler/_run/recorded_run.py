@@ -16,6 +16,11 @@ if TYPE_CHECKING:
 
 NOT_FOUND, CANNOT_EXECUTE = 127, 126
 
+# The redactor compiles a rule when a text first needs it.
+_TYPICAL_FINDINGS = """command app.py: ok, 5 ms (id 6641ad333861389e2)
+   views.py:4  print(sign_in(key="a", password=b).execute("SELECT 'done'"))
+To see the values there: manydoor run --watch FILE:LINE -- COMMAND"""
+
 
 class RecordedRun:
     """A context manager round a command's run, which `manydoor run` and `profiler_run` share.
@@ -65,7 +70,7 @@ class RecordedRun:
         import manydoor_profiler._analysis.run_report
         import manydoor_profiler._run.reasons  # noqa: F401
 
-        self.safe('views.py:4  sign_in(key="a", password=b)')  # Source lines need the rules for names too.
+        self.safe(_TYPICAL_FINDINGS)
 
     def findings(self, returncode: int) -> str:
         """Wait briefly for work that the command set off, and describe all that was recorded meanwhile."""
@@ -77,7 +82,7 @@ class RecordedRun:
         try:
             wait_for_work(root, self._since)
             notes = gaps(self._config, self._command, self._since, returncode)
-            sections = [report(root, self._since, " ".join(self._command)), *notes]
+            sections = [report(root, self._since, " ".join(self._command), self._redactor), *notes]
         except Failure as failure:
             sections = [failure.message]
         if self._watching:

@@ -4,9 +4,10 @@ import json
 import re
 import time
 from pathlib import Path
+from sqlite3 import Connection
 from typing import Any
 
-from manydoor_profiler._store import reading
+from manydoor_profiler._store import id_prefix, reading
 
 _MAX_SECONDS = 3.0
 #: A worker that forks may import the whole app for each job.
@@ -20,15 +21,19 @@ _AFTER_RESPONSE_SECONDS = 0.03
 _BETWEEN_JOBS_SECONDS = 0.15
 _QUEUE_COMMAND = r"(?i)\b(?:[LR]PUSH|XADD)\b"
 _LATEST_REQUEST = """
-SELECT time, ms, body FROM profiles WHERE time >= ? AND kind = 'request' ORDER BY id DESC LIMIT 1
+SELECT time, ms, body FROM profiles WHERE id >= ? AND kind = 'request' ORDER BY id DESC LIMIT 1
 """
 
 
 def count(root: Path, since: float, condition: str = "true") -> int:
     """Count the profiles that began since a time and meet an SQL condition. Raises `Failure`."""
     with reading(root) as db:
-        query = f"SELECT count(*) FROM profiles WHERE time >= ? AND {condition}"
-        return int(db.execute(query, (since,)).fetchone()[0]) if db else 0
+        return _count(db, since, condition) if db else 0
+
+
+def _count(db: Connection, since: float, condition: str) -> int:
+    query = f"SELECT count(*) FROM profiles WHERE id >= ? AND {condition}"
+    return int(db.execute(query, (id_prefix(since),)).fetchone()[0])
 
 
 def wait_for_work(root: Path, since: float) -> None:
@@ -60,12 +65,12 @@ def wait_for_request(root: Path, since: float) -> bool:
 
 
 def _is_busy(root: Path, since: float) -> bool:
-    if count(root, since, "state = 'running' AND kind IN ('request', 'job')"):
-        return True
-    if count(root, since, f"kind = 'job' AND time + ms / 1000 > {time.time() - _BETWEEN_JOBS_SECONDS}"):
-        return True
+    has_just_ended = f"time + ms / 1000 > {time.time() - _BETWEEN_JOBS_SECONDS}"
+    is_at_work = f"(kind IN ('request', 'job') AND state = 'running' OR kind = 'job' AND {has_just_ended})"
     with reading(root) as db:
-        request = db.execute(_LATEST_REQUEST, (since,)).fetchone() if db else None
+        if db and _count(db, since, is_at_work):
+            return True
+        request = db.execute(_LATEST_REQUEST, (id_prefix(since),)).fetchone() if db else None
     if request is None:
         return False
     age = time.time() - request["time"] - request["ms"] / 1000

@@ -57,7 +57,6 @@ class Forwarder:
     def __enter__(self) -> "Forwarder":
         for number in self._previous:
             signal.signal(number, self._handle)
-        self._replace_witness()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -68,8 +67,7 @@ class Forwarder:
 
     def send_to(self, child: "subprocess.Popen[bytes]") -> None:
         """Name the command's process, which also gets the signals that came while it was started."""
-        if self._early:
-            self._replace_witness()  # It may have died of one of them.
+        self._replace_witness()
         self._child = child
         for number in self._early:
             child.send_signal(number)

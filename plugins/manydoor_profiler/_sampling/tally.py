@@ -29,8 +29,8 @@ class Stack(NamedTuple):
     blocks_loop: bool = False
     #: Whether a module was being imported, or a framework was starting.
     startup: bool = False
-    #: Other work that held the event loop meanwhile.
-    blocked_by: "Stack | None" = None
+    #: The `Stack` of other work that held the event loop meanwhile. That name in quotes would be compiled.
+    blocked_by: Any = None
 
     def shortened(self, places: int) -> "Stack":
         """Return a less exact stack, which more samples have in common."""

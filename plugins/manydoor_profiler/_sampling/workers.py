@@ -1,15 +1,11 @@
 """A thread or task, for as long as it works for one recording."""
 
-import random
 import threading
 import time
 from typing import Any
 
 from manydoor_profiler import _watch_state as watching
 from manydoor_profiler._sampling.frames import Task, running_greenlet, running_loop, running_task
-
-#: A generator of the sampler's own, so that an app that seeds `random` gets the numbers that it expects.
-chance = random.Random()
 
 
 class Worker:

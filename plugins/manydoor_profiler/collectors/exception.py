@@ -1,7 +1,6 @@
 """The exception that failed a request, with its frames and causes. Local variables are never kept."""
 
 import functools
-import linecache
 import re
 import sys
 from types import TracebackType
@@ -78,6 +77,8 @@ def _describe(recording: Recording, error: BaseException, stack: TracebackType |
 
 
 def _app_frame(recording: Recording, place: str, function: str) -> dict[str, Any]:
+    import linecache
+
     file, _, line = place.rpartition(":")
     filename = str(recording.sites.root / file)
     linecache.checkcache(filename)

@@ -150,3 +150,9 @@ def test_run_imports_nothing_heavy(project):
     imported = {line.rpartition("| ")[2].strip() for line in done.stderr.splitlines()}
     assert "manydoor_profiler._run.running" in imported
     assert not imported & {"click", "pydantic", "asyncio", "importlib.metadata", "psutil"}
+
+
+def test_a_plain_command_loads_only_what_it_needs(project, python):
+    done = run(project, python, "-c", "import sys; print(*sys.modules)")
+    assert "manydoor_profiler._store" in done.stdout.split()
+    assert not {"sqlite3", "random", "linecache", "inspect", "logging"}.intersection(done.stdout.split())

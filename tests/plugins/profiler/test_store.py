@@ -161,3 +161,17 @@ def test_the_report_waits_for_a_running_request_its_background_work_and_its_job(
     monkeypatch.setattr(settling.time, "sleep", lambda _: steps.pop(0)())
     settling.wait_for_work(project, now)
     assert not steps
+
+
+def test_processes_that_each_write_once_leave_a_short_journal(tmp_path):
+    script = """
+import os, pathlib, sys
+from manydoor_profiler._store import COLUMNS, Writer
+writer = Writer(pathlib.Path.cwd(), 2**24)
+writer.write({**dict.fromkeys(COLUMNS.split(", ")), "id": sys.argv[1], "body": bytes(300_000)})
+os._exit(0)
+"""
+    for name in "abc":
+        subprocess.run([sys.executable, "-c", script, name], cwd=tmp_path, check=True)
+    assert os.path.getsize(f"{tmp_path / FILE}-wal") < 400_000
+    assert rows(tmp_path) == [("a",), ("b",), ("c",)]

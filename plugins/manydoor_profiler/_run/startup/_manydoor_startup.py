@@ -8,7 +8,7 @@ import marshal
 import os
 import sys
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader, all_suffixes
-from importlib.util import MAGIC_NUMBER, find_spec
+from importlib.util import MAGIC_NUMBER, find_spec, spec_from_file_location
 
 TYPE_CHECKING = False  # This spares an older Python, and a launcher, the import of `typing`.
 if TYPE_CHECKING:
@@ -35,6 +35,9 @@ def start(folder: str) -> None:
     except Exception as error:
         problem = f"The recorder did not start in {sys.executable}: {type(error).__name__}."
     finally:
+        # Together, these two move it all to the oldest generation, which is seldom searched.
+        gc.freeze()
+        gc.unfreeze()
         if was_collecting:
             gc.enable()
     if problem:
@@ -135,7 +138,14 @@ class _Lender:
         folder = self._folder_of.get(name.partition(".")[0])
         if folder is None:
             return None
-        spec = PathFinder.find_spec(name, path or [folder])
+        # Nearly all are plain files in a package, which `PathFinder` takes far longer to find.
+        file = f"{path[0]}{os.sep}{name.rpartition('.')[2]}.py" if path else ""
+        if os.path.isfile(file):
+            spec = spec_from_file_location(
+                name, file, loader=SourceFileLoader(name, file), submodule_search_locations=None
+            )
+        else:
+            spec = PathFinder.find_spec(name, path or [folder])
         if spec and isinstance(spec.loader, SourceFileLoader) and not self._python_caches:
             spec.loader = _CachingLoader(name, spec.loader.path, self._cache)
         return spec

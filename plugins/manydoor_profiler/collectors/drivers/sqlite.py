@@ -11,6 +11,7 @@ from typing import Any
 from manydoor_profiler import Collector
 from manydoor_profiler._recording.gaps import note_gap
 from manydoor_profiler._recording.guard import guard
+from manydoor_profiler._recording.imports import is_just_imported
 from manydoor_profiler._recording.tracing import Call, around
 from manydoor_profiler.collectors.drivers import queries, subclasses
 
@@ -121,6 +122,11 @@ class Sqlite(Collector):
 
     def install(self) -> None:
         """Replace `connect` and the class of connection, also in the modules that have imported them."""
+        if is_just_imported("sqlite3"):  # This spares a search of the whole process.
+            connect = functools.wraps(_plain_connect)(_connect)
+            for module in (sqlite3, sqlite3.dbapi2):
+                vars(module).update(connect=connect, Connection=Connection)
+            return
         if not all(map(_is_module_namespace, gc.get_referrers(_plain_connect))):
             note_gap(
                 "An object, such as a pool, took sqlite3.connect before recording began, "
