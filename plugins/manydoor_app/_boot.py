@@ -5,6 +5,7 @@ first request boots the app, and each later one names an action. The process end
 only the standard library, and leaves redaction and storage to its parent.
 """
 
+import faulthandler
 import importlib
 import json
 import os
@@ -19,13 +20,15 @@ from types import ModuleType
 from typing import Any, TextIO
 
 _PACKAGE = "manydoor_in_app"
+_PR_SET_CHILD_SUBREAPER = 36
 
 
 class _Server:
     """Answers the parent's requests in turn."""
 
-    def __init__(self, replies: TextIO, root: Path) -> None:
+    def __init__(self, replies: TextIO, output: int, root: Path) -> None:
         self._replies = replies
+        self._output = output
         self._root = root
         self._errors = _import("actions.errors")
         self._booted: Any = None
@@ -36,7 +39,7 @@ class _Server:
         unanswered = threading.Lock()
 
         def send(reply: dict[str, Any]) -> None:
-            line = json.dumps(reply)
+            line = json.dumps({**reply, "secrets": list(self._booted.secrets) if self._booted else []})
             if os.getpid() != self._pid:  # The app has forked, and its child has come back here.
                 os._exit(0)
             if unanswered.acquire(blocking=False):
@@ -59,6 +62,8 @@ class _Server:
         if self._booted is None:
             self._booted = _import("actions").boot(request)
             return _import("actions.secrets").gather(self._booted)
+        os.dup2(self._output, 1)
+        os.dup2(self._output, 2)
         module, _, function = request["action"].partition(":")
         with self._booted.context():
             return getattr(_import(module), function)(self._booted, **request["arguments"])
@@ -66,10 +71,13 @@ class _Server:
 
 def main() -> None:
     """Answer requests until stdin closes."""
-    # The app gets an empty stdin, and whatever it prints goes to stderr.
-    lines, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
+    # The app gets an empty stdin. Its output is discarded until an action starts, and then goes to stderr.
+    lines, replies, output = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w"), os.dup(2)
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for descriptor in (0, 1, 2):
+        os.dup2(nowhere, descriptor)
+    faulthandler.enable(output, all_threads=False)
+    _adopt_orphans()
     requests: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
 
     def read_requests() -> None:
@@ -87,10 +95,17 @@ def main() -> None:
     with suppress(ValueError):
         sys.path.remove(os.path.dirname(os.path.realpath(__file__)))
     request = requests.get()
-    server = _Server(replies, Path(request["root"]))
+    server = _Server(replies, output, Path(request["root"]))
     while True:
         server.answer(request)
         request = requests.get()
+
+
+def _adopt_orphans() -> None:
+    """Keep even a daemon that the app starts among this process's descendants, where the parent finds it."""
+    if sys.platform == "linux":
+        with suppress(ImportError, OSError, AttributeError):
+            importlib.import_module("ctypes").CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def _import(module: str) -> Any:

@@ -8,7 +8,7 @@ To add an action, write a function anywhere in this package, and name it as `mod
     def look_up(booted: Booted, name: str) -> dict[str, Any]: ...
 
 It gets an `actions.Booted` and then the arguments, and returns JSON data. It runs on the main thread, inside
-an app context if the app is Flask's. What it prints is discarded, and what it raises becomes the outcome's
+an app context if the app is Flask's. What it prints becomes the outcome's output, and what it raises its
 error.
 
 The app's interpreter may have no Manydoor, so `_boot.py` imports this package by its path, under another
@@ -25,10 +25,12 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from subprocess import DEVNULL, PIPE
+from subprocess import PIPE
 from typing import Any
 
 from manydoor import Context, Failure, Redactor
+from manydoor.toolkit import without_echoes
+from manydoor_app._printed import Printed
 from manydoor_app._secrets import secret_values
 from manydoor_app._settings import Settings, read_settings
 from manydoor_app._snapshots import read_all
@@ -52,6 +54,8 @@ class Outcome:
     """Whether the app started, so that an error is the action's."""
     result: Any = None
     """What the action returned, not yet redacted. After an error, what its `Booted.progress` gave."""
+    output: str = ""
+    """The redacted start and end of what the action printed, on stdout and stderr together."""
     error: dict[str, Any] = field(default_factory=dict)
     """Empty, or the redacted `type` and `message`, with any `source`, `code`, `causes` and `called_from`.
 
@@ -74,16 +78,20 @@ class Outcome:
         Raises:
             Failure: The boot or the action failed. The message names the project's line.
         """
-        if not self.error:
-            return self.result
+        if self.error:
+            raise self.failure()
+        return self.result
+
+    def failure(self) -> Failure:
+        """Return the error as an exception for the tool's caller."""
         message = f"{self.error['type']}: {self.error['message']}"
         if "source" in self.error:
             message += f"\nAt {self.error['source']}: {self.error['code']}"
         if self.note:
             message += f"\n{self.note}"
         if not self.booted:
-            raise Failure(f"The app did not boot. {message}", "unavailable")
-        raise Failure(message, "timeout" if self.error["type"] == "Timeout" else "failed")
+            return Failure(f"The app did not boot. {message}", "unavailable")
+        return Failure(message, "timeout" if self.error["type"] == "Timeout" else "failed")
 
 
 async def run_action(
@@ -111,7 +119,8 @@ async def run_action(
     settings = settings or read_settings(ctx.root)
     launch = await asyncio.to_thread(lambda: plan_launch(ctx.root, app, read_all(ctx.root), settings))
     outcome = Outcome(launch.app, launch.lacking, ctx.redactor)
-    async with _started(launch) as process:
+    printed = Printed()
+    async with _started(launch, printed) as process:
         reply = await _ask(process, launch.request, settings.timeout)
         if "error" not in reply:
             outcome.booted = True
@@ -119,6 +128,13 @@ async def run_action(
             secrets = [*known["secrets"], *secret_values(known["settings"], ctx.redactor)]
             outcome.redactor = ctx.redactor.with_values(secrets)
             reply = await _ask(process, {"action": action, "arguments": arguments}, time_limit)
+    # An action may have met thousands of secrets, of which few are in what is shown.
+    if secrets := reply.pop("secrets", None):
+        shown = json.dumps([reply, printed.kept()])
+        outcome.redactor = outcome.redactor.with_values(
+            text for text in secrets if json.dumps(text)[1:-1] in shown
+        )
+    outcome.output = printed.shown(outcome.redactor)
     outcome.result = reply.get("result")
     if "error" in reply:
         outcome.error = _in_brief(outcome.redactor.data(reply["error"])[0])
@@ -126,29 +142,34 @@ async def run_action(
 
 
 @asynccontextmanager
-async def _started(launch: Launch) -> AsyncIterator[asyncio.subprocess.Process]:
+async def _started(launch: Launch, printed: Printed) -> AsyncIterator[asyncio.subprocess.Process]:
     try:
         process = await asyncio.create_subprocess_exec(
             launch.python,
             "-B",  # Bytecode left by this boot would hide an edit of the same size within the second.
+            "-u",  # The process is killed, so nothing may wait in a buffer.
             Path(__file__).with_name("_boot.py"),
             cwd=launch.cwd,
             env=launch.environment,
             stdin=PIPE,
             stdout=PIPE,
-            stderr=DEVNULL,
+            stderr=PIPE,
             limit=_MAX_REPLY_BYTES,
             start_new_session=True,
         )
     except OSError as error:
         raise Failure(f"Cannot run {launch.python}: {error}. Set `python` in [plugins.app].") from None
+    assert process.stdin
+    assert process.stderr
+    reading = asyncio.create_task(printed.read(process.stderr))
     try:
         yield process
     finally:
         _kill_tree(process)
-        assert process.stdin
         process.stdin.close()
-        await process.wait()
+        # A process that escaped could hold the pipes open for ever.
+        with suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.gather(reading, process.wait()), _GRACE_SECONDS)
 
 
 async def _ask(process: asyncio.subprocess.Process, request: Mapping[str, Any], seconds: float) -> Any:
@@ -162,6 +183,7 @@ async def _ask(process: asyncio.subprocess.Process, request: Mapping[str, Any], 
             line = await process.stdout.readline()
             if line.endswith(b"\n"):
                 return json.loads(line)
+            _kill_tree(process)  # Its children would keep `wait` waiting.
             message = f"The app's interpreter exited with status {await process.wait()}."
             return {"error": {"type": "Exit", "message": message}}
     except TimeoutError:
@@ -194,11 +216,11 @@ def _descendants(pid: int) -> list[int]:
 def _in_brief(error: dict[str, Any]) -> dict[str, Any]:
     """Lead with the app's innermost frame, and cut the rest to fit a page."""
     frames = [{**frame, "code": (frame["code"] or "")[:300]} for frame in error.get("frames", ())[:10]]
-    described = {"type": error["type"], "message": error["message"][:2000]}
+    described = {"type": error["type"], "message": without_echoes(error["message"])[:2000]}
     if frames:
         described.update(frames[0])
     if causes := error.get("causes"):
-        described["causes"] = [cause[:1000] for cause in causes[:3]]
+        described["causes"] = [without_echoes(cause)[:1000] for cause in causes[:3]]
     if callers := frames[1:]:
         described["called_from"] = callers
     return described

@@ -51,3 +51,31 @@ class Refresh(TypedDict):
     counts: NotRequired[dict[str, int]]
     snapshot: NotRequired[About]
     note: NotRequired[str]
+
+
+class Evaluation(TypedDict, total=False):
+    """What came of running code. It has a `value` if it ended in an expression and has no `error`."""
+
+    value: Any
+    type: str
+    error: dict[str, Any]
+    output: str
+    queries: dict[str, Any]
+    note: str
+
+
+class Source(TypedDict):
+    """Where and how a name is defined."""
+
+    name: str
+    kind: str
+    type: NotRequired[str]
+    defined_in: NotRequired[str]
+    file: NotRequired[str]
+    line: NotRequired[int]
+    distribution: NotRequired[str]
+    signature: NotRequired[str]
+    docstring: NotRequired[str]
+    members: NotRequired[list[str]]
+    code: NotRequired[str]
+    note: NotRequired[str]

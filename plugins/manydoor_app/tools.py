@@ -1,6 +1,7 @@
-"""The `app` plugin. It reads snapshots, so it answers when the app will not boot."""
+"""The `app` plugin. Its searches read snapshots, so they answer when the app will not boot."""
 
 import json
+import re
 import time
 from collections import Counter
 from collections.abc import Iterable
@@ -13,7 +14,7 @@ from pydantic import Field
 from manydoor import Context, Failure, Plugin
 from manydoor.toolkit import PAGE_BYTES, fit_page, suggest
 from manydoor_app._differences import reconcile
-from manydoor_app._reports import About, Detail, Match, Matches, Refresh
+from manydoor_app._reports import About, Detail, Evaluation, Match, Matches, Refresh, Source
 from manydoor_app._searching import Entry, best_matches, similar_ids
 from manydoor_app._settings import Settings
 from manydoor_app._snapshots import Snapshot, choose_app, read_all, redact, write
@@ -30,7 +31,7 @@ plugin = Plugin(
     settings=Settings,
 )
 
-Kind = Literal["route", "middleware", "setting", "model", "receiver", "dependency"]
+Kind = Literal["route", "middleware", "setting", "model", "receiver", "dependency", "command", "task"]
 Offset = Annotated[int, Field(ge=0)]
 
 _SETUP = """\
@@ -39,6 +40,11 @@ Call app_refresh; or add one line to the app, restart it from that folder, and m
 Django (with DEBUG on): "manydoor_profiler.DjangoMiddleware" first in MIDDLEWARE
 FastAPI, Starlette: app.add_middleware(manydoor_profiler.AsgiMiddleware)
 Flask: app.wsgi_app = manydoor_profiler.WsgiMiddleware(app.wsgi_app)"""
+_NO_COMMANDS = "An earlier release took this snapshot, without the app's commands. app_refresh adds them."
+_HOW_TASKS_ARE_FOUND = (
+    "Tasks are read from the source in the folders that the app imports from, by their decorators, their "
+    "base classes and calls of `enqueue`. A task that a library defines is not listed."
+)
 _AGE_UNITS = (("d", 86400), ("h", 3600), ("min", 60))
 _MAX_CHANGED_FILES = 3
 
@@ -52,7 +58,7 @@ def search(
     limit: Annotated[int, Field(ge=1)] = 50,
     offset: Offset = 0,
 ) -> Matches:
-    """Find an app's routes, middleware, settings, models, signal receivers and dependencies.
+    """Find an app's routes, middleware, settings, models, signal receivers, dependencies, commands and tasks.
 
     Args:
         query: Words that must all occur, in any letter case; or a URL path, such as /orders/7.
@@ -62,15 +68,24 @@ def search(
         offset: How many matches to skip.
     """
     snapshot, about = _open(ctx, app)
-    entries = [entry for entry in snapshot["entries"] if not kind or entry["id"].startswith(f"{kind}:")]
+    seeks_any_kind = kind is None and not query.startswith("/")
+    known = _with_tasks(ctx, snapshot) if kind == "task" or seeks_any_kind else snapshot["entries"]
+    entries = [entry for entry in known if not kind or entry["id"].startswith(f"{kind}:")]
     found = best_matches(entries, query, ctx.redactor)
     page = fit_page(map(_match, found[offset : offset + limit]), beside=about)
     result: Matches = {"entries": page, "counts": _counts(found), "snapshot": about}
+    notes = []
     if (end := offset + len(page)) < len(found):
-        result["note"] = f"{len(found) - end} more match; repeat the call with offset {end}."
+        notes.append(f"{len(found) - end} more match; repeat the call with offset {end}.")
     elif not found:
-        held = ", ".join(f"{kind} ({count})" for kind, count in _counts(snapshot["entries"]).items())
-        result["note"] = f"Nothing matches. The snapshot holds: {held or 'nothing'}."
+        held = ", ".join(f"{kind} ({count})" for kind, count in _counts(known).items())
+        notes.append(f"Nothing matches. The snapshot holds: {held or 'nothing'}.")
+    if kind == "task" and not found:
+        notes.append(_HOW_TASKS_ARE_FOUND)
+    if (kind == "command" or seeks_any_kind) and _lacks_commands(snapshot):
+        notes.append(_NO_COMMANDS)
+    if notes:
+        result["note"] = " ".join(notes)
     return result
 
 
@@ -84,7 +99,7 @@ def get(id: str, ctx: Context, app: str | None = None, offset: Offset = 0) -> De
         offset: Where to go on from, for an entry that comes in parts.
     """
     snapshot, about = _open(ctx, app)
-    entry = ctx.redactor.data(_entry_by_id(snapshot, id))[0]
+    entry = ctx.redactor.data(_entry_by_id(ctx, snapshot, id))[0]
     text = json.dumps(entry)
     if len(text) <= PAGE_BYTES:
         return {"entry": entry, "snapshot": about}
@@ -122,11 +137,89 @@ async def refresh(ctx: Context, settings: Settings, app: str | None = None) -> R
     last = snapshots.get(snapshot["app"])
     note = reconcile(snapshot, last, outcome.lacking) if last else None
     write(ctx.root, snapshot)
-    counts = _counts(snapshot["entries"])
+    counts = _counts(_with_tasks(ctx, snapshot))
     result = {"booted": True, "counts": counts, "snapshot": _open(ctx, snapshot["app"])[1]}
     if note:
         result["note"] = note
     return result
+
+
+@plugin.tool(name="eval", destructive=True, privileged=True, untrusted=True)
+async def evaluate(
+    code: Annotated[str, Field(min_length=1)],
+    ctx: Context,
+    settings: Settings,
+    seconds: Annotated[float, Field(gt=0, le=3600)] = 30,
+    app: str | None = None,
+) -> Evaluation:
+    """Run Python in the booted app, and get the last expression's value, what it printed and its queries.
+
+    The models are imported, and SQLAlchemy apps have `select` and `session`. Each call is a new process on
+    the app's real database, so what the code saves stays saved.
+
+    Args:
+        code: Statements, which may use `await`.
+        seconds: The time limit, counted from the end of the boot.
+        app: The app's name, where a project has several. By default the one that started last.
+    """
+    from manydoor_app._booting import run_action
+
+    outcome = await run_action(
+        ctx, "actions.evaluating:evaluate", {"code": code}, time_limit=seconds, app=app, settings=settings
+    )
+    if not outcome.booted:
+        raise outcome.failure()
+    done = outcome.redactor.data(outcome.result or {})[0]
+    result: Evaluation = {"value": done["value"], "type": done["type"]} if "value" in done else {}
+    if outcome.error:
+        result["error"] = outcome.error
+    if outcome.output:
+        result["output"] = outcome.output
+    if done.get("queries"):
+        result["queries"] = done["queries"]
+    if notes := [note for note in (*done.get("notes", ()), outcome.note) if note]:
+        result["note"] = " ".join(notes)
+    return result
+
+
+@plugin.tool(idempotent=True, untrusted=True)
+async def source(
+    name: Annotated[str, Field(max_length=300)], ctx: Context, settings: Settings, app: str | None = None
+) -> Source:
+    """Get the file, line, signature, docstring and code of a name, in the versions that the app uses.
+
+    It boots the app as app_refresh does. A module that the app has not imported is read, and not run.
+
+    Args:
+        name: A dotted name, such as `django.db.models.QuerySet.filter`. It may start at a model: `User.save`.
+        app: The app's name, where a project has several. By default the one that started last.
+
+    Raises:
+        Failure: The name is malformed or means nothing, or the app does not boot.
+    """
+    from manydoor_app._booting import run_action
+
+    dotted = name.strip().removesuffix("()").replace(":", ".")
+    if not re.fullmatch(r"\w+(\.\w+)*", dotted):
+        raise Failure(f"{name!r} is not a dotted name, such as json.dumps.", "invalid_argument")
+    outcome = await run_action(
+        ctx,
+        "actions.sources:look_up",
+        {"name": dotted},
+        time_limit=settings.timeout,
+        app=app,
+        settings=settings,
+    )
+    found = outcome.checked_result()
+    if "missing" in found:
+        raise Failure(_no_such_name(**found), "not_found")
+    described: Source = outcome.redactor.data(found)[0]
+    return described
+
+
+def _no_such_name(missing: str, rivals: list[str], note: str | None, owner: str | None = None) -> str:
+    problem = f"{owner} has no {missing!r}." if owner else f"There is no module or model {missing!r}."
+    return f"{problem}{suggest(missing, rivals)} {note or ''}".strip()
 
 
 def _open(ctx: Context, app: str | None) -> tuple[Snapshot, About]:
@@ -141,7 +234,12 @@ def _open(ctx: Context, app: str | None) -> tuple[Snapshot, About]:
         "taken": datetime.fromtimestamp(taken).astimezone().isoformat(timespec="seconds"),
         "age": _age(max(0, time.time() - taken)),
     }
-    if changed := [file for file in snapshot["files"] if _has_changed(ctx.root / file, taken)]:
+    # The files of Django's commands are read, and not imported.
+    commands = [
+        entry for entry in snapshot["entries"] if entry["id"].startswith("command:") and "source" in entry
+    ]
+    files = dict.fromkeys([*snapshot["files"], *(entry["source"].rpartition(":")[0] for entry in commands)])
+    if changed := [file for file in files if _has_changed(ctx.root / file, taken)]:
         names = ", ".join(changed[:_MAX_CHANGED_FILES])
         if len(changed) > _MAX_CHANGED_FILES:
             names += f" and {len(changed) - _MAX_CHANGED_FILES} more"
@@ -164,15 +262,28 @@ def _has_changed(file: Path, since: float) -> bool:
     return not file.exists() or file.stat().st_mtime > since
 
 
-def _entry_by_id(snapshot: Snapshot, id: str) -> Entry:
+def _with_tasks(ctx: Context, snapshot: Snapshot) -> list[Entry]:
+    from manydoor_app._tasks import find_tasks
+
+    return [*snapshot["entries"], *find_tasks(ctx.root, snapshot)]
+
+
+def _lacks_commands(snapshot: Snapshot) -> bool:
+    return snapshot["framework"] in ("django", "flask") and not snapshot.get("has_commands")
+
+
+def _entry_by_id(ctx: Context, snapshot: Snapshot, id: str) -> Entry:
     entries: dict[str, Entry] = {entry["id"]: entry for entry in snapshot["entries"]}
+    if id not in entries:
+        entries = {entry["id"]: entry for entry in _with_tasks(ctx, snapshot)}
     if id in entries:
         return entries[id]
     similar = similar_ids(id, entries)
     if len(similar) == 1:
         return entries[similar[0]]
     suggestion = suggest(id, similar or entries)
-    raise Failure(f"{snapshot['app']} has no entry {id!r}.{suggestion} app_search lists them.", "not_found")
+    advice = _NO_COMMANDS if _lacks_commands(snapshot) else "app_search lists them."
+    raise Failure(f"{snapshot['app']} has no entry {id!r}.{suggestion} {advice}", "not_found")
 
 
 def _match(entry: Entry) -> Match:

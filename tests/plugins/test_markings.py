@@ -8,6 +8,8 @@ def test_only_the_tools_that_run_code_or_write_a_file_are_not_read_only(tmp_path
     assert len(tools) >= 14
     assert [tool.name for tool in tools if not tool.read_only] == [
         "app_refresh",
+        "app_eval",
+        "app_source",
         "profiler_report",
         "profiler_run",
     ]

@@ -59,6 +59,7 @@ def describe(application: object, root: Path) -> dict[str, Any]:
         "time": time.time(),
         "boot": {"target": target, "python": sys.executable, "cwd": os.getcwd(), "path": import_path},
         "files": sorted({code.project_file(vars(module)["__file__"]) for module in code.modules.values()}),
+        "has_commands": True,
         "entries": all_entries,
     }
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
 
+from . import commands
 from .code import Code
 from .entries import Entry, entry, middleware, route, without_empty
 from .objects import globals_of_type
@@ -42,6 +43,7 @@ def describe(settings: Any, code: Code) -> Iterator[Entry]:
     yield from (_model(model, code) for model in models)
     yield from _receivers([*models, *apps.get_app_configs()], code)
     yield from _settings(settings, code)
+    yield from commands.of_django(list(apps.get_app_configs()), code)
 
 
 def _settings(settings: Any, code: Code) -> Iterator[Entry]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from . import commands
 from .code import Code
 from .entries import Entry, middleware, route
 from .objects import layers
@@ -22,6 +23,7 @@ def describe(app: Any, outer_layers: list[object], code: Code) -> Iterator[Entry
         is_default = name in app.default_config and app.default_config[name] is value
         yield setting(name, value, code.source_of_setting(name, value, code.modules), default=is_default)
     yield from project_settings(code, app.config)
+    yield from commands.of_flask(app.cli, code)
 
 
 def _routes(app: Any, code: Code) -> Iterator[Entry]:

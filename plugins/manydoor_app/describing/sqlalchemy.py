@@ -11,11 +11,7 @@ from .objects import globals_of_type, is_a
 
 def describe(code: Code) -> Iterator[Entry]:
     """Yield an entry for each mapped class, and each of the project's tables; none without SQLAlchemy."""
-    # The public accessors configure the mappers, which fails for good if a related class is yet to be
-    # imported. So this reads what was declared.
-    all_registries = getattr(sys.modules.get("sqlalchemy.orm.mapper"), "_all_registries", None)
-    registries = all_registries() if all_registries else ()
-    mappers = sorted((mapper for registry in registries for mapper in registry.mappers), key=str)
+    mappers = all_mappers()
     for mapper in mappers:
         relations = [
             _relation(name, declared)
@@ -29,6 +25,15 @@ def describe(code: Code) -> Iterator[Entry]:
         if table not in seen and (source := code.source_of_name(module, name)):
             seen.add(table)
             yield _model(table.name, table, table.columns, [], source)
+
+
+def all_mappers() -> list[Any]:
+    """Return the mapper of each class that has been imported; none without SQLAlchemy."""
+    # The public accessors configure the mappers, which fails for good if a related class is yet to be
+    # imported. So this reads what was declared.
+    all_registries = getattr(sys.modules.get("sqlalchemy.orm.mapper"), "_all_registries", None)
+    registries = all_registries() if all_registries else ()
+    return sorted((mapper for registry in registries for mapper in registry.mappers), key=str)
 
 
 def _model(name: str, table: Any, columns: Any, relations: list[Entry], source: str | None) -> Entry:

@@ -1,7 +1,10 @@
+from uuid import UUID
+
 import pytest
 
 from manydoor import Redactor
 from manydoor_app._secrets import without_secrets
+from manydoor_app.actions.columns import secret_texts
 
 
 @pytest.mark.parametrize(
@@ -41,3 +44,20 @@ def test_a_value_that_only_sounds_secret_stays(name, value):
 )
 def test_a_secret_goes_even_if_it_is_a_plain_word(name, value, secret):
     assert secret not in str(without_secrets(name, value, Redactor()))
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "is_secret"),
+    [
+        ("user_password_hash", "hunter2", True),
+        ("refreshToken", "abcdefgh", True),
+        ("ping_key", "Zk3jd8Qp0vXw2LmN", True),
+        ("token", UUID(int=7), True),
+        ("translation_key", UUID(int=7), False),
+        ("key", "uploads/2027/report-final.pdf", False),
+        ("token_expiration", "2027-01-02 10:00:00.123456", False),
+        ("monkey", "Zk3jd8Qp0vXw2LmN", False),
+    ],
+)
+def test_which_columns_hold_credentials(column, value, is_secret):
+    assert (str(value) in secret_texts(column, value)) is is_secret

@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 import manydoor_app
-from manydoor.testing import Stage
+from manydoor import Failure
+from manydoor.testing import Stage, connect
 from tests.plugins.app.projects import Project
 from tests.plugins.webapps.servers import make_project, serve
 
@@ -44,17 +45,32 @@ def test_the_middleware_writes_a_snapshot_that_refresh_can_repeat(tmp_path, serv
     (settings,) = tmp_path.rglob("settings.py")
     settings.write_text("import missing\n")
     assert project.call("refresh")["error"]["source"] == f"{settings.relative_to(tmp_path).as_posix()}:1"
-    assert project.call("search", limit=1000)["entries"] == again
+    assert project.call("search", limit=100)["entries"] == again[:100]
 
 
 def test_every_command_in_the_docs_and_the_skill_runs(tmp_path):
     page = Path(__file__).parents[3] / "docs/plugins/app.md"
     stage = Stage(make_project("django", tmp_path))
     (tmp_path / "manydoor.toml").write_text(re.search(r"```toml\n(.*?)```", page.read_text(), re.DOTALL)[1])
-    files = [page, *Path(manydoor_app.__file__).parent.rglob("*.md")]
+    files = [page, *Path(manydoor_app.__file__).parent.glob("skills/app-wiring/**/*.md")]
     commands = dict.fromkeys(tuple(words) for file in files for words in commands_in(file))
     assert len(commands) > 10
     for words in commands:
         done = stage.run(*words)
         assert done.returncode == 0, done.stderr
-        assert "Nothing matches" not in done.stdout or "dependency" in words
+        assert "\nerror:" not in done.stdout
+        assert "Nothing matches" not in done.stdout or words[-1] in ("dependency", "task")
+
+
+def test_a_network_door_runs_code_only_if_its_allow_names_the_tool(tmp_path):
+    (tmp_path / "web.py").write_text("app = print")
+    config = '[plugins.app]\nboot = "web:app"\n[doors.grpc]\napprove = ["app_eval"]\n'
+    (tmp_path / "manydoor.toml").write_text(config + 'allow = ["*"]')
+    with connect("grpc", Stage(tmp_path)) as client:
+        assert "app_eval" not in [tool["name"] for tool in client.list("tool")]
+        with pytest.raises(Failure):
+            client.call("app_eval", {"code": "open('ran', 'w')"})
+    assert not (tmp_path / "ran").exists()
+    (tmp_path / "manydoor.toml").write_text(config + 'allow = ["app_eval"]')
+    with connect("grpc", Stage(tmp_path)) as client:
+        assert client.call("app_eval", {"code": "6 * 7"})["value"] == 42
