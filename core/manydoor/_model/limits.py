@@ -78,6 +78,10 @@ class Tally:
 class Rounded(float):
     """A number that was written with more digits than a float keeps, so that an exact type can refuse it."""
 
+    __slots__ = ("literal",)
+    literal: str
+    """The number as it was written, for a client that passes it on to a server."""
+
     @classmethod
     def if_rounded(cls, literal: str) -> float:
         """Read a number's text as a plain float, or as one of these if that lost digits."""
@@ -89,7 +93,9 @@ class Rounded(float):
         with suppress(InvalidOperation):
             if Decimal(literal) == Decimal(repr(number)):
                 return number
-        return cls(number)
+        rounded = cls(number)
+        rounded.literal = literal
+        return rounded
 
 
 def load_json(raw: bytes) -> Any:
