@@ -7,9 +7,7 @@ from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 from manydoor import Channel, Failure, parse_json, too_large
-from manydoor.doors import STATUS, Limits, LineSplitter, Overlong
-from manydoor_cli.console import error_json
-from manydoor_cli.replies import reply_json
+from manydoor.doors import STATUS, Limits, LineSplitter, Overlong, error_json, reply_json
 from manydoor_cli.session import EXIT_WAIT_AFTER_FAILURE, Session, trace_context
 
 _KEYS = ("name", "arguments", "id")

@@ -84,13 +84,7 @@ class Console:
         """Report a failure, and return its exit status. It goes to stderr if stdout has its document."""
         if self.json and not self._has_written:
             with contextlib.suppress(OSError):  # Stdout itself may be what failed.
-                self.emit(error_json(failure), "")
+                self.emit(doors.error_json(failure), "")
                 return doors.STATUS[failure.code].exit
         self.note(f"error ({failure.code}): {failure.message}")
         return doors.STATUS[failure.code].exit
-
-
-def error_json(failure: Failure) -> dict[str, Any]:
-    """A failure as `--format json` shows it."""
-    document = {"error": {"code": failure.code, "message": failure.message}}
-    return document | failure.marks if isinstance(failure, doors.CutReply) else document

@@ -1,13 +1,12 @@
 """Prints a reply, or saves it to a file. Notes about a reply go to stderr, so that stdout can be copied."""
 
-import json
 import os
 from base64 import b64decode
 from pathlib import Path
 from typing import Any
 
 from manydoor import Failure, Reply
-from manydoor.doors import printable
+from manydoor.doors import beside_result, printable, reply_json
 from manydoor_cli.console import Console
 
 Block = dict[str, Any]
@@ -15,15 +14,6 @@ Block = dict[str, Any]
 STDOUT = "-"
 # Descriptor 1 is stderr by the time that a tool runs, so these names must not be opened.
 _NAMES_OF_STDOUT = (STDOUT, "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1")
-
-
-def reply_json(reply: Reply, **labels: Any) -> str:
-    """`{"result": VALUE}` with `labels`, content and marks, reusing the JSON text that the core made."""
-    others = labels | _beside_result(reply)
-    if not others:
-        return f'{{"result":{reply.json}}}'
-    members = json.dumps(others, ensure_ascii=False, separators=(",", ":"))[1:-1]
-    return f'{{"result":{reply.json},{members}}}'
 
 
 def choose_output(console: Console, output: str | None) -> str | None:
@@ -170,7 +160,7 @@ def _save(console: Console, reply: Reply, output: str) -> None:
 
         replace_file(output, data)
     if console.json:
-        console.emit({"result": {"saved": output, "bytes": len(data)}} | _beside_result(reply), "")
+        console.emit({"result": {"saved": output, "bytes": len(data)}} | beside_result(reply), "")
         return
     tell = console.note if output == STDOUT else console.write
     if output != STDOUT:
@@ -209,8 +199,3 @@ def _result_blocks(reply: Reply) -> list[Block]:
 def _is_bytes(reply: Reply) -> bool:
     """Whether a string result is the base64 of `bytes`."""
     return "contentEncoding" in (reply.spec.output_schema or ())
-
-
-def _beside_result(reply: Reply) -> dict[str, Any]:
-    content = {"content": reply.content} if reply.content else {}
-    return content | reply.marks

@@ -1,15 +1,11 @@
 """`manydoor skills`."""
 
-from base64 import b64encode
-from typing import Any
-
 import click
 
 from manydoor import Failure
-from manydoor.doors import STATUS, fence
-from manydoor.skills import Document, Library, Skill
+from manydoor.doors import STATUS, error_json, fence
+from manydoor.skills import Document, Library, Skill, document_json
 from manydoor_cli.commands.sync import show_report
-from manydoor_cli.console import error_json
 from manydoor_cli.session import Group, Session
 
 _REVISION_DIGITS = 24
@@ -53,7 +49,7 @@ def show(session: Session, name: str, file: str | None) -> None:
     for warning in [*skill.warnings, *library.omissions(skill)]:
         session.warn(warning)
     if session.json:
-        session.emit(_document_json(library, skill, document), "")
+        session.emit(document_json(library, skill, document), "")
         return
     _print_document(session, skill, document)
     if document.uri == skill.uri:
@@ -135,19 +131,6 @@ def reset(session: Session, name: str) -> None:
     from manydoor_cli import agents
 
     show_report(session, agents.reset(session.local_gateway, name))
-
-
-def _document_json(library: Library, skill: Skill, document: Document) -> dict[str, Any]:
-    shown = skill.to_json() | {"uri": document.uri, "mime_type": document.mime_type}
-    text = document.text
-    if text is None:
-        shown["data"] = b64encode(document.data).decode()
-    else:
-        shown["text"] = text
-    shown["files"] = [row._asdict() for row in library.manifest(skill, log_omissions=False)]
-    if skill.untrusted:
-        shown["revision"] = library.revision(skill)
-    return shown
 
 
 def _print_document(session: Session, skill: Skill, document: Document) -> None:

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from manydoor import Failure
-from manydoor.doors import STATUS
-from manydoor_cli.console import error_json
+from manydoor.doors import STATUS, error_json
 from manydoor_cli.session import Command, Session
 
 if TYPE_CHECKING:

@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from manydoor.access._guard import Guard as Guard
     from manydoor._model.errors import Unauthenticated as Unauthenticated
     from manydoor._model.errors import RateLimited as RateLimited
+    from manydoor.access._address import is_loopback as is_loopback
     from manydoor.access._tls import Tls as Tls
     from manydoor.access._tls import certificate_name as certificate_name
 

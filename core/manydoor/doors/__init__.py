@@ -45,6 +45,9 @@ if TYPE_CHECKING:
     from manydoor._model.errors import Unknown as Unknown
     from manydoor._model.cut import CutReply as CutReply
     from manydoor._model.spec import READ_REPLY as READ_REPLY
+    from manydoor.doors._documents import reply_json as reply_json
+    from manydoor.doors._documents import beside_result as beside_result
+    from manydoor.doors._documents import error_json as error_json
     from manydoor.doors._status import STATUS as STATUS
     from manydoor.doors._status import status_of as status_of
     from manydoor._model.rendering import fence as fence

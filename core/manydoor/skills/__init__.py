@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from manydoor._model.remote_skills import RemoteSkill as RemoteSkill
     from manydoor._model.remote_skills import RemoteSkills as RemoteSkills
     from manydoor._model.remote_skills import SkillFile as SkillFile
+    from manydoor.skills._documents import document_json as document_json
     from manydoor.skills._files import Child as Child
     from manydoor.skills._files import Document as Document
     from manydoor.skills._files import text_digest as text_digest

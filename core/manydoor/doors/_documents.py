@@ -1,0 +1,28 @@
+"""The JSON documents of a result and a failure, as `--format json` prints them and the REST door sends them."""
+
+import json
+from typing import Any
+
+from manydoor._model.cut import CutReply
+from manydoor._model.errors import Failure
+from manydoor._model.reply import Reply
+
+
+def reply_json(reply: Reply, **labels: Any) -> str:
+    """`{"result": VALUE}` with `labels`, content and marks, reusing the JSON text that the core made."""
+    others = labels | beside_result(reply)
+    if not others:
+        return f'{{"result":{reply.json}}}'
+    members = json.dumps(others, ensure_ascii=False, separators=(",", ":"))[1:-1]
+    return f'{{"result":{reply.json},{members}}}'
+
+
+def beside_result(reply: Reply) -> dict[str, Any]:
+    """`content`, `untrusted` and `redacted`, where they apply."""
+    return {"content": reply.content, **reply.marks} if reply.content else reply.marks
+
+
+def error_json(failure: Failure) -> dict[str, Any]:
+    """`{"error": {"code", "message"}}`, with the marks of a reply that was cut."""
+    document = {"error": {"code": failure.code, "message": failure.message}}
+    return document | failure.marks if isinstance(failure, CutReply) else document
