@@ -6,6 +6,7 @@ thread of its own, and stops waiting. Neither helps against C code that keeps th
 
 import contextvars
 import faulthandler
+import gc
 import os
 import signal
 import sys
@@ -117,8 +118,19 @@ def _on_own_thread(seconds: float, load: Callable[[], T]) -> T:
     if errors:
         raise errors[0]
     if not results:
-        raise Overdue(seconds, places_of_frame(sys._current_frames().get(thread.ident or 0)), thread)
+        raise Overdue(seconds, places_of_frame(_frame_of(thread)), thread)
     return results[0]
+
+
+def _frame_of(thread: threading.Thread) -> FrameType | None:
+    # Python 3.11 can crash or hang if the garbage collector runs while it lists the threads.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return sys._current_frames().get(thread.ident or 0)
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 def _without_exiting(load: Callable[[], T]) -> T:
