@@ -20,7 +20,10 @@ _SECRET_COLUMNS = (
 )
 _SECRET_COLUMN = re.compile("|".join(_SECRET_COLUMNS), re.IGNORECASE)
 # The secret names have one of these in them.
-_STEMS = "pass|pw|secret|token|key|session|salt|otp|cred|auth|cookie|jwt|card|_code|mnemonic|phrase|signature"
+_STEMS = (
+    "pass|pw|secret|token|key|session|salt|otp|cred|auth(?!ors?(?:_|$))|cookie|jwt|card_?n|phrase|signature"
+    "|mnemonic|(?:recovery|backup|access|device)_?code|verifier|security"
+)
 # Any other `*_key` is secret where its value is one long word, unless it is of a kind that names things.
 _KEY_COLUMN = re.compile(r"(?i)\w*_key")
 _PLAIN_KEY_COLUMN = re.compile(

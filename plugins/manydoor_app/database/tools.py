@@ -42,6 +42,7 @@ _MAX_CELL_CHARACTERS = 2000
 _MIN_CELL_CHARACTERS = 64
 # Beside the statement itself, a call connects, reads the catalog and may load the migrations.
 _OTHER_SECONDS = 30
+_IN_MEMORY_NOTE = "It is in memory, so this is a new one, without the running server's rows."
 
 
 class _Answer(NamedTuple):
@@ -202,8 +203,9 @@ async def _ask(
     )
     reply = outcome.checked_result()
     about = reply.get("database")
-    if about and outcome.note:
-        about["note"] = outcome.note
+    notes = [outcome.note, _IN_MEMORY_NOTE if about and about["name"] == ":memory:" else None]
+    if about and any(notes):
+        about["note"] = " ".join(filter(None, notes))
     if "refusal" in reply:
         raise _failure(outcome.redactor.text(reply["refusal"])[0], reply["code"], about)
     return _Answer(reply["result"], about, outcome.redactor)

@@ -46,9 +46,11 @@ def explain_command(entry: Entry, profile: Profile) -> list[str]:
     return [f"Its plan and any missing index: {shlex.join(command)}"]
 
 
-def with_migration(point: Point, root: Path) -> Point:
+def with_migration(point: Point, profile: Profile, root: Path) -> Point:
     """Add the likely migration, and the command that tells for sure, to a failure over a missing name."""
-    missing = _MISSING.search(point.headline) if point.topic in ("failure", "warning") else None
+    # A failed query is told apart from the exception that it raised, and one hint is enough.
+    topic = "failure" if "exception" in profile.parts else "warning"
+    missing = _MISSING.search(point.headline) if point.topic in ("failure", topic) else None
     if missing is None:
         return point
     name = missing[missing.lastgroup].replace('"', "").rpartition(".")[2] if missing.lastgroup else ""

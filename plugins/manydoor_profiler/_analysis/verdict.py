@@ -87,7 +87,7 @@ def told(point: Point, profile: Profile, sources: Sources) -> str:
         share, ms = share_of(point, profile)
         prefix += f"{share:.0%} ({duration(ms)}) "
     point = point._replace(headline=headline_of(point, profile))
-    return written(with_migration(point, sources.root), sources, profile.row["time"], prefix)
+    return written(with_migration(point, profile, sources.root), sources, profile.row["time"], prefix)
 
 
 def share_of(cause: Point, profile: Profile) -> tuple[float, float]:

@@ -94,7 +94,7 @@ OPEN_TO_ANY_ROLE = [
 ENDLESS = {
     "sqlite": ["WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n"],
     "postgresql": ["SELECT pg_sleep(20)"],
-    "mysql": ["SELECT SLEEP(20)", "SELECT BENCHMARK(1000000000, MD5(RAND()))"],
+    "mysql": ["SELECT SLEEP(20)", "SELECT BENCHMARK(1000000000, SHA2(RAND(), 256))"],
 }
 
 

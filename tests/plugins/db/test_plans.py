@@ -27,6 +27,10 @@ LACKING = {
     "SELECT SUM(CASE WHEN id > 5 THEN 1 ELSE -1 END) FROM sale WHERE total = 3 AND %s IS NOT NULL": "`total`",
     "SELECT CAST(id AS decimal(10, 2)) FROM sale WHERE total = %s AND note LIKE %s ESCAPE '\\\\'": "`total`",
     "UPDATE `sale` SET note = %s, made = %s, total = 1 WHERE `sale`.`sku` = %s": "`sku`",
+    "SELECT * FROM sale WHERE user_id = %s AND total = %s": "`user_id`, `total`",
+    "SELECT * FROM `user` u JOIN sale s ON (s.user_id = u.id) WHERE s.sku = %s": "`sku`",
+    "SELECT s.id, u.email AS e, count(*) FROM sale s, `user` u WHERE sku = %s GROUP BY s.id, 2": "`sku`",
+    "SELECT id, made FROM sale WHERE sku = replace(%s, '-', '') UNION SELECT 1, 2 ORDER BY 2": "`sku`",
     "DELETE FROM sale WHERE sku = %s": "`sku`",
     "SELECT * FROM `user` WHERE id IN (SELECT U0.id FROM `user` U0 WHERE U0.email > %s) "
     "AND id = (SELECT max(U0.total) FROM sale U0 WHERE U0.sku = %s)": "`sku`",
@@ -43,6 +47,8 @@ INCURABLE = {
 SERVED = [
     "SELECT * FROM sale WHERE id = %s",
     "SELECT * FROM sale WHERE user_id = %s",
+    "SELECT * FROM sale WHERE id = %s AND sku = %s",
+    "SELECT * FROM `user` u JOIN sale s ON s.id = u.id WHERE u.id = %s AND s.total > %s",
     "SELECT * FROM user WHERE password = %s",  # A small table, and no quotes, as in a verdict.
 ]
 POSTGRESQL = [
@@ -61,7 +67,7 @@ def test_the_missing_index_is_named(shop):
     for sql, columns in LACKING.items():
         [finding] = findings(shop, sql)
         assert finding["index"].endswith(shop.spelt(f"ON {table_in(shop)} ({columns})")), sql
-        assert "scan" in finding["problem"]
+        assert "5,000 rows" in finding["problem"]
 
 
 def table_in(shop):

@@ -210,11 +210,12 @@ def _by_name(names: list[str], row: Sequence[Any]) -> dict[str, Any]:
 
 def _step(row: dict[str, Any]) -> Step:
     facts = ", ".join(f"{name}={row[name]}" for name in _FACTS_OF_STEP if row[name])
-    alias = row["table"] or ""
+    alias, extra = row["table"] or "", row["extra"] or ""
     return Step(
         f"{row['id']} {row['select_type']} {alias}: {facts}",
         alias,
         is_scan=row["type"] in ("ALL", "index", "hash_ALL"),
-        is_sort="filesort" in (row["extra"] or ""),
-        rows=int(row["rows"] or 0),
+        is_sort="filesort" in extra,
+        # A sort after a join is shown on the first table, whose rows say nothing of its size.
+        rows=None if "temporary" in extra else int(row["rows"] or 0),
     )

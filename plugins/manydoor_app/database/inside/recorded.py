@@ -14,9 +14,12 @@ from .syntax import Node, clauses, parse, render, selects, split, tokens, walk
 
 # While the text is rewritten, this stands for a placeholder, since a string may hold a `?`.
 _VALUE = "\0"
+_THREE_VALUES = ", ".join(_VALUE * 3)
 _SIZED_TYPE = "char|varchar|varying|binary|numeric|decimal|datetime|timestamp|time|current_timestamp|now"
 _REWRITES = (
     (rf"(?i)\b({_SIZED_TYPE})\({_VALUE}(?:, {_VALUE})?\)", r"\1"),
+    # A list of values is taken to have two, but these functions need three.
+    (rf"(?i)\b(replace|translate|lpad|rpad|convert_tz|i?if)\({_VALUE}, {_VALUE}\)", rf"\1({_THREE_VALUES})"),
     (rf"(?i) ESCAPE {_VALUE}", ""),
     (rf"(?i)\bLIMIT {_VALUE}, ?{_VALUE}", "LIMIT 20"),
     # PostgreSQL would take an unknown limit for a tenth of the table.
@@ -59,8 +62,9 @@ def restore(sql: str, session: Session) -> tuple[list[Node], list[str]]:
             node.kind = "symbol"  # PostgreSQL's operator.
         elif node.text == _VALUE:
             node.kind, node.text = "placeholder", "?"
+    has_union = any(node.keyword == "UNION" for node in statement)
     for select in selects(statement):
-        _replace_positions(clauses(select), notes)
+        _replace_positions(clauses(select), notes, has_union=has_union)
     return statement, list(dict.fromkeys(notes))
 
 
@@ -114,18 +118,21 @@ def _as_select(statement: list[Node], notes: list[str]) -> str:
     return f"{render(found[''])} SELECT * FROM {','.join(map(render, sources))}{render(rest)}"
 
 
-def _replace_positions(select: dict[str, list[Node]], notes: list[str]) -> None:
+def _replace_positions(select: dict[str, list[Node]], notes: list[str], *, has_union: bool) -> None:
     """Mend `GROUP BY 1 ORDER BY 2`, whose numbers were masked as literals are."""
     outputs = split(select.get("SELECT", [])[1:], [","])
-    grouped = [str(place) for place, output in enumerate(outputs, 1) if not _has_aggregate(output)]
+    groupable = {place: output for place, output in enumerate(outputs, 1) if not _has_aggregate(output)}
+    # Django refers by number only to the columns that have an alias.
+    aliased = [place for place, output in groupable.items() if any(node.keyword == "AS" for node in output)]
     for term in split(select.get("GROUP", [])[2:], [","]):
-        if _is_position(term) and grouped:
-            term[0].kind, term[0].text = "number", grouped.pop(0)
-    for term in split(select.get("ORDER", [])[2:], [","]):
         if _is_position(term):
-            term[0].kind, term[0].text = "number", "1" if len(outputs) == 1 else "(0 + 0)"
-            if len(outputs) > 1:
-                notes.append(_POSITION_NOTE)
+            term[0].kind, term[0].text = "number", ", ".join(map(str, aliased or groupable))
+    for term in filter(_is_position, split(select.get("ORDER", [])[2:], [","])):
+        # A constant sorts nothing. A UNION takes none, but is sorted alike by any of its columns.
+        is_guess = len(outputs) > 1 and not has_union
+        term[0].kind, term[0].text = "number", "(0 + 0)" if is_guess else "1"
+        if is_guess:
+            notes.append(_POSITION_NOTE)
 
 
 def _has_aggregate(output: list[Node]) -> bool:
