@@ -82,8 +82,8 @@ class Hider:
         renamed = {place for place, tables in enumerate(origins) if not tables} - places
         if unchecked and renamed:
             self.notes.append(
-                f"Text under an alias or from an expression is hidden, since {unchecked[0]} is too large to "
-                "compare it with. Select columns by their own names."
+                "Text under an alias or from an expression is hidden, since it could not be compared with "
+                f"{unchecked[0].lstrip('.')}. Select columns by their own names."
             )
             return places | renamed
         return places

@@ -73,7 +73,7 @@ def test_a_missing_column_in_quotes_is_an_error(shop):
 
 @on_each_engine
 def test_large_results_are_cut_and_say_so(shop):
-    long = "printf('%.900000c', 'x')" if shop.vendor == "sqlite" else "repeat('x', 900000)"
+    long = "printf('%.30000c', 'x')" if shop.vendor == "sqlite" else "repeat('x', 30000)"
     for sql in (f"SELECT {long} AS text FROM sale", f"SELECT {', '.join([long] * 12)}"):
         reply = shop.call("query", sql=sql)
         assert len(json.dumps(reply)) < 16_500
@@ -121,6 +121,13 @@ def test_aliases_are_hidden_where_the_secrets_are_too_many_to_compare(shop, monk
     reply = shop.call("query", sql="SELECT email, password AS a FROM `user` WHERE id = 49")
     assert reply["rows"] == [{"email": "u49@example.org", "a": REDACTED}]
     assert "user.password" in reply["note"]
+
+
+@on("psycopg")
+def test_aliases_are_hidden_for_a_secret_in_a_catalog(shop):
+    shop.execute("CREATE ROLE db_keeper PASSWORD 'kept'")
+    sql = "SELECT reverse(rolpassword) AS a FROM pg_authid WHERE rolname = 'db_keeper'"
+    assert shop.rows(sql) == [{"a": REDACTED}]
 
 
 @on("sqlite")

@@ -5,6 +5,7 @@ prepare as a subquery, where the grammar has no INTO OUTFILE and no command. A s
 privileges, so the functions that reach beyond the tables are refused by name.
 """
 
+import math
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -16,6 +17,7 @@ from .errors import Refusal
 from .session import (
     LOCK_SECONDS,
     MAX_PLAN_LINES,
+    OWN_SECONDS,
     Column,
     ForeignKey,
     Index,
@@ -64,10 +66,8 @@ class Mysql(Session):
         self.fetch(f"SET SESSION lock_wait_timeout = {LOCK_SECONDS}")
         [(self._version,)] = self.fetch("SELECT version()")
         self._is_mariadb = "MariaDB" in self._version
-        if self._is_mariadb:
-            self.fetch(f"SET SESSION max_statement_time = {seconds}")
-        else:
-            self.fetch(f"SET SESSION max_execution_time = {max(1, round(seconds * 1000))}")
+        self._limit_time(OWN_SECONDS)
+        if not self._is_mariadb:
             self.fetch("SET SESSION information_schema_stats_expiry = 0")  # Or sizes are a day old.
 
     def identity(self) -> dict[str, str]:
@@ -137,6 +137,12 @@ class Mysql(Session):
         """Return a name in backticks."""
         return "`" + name.replace("`", "``") + "`"
 
+    def _limit_time(self, seconds: float) -> None:
+        if self._is_mariadb:
+            self.fetch(f"SET SESSION max_statement_time = {max(seconds, 0.001)}")
+        else:
+            self.fetch(f"SET SESSION max_execution_time = {math.ceil(seconds * 1000)}")
+
     def _require_query(self, sql: str) -> None:
         _refuse_active_comments(sql)
         # A server may lack these catalogs, and a user who is no administrator may not read the second.
@@ -161,9 +167,11 @@ class Mysql(Session):
         try:
             with self.reporting_errors(), closing(self.connection.cursor()) as cursor:
                 self._prepare(sql)
+                self._limit_time(self.seconds)
                 cursor.execute("EXECUTE manydoor_statement")
                 return first_rows(cursor, limit)
         finally:
+            self._limit_time(OWN_SECONDS)
             self.fetch("SET SESSION sql_select_limit = DEFAULT")
             self.fetch("ROLLBACK")
 

@@ -8,6 +8,7 @@ superuser the PL/pgSQL is the body of a SECURITY DEFINER function, inside which 
 The function and the role that owns it are made in the same transaction, and no other session ever sees them.
 """
 
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -18,6 +19,7 @@ from .session import (
     LOCK_SECONDS,
     MAX_BYTES,
     MAX_PLAN_LINES,
+    OWN_SECONDS,
     Column,
     ForeignKey,
     Index,
@@ -133,6 +135,7 @@ class Postgresql(Session):
         """Run a statement with only the database's own guards. `preparation` is PL/pgSQL to run before."""
         body = _FETCHING.format(preparation=preparation, sql=_literal(sql), limit=limit, max_bytes=MAX_BYTES)
         with self._as_a_reader(body) as running, self.reporting_errors():
+            self._limit_time(self.seconds)
             self.fetch(running)
             records = [record for (record,) in self.fetch("FETCH ALL FROM manydoor_fetched")]
             with closing(self.connection.cursor()) as cursor:
@@ -182,8 +185,11 @@ class Postgresql(Session):
         # These are sent as text, because the drivers differ in when they begin a transaction themselves.
         self.fetch("ROLLBACK")
         self.fetch(f"BEGIN {access}")
-        self.fetch(f"SET LOCAL statement_timeout = {max(1, round(self.seconds * 1000))}")
         self.fetch(f"SET LOCAL lock_timeout = '{LOCK_SECONDS}s'")
+        self._limit_time(OWN_SECONDS)
+
+    def _limit_time(self, seconds: float) -> None:
+        self.fetch(f"SET LOCAL statement_timeout = {math.ceil(seconds * 1000)}")
 
     def _refuse_functions_with_effects(self, sql: str) -> None:
         # Any role may end its app's connections, take a lock or write to the log, and no rollback helps.

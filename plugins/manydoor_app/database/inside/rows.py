@@ -38,7 +38,7 @@ def query(session: Session, sql: str, limit: int, suspects: str) -> dict[str, An
         limit: Most rows to return.
         suspects: A pattern that finds every `table.column` that could hold secrets. For these the result
             has `copies`, each a cell's row and place, and the table, column and value that it repeats.
-            `unchecked` has those with too many values to compare. `tables` has, for each result column,
+            `unchecked` has those whose values could not be compared. `tables` has, for each result column,
             the tables that it may come from under its own name.
 
     Raises:
@@ -69,12 +69,18 @@ def query(session: Session, sql: str, limit: int, suspects: str) -> dict[str, An
         if may_rename_any or column.name.lower() in names
         if re.search(suspects, f"{table}.{column.name}") and not _PLAIN_TYPE.match(column.type)
     ]
+    copies, unchecked = _compare(rows, compared, session)
+    # Such a column is in a table that is not listed, as in a catalog or another database.
+    known = {column.name.lower() for listed in columns.values() for column in listed}
+    unknown = names - known - aliases - {table.name.lower() for table in tables}
+    unchecked += [["", name] for name in unknown if re.search(suspects, f".{name}")]
     return {
         "columns": result.columns,
         "rows": rows,
         "has_more": result.has_more or len(rows) < len(result.rows),
         "tables": origins,
-        **_compare(rows, compared, session),
+        "copies": copies,
+        "unchecked": unchecked,
     }
 
 
@@ -110,7 +116,9 @@ def _has(columns: list[Column], name: str) -> bool:
     return any(column.name.lower() == name.lower() for column in columns)
 
 
-def _compare(rows: list[list[Cell]], columns: list[tuple[Table, str]], session: Session) -> dict[str, Any]:
+def _compare(
+    rows: list[list[Cell]], columns: list[tuple[Table, str]], session: Session
+) -> tuple[list[Any], list[Any]]:
     places: dict[str, list[tuple[int, int]]] = {}
     for row, cells in enumerate(rows):
         for place, cell in enumerate(cells):
@@ -124,7 +132,7 @@ def _compare(rows: list[list[Cell]], columns: list[tuple[Table, str]], session: 
             continue
         for text, value in _repeated(values, places):
             copies += [[row, place, table.name, column, value] for row, place in places[text]]
-    return {"copies": copies, "unchecked": unchecked}
+    return copies, unchecked
 
 
 def _values(table: Table, column: str, session: Session) -> set[str] | None:

@@ -16,6 +16,8 @@ _LEAST_ESTIMATE = 10_000
 _MAX_COUNTED = 100_000
 #: How long to wait for a table that another session has locked, as a running migration does.
 LOCK_SECONDS = 2
+#: How long a statement of our own may take, whatever the limit on the caller's.
+OWN_SECONDS = 10
 MAX_PLAN_LINES = 1000
 #: Reading stops after the row that passes this size.
 MAX_BYTES = 20_000_000

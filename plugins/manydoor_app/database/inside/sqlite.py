@@ -12,7 +12,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from .errors import Refusal
-from .session import Column, ForeignKey, Index, Result, Sample, Session, Step, Table, first_rows
+from .session import LOCK_SECONDS, Column, ForeignKey, Index, Result, Sample, Session, Step, Table, first_rows
 from .syntax import Node, parse, render, split, tokens, walk
 
 # Virtual tables prepare writes of their own as they open. `query_only` keeps any write from running.
@@ -46,7 +46,7 @@ class Sqlite(Session):
         connection.row_factory = None
         connection.text_factory = lambda data: data.decode(errors="backslashreplace")
         connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _MAX_VALUE_BYTES)
-        self.fetch(f"PRAGMA busy_timeout = {seconds * 1000:.0f}")
+        self.fetch(f"PRAGMA busy_timeout = {LOCK_SECONDS * 1000}")
         self.fetch("PRAGMA query_only = ON")
         with_effects = self.try_fetch(f"SELECT name FROM pragma_function_list WHERE flags & {_DIRECT_ONLY}")
         self._refused_functions = {"load_extension", *(name for (name,) in with_effects or ())}
