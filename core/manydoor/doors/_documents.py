@@ -1,4 +1,4 @@
-"""The JSON documents of a result and a failure, as `--format json` prints them and the REST door sends them."""
+"""The JSON documents of a result and a failure, which `--format json` and the REST door share."""
 
 import json
 from typing import Any
