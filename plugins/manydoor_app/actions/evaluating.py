@@ -53,6 +53,7 @@ def evaluate(booted: Booted, code: str) -> dict[str, Any]:
         result = {"value": Display(booted.secrets).show(value), "type": type(value).__name__}
     if queries.has_uncommitted_writes or _has_pending_changes(names.get("session")):
         notes.append("Some changes were not committed, so they are discarded.")
+    namespace.clear()  # The process will be killed, and a file that the code left open must be flushed.
     return {**result, **booted.progress()}
 
 

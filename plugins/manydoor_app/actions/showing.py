@@ -77,6 +77,9 @@ class Display:
         return self._text(_repr(value), depth)
 
     def _text(self, text: str, depth: int) -> str:
+        if text in self._secrets:
+            self._room -= len('"[redacted]", ')
+            return text  # It stays whole, or else the redactor would not know it.
         shown = cut(text, _MAX_NESTED_TEXT if depth else _ROOM)
         self._room -= len(shown.encode()) + 4
         return shown
@@ -102,8 +105,7 @@ class Display:
                 name += f" #{position + 1}"
             secrets = secret_texts(name, value)
             self._secrets.update(secrets)
-            # A secret stays whole, or else the redactor would not know it.
-            shown[name] = secrets[0] if secrets else self.show(value, depth + 1)
+            shown[name] = self.show(secrets[0] if secrets else value, depth + 1)
         return shown
 
 

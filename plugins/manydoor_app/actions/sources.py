@@ -20,7 +20,16 @@ from ..describing.code import Code
 from ..describing.entries import without_empty
 from . import Booted
 from .columns import secret_texts
-from .definitions import FUNCTIONS, NOT_RUN, Definition, Module, assigned_names, find_module, is_standard
+from .definitions import (
+    FUNCTIONS,
+    NOT_RUN,
+    Definition,
+    Module,
+    assigned_names,
+    bindings,
+    find_module,
+    is_standard,
+)
 from .models import Models
 from .resolving import first_line, follow, member_names, of_value
 from .showing import cut
@@ -30,8 +39,8 @@ _MAX_CODE = 5000
 _MAX_DOCSTRING = 3000
 _MAX_SIGNATURE = 2000
 _MAX_MEMBERS = 100
-# Beside a secret, such text is a variable's name or a help text.
-_LABEL = re.compile(r"[A-Z]+(?:_[A-Z]+)*$|.* ")
+# Beside a secret, such text is a variable's name, a model's label or a help text.
+_LABEL = re.compile(r"[A-Z]+(?:_[A-Z]+)*$|\w+\.[A-Z][a-z]+$|.* ")
 _SELF = re.compile(r"^\w*self\w*(?:, /)?(?:, )?")
 _FUNCTION_TYPES = (
     types.BuiltinFunctionType,
@@ -53,11 +62,11 @@ def look_up(booted: Booted, name: str) -> dict[str, Any]:
     for start, rest in _starts(names, models, code):
         found, rest = follow(start, rest)
         if not rest:
+            found = _assignment_that_ran(found, code)
             booted.secrets.update(_secret_literals(found.node))
-            described = _describe(_assignment_that_ran(found, code), code)
             is_renamed = not names[-1].endswith(found.name.rpartition(".")[2])
             note = f"{name} wraps this, or is another name for it." if is_renamed else models.clash(names[0])
-            return without_empty(**described, note=note)
+            return without_empty(**_describe(found, code), note=note)
         attempts.append((found, rest))
     if not attempts:
         rivals = [*models.by_name, *(module for module in sys.modules if "." not in module)]
@@ -191,11 +200,10 @@ def _docstring(found: Definition) -> str:
     if isinstance(node, (ast.Module, ast.ClassDef, *FUNCTIONS)) and (written := ast.get_docstring(node)):
         return written
     value = found.value if found.path else found.module.value
-    # That of a plain value would be its class's. A method may inherit one.
-    is_documented = (
-        not isinstance(node, ast.ClassDef) and _kind(found) != "attribute" and value is not NOT_RUN
-    )
-    return (inspect.getdoc(value) or "") if is_documented else ""
+    # A method may inherit a docstring, but what a class or a plain value inherits is not about it.
+    if value is NOT_RUN or isinstance(node, ast.ClassDef) or _kind(found) == "attribute":
+        return ""
+    return inspect.getdoc(value) or ""
 
 
 def _public_members(found: Definition) -> list[str]:
@@ -218,13 +226,24 @@ def _excerpt(module: Module, node: Any) -> str:
 
 
 def _secret_literals(node: Any) -> Iterator[str]:
-    """Yield the credentials that are written into assignments, which may be in a branch that never ran."""
-    for assignment in ast.walk(node) if node else ():
-        if isinstance(assignment, (ast.Assign, ast.AnnAssign)) and assignment.value:
-            constants = [part.value for part in ast.walk(assignment.value) if isinstance(part, ast.Constant)]
-            for name, constant in product(assigned_names(assignment), constants):
-                texts = secret_texts(name, constant)
-                yield from (text for text in texts if text != name and not _LABEL.match(text))
+    """Yield the credentials written into an assignment or a class's body, though that may never have run."""
+    if isinstance(node, ast.ClassDef):
+        for _, statement in bindings(node):
+            yield from _secret_literals(statement)
+    elif isinstance(node, (ast.Assign, ast.AnnAssign)):
+        for name, literal in product(assigned_names(node), _literals(node)):
+            yield from (
+                text for text in secret_texts(name, literal) if text != name and not _LABEL.match(text)
+            )
+
+
+def _literals(node: ast.AST) -> Iterator[object]:
+    """Yield the constants in a statement, except options such as `db_column="token_hash"`."""
+    if isinstance(node, ast.Constant):
+        yield node.value
+    elif not isinstance(node, ast.keyword) or node.arg == "default":
+        for child in ast.iter_child_nodes(node):
+            yield from _literals(child)
 
 
 def _distribution(module: Module) -> str | None:

@@ -22,7 +22,12 @@ DJANGO = {
         ROOT_URLCONF = "club.urls"
         INSTALLED_APPS = ["django.contrib.contenttypes", "django.contrib.auth", "club", "annex"]
     """,
-    "club/production.py": 'MAPS_KEY = "unused-key-8d2e61f7b3"',
+    "club/production.py": """
+        MAPS_KEY = env("MAPS_KEY", default="unused-key-8d2e61f7b3")
+
+        def check(request):
+            token = request.headers["Authorization"]
+    """,
     "club/urls.py": "urlpatterns = []",
     "club/models.py": """
         import functools

@@ -116,6 +116,8 @@ def test_odd_values_and_much_output(bare):
         loop.append(loop)
         class Bad:
             def __repr__(self): 1 / 0
+        unclosed = open("notes", "w")
+        unclosed.write("kept")
         odd = [float("nan"), 10**5000, "\\udc80", Bad(), {1: 1, "1": 2}, None]
         return odd, loop, "word " * 1000, (n for n in itertools.count())
     """
@@ -124,6 +126,7 @@ def test_odd_values_and_much_output(bare):
     unshowable = ["<int, whose repr raised ValueError>", "<Bad, whose repr raised ZeroDivisionError>"]
     assert odd == ["nan", unshowable[0], "\\udc80", unshowable[1], {"1": 1, "1 #2": 2}, None]
     assert "<list>" in str(loop)
+    assert (bare.root / "notes").read_text() == "kept"
     assert text.endswith("word … (5,000 characters)")
     assert (numbers[:2], numbers[-1]) == ([0, 1], "… and more")
     assert (reply["output"][:5], reply["output"][-5:]) == ("first", "last\n")

@@ -74,6 +74,10 @@ def test_a_secret_setting_has_its_line_but_not_its_value(club, name):
     assert [secret for secret in SECRETS if secret in json.dumps(reply)] == []
 
 
+def test_code_that_only_handles_a_secret_is_shown_whole(club):
+    assert club.call("source", name="club.production.check")["code"].endswith('headers["Authorization"]')
+
+
 @pytest.mark.parametrize(
     ("name", "message"),
     [("Member.titel", "Member has no 'titel'. Did you mean title"), ("a..b", "not a dotted name")],
