@@ -47,6 +47,19 @@ def test_a_plugin_may_span_modules(tmp_path, load, files):
     assert listed.stderr == ""
 
 
+def test_a_project_s_own_db_replaces_the_built_in_one(tmp_path):
+    stage = project(tmp_path, ["own.py"], {"own.py": plugin_source("db")})
+    assert stage.run("tools", "call", "db_ping").stdout == "pong\n"
+    for _ in ("imported", "cached"):
+        listed = stage.run("tools", "list")
+        assert "db_ping" in listed.stdout
+        assert "db_query" not in listed.stdout
+        assert listed.stderr == ""
+    # A door that allows `db_*` must not come to serve the built-in tools by accident.
+    (tmp_path / "own.py").write_text("raise ValueError")
+    assert "own.py did not load" in stage.run("tools", "call", "db_query", "--sql", "SELECT 1").stderr
+
+
 def test_a_file_named_like_a_library_shadows_nothing(tmp_path):
     source = plugin_source("shop", "def ping() -> str: import csv; return csv.excel.delimiter")
     assert project(tmp_path, ["csv.py"], {"csv.py": source}).run("tools", "call", "shop_ping").stdout == ",\n"

@@ -99,7 +99,8 @@ def _switch(session: Session, name: str, *, enabled: bool) -> None:
 def _check_is_known(session: Session, name: str) -> None:
     try:
         app = session.app
-        known = app.extensions.names("plugins") + app.extensions.names("hooks")
+        groups = ("plugins", "default_plugins", "hooks")
+        known = [name for group in groups for name in app.extensions.names(group)]
         if name not in known:  # An installed plugin is not imported, since it may be one that hangs.
             known += [info.name for info in app.catalog.plugins()]
     except Exception:

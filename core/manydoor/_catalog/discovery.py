@@ -26,6 +26,8 @@ class Source(NamedTuple):
     """Imports or makes the plugins. It raises whatever their code does."""
     cacheable: bool = True
     """False for a plugin that is made at run time, such as a mount."""
+    is_default: bool = False
+    """Whether it gives way to any other plugin of its name."""
 
 
 def entry_points() -> dict[str, list[EntryPoint]]:

@@ -86,6 +86,10 @@ class Extensions:
                 sources.append(from_entry_point(point))
         for factories in self.hooks.hook.manydoor_plugins(app=host):
             sources += [from_factory(name, f"a hook's {name}", make) for name, make in factories.items()]
+        taken = {source.name for source in sources}
+        for point in self._installed.get("default_plugins", ()):
+            if point.name not in taken:
+                sources.append(from_entry_point(point)._replace(is_default=True))
         return sources + [from_file(file, self._config.root) for file in files]
 
     def _check_door_names(self) -> None:

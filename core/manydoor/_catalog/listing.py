@@ -43,10 +43,10 @@ class Listing:
 
     def plugins(self, cache: Cache | None, may_start: MayStart | None) -> list[PluginInfo]:
         """Every plugin, by name. What is wrong with one is among its `problems`, and is never raised."""
-        sources = self._loader.sources
         known = cache.read() if cache else {}
+        sources = _without_replaced(self._loader.sources, known)
         if self._screening:
-            found_by_child = self._screening.describe(self._unloaded(known))
+            found_by_child = self._screening.describe(self._unloaded(sources, known))
             if cache:
                 known = known | found_by_child
         uncached = [source for source in sources if source.cacheable and source.origin not in known]
@@ -105,12 +105,12 @@ class Listing:
         """Describe the loaded plugins anew next time."""
         self._described = {}
 
-    def _unloaded(self, cached: dict[str, list[PluginInfo]]) -> list[Source]:
+    def _unloaded(self, sources: Sequence[Source], cached: dict[str, list[PluginInfo]]) -> list[Source]:
         """The uncached sources that a child may describe. Files go together, since they add to each other."""
         loader = self._loader
         has_run_a_file = any(loader.is_loaded(source) for source in loader.sources if source.name is None)
         unloaded = []
-        for source in loader.sources:
+        for source in sources:
             if not source.cacheable or source.origin in cached or loader.is_loaded(source):
                 continue
             is_wanted = self._config.enables(source.name) if source.name else not has_run_a_file
@@ -154,13 +154,22 @@ class Listing:
         return not (self._has_written_cache or self._loader.has_unwatched_loads)
 
 
+def _without_replaced(sources: Sequence[Source], cached: dict[str, list[PluginInfo]]) -> list[Source]:
+    """Leave out each default that a file is known to replace, whose settings it would stumble over."""
+    in_files = {
+        info.name for source in sources if source.name is None for info in cached.get(source.origin, ())
+    }
+    return [source for source in sources if not (source.is_default and source.name in in_files)]
+
+
 def _by_name(found: Described) -> list[PluginInfo]:
     """Sort the plugins. Of two that differ and share a name, the first stays and reports the clash."""
     by_name: dict[str, PluginInfo] = {}
-    for infos in found.values():
+    for source, infos in found.items():
         for info in infos:
             first = by_name.setdefault(info.name, info)
-            if first._replace(origin=info.origin) != info:  # Two files may hold the very same plugin.
+            is_same = first._replace(origin=info.origin) == info  # Two files may hold the very same plugin.
+            if not (is_same or source.is_default):
                 clash = f"Plugin {info.name} of {info.origin} is left out: {first.origin} has that name."
                 by_name[info.name] = first._replace(problems=(*first.problems, clash))
     return sorted(by_name.values(), key=lambda info: info.name)

@@ -47,8 +47,11 @@ class Loader:
         on_change: Callable[[], None],
         screening: "Screening | None" = None,
     ) -> None:
-        self.sources = sorted(sources, key=lambda source: source.name is None)
-        """Named sources come first, so that a call to one runs no file, and they win a clash with one."""
+        self.sources = sorted(sources, key=lambda source: (source.is_default, source.name is None))
+        """Named sources come first, so that a call to one runs no file, and they win a clash with one.
+
+        Defaults come last, since a file may replace one.
+        """
         self.reads: Reads | None = None
         """Set it before any load, to learn what the imports depend on."""
         self.has_unwatched_loads = False
@@ -78,8 +81,10 @@ class Loader:
         """
         if not self._config.enables(name):
             raise Unknown(f"The plugin {name} is disabled. Turn it on with `manydoor plugins enable {name}`.")
-        problems = []
+        problems: list[str] = []
         for source in self._candidates(name):
+            if source.is_default and problems:
+                break  # The broken file may replace it, and a door's rules were then meant for that plugin.
             try:
                 plugins = self.load(source, isolated=self._isolates(name))
             except LoadError as error:
@@ -162,7 +167,8 @@ class Loader:
         for source in self.sources:
             if source.name not in (name, None):
                 continue
-            if self._screening and not self.is_loaded(source) and self._screening.is_suspect(source):
+            is_suspect = self._screening and not self.is_loaded(source) and self._screening.is_suspect(source)
+            if is_suspect or source.is_default:
                 postponed.append(source)
             else:
                 yield source
@@ -224,6 +230,9 @@ class Loader:
 
     def _register(self, plugin: Plugin) -> None:
         name = _registered_name(plugin.name)
+        defaults = (self._loaded.get(source, ()) for source in self.sources if source.is_default)
+        if any(self._hooks.get_plugin(name) in plugins for plugins in defaults):
+            self._hooks.unregister(name=name)
         if not (self._hooks.is_registered(plugin) or self._hooks.has_plugin(name)):
             self._hooks.register(plugin, name)
             plugin.watchers.append(self._on_change)
