@@ -1,31 +1,23 @@
-"""Cut a file into blocks, from its end, and each block into entries.
+"""Cut a file into blocks of whole entries, from its end.
 
 The blocks begin at places that depend on the file's content alone, and each is read forwards. So an entry
 has the same edges whichever query or cursor led to it, and no caller can make one begin in the middle of
 a secret.
 """
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
-from manydoor_logs.parsing import Parser
-from manydoor_logs.tracebacks import TRACEBACK
+from manydoor_logs.cleaning import with_line_feeds
+from manydoor_logs.entries import MAX_LOOSE_LINES
+from manydoor_logs.lines import LineReader
 
 BLOCK = 256 << 10
 MAX_BLOCK = 4 << 20
 # After this many lines in a row that continue nothing, a log is taken to have one entry on each line.
 _INDEPENDENT_LINES = 32
-_TRACEBACK = TRACEBACK.encode()
-_COLOURS = rb"(?:\x1b\[[0-9;]*m)*"
-_CONTINUATION = re.compile(
-    _COLOURS + rb"(?:[\s}\])]"  # An indented or blank line, or a closing bracket.
-    rb"|Traceback \(|During handling of|The above exception|Stack \(most"
-    rb"|> " + _COLOURS + rb'File "'  # The frame at which loguru caught the exception.
-    rb"|\xe2[\x94\x95]"  # The boxes that Rich draws.
-    rb"|(?:(?:[A-Za-z0-9+/=]*+|(?:Proc-Type|DEK-Info):.*)\r?\n){0,200}+-----END )"  # A key is redacted whole.
-)
-_PEM_LINE = re.compile(rb"[A-Za-z0-9+/]{64}\r?\n")
+# Among interleaved writers, an entry begins a block only after this many lines that are in no traceback.
+_CALM_LINES = 8
 
 
 class Block(NamedTuple):
@@ -41,8 +33,12 @@ class _Boundary(NamedTuple):
     line: bytes
 
 
-def backwards(handle: BinaryIO, size: int, before: int, parser: Parser) -> Iterator[Block]:
+def backwards(
+    handle: BinaryIO, size: int, before: int, reader: LineReader, stride: int = 1
+) -> Iterator[Block]:
     """Yield the blocks that hold the bytes before an offset, last first.
+
+    With a `stride`, that many blocks are joined into one.
 
     Raises:
         OSError: The file cannot be read.
@@ -50,41 +46,61 @@ def backwards(handle: BinaryIO, size: int, before: int, parser: Parser) -> Itera
     last_index = (min(before, size) - 1) // BLOCK
     end = size
     for index in range(last_index + 1, size // BLOCK + 1):
-        if boundary := _boundary(handle, index, size, parser):
+        if boundary := _boundary(handle, index, size, reader):
             end = boundary.offset
             break
-    for index in range(last_index, -1, -1):
-        if boundary := _boundary(handle, index, size, parser):
+    for index in range(last_index - last_index % stride, -1, -stride):
+        if boundary := _boundary(handle, index, size, reader):
             if boundary.offset < before:
                 yield Block(boundary.offset, end, boundary.line)
             end = boundary.offset
 
 
-def _boundary(handle: BinaryIO, index: int, size: int, parser: Parser) -> _Boundary | None:
+def _boundary(handle: BinaryIO, index: int, size: int, reader: LineReader) -> _Boundary | None:
     """Return the best line at which to begin a block, or None if the block before should run on."""
     if index == 0:
         handle.seek(0)
-        return _Boundary(0, handle.readline(BLOCK))
+        return _Boundary(0, _read_line(handle))
     # Skip the rest of the line that the block's first byte falls in.
-    offset = handle.seek(index * BLOCK - 1) + len(handle.readline(BLOCK + 1))
+    offset = handle.seek(index * BLOCK - 1)
+    skipped = _read_line(handle, BLOCK + 1)
+    # Truncating a file under its writer leaves a run of NULs, and then an entry.
+    if skipped.startswith(b"\0") and (after_hole := skipped.lstrip(b"\0")):
+        return _Boundary(offset + len(skipped) - len(after_hole), after_hole)
+    offset += len(skipped)
     stop = min((index + 1) * BLOCK, size)
-    fallback = None
-    independent_lines = 0
-    while offset < stop and (line := handle.readline(BLOCK)):
-        if parser.entry_kind(line) or (fallback is None and _follows_huge_line(handle, offset)):
-            return _Boundary(offset, line)
-        if _CONTINUATION.match(line) or _PEM_LINE.fullmatch(line):
-            independent_lines = 0
-        else:
-            independent_lines += 1
-        if independent_lines == _INDEPENDENT_LINES:
-            return _Boundary(offset, line)
+    fallback = opening = None
+    calm_lines = 0
+    follows_partial = True  # The line that was skipped may have been one.
+    while offset < stop and (raw := _read_line(handle)):
+        line = reader.line(raw)
+        here = _Boundary(offset, raw)
+        if line.kind and (not line.envelope or calm_lines >= _CALM_LINES):
+            return here
+        if fallback is None and _follows_huge_line(handle, offset):
+            return here
+        if line.kind and not follows_partial:
+            opening = opening or here
+        is_calm = not line.is_partial and (line.kind or line.is_loose)
+        calm_lines = calm_lines + 1 if is_calm else 0
+        if calm_lines == (MAX_LOOSE_LINES + 2 if line.envelope else _INDEPENDENT_LINES):
+            return here
         # The first unindented line may be the end of a traceback. The second one is not.
-        if fallback is None or independent_lines == 2:
-            fallback = _Boundary(offset, line)
-        offset += len(line)
+        if fallback is None or calm_lines == 2:
+            fallback = here
+        follows_partial = line.is_partial
+        offset += len(raw)
     # Near the end of the file, the lines seen are the tail of the block before.
-    return fallback if stop < size else None
+    return (opening or fallback) if stop < size else None
+
+
+def _read_line(handle: BinaryIO, limit: int | None = None) -> bytes:
+    """Read a line, which a carriage return may end."""
+    line = handle.readline(limit or BLOCK)
+    if b"\r" in line and 0 < (length := with_line_feeds(line).find(b"\n") + 1) < len(line):
+        handle.seek(length - len(line), 1)
+        return line[:length]
+    return line
 
 
 def _follows_huge_line(handle: BinaryIO, offset: int) -> bool:
@@ -92,63 +108,7 @@ def _follows_huge_line(handle: BinaryIO, offset: int) -> bool:
     resume = handle.tell()
     for length in (1024, MAX_BLOCK // 2):  # The short read settles it for nearly every line.
         handle.seek(max(offset - 1 - length, 0))
-        if offset <= length or b"\n" in handle.read(length):
+        if offset <= length or b"\n" in with_line_feeds(handle.read(length)):
             handle.seek(resume)
             return False
     return True
-
-
-def spans(data: bytes, hits: Sequence[int] | None, parser: Parser) -> list[tuple[int, int]]:
-    """Return where each entry of a block begins and ends.
-
-    Given `hits`, which are offsets in ascending order, return only the entries that hold one.
-    """
-    if hits is None:
-        return list(_entries(data, 0, parser))
-    found: list[tuple[int, int]] = []
-    covered = 0
-    for hit in hits:
-        if hit < covered:
-            continue
-        first_line = _opening_line_before(data, hit, covered, parser)
-        start, covered = next(span for span in _entries(data, first_line, parser) if span[1] > hit)
-        found.append((start, covered))
-    return found
-
-
-def _opening_line_before(data: bytes, offset: int, earliest: int, parser: Parser) -> int:
-    """Return the start of the nearest line that surely begins an entry, but not before `earliest`."""
-    end = data.find(b"\n", offset) + 1 or len(data)
-    while True:
-        start = max(data.rfind(b"\n", earliest, end - 1) + 1, earliest)
-        if start == earliest or parser.entry_kind(data[start:end]):
-            return start
-        end = start
-
-
-def _entries(data: bytes, start: int, parser: Parser) -> Iterator[tuple[int, int]]:
-    offset = start
-    entry_kind = None
-    in_frames = False
-    while offset < len(data):
-        end = data.find(b"\n", offset) + 1 or len(data)
-        line = data[offset:end]
-        line_kind = parser.entry_kind(line)
-        if line_kind:
-            begins_entry, in_frames = True, False
-        elif entry_kind == "text":  # A text entry lasts until the next line with a known layout.
-            begins_entry = False
-        elif _TRACEBACK in line:
-            begins_entry, in_frames = entry_kind == "access", True
-        elif _CONTINUATION.match(data, offset):
-            begins_entry = False
-        else:
-            # The first unindented line after a traceback's frames is its exception.
-            begins_entry, in_frames = not in_frames, False
-        if begins_entry or offset == start:
-            if offset > start:
-                yield start, offset
-            start, entry_kind = offset, line_kind
-        offset = end
-    if start < len(data):
-        yield start, len(data)

@@ -5,9 +5,10 @@ from hashlib import blake2s
 from typing import NamedTuple
 
 from manydoor import Failure
-from manydoor_logs import blocks
+from manydoor_logs.cleaning import with_line_feeds
+from manydoor_logs.entries import all_entries
 from manydoor_logs.files import LogFile
-from manydoor_logs.parsing import Parser
+from manydoor_logs.survey import Surveyor
 
 _VERSION = "1"
 _HEAD_BYTES = 16 << 10
@@ -22,7 +23,7 @@ class Position(NamedTuple):
     offset: int
 
 
-def write_cursor(unread: dict[str, Position], parser: Parser) -> str | None:
+def write_cursor(unread: dict[str, Position], surveyor: Surveyor) -> str | None:
     """Return the cursor for what is left of each log, or None if nothing is.
 
     A file is named by how it begins, which outlasts renaming, copying and compressing.
@@ -30,13 +31,13 @@ def write_cursor(unread: dict[str, Position], parser: Parser) -> str | None:
     parts = []
     for log, (file, offset) in unread.items():
         length = _HEAD_BYTES if file.compressed else min(file.stat.st_size, _HEAD_BYTES)
-        head = _head_digest(file, length, parser)
+        head = _head_digest(file, length, surveyor)
         parts.append(f"{_digest(log)}-{head}-{length:x}-{file.stat.st_ino:x}-{offset:x}")
     return "_".join([_VERSION, *parts]) if parts else None
 
 
 def read_cursor(
-    cursor: str, logs: dict[str, list[LogFile]], parser: Parser, notes: list[str]
+    cursor: str, logs: dict[str, list[LogFile]], surveyor: Surveyor, notes: list[str]
 ) -> dict[str, Position]:
     """Return what is left of each log. For a file that is gone, a sentence is added to `notes`.
 
@@ -56,7 +57,7 @@ def read_cursor(
         log = log_by_digest.get(log_digest, "")
         # Two files may begin alike, so the one with the same inode is tried first.
         for file in sorted(logs.get(log, []), key=lambda file: file.stat.st_ino != inode):
-            if _head_digest(file, min(length, _HEAD_BYTES), parser) == head:
+            if _head_digest(file, min(length, _HEAD_BYTES), surveyor) == head:
                 unread[log] = Position(file, offset)
                 break
         else:
@@ -64,16 +65,17 @@ def read_cursor(
     return unread
 
 
-def _head_digest(file: LogFile, length: int, parser: Parser) -> str:
+def _head_digest(file: LogFile, length: int, surveyor: Surveyor) -> str:
     try:
         with file.open(length) as (handle, _, _):
             handle.seek(0)
-            whole_lines = handle.read(length).rpartition(b"\n")[0]
+            whole_lines = with_line_feeds(handle.read(length)).rpartition(b"\n")[0]
     except OSError:
         whole_lines = b""
     # A digest of the raw text would let a caller test guesses at a secret.
-    spans = blocks.spans(whole_lines, None, parser)
-    return _digest("\n".join(parser.record(whole_lines[start:end]).source for start, end in spans))
+    parser = surveyor.plain_parser(file)
+    entries = all_entries(whole_lines, parser.reader)
+    return _digest("\n".join(parser.record(entry).source for entry in entries))
 
 
 def _digest(text: str) -> str:

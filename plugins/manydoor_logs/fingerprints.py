@@ -46,6 +46,13 @@ def fingerprint(record: Record) -> tuple[str, str]:
     return blake2s(identity.encode(), digest_size=4).hexdigest(), title
 
 
+def exception_identity(record: Record) -> str | None:
+    """Return what two reports of one exception share, wherever it was caught; None if there is none."""
+    frames = list(_FRAME.finditer(record.message))
+    exception = _exception_line(record.message, frames)
+    return f"{exception[0]} {frames[-1][0]}" if exception else None
+
+
 def _exception_line(message: str, frames: list[re.Match[str]]) -> re.Match[str] | None:
     if not frames:
         return None

@@ -1,4 +1,9 @@
-"""The levels of log entries, and their order."""
+"""The levels of log entries: their order, and the words, letters, signs and numbers that stand for them."""
+
+import re
+from collections.abc import Iterable, Mapping
+from http import HTTPStatus
+from typing import NamedTuple
 
 from manydoor_logs.tracebacks import TRACEBACK
 
@@ -14,18 +19,138 @@ RANKS = {
     "ALERT": 60,
     "EMERGENCY": 70,
 }
-# The five-letter names come from `%(levelname)-5.5s`, which Alembic and Pyramid use.
-ALIASES = {
-    "WARN": "WARNING",
-    "WARNI": "WARNING",
-    "CRIT": "CRITICAL",
-    "CRITI": "CRITICAL",
-    "FATAL": "CRITICAL",
-}
+
+
+def _by_spelling(**spellings: str) -> dict[str, str]:
+    return {spelling: level for level, text in spellings.items() for spelling in text.split()}
+
+
+#: Words that are a level wherever a layout may have one. `%(levelname)-5.5s` writes the five-letter ones.
+CLEAR_WORDS = {level: level for level in RANKS} | _by_spelling(
+    TRACE="TRC TRCE VRB",
+    DEBUG="DBG DBUG DEBU",
+    INFO="INF",
+    WARNING="WARN WARNI WRN",
+    ERROR="ERR ERRO EROR SEVERE",
+    CRITICAL="CRIT CRITI FATAL FATA FTL PANIC",
+    EMERGENCY="EMERG",
+)
+#: These add words with other uses, which are a level only in the field where a file keeps its levels.
+WORDS = CLEAR_WORDS | _by_spelling(
+    TRACE="FINER FINEST VERBOSE",
+    DEBUG="FINE",
+    INFO="INFORMATION LOG NOTE SYSTEM",
+    ERROR="FAIL",
+    CRITICAL="DPANIC",
+)
+_LETTERS = _by_spelling(TRACE="T V", DEBUG="D", INFO="I", NOTICE="N", WARNING="W", ERROR="E", CRITICAL="C F")
+_SYSLOG = ("EMERGENCY", "ALERT", "CRITICAL", "ERROR", "WARNING", "NOTICE", "INFO", "DEBUG")
+_SYSLOG_NUMBERS = {str(number): level for number, level in enumerate(_SYSLOG)}
+_SYSLOG_PRIORITIES = {str(number): _SYSLOG[number % len(_SYSLOG)] for number in range(192)}
+_PYTHON_NUMBERS = _by_spelling(DEBUG="10", INFO="20", WARNING="30", ERROR="40", CRITICAL="50")
+_PINO_NUMBERS = _by_spelling(TRACE="10", DEBUG="20", INFO="30", WARNING="40", ERROR="50", CRITICAL="60")
+_MONOLOG_NUMBERS = dict(zip(("600", "550", "500", "400", "300", "250", "200", "100"), _SYSLOG, strict=True))
+#: The statuses of failed requests, by the phrases with which Django reports them.
+STATUS_BY_PHRASE = {status.phrase: str(status.value) for status in HTTPStatus if status >= 400}
+
+# The patterns for raw bytes are in the syntax of `needles.Pattern`.
+_RAW_COLOUR = r"(?:(?:\x1b|\\u001b)\[[0-9;]*m)*"
+_RAW_BEFORE_FIELD = r"(?:(?m:^)|[^A-Za-z0-9.:]|[0-9]m|\\t)"
+
+
+class Alphabet(NamedTuple):
+    """One way to write levels."""
+
+    levels: Mapping[str, str]
+    #: A pattern, with {} for the spellings, that a level matches where it stands in a line.
+    in_line: str
+    #: A pattern, with {} for the spellings, that finds a level in raw bytes. Words are always looked for.
+    in_bytes: str = ""
+    #: A field holds this alphabet only if one of these levels is seen in it.
+    expected: tuple[str, ...] = ("INFO", "DEBUG")
+
+
+WORD_ALPHABET = Alphabet(WORDS, r"(?i:{})(?![\w'])")
+LETTER_ALPHABET = Alphabet(_LETTERS, r"(?:{})(?![\w'.\x00-])", _RAW_BEFORE_FIELD + r"(?:{})(?:[^A-Za-z]|$)")
+GLOG_ALPHABET = Alphabet(_LETTERS, r"^(?:{})(?=\x00)", r"(?:{})[0-9]{{4,8}}[ \xa0][0-9]", tuple(RANKS))
+ALPHABETS = (
+    WORD_ALPHABET,
+    LETTER_ALPHABET,
+    GLOG_ALPHABET,
+    Alphabet(_PYTHON_NUMBERS, r"(?<!:)(?:{})(?![\w.])", _RAW_BEFORE_FIELD + r"(?:{})(?:[^0-9]|$)"),
+    # Redis's signs. A dash alone is more often a separator.
+    Alphabet({".": "TRACE", "-": "DEBUG", "*": "INFO", "#": "WARNING"}, r"(?:{})(?= )", "{}", ("INFO",)),
+)
 
 
 def level_of(written: str | None, message: str) -> str | None:
     """Return the usual name of an entry's level. With no level, an entry that has a traceback is an error."""
     if written:
-        return ALIASES.get(written.upper(), written.upper())
+        return WORDS.get(written.upper(), written.upper())
     return "ERROR" if TRACEBACK in message else None
+
+
+def level_of_status(status: str) -> str:
+    """Return the level of a request that was answered with an HTTP status."""
+    return {"5": "ERROR", "4": "WARNING"}.get(status[0], "INFO")
+
+
+def level_of_priority(priority: str) -> str | None:
+    """Return the level in a syslog priority, which also holds a facility."""
+    return _SYSLOG_PRIORITIES.get(priority)
+
+
+def level_of_field(value: object, *, is_pino: bool) -> str:
+    """Return the level in a field of a structured entry, or the value as text if it is not a known one.
+
+    The scales of numbers do not overlap, but for Python's and the one that pino and bunyan share.
+    """
+    text = str(value).strip().upper()
+    for levels in (
+        _LETTERS,
+        _SYSLOG_NUMBERS,
+        _PINO_NUMBERS if is_pino else _PYTHON_NUMBERS,
+        _MONOLOG_NUMBERS,
+    ):
+        if text in levels:
+            return levels[text]
+    return "ERROR" if text == "EXCEPTION" else WORDS.get(text, text)
+
+
+def any_of(spellings: Iterable[str]) -> str:
+    """Return the alternatives of a pattern for some spellings."""
+    return "|".join(map(re.escape, spellings))
+
+
+def raw_patterns(min_rank: int, alphabets: Iterable[Alphabet]) -> list[str]:
+    """Return patterns of which one matches the raw bytes of each entry of at least a rank above INFO."""
+
+    def at_least(*scales: Mapping[str, str]) -> list[str]:
+        return [text for levels in scales for text, level in levels.items() if RANKS[level] >= min_rank]
+
+    words = [*_raw_words(at_least(WORDS, {"EXCEPTION": "ERROR"}))]
+    if min_rank <= RANKS["ERROR"]:
+        words.append(re.escape(TRACEBACK))
+    values = any_of(at_least(_LETTERS, _SYSLOG_NUMBERS, _PYTHON_NUMBERS, _PINO_NUMBERS, _MONOLOG_NUMBERS))
+    codes = [
+        rf'(?:level|levelno|lvl|severity|PRIORITY)[\\"]*[:=][ \\"]*(?i:{values})[^0-9A-Za-z]',
+        f"<(?:{any_of(at_least(_SYSLOG_PRIORITIES))})>",
+    ]
+    statuses = {phrase: level_of_status(status) for phrase, status in STATUS_BY_PHRASE.items()}
+    if phrases := at_least(statuses):
+        classes = "".join({STATUS_BY_PHRASE[phrase][0] for phrase in phrases})
+        codes.append(rf'"[ \xa0]{_RAW_COLOUR}[{classes}][0-9][0-9]')
+        codes.append(rf"(?:{any_of({phrase[-4:] for phrase in phrases})}):[ \xa0]/")
+    for alphabet in alphabets:
+        if alphabet.in_bytes and (spellings := at_least(alphabet.levels)):
+            codes.append(alphabet.in_bytes.format(any_of(spellings)))
+    return ["|".join(words), "|".join(codes)]
+
+
+def _raw_words(words: list[str]) -> Iterable[str]:
+    """Yield each word in its three usual cases, which are found much sooner than a word in any case."""
+    for word in words:
+        if word in ("ERR", "FAIL"):  # In small letters they are parts of "stderr" and "failed".
+            yield rf'{word}|[ "=.:<\[|]{word.lower()}[^a-z]|{word.lower()}[:\x1b]|{word.title()}[^a-z]'
+        elif not any(other != word and other in word for other in words if other != "ERR"):
+            yield from (word, word.lower(), word.title())

@@ -6,16 +6,18 @@ an entry matches.
 
 import json
 import re
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from unicodedata import normalize
 
-import regex
+from pydantic_core import SchemaValidator, ValidationError, core_schema
 
 from manydoor import REDACTED
 
 _MAX_LENGTH = 64
-_MAX_WINDOWS = 24
-_COLOURS = rb"(?:\x1b\[[0-9;]*[A-Za-z])*"
+_PIECES = 8
+_COLOURS = r"(?:(?:\x1b|\\+u001b|#033)\[[0-9;?]*[A-Za-z]|\x1b\(B|\x00)*"
+_WORD = re.compile(r"[A-Za-z0-9]{3,}")
 
 _MARKER_STARTS = "|".join(re.escape(REDACTED[:length]) for length in range(1, len(REDACTED)))
 _MARKER_ENDS = "|".join(re.escape(REDACTED[start:]) for start in range(1, len(REDACTED)))
@@ -27,71 +29,87 @@ _NOT_ON_DISK = re.compile(
     re.IGNORECASE,
 )
 
-#: One character as a writer spells it, in each of its letter cases.
-_Character = tuple[bytes, ...]
+
+class Pattern:
+    """A pattern for pydantic's engine, which scans gigabytes a second but tells only whether it matches.
+
+    The syntax is that of Rust's `regex`. Avoid `\\b`, which is a hundred times slower on non-ASCII text.
+    """
+
+    def __init__(self, pattern: str) -> None:
+        self._validator = SchemaValidator(core_schema.str_schema(pattern=pattern), {"cache_strings": False})
+
+    def is_in(self, data: bytes | str) -> bool:
+        """Whether the pattern matches anywhere."""
+        try:
+            self._validator.validate_python(data)
+        except ValidationError as error:
+            problem = error.errors(include_url=False, include_context=False, include_input=False)[0]["type"]
+            if isinstance(data, bytes) and problem == "string_unicode":
+                return self.is_in(data.decode(errors="replace"))
+            return False
+        return True
+
+    def lines(self, data: bytes, offset: int = 0) -> Iterator[int]:
+        """Yield the start of each line that matches, by cutting up the pieces that do."""
+        step = len(data) // _PIECES
+        start = 0
+        while start < len(data):
+            end = data.find(b"\n", start + step) + 1 or len(data)
+            if end - start == len(data):  # One line fills most of the data, so it is set apart.
+                end = data.rfind(b"\n", 0, end - 1) + 1 or end
+            piece = data[start:end]
+            if self.is_in(piece):
+                is_one_line = piece.find(b"\n", 0, -1) < 0
+                yield from [offset + start] if is_one_line else self.lines(piece, offset + start)
+            start = end
+
+
+compiled = lru_cache(maxsize=256)(Pattern)
+
+
+class Search:
+    """Looks for a pattern, but first for some words that each match holds, since a word is found sooner."""
+
+    def __init__(self, pattern: str, words: Sequence[str] = ()) -> None:
+        self.pattern = compiled(pattern)
+        self._words = [compiled(f"(?i){word}") for word in words]
+
+    def has_words(self, data: bytes) -> bool:
+        """Whether each word occurs."""
+        for index, word in enumerate(self._words):
+            if not word.is_in(data):
+                # The word that rules out one block is likely to rule out the next.
+                self._words.insert(0, self._words.pop(index))
+                return False
+        return True
 
 
 class Needle:
-    """Finds any of some texts, in any letter case, also when escaped as JSON or broken up by colours."""
+    """Finds the lines in which any of some searches has a match."""
 
-    def __init__(self, texts: list[str]) -> None:
-        distinct = {spelling for text in texts for spelling in _spellings(text)}
-        self._searches = [_Search(spelling) for spelling in distinct]
+    def __init__(self, searches: Sequence[Search]) -> None:
+        self._searches = searches
 
-    def hits(self, data: bytes) -> list[int]:
-        """Return the offsets at which one of the texts occurs, in ascending order."""
-        return sorted(hit for search in self._searches for hit in search.hits(data))
-
-
-class _Search:
-    """Looks for one spelling of a text.
-
-    Looking for a single byte is many times quicker than looking for a pattern, so bytes narrow the search.
-    """
-
-    def __init__(self, characters: tuple[_Character, ...]) -> None:
-        self._characters = characters
-        self._first_bytes = [{case[0] for case in character} for character in set(characters)]
-        self._rarest_bytes: set[int] = set()
-        self._max_length = sum(max(map(len, character)) for character in characters)
-        self._plain = regex.compile(b"".join(map(_any_case, characters)), regex.IGNORECASE)
-
-    @cached_property
-    def _coloured(self) -> regex.Pattern[bytes]:
-        pattern = b""
-        for character in self._characters:
-            # Loggers change colour between words, not within one.
-            colours = b"" if character[0].isalnum() else _COLOURS
-            pattern += colours + _any_case(character) + colours
-        return regex.compile(pattern.removeprefix(_COLOURS), regex.IGNORECASE)
+    def is_in(self, data: bytes) -> bool:
+        """Whether there is any hit."""
+        return any(search.has_words(data) and search.pattern.is_in(data) for search in self._searches)
 
     def hits(self, data: bytes) -> list[int]:
-        """Return the offsets at which this spelling occurs."""
-        has_every_character = all(any(byte in data for byte in cases) for cases in self._first_bytes)
-        if not has_every_character:
-            return []
-        if b"\x1b" in data:
-            return [hit.start() for hit in self._coloured.finditer(data)]
-        return [hit.start() for window in self._windows(data) for hit in self._plain.finditer(data, *window)]
-
-    def _windows(self, data: bytes) -> list[tuple[int, int]]:
-        """Return the surroundings of the rarest character, or all the data if even that one is common."""
-        if not self._rarest_bytes:
-            self._rarest_bytes = min(self._first_bytes, key=lambda cases: sum(map(data.count, cases)))
-        windows: list[tuple[int, int]] = []
-        for byte in self._rarest_bytes:
-            offset = -1
-            while (offset := data.find(byte, offset + 1)) >= 0:
-                if len(windows) == _MAX_WINDOWS:
-                    return [(0, len(data))]
-                windows.append((max(offset - self._max_length, 0), offset + self._max_length))
-        return windows
+        """Return the offsets at which the lines with a hit begin, in ascending order."""
+        patterns = [search.pattern for search in self._searches if search.has_words(data)]
+        return sorted({line for pattern in patterns for line in pattern.lines(data)})
 
 
 def for_texts(*texts: str) -> Needle | None:
-    """Return a needle for entries that hold any of the texts, or None if the raw bytes cannot tell."""
-    pieces = [_part_on_disk(normalize(form, text)) for text in texts for form in ("NFC", "NFD")]
-    return Needle(pieces) if pieces and all(pieces) else None
+    """Return a needle for entries that hold any of the texts, or None if the raw bytes cannot tell.
+
+    It finds a text in any letter case, also when escaped as JSON or broken up by colours.
+    """
+    pieces = {_part_on_disk(normalize(form, text)) for text in texts for form in ("NFC", "NFD")}
+    if not (pieces and all(pieces)):
+        return None
+    return Needle([Search(_any_spelling(piece), _WORD.findall(piece)) for piece in sorted(pieces)])
 
 
 def _part_on_disk(text: str) -> str:
@@ -105,35 +123,28 @@ def _part_on_disk(text: str) -> str:
     return max(_NOT_ON_DISK.split(text), key=len)[:_MAX_LENGTH]
 
 
-def _python_escaped(character: str) -> str:
-    return r"\'" if character == "'" else repr(character)[1:-1]
+def _any_spelling(text: str) -> str:
+    pattern = ""
+    for character in text:
+        # Loggers change colour between words, not within one.
+        colours = "" if character.isalnum() else _COLOURS
+        pattern += f"{colours}(?:{'|'.join(_spellings(character))}){colours}"
+    return "(?i)" + pattern.removeprefix(_COLOURS)
 
 
-def _ascii_json_escaped(character: str) -> str:
-    return json.dumps(character)[1:-1]
-
-
-def _json_escaped(character: str) -> str:
-    return json.dumps(character, ensure_ascii=False)[1:-1]
-
-
-def _php_json_escaped(character: str) -> str:
-    return r"\/" if character == "/" else _ascii_json_escaped(character)
-
-
-def _go_json_escaped(character: str) -> str:
-    return rf"\u{ord(character):04x}" if character in "<>&" else _json_escaped(character)
-
-
-_WRITERS = (str, _python_escaped, _ascii_json_escaped, _json_escaped, _php_json_escaped, _go_json_escaped)
-
-
-def _spellings(text: str) -> list[tuple[_Character, ...]]:
-    """Return the text as each kind of writer spells it."""
-    characters = [_letter_cases(character) for character in text]
-    return [
-        tuple(tuple(write(case).encode() for case in cases) for cases in characters) for write in _WRITERS
-    ]
+def _spellings(character: str) -> list[str]:
+    """Return patterns for a character as it is, and as JSON, PHP, Go, Python and syslog escape it."""
+    if character.isascii() and character.isalnum():
+        return [character]
+    variants = {" ": " \xa0\u202f"}.get(character) or _letter_cases(character)
+    spellings = {_literal(variant) for variant in variants}
+    for variant in variants:
+        escapes = {json.dumps(variant)[1:-1], repr(variant)[1:-1], rf"\u{ord(variant):04x}"}
+        if variant in "/'":
+            escapes.add(f"\\{variant}")
+        # An envelope escapes each backslash again.
+        spellings |= {_literal(escape).replace(_literal("\\"), r"\\+") for escape in escapes}
+    return sorted(spellings | ({"#011"} if character == "\t" else set()))
 
 
 def _letter_cases(character: str) -> list[str]:
@@ -141,7 +152,5 @@ def _letter_cases(character: str) -> list[str]:
     return list("ςσΣ") if "Σ" in cases else cases  # Sigma has two small forms.
 
 
-def _any_case(character: _Character) -> bytes:
-    # The pattern ignores the case of ASCII letters by itself.
-    distinct = sorted({re.escape(case.lower()) for case in character})
-    return distinct[0] if len(distinct) == 1 else b"(?:%b)" % b"|".join(distinct)
+def _literal(text: str) -> str:
+    return "".join(rf"\x{{{ord(character):x}}}" for character in text)

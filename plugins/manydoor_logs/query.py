@@ -8,25 +8,17 @@ from unicodedata import normalize
 from manydoor import REDACTED, Failure
 from manydoor.toolkit import parse_time
 from manydoor_logs import needles, patterns
-from manydoor_logs.levels import ALIASES, RANKS
+from manydoor_logs.cleaning import with_plain_spaces
+from manydoor_logs.levels import CLEAR_WORDS, RANKS
 from manydoor_logs.literals import required_literals
 from manydoor_logs.records import Record
 from manydoor_logs.tracebacks import TRACEBACK
 
 _MAX_HIDDEN = 1000  # Characters that one `[redacted]` in a filter may stand for.
-# Every entry of a level above INFO holds one of that level's texts. An access line has a status instead.
-_LEVEL_TEXTS = {
-    "NOTICE": ["notice"],
-    "SUCCESS": ["success"],
-    "WARNING": ["warn", '" 4'],
-    "ERROR": ["error", '" 5', TRACEBACK],
-    "CRITICAL": ["crit", "fatal"],
-    "ALERT": ["alert"],
-    "EMERGENCY": ["emergency"],
-}
 # These loggers do not name themselves, but each of their entries holds this text.
 _UNNAMED_LOGGER_TEXTS = {
     "access": '] "',
+    "django.request": ": /",
     "django.server": '] "',
     "gunicorn.error": "] [",
     "uvicorn.access": ' - "',
@@ -63,7 +55,7 @@ class Query:
         if value is not None and not field:
             message = "`value` needs `field`, the name of the field that holds it. Or use `term`."
             raise Failure(message, code="invalid_argument")
-        self._min_rank = _rank(level) if level else 0
+        self.min_rank = _rank(level) if level else 0
         self._with_tracebacks = with_tracebacks
         self._logger = logger.lower() if logger else None
         self._field, self._value = field, value
@@ -77,17 +69,15 @@ class Query:
         # A matching entry holds at least one text from each of these lists.
         required = []
         if term:
-            required.append([_longest_literal(term)])
+            required.append([with_plain_spaces(_longest_literal(term))])
         if self._regex:
             required.append(required_literals(self._regex.pattern))
         self._required_texts = [[_fold(text) for text in alternatives] for alternatives in required]
         if value:
-            required.append([_longest_literal(value)])
+            required.append([with_plain_spaces(_longest_literal(value))])
         if logger:
             required.append(_logger_texts(logger))
-        if self._min_rank > RANKS["INFO"]:
-            required.append(_level_texts(self._min_rank))
-        #: Each of these has a hit in the raw bytes of every matching entry.
+        #: Each of these has a hit in the raw bytes of every matching entry. None of them is for the level.
         self.needles = [needle for texts in required if (needle := needles.for_texts(*texts))]
 
     @property
@@ -95,15 +85,22 @@ class Query:
         """Whether `since` or `until` was given."""
         return (self.since, self.until) != (-math.inf, math.inf)
 
+    @property
+    def needs_levels(self) -> bool:
+        """Whether an entry is left out when its level is not understood."""
+        return self.min_rank > RANKS["INFO"]
+
+    def passes_level(self, record: Record) -> bool:
+        """Whether a record's level is high enough. One that is not understood ranks as INFO."""
+        rank = RANKS.get(record.level or "", RANKS["INFO"])
+        return rank >= self.min_rank or (self._with_tracebacks and TRACEBACK in record.message)
+
     def passes_simple_filters(self, record: Record) -> bool:
-        """Whether a record passes every filter but the regex and the times.
+        """Whether a record passes every filter but the level, the regex and the times.
 
         This repeats on redacted text all that the needles saw in raw bytes, the regex's literals too.
         Otherwise a regex that timed out would tell that a secret holds its literal.
         """
-        rank = RANKS.get(record.level or "", RANKS["INFO"])
-        if rank < self._min_rank and not (self._with_tracebacks and TRACEBACK in record.message):
-            return False
         if self._logger and not _is_within((record.logger or "").lower(), self._logger):
             return False
         if self._field and not self._has_field(record):
@@ -188,13 +185,9 @@ def _logger_texts(logger: str) -> list[str]:
     return [logger, *unnamed]
 
 
-def _level_texts(min_rank: int) -> list[str]:
-    return [text for level, texts in _LEVEL_TEXTS.items() if RANKS[level] >= min_rank for text in texts]
-
-
 def _fold(text: str) -> str:
-    """Return text in a form that ignores letter case and how accents are encoded."""
-    return normalize("NFC", text).lower().replace("ς", "σ")  # noqa: RUF001
+    """Return text in a form that ignores letter case, the kind of space and how accents are encoded."""
+    return with_plain_spaces(normalize("NFC", text)).lower().replace("ς", "σ")  # noqa: RUF001
 
 
 def _is_within(logger: str, parent: str) -> bool:
@@ -203,6 +196,6 @@ def _is_within(logger: str, parent: str) -> bool:
 
 def _rank(level: str) -> int:
     name = level.strip().upper()
-    if rank := RANKS.get(ALIASES.get(name, name)):
+    if rank := RANKS.get(CLEAR_WORDS.get(name, name)):
         return rank
     raise Failure(f"`level` is {level!r}; use one of {', '.join(RANKS).lower()}.", code="invalid_argument")

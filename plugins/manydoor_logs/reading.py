@@ -1,9 +1,9 @@
 """One call's view of the project's logs: what each tool does."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
-from datetime import datetime, tzinfo
+from datetime import datetime
 from functools import partial
 from itertools import islice
 from typing import TypeVar
@@ -12,13 +12,15 @@ from manydoor import REDACTED, Context, Failure
 from manydoor.toolkit import PAGE_BYTES, fit_page, json_size
 from manydoor_logs import blocks, replies
 from manydoor_logs.discovery import DEFAULT_PATHS, find_logs
+from manydoor_logs.entries import all_entries
+from manydoor_logs.failures import failures
+from manydoor_logs.file_scan import Match, read_block
 from manydoor_logs.files import LogFile
 from manydoor_logs.fingerprints import fingerprint
-from manydoor_logs.layouts import Layout
-from manydoor_logs.parsing import Parser
 from manydoor_logs.query import Query
 from manydoor_logs.records import Record
-from manydoor_logs.scan import MAX_LOGS, Match, Scan
+from manydoor_logs.scan import MAX_LOGS, Scan
+from manydoor_logs.survey import Surveyor
 from manydoor_logs.times import iso_text
 from manydoor_logs.tracebacks import without_library_frames
 
@@ -29,6 +31,7 @@ _MAX_NOTES = 10
 _MAX_LOGGERS = 50
 _SAMPLED_BLOCKS = 2
 _CURSOR_BYTES_PER_LOG = 50
+_UNDATED_GROUPS = "A group with no `first` and `last` has no entry whose time could be read."
 _SET_UP = (
     'If the app logs elsewhere, add `paths = ["/var/log/myapp/*.log"]` under [plugins.logs] in '
     "manydoor.toml. If it logs only to the console, start it with `manydoor run -- COMMAND`."
@@ -38,15 +41,13 @@ _SET_UP = (
 class Logs:
     """The log files that were found for one call. A file that cannot be read gets a note in the reply."""
 
-    def __init__(
-        self, ctx: Context, paths: Sequence[str], configured: list[Layout], zone: tzinfo | None
-    ) -> None:
+    def __init__(self, ctx: Context, paths: Sequence[str], surveyor: Surveyor) -> None:
         #: Makes a `Query` whose times are in the logs' zone.
-        self.query = partial(Query, zone)
+        self.query = partial(Query, surveyor.zone)
         self._notes: list[str] = []
-        self._parser = Parser(configured, zone, ctx.redactor)
+        self._surveyor = surveyor
         self._logs = find_logs(ctx.root, paths, self._notes)
-        self._scan = Scan(self._logs, self._parser, ctx, self._notes)
+        self._scan = Scan(self._logs, surveyor, ctx, self._notes)
         self._files = [file for rotations in self._logs.values() for file in rotations]
         if not self._files:
             searched = ", ".join(paths or DEFAULT_PATHS)
@@ -97,6 +98,7 @@ class Logs:
         return self._with_notes(
             reply,
             partial_note,
+            _UNDATED_GROUPS if any(group["last"] is None for group in page) else None,
             _paging_note("rarer groups", offset + len(page), len(groups)),
             _capped_note([group["example"] for group in page]),
             _marker_note(query),
@@ -129,8 +131,8 @@ class Logs:
                 code="not_found",
             )
         text = record.message
-        if record.fields:
-            text += "\n" + json.dumps(record.fields, ensure_ascii=False)
+        if fields := record.envelope_fields | record.context | record.fields:
+            text += "\n" + json.dumps(fields, ensure_ascii=False)
         part = text[start : start + PAGE_BYTES]
         while json_size(part) > PAGE_BYTES:
             part = part[: len(part) * 9 // 10]
@@ -140,17 +142,25 @@ class Logs:
     def _grouped(self, matches: Iterable[Match], query: Query) -> list[replies.Group]:
         groups: dict[str, replies.Group] = {}
         periods: dict[str, tuple[datetime, datetime]] = {}
-        for match in matches:
-            key, title = fingerprint(match.record)
-            if key not in groups:
-                if len(groups) == _MAX_GROUPS:
+
+        def until_full() -> Iterator[Match]:
+            for match in matches:
+                if len(groups) >= _MAX_GROUPS:
                     self._notes.append(f"Stopped at {_MAX_GROUPS} groups; older entries were not read.")
-                    break
+                    return
+                yield match
+
+        for failure in failures(until_full()):
+            key, title = fingerprint(failure.cause.record)
+            if key not in groups:
+                example = _entry(failure.cause, query)
                 groups[key] = replies.Group(
-                    fingerprint=key, title=title, count=0, first=None, last=None, example=_entry(match, query)
+                    fingerprint=key, title=title, count=0, first=None, last=None, example=example
                 )
+                if failure.request:
+                    groups[key]["request"] = failure.request
             groups[key]["count"] += 1
-            if moment := match.record.time:
+            if moment := failure.time:
                 first, last = periods.get(key, (moment, moment))
                 periods[key] = min(first, moment), max(last, moment)
         for key, (first, last) in periods.items():
@@ -160,16 +170,16 @@ class Logs:
 
     def _record_at(self, file: LogFile, offset: int) -> Record | None:
         with suppress(OSError), file.open() as (handle, size, _):
-            if block := next(blocks.backwards(handle, size, offset + 1, self._parser), None):
-                data = self._scan.read(file, handle, block)
-                for start, end in blocks.spans(data, None, self._parser):
-                    if block.start + start == offset:
-                        return self._parser.record(data[start:end])
+            parser = self._surveyor.survey(file, handle, size).parser
+            if block := next(blocks.backwards(handle, size, offset + 1, parser.reader), None):
+                for entry in all_entries(read_block(file, handle, block, self._notes), parser.reader):
+                    if block.start + entry.start == offset:
+                        return parser.record(entry)
         return None
 
     def _described(self, file: LogFile) -> replies.File:
         loggers, is_read_whole = self._sample_loggers(file)
-        modified = datetime.fromtimestamp(file.stat.st_mtime).astimezone(self._parser.zone)
+        modified = datetime.fromtimestamp(file.stat.st_mtime).astimezone(self._surveyor.zone)
         described: replies.File = {
             "file": file.name,
             "bytes": file.stat.st_size,
@@ -187,12 +197,12 @@ class Logs:
         try:
             with file.open(blocks.BLOCK) as (handle, size, _):
                 is_cut_short = file.compressed and size == blocks.BLOCK
-                for block in islice(blocks.backwards(handle, size, size, self._parser), _SAMPLED_BLOCKS):
-                    data = self._scan.read(file, handle, block)
-                    for start, end in blocks.spans(data, None, self._parser):
-                        name = self._parser.unredacted_logger(data[start:end])
+                parser = self._surveyor.survey(file, handle, size).parser
+                for block in islice(blocks.backwards(handle, size, size, parser.reader), _SAMPLED_BLOCKS):
+                    for entry in all_entries(read_block(file, handle, block, self._notes), parser.reader):
+                        name = parser.unredacted(entry.text, entry.envelope).logger
                         if name and name not in loggers:
-                            loggers.add(self._parser.record(data[start:end]).logger or "")
+                            loggers.add(parser.record(entry).logger or "")
                     is_read_whole = block.start == 0 and not is_cut_short
         except OSError as error:
             self._notes.append(f"{file.name} could not be read: {error.strerror}.")
@@ -242,9 +252,10 @@ def _entry(match: Match, query: Query) -> replies.Entry:
         "file": match.file.name,
         "place": match.offset,
     }
-    if fields := replies.capped_fields(record.fields):
+    all_fields = record.context | record.fields
+    if fields := replies.capped_fields(all_fields):
         entry["fields"] = fields
-    if message != record.message or len(fields) < len(record.fields):
+    if message != record.message or len(fields) < len(all_fields):
         entry["capped"] = True
     return entry
 

@@ -23,6 +23,11 @@ class Record(NamedTuple):
     fields: dict[str, Any]
     #: The entry as it was written.
     source: str
+    written_time: str = ""
+    #: The `service` that an envelope names, and the `header`: what a learned layout has before the message.
+    context: dict[str, str] = {}  # noqa: RUF012
+    #: The fields of a JSON envelope, which can be searched but are too many to show.
+    envelope_fields: dict[str, Any] = {}  # noqa: RUF012
 
     def values(self) -> Iterator[tuple[str, str]]:
         """Yield each field's dotted path, such as `.http.status`, and its text.
@@ -34,19 +39,22 @@ class Record(NamedTuple):
         if not fields:
             request = _REQUEST.search(first_line)
             fields = (request.groupdict() if request else {}) | logfmt_pairs(first_line)
-        return _leaves(dict.fromkeys(_MESSAGE_FIELDS, first_line) | fields)
+        return leaves(
+            self.envelope_fields | self.context | dict.fromkeys(_MESSAGE_FIELDS, first_line) | fields
+        )
 
     def texts(self) -> list[str]:
         """Return all that a term or a regex may match."""
-        return [self.message, self.source, *(text for _, text in _leaves(self.fields))]
+        return [self.message, self.source, *(text for _, text in leaves([self.fields, self.envelope_fields]))]
 
 
-def _leaves(value: object, path: str = "") -> Iterator[tuple[str, str]]:
+def leaves(value: object, path: str = "") -> Iterator[tuple[str, str]]:
+    """Yield the dotted path and the text of each value in nested data."""
     if isinstance(value, dict):
         for key, child in value.items():
-            yield from _leaves(child, f"{path}.{key}")
+            yield from leaves(child, f"{path}.{key}")
     elif isinstance(value, list):
         for child in value:
-            yield from _leaves(child, path)
+            yield from leaves(child, path)
     else:
         yield path, value if isinstance(value, str) else json.dumps(value)

@@ -51,6 +51,7 @@ class Group(TypedDict):
     first: str | None
     last: str | None
     example: Entry
+    request: NotRequired[str]
 
 
 class Summary(TypedDict):

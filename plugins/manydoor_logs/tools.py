@@ -1,6 +1,6 @@
 """The `logs` plugin: its settings and tools."""
 
-from typing import TYPE_CHECKING, Annotated, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, Field, model_validator
@@ -22,6 +22,7 @@ class Settings(BaseModel):
     paths: list[str] = []
     format: str | list[str] = []
     datefmt: str | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
     timezone: ZoneInfo | None = None
 
     def layouts(self) -> "list[Layout]":
@@ -56,8 +57,10 @@ plugin = Plugin(
 def _logs(ctx: Context, settings: Settings) -> "Logs":
     # Imported here, since listing tools should not pay for compiling the parsers.
     from manydoor_logs.reading import Logs
+    from manydoor_logs.survey import Surveyor
 
-    return Logs(ctx, settings.paths, settings.layouts(), settings.timezone)
+    surveyor = Surveyor(settings.layouts(), settings.timezone, settings.date_order, ctx.redactor)
+    return Logs(ctx, settings.paths, surveyor)
 
 
 @plugin.tool(read_only=True, untrusted=True)

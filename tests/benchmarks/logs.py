@@ -13,6 +13,7 @@ MEGABYTES = 1024
 WORDS = ["order", "user", "payment", "created", "updated", "request", "cache", "miss", "checkout", "size"]
 RARE = ["deadlock", "zebra-QUUX", "Connection refused", "/api/orders/77123", "Zahlung überfällig"]
 TRACE = '\nTraceback (most recent call last):\n  File "/srv/shop/{}.py", line 7, in pay\n    x()\nKeyError: 1'
+PINO_LEVELS = {"INFO": 30, "WARNING": 40, "ERROR": 50}
 # A child's peak memory starts from its parent's, so a small parent must start it.
 PEAK = (
     "import resource, subprocess, sys; subprocess.run(sys.argv[1:], capture_output=True, check=True);"
@@ -20,17 +21,52 @@ PEAK = (
 )
 
 
-def write_log(folder, megabytes, as_json):
+def text_entry(time, level, logger, message):
+    return f"{time} {level} {logger}: {message}\n"
+
+
+def json_entry(time, level, logger, message):
+    return json.dumps({"time": time, "level": level, "logger": logger, "message": message}) + "\n"
+
+
+def lettered_entry(time, level, logger, message):
+    return f"{time} 1702 2395 {level[0]} {logger}: {message}\n"
+
+
+def numbered_entry(time, level, logger, message):
+    return json.dumps({"level": PINO_LEVELS[level], "time": time, "name": logger, "msg": message}) + "\n"
+
+
+def docker_entry(time, *parts):
+    lines = text_entry(time, *parts).splitlines(keepends=True)
+    wrapped = ({"log": line, "stream": "stderr", "time": time} for line in lines)
+    return "".join(json.dumps(line, ensure_ascii=False, separators=(",", ":")) + "\n" for line in wrapped)
+
+
+def cri_entry(time, *parts):
+    return "".join(f"{time} stderr F {line}\n" for line in text_entry(time, *parts).splitlines())
+
+
+# How each kind of log writes an entry, and how many entries make about a megabyte.
+KINDS = {
+    "text": (text_entry, 9000),
+    "JSON": (json_entry, 6000),
+    "text with letters for levels": (lettered_entry, 8500),
+    "JSON with numbers for levels": (numbered_entry, 6400),
+    "Docker's json-file": (docker_entry, 5600),
+    "CRI": (cri_entry, 7000),
+}
+
+
+def write_log(folder, megabytes, kind):
     """Each megabyte covers ten minutes and holds five errors. Each rare term occurs once, at the start."""
     rng = random.Random(5)
+    write_entry, count = KINDS[kind]
 
-    def entry(second, level, logger, message):
-        time = f"@@@{second // 60}:{second % 60:02}.000Z"
-        if as_json:
-            return json.dumps({"time": time, "level": level, "logger": logger, "message": message}) + "\n"
-        return f"{time} {level} {logger}: {message}\n"
+    def entry(second, *parts):
+        return write_entry(f"@@@{second // 60}:{second % 60:02}.000Z", *parts)
 
-    count, template = 6000 if as_json else 9000, ""
+    template = ""
     for n in range(count):
         word, failed = rng.choice(WORDS), n % (count // 5) == 0
         message = f'{" ".join(rng.choices(WORDS, k=6))} "/api/{word}s/{rng.randrange(9999)}" é'
@@ -60,12 +96,12 @@ def grep(term, log):
 
 
 def run(work):
-    for kind in ("text", "JSON"):
-        log = write_log(work / kind, MEGABYTES, kind == "JSON")
-        small = write_log(work / f"{kind}-small", 1, kind == "JSON")
+    for kind in KINDS:
+        log = write_log(work / kind, MEGABYTES, kind)
+        small = write_log(work / f"{kind}-small", 1, kind)
         shell = [BIN / "manydoor", "--project", log.parent, "tools", "call", "logs_search", "--term"]
         with App(project=log.parent) as app, App(project=small.parent) as small_app:
-            for term in RARE:
+            for term in RARE if kind in ("text", "JSON") else RARE[:1]:
                 contenders = {"call": call(app, "logs_search", 1, term=term.lower()), "grep": grep(term, log)}
                 took = medians(contenders | {"shell": command([*shell, term], term)}, rounds=3)
                 for way in ("call", "shell"):

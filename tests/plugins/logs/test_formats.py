@@ -267,8 +267,8 @@ def test_django_under_real_servers(project, command, access, own):
     ]
     assert len(project.entries(field="status", value="500")) == 2
     assert not own or project.entries(logger=own, regex="listening|running")
-    groups = project.call("summary")["groups"]
-    assert [group["count"] for group in groups] == [2, 2]
-    (crash,) = (group for group in groups if group["title"].startswith("ZeroDivisionError"))
+    (crash,) = project.call("summary")["groups"]
+    assert (crash["count"], crash["request"]) == (2, "GET /boom/2 500")
+    assert crash["title"].startswith("ZeroDivisionError")
     assert 'site_.py", line 8' in crash["title"]
     assert crash["example"]["message"].startswith("Internal Server Error: /boom/2\nTraceback")

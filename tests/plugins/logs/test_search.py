@@ -189,8 +189,13 @@ def test_ages(project, age):
         lambda text: "\n" + text.replace("\n2", "\n\n2") + "\n",
         lambda text: text.replace("ERROR", "\x1b[1;31mERROR\x1b[0m").replace("2024", "\x1b[2m2024"),
         str.rstrip,
+        lambda text: text.replace("\n", "\r"),
+        lambda text: text.replace("\n", "\r\r\n"),
+        lambda text: text.replace(" ", "\xa0"),
+        lambda text: "\0" * (5 << 20) + text,
+        lambda text: text.replace("2024", "\ufeff\x1b[2K\x1b]0;title\x07\u200b2024"),
     ],
-    ids=["bom", "crlf", "blank-lines", "colours", "no-last-newline"],
+    ids=["bom", "crlf", "blank", "colours", "no-last-newline", "cr", "crcrlf", "nbsp", "hole", "junk"],
 )
 def test_a_file_as_it_is_really_saved(project, save):
     text = line(0, "failed\n" + TRACE.format("a", 1, "KeyError: 1").rstrip(), "ERROR") + line(1, "ok")
@@ -211,8 +216,8 @@ def test_accents_match_whether_joined_or_apart(project):
 
 
 def test_an_unknown_format_is_searched_by_line(project, small_blocks):
-    project.write("odd.log", b"".join(b"<%d> caf\xe9 row\n" % n for n in range(500)))
-    assert project.messages(term="<77>") == ["<77> caf\ufffd row"]
+    project.write("odd.log", b"".join(b"(%d) caf\xe9 row\n" % n for n in range(500)))
+    assert project.messages(term="(77)") == ["(77) caf\ufffd row"]
     assert len(project.every()) == 500
 
 
@@ -266,14 +271,12 @@ def test_files_that_cannot_be_read_are_named_and_spare_the_rest(project):
     assert sorted(note[:17] for note in page["notes"]) == ["a.log.gz is damag", "b.log is UTF-16, "]
 
 
-@pytest.mark.parametrize(
-    "stamp", ["01/02/2024 10:00:00 PM", "01-Feb-24 10:00:00", "Feb  1 10:00:00", "10:00:00"]
-)
+@pytest.mark.parametrize("stamp", ["01/02/2024 10:00:00 PM", "10:00:00"])
 def test_an_unclear_date_is_not_guessed(project, stamp):
     project.write("app.log", f"{stamp} - shop - ERROR - failed\n")
     page = project.call("search", level="error", since="5m")
     assert [(entry["time"], entry["logger"]) for entry in page["entries"]] == [(None, "shop")]
-    assert "no time" in page["notes"][0]
+    assert "no time" in page["notes"][-1]
 
 
 def test_very_many_logs_are_narrowed_with_file(project):

@@ -1,0 +1,45 @@
+"""Tell when a level filter may have left out an entry only because its level was not understood."""
+
+import re
+
+from manydoor_logs.entries import MAX_LOOSE_LINES
+from manydoor_logs.levels import RANKS
+from manydoor_logs.needles import Needle
+from manydoor_logs.records import Record
+from manydoor_logs.tracebacks import TRACEBACK
+
+_UNINDENTED_LATER_LINE = re.compile(r"\n(\S.*)")
+_MAX_EXAMPLE = 60
+
+_NO_LEVEL = "has entries whose level was not understood, which were left out"
+_NO_LEVEL_BUT_WORDS = (
+    "has entries whose level was not understood and that may be failures, which were left out"
+)
+_SWALLOWED_LINES = "has lines whose level was not understood, which were taken for part of the entry before"
+_LOW_TRACEBACK = "has tracebacks under a lower level, which were left out; logs_summary counts them"
+ADVICE = (
+    "Where levels were not understood, the count may be too low: search with `term` or `regex`, or set "
+    "`format` under [plugins.logs]."
+)
+
+
+def level_doubt(record: Record, level_needle: Needle) -> str | None:
+    """Return a phrase that says why a record's level may be higher than it was read, or None."""
+
+    def names_a_level(text: str) -> bool:
+        return level_needle.is_in(text.encode(errors="replace"))
+
+    if record.level not in RANKS:
+        return _NO_LEVEL_BUT_WORDS if names_a_level(record.source or record.message) else _NO_LEVEL
+    if TRACEBACK in record.message:
+        return _LOW_TRACEBACK if RANKS[record.level] < RANKS["WARNING"] else None
+    later_lines = _UNINDENTED_LATER_LINE.findall(record.message)
+    if len(later_lines) > MAX_LOOSE_LINES or (later_lines and names_a_level("\n".join(later_lines))):
+        return _SWALLOWED_LINES
+    return None
+
+
+def with_example(doubt: str, record: Record, place: int) -> str:
+    """Return a doubt with the place and the first words of an entry that raised it."""
+    words = (record.message or record.source).strip()[:_MAX_EXAMPLE].partition("\n")[0]
+    return f"{doubt}. One is at place {place}: {words!r}"
