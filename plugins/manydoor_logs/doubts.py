@@ -11,14 +11,13 @@ from manydoor_logs.tracebacks import TRACEBACK
 _UNINDENTED_LATER_LINE = re.compile(r"\n(\S.*)")
 _MAX_EXAMPLE = 60
 
-_NO_LEVEL = "has entries whose level was not understood, which were left out"
-_NO_LEVEL_BUT_WORDS = (
-    "has entries whose level was not understood and that may be failures, which were left out"
-)
-_SWALLOWED_LINES = "has lines whose level was not understood, which were taken for part of the entry before"
+_NOT_UNDERSTOOD = "whose level was not understood"
+_NO_LEVEL = f"has entries {_NOT_UNDERSTOOD}, which were left out"
+_NO_LEVEL_BUT_WORDS = f"has entries {_NOT_UNDERSTOOD} and that may be failures, which were left out"
+_SWALLOWED_LINES = f"has lines {_NOT_UNDERSTOOD}, which were taken for part of the entry before"
 _LOW_TRACEBACK = "has tracebacks under a lower level, which were left out; logs_summary counts them"
-ADVICE = (
-    "Where levels were not understood, the count may be too low: search with `term` or `regex`, or set "
+_ADVICE = (
+    "Where levels were not understood, failures may be missing: search with `term` or `regex`, or set "
     "`format` under [plugins.logs]."
 )
 
@@ -43,3 +42,8 @@ def with_example(doubt: str, record: Record, place: int) -> str:
     """Return a doubt with the place and the first words of an entry that raised it."""
     words = (record.message or record.source).strip()[:_MAX_EXAMPLE].partition("\n")[0]
     return f"{doubt}. One is at place {place}: {words!r}"
+
+
+def advice(notes: list[str]) -> str | None:
+    """Return what to do if any note says that levels were not understood."""
+    return _ADVICE if any(_NOT_UNDERSTOOD in note for note in notes) else None

@@ -20,6 +20,7 @@ _NO_LEVEL = rf"(?!(?i:{any_of(CLEAR_WORDS)})[ :\[])"
 _HOST = rf"{_NO_LEVEL}\w[\w.@/:-]*+"
 _TAG = rf"{_NO_LEVEL}(?P<service>[\w/(][^\s\[:]*+)"
 _PROCESS = r"\[(?P<process>[\w.]+)\]"
+_STRUCTURED_DATA = r"(?:\[(?:[^\]\\]|\\.)*+\])++"
 _PRIORITY = r"<(?P<priority>\d{1,3})>"
 
 # Each is followed by a space, unless the line inside is empty. The first to match wins.
@@ -31,7 +32,7 @@ _PREFIXES = [
     rf"(?P<time>{_ISO_TIME}|\d{{10}}\.\d{{6}}) (?:{_HOST} )?{_TAG}(?:{_PROCESS}|(?<= kernel)):",
     rf"\[ *\d+\.\d{{6}}\] {_HOST} {_TAG}{_PROCESS}:",
     # Syslog by RFC 5424.
-    rf"{_PRIORITY}1 (?P<time>\S+) \S+ (?P<service>\S+) (?P<process>\S+) \S+ (?:-|(?:\[(?:[^\]\\]|\\.)*+\])++)",
+    rf"{_PRIORITY}1 (?P<time>\S+) \S+ (?P<service>\S+) (?P<process>\S+) \S+ (?:-|{_STRUCTURED_DATA})",
     # The --timestamps of docker and kubectl.
     r"(?P<time>\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{9}(?:Z|[+-]\d\d:\d\d))",
     # kubectl --prefix.
@@ -40,9 +41,9 @@ _PREFIXES = [
     rf"{_NO_LEVEL}(?P<service>[A-Za-z][\w.@-]*(?:[-_]\d+|(?=  ))) +\|",
     r"(?P<time>\d\d:\d\d:\d\d) (?P<service>[\w-]+\.\d+|system) +\|",
 ]
-_PATTERNS = [re.compile(f"{prefix}(?: |$)") for prefix in _PREFIXES] + [re.compile(_PRIORITY)]
-# One test for them all, since most lines have no envelope.
-_ANY_PREFIX = re.compile("|".join(re.sub(r"\(\?P<\w+>", "(?:", pattern.pattern) for pattern in _PATTERNS))
+_PATTERNS = [*(f"{prefix}(?: |$)" for prefix in _PREFIXES), _PRIORITY]
+# One test for them all, since most lines have no envelope. An empty group tells which one matched.
+_ANY_PREFIX = re.compile("|".join(re.sub(r"\(\?P<\w+>", "(?:", pattern) + "()" for pattern in _PATTERNS))
 _DOCKER_LINE = re.compile(r'\{ ?"(?:log"|(?:stream|time)":.*"log") ?: ?"')
 _OMITTED = "(journalctl left out this long message; export it with --all)"
 
@@ -73,9 +74,10 @@ def unwrap(line: str) -> tuple[Envelope | None, str]:
     if line.startswith("{") and (unwrapped := _unwrap_json(line)):
         return unwrapped
     for _ in range(_MAX_DEPTH):
-        if not _ANY_PREFIX.match(line):
+        found = _ANY_PREFIX.match(line)
+        prefix = re.match(_PATTERNS[found.lastindex - 1], line) if found and found.lastindex else None
+        if not prefix:
             break
-        prefix = next(found for pattern in _PATTERNS if (found := pattern.match(line)))
         envelope = _with_prefix(envelope or Envelope(), prefix)
         line = line[prefix.end() :]
     if envelope and "#0" in line:  # Syslog writes control characters in octal.

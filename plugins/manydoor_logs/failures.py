@@ -87,12 +87,12 @@ def _plain_path(path: str) -> str:
 
 def _same_failure(report: _Report, pending: deque[list[_Report]]) -> list[_Report] | None:
     """Return the nearest reports that a report belongs with."""
-    if report.kind == _OTHER:
-        return None
-    for reports in reversed(pending):
-        if all(_may_agree(report, other) for other in reports) and any(_are_tied(report, o) for o in reports):
-            return reports
-    return None
+
+    def is_same(reports: list[_Report]) -> bool:
+        is_possible = all(_may_agree(report, other) for other in reports)
+        return is_possible and any(_are_tied(report, other) for other in reports)
+
+    return None if report.kind == _OTHER else next(filter(is_same, reversed(pending)), None)
 
 
 def _may_agree(older: _Report, newer: _Report) -> bool:

@@ -3,7 +3,6 @@
 import time
 from bisect import bisect_left
 from collections.abc import Iterator
-from functools import partial
 from typing import BinaryIO, NamedTuple
 
 from manydoor_logs import blocks, doubts
@@ -22,9 +21,9 @@ from manydoor_logs.times import notation
 DISORDER_SECONDS = 5.0
 _LONGEST_WORD = 16 << 10
 _BLOCKS_PER_STRETCH = 16
-_OVERLAP = 32 << 10  # More than a needle's longest match, and than a line that a runtime has split.
-# In a search by level, each entry of a file's newest blocks is checked for a level that is not understood.
-_CHECKED_BLOCKS = 2
+_OVERLAP = 8 << 10  # More than a needle's longest match, and enough to show a long line.
+# In a search by level, each entry is checked for a level in this many full blocks at a file's end.
+_CHECKED_BLOCKS = 1
 
 
 class Match(NamedTuple):
@@ -49,7 +48,7 @@ class FileScan:
     """One query's pass over an open file. What it cannot read or understand, it describes in `notes`."""
 
     def __init__(
-        self, file: LogFile, handle: BinaryIO, survey: Survey, query: Query, notes: list[str]
+        self, file: LogFile, handle: BinaryIO, survey: Survey, query: Query, notes: list[str], deadline: float
     ) -> None:
         self._file = file
         self._handle = handle
@@ -57,50 +56,59 @@ class FileScan:
         self._parser = survey.parser
         self._query = query
         self._notes = notes
-        patterns = raw_patterns(query.min_rank, self._parser.learned.alphabets) if query.needs_levels else []
+        self._deadline = deadline
+        patterns = raw_patterns(query.min_rank, self._parser.alphabets) if query.needs_levels else []
         self._level_needle = Needle([Search(pattern) for pattern in patterns])
         self._noted_doubts: set[str] = set()
         self._checked_notations: set[tuple[str, bool]] = set()
 
-    def steps(self, size: int, before: int, deadline: float) -> Iterator[Step]:
-        """Yield a step for each match before an offset, and one for each block that is passed.
+    def steps(self, before: int) -> Iterator[Step]:
+        """Yield a step for each match before an offset, and one for each stretch of the file that is passed.
+
+        The steps do not depend on hits in the raw bytes, or a cursor would tell of a hit in a secret.
 
         Raises:
             OSError: The file cannot be read.
             Failure: The regex took too long.
         """
+        query = self._query
         when = self._survey.last_time or self._file.stat.st_mtime
         yield Step(when, self._file, before)
-        next_block_time = None
-        for count, (block, may_match) in enumerate(self._blocks(size, before)):
-            first = self._parser.reader.line(block.first_line)
-            opening = self._parser.unredacted(first.text, first.envelope)
-            block_time = opening.time.timestamp() if opening.time else None
-            if self._query.has_time_range:
+        # Finding where a block begins takes longer than ruling it out by a text.
+        is_joined = bool(query.needles) and not query.has_time_range
+        next_time = None
+        for stretch in self._backwards(before, _BLOCKS_PER_STRETCH if is_joined else 1):
+            opening = self._opening(stretch)
+            first_time = opening.time.timestamp() if opening.time else None
+            reached = Step(when, self._file, before)
+            if query.has_time_range:
                 self._note_time_doubt(opening)
-            is_undated_but_recent = not block_time and when >= self._query.since
-            is_in_range = is_undated_but_recent or _may_overlap(block_time, next_block_time, self._query)
-            if may_match and is_in_range:
-                needles = self._needles(opening, is_among_newest=count < _CHECKED_BLOCKS)
-                yield from self._scan_block(block, needles, Step(when, self._file, before), deadline)
-            when = block_time or when
-            next_block_time = block_time
-            yield Step(when, self._file, block.start)
+            is_undated_but_recent = not first_time and when >= query.since
+            if is_joined:
+                yield from self._scan_stretch(stretch, reached)
+            elif is_undated_but_recent or _may_overlap(first_time, next_time, query):
+                yield from self._scan_block(stretch, opening, reached)
+            when = first_time or when
+            next_time = first_time
+            yield Step(when, self._file, stretch.start)
 
-    def _blocks(self, size: int, before: int) -> Iterator[tuple[Block, bool]]:
-        """Yield each block and whether it may hold a match. A stretch with no hit comes as one block."""
-        backwards = partial(blocks.backwards, self._handle, size, reader=self._parser.reader)
-        if not self._query.needles or self._query.has_time_range:
-            yield from ((block, True) for block in backwards(before))
+    def _backwards(self, before: int, stride: int = 1) -> Iterator[Block]:
+        return blocks.backwards(self._handle, self._survey.size, before, self._parser.reader, stride)
+
+    def _opening(self, block: Block) -> Record:
+        line = self._parser.reader.line(block.first_line)
+        return self._parser.unredacted(line.text, line.envelope)
+
+    def _scan_stretch(self, stretch: Block, reached: Step) -> Iterator[Step]:
+        if not self._may_have_hit(stretch):
             return
-        for stretch in backwards(before, stride=_BLOCKS_PER_STRETCH):
-            if not self._may_have_hit(stretch):
-                yield stretch, False
-                continue
-            for block in backwards(min(before, stretch.end)):
-                yield block, True
-                if block.start <= stretch.start:
-                    break
+        for block in self._backwards(min(reached.offset, stretch.end)):
+            opening = self._opening(block)
+            yield from self._scan_block(block, opening, reached)
+            if block.start <= stretch.start:
+                return
+            if opening.time:
+                reached = reached._replace(when=opening.time.timestamp())
 
     def _may_have_hit(self, stretch: Block) -> bool:
         # A far longer stretch has a line that is too long, which calls for a note.
@@ -113,18 +121,17 @@ class FileScan:
                 return True
         return False
 
-    def _needles(self, opening: Record, *, is_among_newest: bool) -> list[Needle]:
+    def _needles(self, block: Block, opening: Record) -> list[Needle]:
         """Return the needles for a block. Without the one for levels, each entry's level is checked."""
-        if not self._query.needs_levels or is_among_newest or self._new_doubt(opening):
+        is_near_end = self._survey.size - block.end < _CHECKED_BLOCKS * blocks.BLOCK
+        if not self._query.needs_levels or is_near_end or self._new_doubt(opening):
             return self._query.needles
         return [*self._query.needles, self._level_needle]
 
-    def _scan_block(
-        self, block: Block, needles: list[Needle], reached: Step, deadline: float
-    ) -> Iterator[Step]:
+    def _scan_block(self, block: Block, opening: Record, reached: Step) -> Iterator[Step]:
         query = self._query
         data = read_block(self._file, self._handle, block, self._notes)
-        for entry in reversed(self._candidates(data, needles)):
+        for entry in reversed(self._candidates(data, self._needles(block, opening))):
             offset = block.start + entry.start
             if offset >= reached.offset or not self._is_worth_redacting(entry):
                 continue
@@ -135,7 +142,7 @@ class FileScan:
                 continue
             if not query.passes_regex(record):
                 # A step lets the caller stop, so that a slow regex does not hold on for a whole block.
-                if time.monotonic() > deadline:
+                if time.monotonic() > self._deadline:
                     yield reached._replace(offset=offset)
                 continue
             when = self._when(record, data[entry.end : data.find(b"\n", entry.end) + 1]) or reached.when
@@ -144,7 +151,6 @@ class FileScan:
             if doubt:
                 self._noted_doubts.add(doubt)
                 self._note(doubts.with_example(doubt, record, offset))
-                self._notes.append(doubts.ADVICE)
             else:
                 match = Match(self._file, offset, block.start + entry.end, record)
                 yield Step(when, self._file, offset, match)
@@ -167,12 +173,14 @@ class FileScan:
         return [entry for entry in entries if _has_hits(entry, hits_by_needle)]
 
     def _is_worth_redacting(self, entry: Entry) -> bool:
-        """Redacting takes far longer than reading a level."""
-        text = entry.text
-        if not (text and self._query.needs_levels):
+        """Redacting takes far longer than reading a time and a level."""
+        query, text = self._query, entry.text
+        if not (text and (query.needs_levels or query.has_time_range)):
             return bool(text)
         record = self._parser.unredacted(text, entry.envelope)
-        return self._query.passes_level(record) or bool(self._new_doubt(record))
+        if record.time and not query.since <= record.time.timestamp() <= query.until:
+            return False
+        return query.passes_level(record) or bool(self._new_doubt(record))
 
     def _new_doubt(self, record: Record) -> str | None:
         """Return a doubt about a record's level, unless the notes have it for this file."""
@@ -181,12 +189,11 @@ class FileScan:
 
     def _when(self, record: Record, next_line: bytes) -> float | None:
         self._note_time_doubt(record)
-        if record.time:
-            return record.time.timestamp()
-        if self._query.has_time_range:
+        if not record.time and self._query.has_time_range:
             self._note("has entries with no time; a later time stood in")
         # Django's bare error lines, say, come just before the request's own dated line.
-        return self._parser.time(next_line)
+        moment = record.time or self._parser.time(next_line)
+        return moment.timestamp() if moment else None
 
     def _note_time_doubt(self, record: Record) -> None:
         """Check one time of each notation that was read, and one that was not."""

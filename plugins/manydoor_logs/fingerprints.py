@@ -28,13 +28,13 @@ def fingerprint(record: Record) -> tuple[str, str]:
     An exception is known by its class, its innermost function and the app's innermost function. Line
     numbers are left out, because an edit moves them. Other entries are known by their words.
     """
-    title = record.message[:_MAX_TITLE].partition("\n")[0] or record.source[:_MAX_TITLE]
+    title = record.message[:_MAX_TITLE].partition("\n")[0].rstrip() or record.source[:_MAX_TITLE]
     frames = list(_FRAME.finditer(record.message))
     if exception := _exception_line(record.message, frames):
         app_frames = [frame for frame in frames if not LIBRARY_FILE.search(frame["file"])]
         app_frame = (app_frames or frames)[-1]
         key = (exception["type"], *app_frame.groups(), *frames[-1].groups())
-        title = f"{exception[0].lstrip(' |')[:200]} ({app_frame[0][-200:]})"
+        title = f"{exception[0].lstrip(' |')[:200].rstrip()} ({app_frame[0][-200:]})"
     elif php_exception := _PHP_EXCEPTION.search(record.message):
         key = php_exception.groups()
     elif all(name in record.fields for name in _REQUEST_FIELDS):

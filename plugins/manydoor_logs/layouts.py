@@ -4,10 +4,9 @@ They are matched against a line whose time has been replaced by `TIME_MARK`, so 
 """
 
 import re
-from collections.abc import Mapping
 from typing import NamedTuple
 
-from manydoor_logs.levels import CLEAR_WORDS, STATUS_BY_PHRASE, WORDS, any_of
+from manydoor_logs.levels import CLEAR_WORDS, STATUS_BY_PHRASE, WORD_ALPHABET, Alphabet, any_of
 from manydoor_logs.times import find_time
 
 TIME_MARK = "\x00"  # Cleaning leaves none in a line.
@@ -27,8 +26,10 @@ _PROCESS_AND_THREAD = rf"(?:(?:\[\d+\]|\d++|\[?Main(?:Process|Thread)\]?){_GAP})
 _MESSAGE = r"(?P<message>.*)"
 _LEVEL_THEN_MESSAGE = rf"{_PROCESS_AND_THREAD}{_LEVEL}{_GAP}{_MESSAGE}"
 # No sentence begins with these: something in brackets, a number, or a name with a sign inside it.
-_HEADER_FIELD = rf"(?:{BRACKETED}|\d++|\w++[.@#]\S*\w)"
-_FAILED_REQUEST = rf"(?P<phrase>{any_of(STATUS_BY_PHRASE)})(?: \(.*\))?: (?P<path>/\S*)"
+_HEADER_FIELD = rf"(?:{BRACKETED}|\d++|\w++[.@#][^\s|:]*+)"
+_PHRASES = any_of(STATUS_BY_PHRASE)
+_BEFORE_PATH = r"(?: \(.*\))?: (?=/)"
+_FAILED_REQUEST = rf"(?P<phrase>{_PHRASES}){_BEFORE_PATH}(?P<path>\S+)"
 #: How Django reports a request that it answered with 4xx or 5xx.
 FAILED_REQUEST = re.compile(_FAILED_REQUEST)
 
@@ -41,8 +42,7 @@ class Layout(NamedTuple):
     logger: str | None = None
     #: The `strptime` format of the time, if it is not one of the usual ones.
     datefmt: str | None = None
-    #: What each spelling of a level means.
-    levels: Mapping[str, str] = WORDS
+    alphabet: Alphabet = WORD_ALPHABET
 
 
 def mark_time(line: str) -> tuple[str, str]:
@@ -62,7 +62,7 @@ PARTICULAR = [
     # The common log format.
     _layout(rf"(?:INFO:{_LOGGER}:)?(?P<client>\S+) \S+ \S+ {_TIME} (?P<message>{REQUEST}.*)", "access"),
     _layout(rf"{_TIME} (?P<message>{REQUEST}.*)", "django.server"),
-    _layout(rf"(?P<message>{_FAILED_REQUEST})$", "django.request"),
+    _layout(rf"(?P<message>{_FAILED_REQUEST}) *$", "django.request"),
     _layout(rf"INFO: +(?P<message>(?P<client>\S+) - {REQUEST}.*)", "uvicorn.access"),
     # Uvicorn pads the level and its colon to nine characters.
     _layout(rf"(?=[A-Z: ]{{9}} \S){_LEVEL}: +{_MESSAGE}", "uvicorn.error"),
@@ -105,6 +105,7 @@ ENTRY_START = re.compile(
     r"|(?P<server>INFO: {5}|\[\x00\] \[\d+\] \[INFO\])"
     # PostgreSQL gives each detail of an error the same header as the error.
     r"|(?P<detail>\x00.{0,100} (?:DETAIL|HINT|QUERY|CONTEXT|STATEMENT):  )"
-    rf"| {{0,3}}(?:\[?\x00|(?:{_LEVEL_NAMES})[\s:|]|\[ *(?i:{_LEVEL_NAMES}) *\])|{_FAILED_REQUEST}$"
+    rf"| {{0,3}}(?:\[?\x00|(?:{_LEVEL_NAMES})[\s:|]|\[ *(?i:{_LEVEL_NAMES}) *\])"
+    rf"|(?:{_PHRASES}){_BEFORE_PATH}\S+ *$"
     rf'|(?P<record>\{{ ?"(?:.{{0,1000}}?")?(?:level|msg|message|event|time|text|@timestamp|\x00)|{LOGFMT})'
 )

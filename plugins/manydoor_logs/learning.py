@@ -48,7 +48,6 @@ class Learned(NamedTuple):
     """What a sample showed, beyond what is known of every log."""
 
     layouts: Sequence[Layout] = ()
-    alphabets: Sequence[Alphabet] = ()
     #: The dotted paths of fields in structured entries.
     time_paths: Sequence[str] = ()
     level_paths: Sequence[str] = ()
@@ -91,7 +90,6 @@ def learn(examples: list[Example], clock: Clock) -> Learned:
         if example.data is None:
             groups[_shape(example, clock)].append(example)
     learned: dict[str, Layout] = {}
-    alphabets = []
     for shape, group in sorted(groups.items(), key=lambda item: -len(item[1])):
         level = _level_field(group, has_time=shape.time_index is not None)
         untimed = [line for line in unexplained if line.service == shape.service and not line.has_time]
@@ -102,15 +100,12 @@ def learn(examples: list[Example], clock: Clock) -> Learned:
         if adds_level or (adds_time and is_usual):
             layout = _layout(shape.time_index, level)
             learned.setdefault(layout.pattern.pattern, layout)
-            alphabets += [level.alphabet] if level else []
     records = [example for example in unexplained if example.data]
-    level_paths = _level_paths([record for record in records if not record.has_level])
     return Learned(
         # A layout with no level matches more, so it comes after those with one.
         layouts=sorted(learned.values(), key=lambda layout: "level" not in layout.pattern.groupindex),
-        alphabets=[*alphabets, LETTER_ALPHABET] if level_paths else alphabets,
         time_paths=_time_paths([record for record in records if not record.has_time], clock),
-        level_paths=level_paths,
+        level_paths=_level_paths([record for record in records if not record.has_level]),
         has_bare_loggers=_has_bare_loggers(examples),
     )
 
@@ -195,7 +190,7 @@ def _layout(time_index: int | None, level: _LevelField | None) -> Layout:
             pattern += r"[^\s|,;\[\]\x00]*+"  # The rest of the level's field.
         skipped_from = index + 1
     alphabet = level.alphabet if level else WORD_ALPHABET
-    return Layout(re.compile(f"{pattern}{_AFTER_LEVEL}(?P<message>.*)"), levels=alphabet.levels)
+    return Layout(re.compile(f"{pattern}{_AFTER_LEVEL}(?P<message>.*)"), alphabet=alphabet)
 
 
 def _has_bare_loggers(examples: list[Example]) -> bool:

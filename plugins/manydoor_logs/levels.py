@@ -53,33 +53,38 @@ _MONOLOG_NUMBERS = dict(zip(("600", "550", "500", "400", "300", "250", "200", "1
 #: The statuses of failed requests, by the phrases with which Django reports them.
 STATUS_BY_PHRASE = {status.phrase: str(status.value) for status in HTTPStatus if status >= 400}
 
-# The patterns for raw bytes are in the syntax of `needles.Pattern`.
-_RAW_COLOUR = r"(?:(?:\x1b|\\u001b)\[[0-9;]*m)*"
-_RAW_BEFORE_FIELD = r"(?:(?m:^)|[^A-Za-z0-9.:]|[0-9]m|\\t)"
+# The patterns for raw bytes are in the syntax of `needles.Pattern`, with {0} for some spellings. One that
+# begins with a few literal texts runs ten times faster than any other.
+_RAW_WHOLE_WORD = r"(?-u:\b)(?:{0})(?-u:\b)|(?:{0})(?:\x1b|\\u001b|\\t)"
+_RAW_AFTER_ESCAPE = r"(?:m|\\t)(?:{0})(?-u:\b)"
+_RAW_NUMBER = r"(?:(?m:^)|[^0-9.:]|(?:[^0-9]|[0-9]{{3}}):)(?:{0})(?-u:\b)"
+_RAW_FIELD = r'(?:level|lvl|severity|PRIORITY)(?:no)?[\\"]*[:=][ \\"]*(?i:{0})(?-u:\b)'
+_RAW_STATUS = r'" [{0}][0-9][0-9]|"\xa0[{0}]|" \x1b|" \\u001b'
 
 
 class Alphabet(NamedTuple):
     """One way to write levels."""
 
     levels: Mapping[str, str]
-    #: A pattern, with {} for the spellings, that a level matches where it stands in a line.
+    #: A pattern, with {0} for the spellings, that a level matches where it stands in a line.
     in_line: str
-    #: A pattern, with {} for the spellings, that finds a level in raw bytes. Words are always looked for.
-    in_bytes: str = ""
+    #: Patterns that find a level in raw bytes. Words need none, since they are always looked for.
+    in_bytes: tuple[str, ...] = ()
     #: A field holds this alphabet only if one of these levels is seen in it.
     expected: tuple[str, ...] = ("INFO", "DEBUG")
 
 
-WORD_ALPHABET = Alphabet(WORDS, r"(?i:{})(?![\w'])")
-LETTER_ALPHABET = Alphabet(_LETTERS, r"(?:{})(?![\w'.\x00-])", _RAW_BEFORE_FIELD + r"(?:{})(?:[^A-Za-z]|$)")
-GLOG_ALPHABET = Alphabet(_LETTERS, r"^(?:{})(?=\x00)", r"(?:{})[0-9]{{4,8}}[ \xa0][0-9]", tuple(RANKS))
+WORD_ALPHABET = Alphabet(WORDS, r"(?i:{0})(?![\w'])")
+LETTER_ALPHABET = Alphabet(_LETTERS, r"(?:{0})(?![\w'.\x00-])", (_RAW_WHOLE_WORD, _RAW_AFTER_ESCAPE))
+NUMBER_ALPHABET = Alphabet(_PYTHON_NUMBERS, r"(?<!:)(?:{0})(?![\w.])", (_RAW_NUMBER,))
 ALPHABETS = (
     WORD_ALPHABET,
     LETTER_ALPHABET,
-    GLOG_ALPHABET,
-    Alphabet(_PYTHON_NUMBERS, r"(?<!:)(?:{})(?![\w.])", _RAW_BEFORE_FIELD + r"(?:{})(?:[^0-9]|$)"),
+    # glog joins its letter to the date.
+    Alphabet(_LETTERS, r"^(?:{0})(?=\x00)", (r"(?:{0})[0-9]{{4,8}}[ \xa0][0-9]",), tuple(RANKS)),
+    NUMBER_ALPHABET,
     # Redis's signs. A dash alone is more often a separator.
-    Alphabet({".": "TRACE", "-": "DEBUG", "*": "INFO", "#": "WARNING"}, r"(?:{})(?= )", "{}", ("INFO",)),
+    Alphabet(_by_spelling(TRACE=".", DEBUG="-", INFO="*", WARNING="#"), r"(?:{0})(?= )", ("{0}",), ("INFO",)),
 )
 
 
@@ -128,29 +133,28 @@ def raw_patterns(min_rank: int, alphabets: Iterable[Alphabet]) -> list[str]:
     def at_least(*scales: Mapping[str, str]) -> list[str]:
         return [text for levels in scales for text, level in levels.items() if RANKS[level] >= min_rank]
 
-    words = [*_raw_words(at_least(WORDS, {"EXCEPTION": "ERROR"}))]
+    words = [_raw_words(at_least(WORDS, {"EXCEPTION": "ERROR"}))]
+    values = at_least(_LETTERS, _SYSLOG_NUMBERS, _PYTHON_NUMBERS, _PINO_NUMBERS, _MONOLOG_NUMBERS)
+    fields = [_RAW_FIELD.format(any_of(values))]
+    patterns = [f"<(?:{any_of(at_least(_SYSLOG_PRIORITIES))})>"]
     if min_rank <= RANKS["ERROR"]:
         words.append(re.escape(TRACEBACK))
-    values = any_of(at_least(_LETTERS, _SYSLOG_NUMBERS, _PYTHON_NUMBERS, _PINO_NUMBERS, _MONOLOG_NUMBERS))
-    codes = [
-        rf'(?:level|levelno|lvl|severity|PRIORITY)[\\"]*[:=][ \\"]*(?i:{values})[^0-9A-Za-z]',
-        f"<(?:{any_of(at_least(_SYSLOG_PRIORITIES))})>",
-    ]
-    statuses = {phrase: level_of_status(status) for phrase, status in STATUS_BY_PHRASE.items()}
-    if phrases := at_least(statuses):
-        classes = "".join({STATUS_BY_PHRASE[phrase][0] for phrase in phrases})
-        codes.append(rf'"[ \xa0]{_RAW_COLOUR}[{classes}][0-9][0-9]')
-        codes.append(rf"(?:{any_of({phrase[-4:] for phrase in phrases})}):[ \xa0]/")
+        fields.append(_RAW_STATUS.format("45" if min_rank <= RANKS["WARNING"] else "5"))
+        # Django's line for a failed request. The phrases for 4xx are too many to look for.
+        endings = [phrase[-4:] for phrase, status in STATUS_BY_PHRASE.items() if status >= "500"]
+        patterns.append(rf"(?:{'' if min_rank <= RANKS['WARNING'] else any_of(endings)}):[ \xa0]/")
     for alphabet in alphabets:
-        if alphabet.in_bytes and (spellings := at_least(alphabet.levels)):
-            codes.append(alphabet.in_bytes.format(any_of(spellings)))
-    return ["|".join(words), "|".join(codes)]
+        if spellings := any_of(at_least(alphabet.levels)):
+            patterns += [template.format(spellings) for template in alphabet.in_bytes]
+    return list(dict.fromkeys(["|".join(words), "|".join(fields), *patterns]))
 
 
-def _raw_words(words: list[str]) -> Iterable[str]:
-    """Yield each word in its three usual cases, which are found much sooner than a word in any case."""
-    for word in words:
-        if word in ("ERR", "FAIL"):  # In small letters they are parts of "stderr" and "failed".
-            yield rf'{word}|[ "=.:<\[|]{word.lower()}[^a-z]|{word.lower()}[:\x1b]|{word.title()}[^a-z]'
-        elif not any(other != word and other in word for other in words if other != "ERR"):
-            yield from (word, word.lower(), word.title())
+def _raw_words(words: list[str]) -> str:
+    """Return a pattern for words in their three usual cases, which are found far sooner than any case."""
+    # In small letters these are parts of other words, such as "stderr" and "failed".
+    short = [word for word in words if len(word) == 3 or word == "FAIL"]
+    long = [word for word in words if word not in short]
+    stems = [word for word in long if not any(other != word and other in word for other in long)]
+    patterns = [*short, *(case for stem in stems for case in (stem, stem.lower(), stem.title()))]
+    patterns += [_RAW_WHOLE_WORD.format(f"{word.lower()}|{word.title()}") for word in short]
+    return "|".join(patterns)

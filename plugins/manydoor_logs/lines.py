@@ -1,8 +1,8 @@
 """One line of a log: cleaned, out of its envelope, and judged as to whether it begins an entry."""
 
 import re
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from manydoor_logs.cleaning import clean
 from manydoor_logs.envelopes import Envelope, unwrap
@@ -17,35 +17,25 @@ _CONTINUATION = re.compile(
     r"|[\u2500-\u257f]"  # The boxes that Rich draws.
     r"|-----END "
 )
-_PEM_LINE = re.compile(r"[A-Za-z0-9+/]{64}")
+_PEM_LINE = re.compile(r"[A-Za-z0-9+/]{64,76}")
 
 
-class Line:
+class Line(NamedTuple):
     """A line, and the offsets at which it begins and ends."""
 
-    def __init__(
-        self, start: int, end: int, envelope: Envelope | None, text: str, judge: Callable[[str], str | None]
-    ) -> None:
-        self.start = start
-        self.end = end
-        self.envelope = envelope
-        self.text = text
-        self.is_partial = bool(envelope and envelope.is_partial)
-        self._judge = judge
-
-    @cached_property
-    def _role(self) -> str | None:
-        return self._judge(self.text[:_MAX_PREFIX])
+    start: int
+    end: int
+    envelope: Envelope | None
+    text: str
+    #: The kind of entry that the line begins: "text", a group of `ENTRY_START`, or None.
+    kind: str | None
+    #: Whether the line surely belongs to the one before.
+    is_continuation: bool
 
     @property
-    def kind(self) -> str | None:
-        """The kind of entry that the line begins: "text", a group of `ENTRY_START`, or None."""
-        return None if self._role == "detail" else self._role
-
-    @property
-    def is_continuation(self) -> bool:
-        """Whether a line that begins no entry surely belongs to the one before."""
-        return self._role == "detail" or bool(_CONTINUATION.match(self.text))
+    def is_partial(self) -> bool:
+        """Whether the line goes on in its writer's next one."""
+        return self.envelope is not None and self.envelope.is_partial
 
     @property
     def is_loose(self) -> bool:
@@ -64,21 +54,24 @@ class LineReader:
     def line(self, raw: bytes, start: int = 0) -> Line:
         """Return the line that some bytes at an offset hold."""
         text = clean(raw.decode(errors="replace"))
-        envelope, text = (None, text) if self._is_configured(text[:_MAX_PREFIX]) else unwrap(text)
-        return Line(start, start + len(raw), envelope, text, self._role)
+        envelope, text = (None, text) if self._configured and self._is_configured(text) else unwrap(text)
+        kind = self._kind(text[:_MAX_PREFIX])
+        is_continuation = kind == "detail" or (not kind and bool(_CONTINUATION.match(text)))
+        return Line(
+            start, start + len(raw), envelope, text, None if is_continuation else kind, is_continuation
+        )
 
     def _is_configured(self, text: str) -> bool:
-        return bool(self._configured) and any(layout.pattern.match(text) for layout in self._configured)
+        return any(layout.pattern.match(text, 0, _MAX_PREFIX) for layout in self._configured)
 
-    def _role(self, text: str) -> str | None:
-        if self._is_configured(text):
+    def _kind(self, text: str) -> str | None:
+        if self._configured and self._is_configured(text):
             return "text"
         if text.startswith("    "):
             return None
         marked = mark_time(text)[0]
         if found := ENTRY_START.match(marked):
-            return found.lastgroup if found.lastgroup in ("access", "server", "detail", "record") else "text"
-        is_learned = not text.startswith(("\t", " ")) and any(
-            layout.pattern.match(marked) for layout in self._learned
-        )
+            return found.lastgroup or "text"
+        is_indented = text.startswith(("\t", " "))
+        is_learned = not is_indented and any(layout.pattern.match(marked) for layout in self._learned)
         return "text" if is_learned else None

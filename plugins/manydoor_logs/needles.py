@@ -15,6 +15,7 @@ from pydantic_core import SchemaValidator, ValidationError, core_schema
 from manydoor import REDACTED
 
 _MAX_LENGTH = 64
+_MAX_PLACES = 16
 _PIECES = 8
 _COLOURS = r"(?:(?:\x1b|\\+u001b|#033)\[[0-9;?]*[A-Za-z]|\x1b\(B|\x00)*"
 _WORD = re.compile(r"[A-Za-z0-9]{3,}")
@@ -73,16 +74,39 @@ class Search:
 
     def __init__(self, pattern: str, words: Sequence[str] = ()) -> None:
         self.pattern = compiled(pattern)
-        self._words = [compiled(f"(?i){word}") for word in words]
+        self._words = [word.lower() for word in words]
+        self._rarest_letter = ""
 
     def has_words(self, data: bytes) -> bool:
         """Whether each word occurs."""
+        if not self._words:
+            return True
+        if not self._rarest_letter:
+            sample = data.lower()
+            self._rarest_letter = min("".join(self._words), key=lambda letter: sample.count(ord(letter)))
+        # A single byte is found sooner still.
+        surroundings = _surroundings(data, self._rarest_letter)
+        rare_word = next(word for word in self._words if self._rarest_letter in word)
+        if surroundings is not None and rare_word.encode() not in surroundings.lower():
+            return False
         for index, word in enumerate(self._words):
-            if not word.is_in(data):
+            if not compiled(f"(?i){word}").is_in(data):
                 # The word that rules out one block is likely to rule out the next.
                 self._words.insert(0, self._words.pop(index))
                 return False
         return True
+
+
+def _surroundings(data: bytes, letter: str) -> bytes | None:
+    """Return the bytes round each place of a letter, in either case, or None if it is common."""
+    pieces: list[bytes] = []
+    for byte in {ord(letter), ord(letter.upper())}:
+        offset = -1
+        while (offset := data.find(byte, offset + 1)) >= 0:
+            if len(pieces) == _MAX_PLACES:
+                return None
+            pieces.append(data[max(offset - _MAX_LENGTH, 0) : offset + _MAX_LENGTH])
+    return b"".join(pieces)
 
 
 class Needle:
@@ -106,10 +130,13 @@ def for_texts(*texts: str) -> Needle | None:
 
     It finds a text in any letter case, also when escaped as JSON or broken up by colours.
     """
-    pieces = {_part_on_disk(normalize(form, text)) for text in texts for form in ("NFC", "NFD")}
-    if not (pieces and all(pieces)):
-        return None
-    return Needle([Search(_any_spelling(piece), _WORD.findall(piece)) for piece in sorted(pieces)])
+    pieces = [_part_on_disk(normalize("NFC", text)) for text in texts]
+    return Needle([_search_for(piece) for piece in pieces]) if pieces and all(pieces) else None
+
+
+def _search_for(text: str) -> Search:
+    forms = sorted({text, normalize("NFD", text)})  # An accent may be joined to its letter, or follow it.
+    return Search("|".join(map(_any_spelling, forms)), _WORD.findall(text))
 
 
 def _part_on_disk(text: str) -> str:

@@ -12,7 +12,14 @@ from manydoor_logs.entries import Entry
 from manydoor_logs.envelopes import Envelope
 from manydoor_logs.layouts import TIME_MARK, Layout, mark_time
 from manydoor_logs.learning import Learned
-from manydoor_logs.levels import RANKS, STATUS_BY_PHRASE, level_of, level_of_field, level_of_status
+from manydoor_logs.levels import (
+    LETTER_ALPHABET,
+    RANKS,
+    STATUS_BY_PHRASE,
+    level_of,
+    level_of_field,
+    level_of_status,
+)
 from manydoor_logs.lines import LineReader
 from manydoor_logs.records import Record, leaves
 from manydoor_logs.times import Clock, find_time
@@ -37,28 +44,31 @@ class Parser:
         self, configured: Sequence[Layout], clock: Clock, redactor: Redactor, learned: Learned | None = None
     ) -> None:
         self.clock = clock
-        self.learned = learned or Learned()
-        self.reader = LineReader(configured, self.learned.layouts)
+        self._learned = learned or Learned()
+        #: The ways of writing levels that a search of raw bytes must look for, beside the usual ones.
+        self.alphabets = [layout.alphabet for layout in (*configured, *self._learned.layouts)]
+        if self._learned.level_paths:
+            self.alphabets.append(LETTER_ALPHABET)
+        self.reader = LineReader(configured, self._learned.layouts)
         self._configured = configured
         self._redactor = redactor
         # A learned layout that has both a time and a level knows more than the general ones do.
         whole = [
-            layout for layout in self.learned.layouts if {"time", "level"} <= set(layout.pattern.groupindex)
+            layout for layout in self._learned.layouts if {"time", "level"} <= set(layout.pattern.groupindex)
         ]
         self._layouts = [
             *layouts.PARTICULAR,
             *whole,
             *layouts.GENERAL,
-            *([layouts.BARE_LOGGER] if self.learned.has_bare_loggers else []),
-            *(layout for layout in self.learned.layouts if layout not in whole),
+            *([layouts.BARE_LOGGER] if self._learned.has_bare_loggers else []),
+            *(layout for layout in self._learned.layouts if layout not in whole),
             layouts.TIME_ONLY,
         ]
 
-    def time(self, raw_line: bytes) -> float | None:
-        """Return the time on a line, in seconds since 1970, or None if it has none that can be read."""
+    def time(self, raw_line: bytes) -> datetime | None:
+        """Return the time on a line, or None if it has none that can be read."""
         line = self.reader.line(raw_line)
-        moment = self.unredacted(line.text, line.envelope).time
-        return moment.timestamp() if moment else None
+        return self.unredacted(line.text, line.envelope).time
 
     def unredacted(self, text: str, envelope: Envelope | None) -> Record:
         """Return an entry or a line with its secrets, only for telling whether it is worth reading."""
@@ -153,14 +163,14 @@ class Parser:
         if layout is layouts.MONOLOG:
             message, fields = structured.split_monolog(message)
         time = self.clock.read(written_time, layout.datefmt) if written_time else None
-        level = level_of(level and layout.levels.get(level, level), message)
+        level = level_of(level and layout.alphabet.levels.get(level, level), message)
         return Record(time, level, logger, message, fields, source, written_time or "", context)
 
     def _from_fields(self, data: dict[str, Any], rest: str, source: str) -> Record:
         data = structured.flatten_loguru(data)
         fields = {key: value for key, value in data.items() if value not in (None, [], {})}
-        time, written_time = self._take_time(fields)
         level = self._take_level(fields)
+        time, written_time = self._take_time(fields)
         # In structlog's entries, which have an `event`, `name` and `channel` are the app's own fields.
         logger = _take_text(fields, _STRUCTLOG_LOGGER_KEYS if "event" in data else _LOGGER_KEYS)
         lines = [
@@ -180,20 +190,20 @@ class Parser:
         if time := self.clock.read(written):
             del fields[key]
             return time, written
-        if learned := _value_at(fields, self.learned.time_paths):
+        if learned := _value_at(fields, self._learned.time_paths):
             return self.clock.read(learned), learned
         return None, written if find_time(written) else ""
 
     def _take_level(self, fields: dict[str, Any]) -> str | None:
         """Return the level. A number stays among the fields, since it may be searched for as one."""
-        is_pino = "levelno" not in fields and ("msg" in fields or "hostname" in fields)
+        is_pino = "levelno" not in fields and ("hostname" in fields or {"msg", "time"} <= fields.keys())
         written = _take_text(fields, _LEVEL_KEYS)
         if written is None:
             written = next(
                 (str(fields[key]) for key in _LEVEL_KEYS if isinstance(fields.get(key), int)), None
             )
         level = level_of_field(written, is_pino=is_pino) if written else None
-        if level not in RANKS and (learned := _value_at(fields, self.learned.level_paths)):
+        if level not in RANKS and (learned := _value_at(fields, self._learned.level_paths)):
             return level_of_field(learned, is_pino=is_pino)
         return level
 

@@ -2,10 +2,12 @@
 
 import math
 import re
-
-import regex
+from typing import TYPE_CHECKING
 
 from manydoor import Failure
+
+if TYPE_CHECKING:
+    import regex
 
 SECONDS = 1.0
 _MAX_LENGTH = 1000
@@ -14,12 +16,14 @@ _COUNTED_REPEAT = re.compile(r"(?P<after_group>\))?\s*\{\s*(?P<count>\d{1,20})")
 _RECURSION = re.compile(r"(?<!\\)(?:\\\\)*\(\?(?:R|[+-]?\d|&|P[>&])")
 
 
-def compile_limited(pattern: str) -> regex.Pattern[str]:
+def compile_limited(pattern: str) -> "regex.Pattern[str]":
     """Compile a pattern that ignores letter case, with `^` and `$` matching at each line.
 
     Raises:
         Failure: The pattern is not valid, is too large or is recursive.
     """
+    import regex  # Most calls have no regex, and the import is slow.
+
     # The library unrolls counted repeats as it compiles, where no time limit applies.
     if len(pattern) > _MAX_LENGTH or _unrolled_size(pattern) > _MAX_REPEATS:
         message = "`regex` is too large: keep it under 1,000 characters, and use + for a long repeat."
@@ -34,7 +38,7 @@ def compile_limited(pattern: str) -> regex.Pattern[str]:
         raise Failure(message, code="invalid_argument") from None
 
 
-def search_limited(pattern: regex.Pattern[str], text: str) -> int | None:
+def search_limited(pattern: "regex.Pattern[str]", text: str) -> int | None:
     """Return where a pattern first matches, or None.
 
     Raises:

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from manydoor import REDACTED, Context, Failure
 from manydoor.toolkit import PAGE_BYTES, fit_page, json_size
-from manydoor_logs import blocks, replies
+from manydoor_logs import blocks, doubts, replies
 from manydoor_logs.discovery import DEFAULT_PATHS, find_logs
 from manydoor_logs.entries import all_entries
 from manydoor_logs.failures import failures
@@ -228,7 +228,7 @@ class Logs:
         if (excess := len(notes) - _MAX_NOTES) > 0:
             # The last note stays, since it may say why the reading stopped.
             notes[_MAX_NOTES - 1 : -1] = [f"{excess} more notes were left out; narrow with `file`."]
-        notes += filter(None, advice)
+        notes += filter(None, [doubts.advice(self._notes), *advice])
         if notes:
             reply["notes"] = notes
         return reply

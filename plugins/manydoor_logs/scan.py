@@ -115,7 +115,7 @@ class Scan:
             if problem:
                 self._notes.append(f"{file.name} {problem}.")
             survey = surveyor.survey(file, handle, size)
-            yield from FileScan(file, handle, survey, query, self._notes).steps(size, before, self._deadline)
+            yield from FileScan(file, handle, survey, query, self._notes, self._deadline).steps(before)
 
     def _surveyor_for(self, log: str) -> Surveyor:
         """Django and containers write UTC without saying so.
@@ -126,10 +126,8 @@ class Scan:
         if self._surveyor.zone is None and newest and not newest.compressed:
             in_utc = self._surveyor._replace(zone=UTC)
             with suppress(OSError), newest.open() as (handle, size, _):  # It is noted when the file is read.
-                if (
-                    abs((in_utc.last_time(newest, handle, size) or 0) - newest.stat.st_mtime)
-                    < DISORDER_SECONDS
-                ):
+                last = in_utc.last_time(newest, handle, size)
+                if last and abs(last.timestamp() - newest.stat.st_mtime) < DISORDER_SECONDS:
                     return in_utc
         return self._surveyor
 

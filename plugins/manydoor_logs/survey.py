@@ -1,6 +1,7 @@
 """Read a sample of a file, to make the parser that suits it."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime, tzinfo
 from itertools import pairwise
 from typing import BinaryIO, NamedTuple
@@ -17,10 +18,11 @@ from manydoor_logs.needles import compiled
 from manydoor_logs.parsing import Parser, fields_of
 from manydoor_logs.times import Clock
 
+_WHOLE_SAMPLE_BYTES = 64 << 10
 _WINDOWS = 12
-_WINDOW_BYTES = 4 << 10
-_TAIL_BYTES = 16 << 10
-_LAST_LINES = 20
+_WINDOW_BYTES = 16 << 10
+_WINDOW_LINES = 16
+_HEADER_CHARACTERS = 400
 # Container runtimes split a line at 8 kB or more, so such a line fills one of these steps.
 _LONG_LINE_STEP = 4 << 10
 
@@ -29,6 +31,7 @@ class Survey(NamedTuple):
     """What a sample showed of a file."""
 
     parser: Parser
+    size: int
     #: The time of the last entry that has one, in seconds since 1970.
     last_time: float | None
     has_envelopes: bool
@@ -63,24 +66,27 @@ class Surveyor(NamedTuple):
             OSError: The file cannot be read.
         """
         parser, lines = self._taught_parser(file, _sample(handle, size))
+        if last_time := _last_time(_tail(handle, size), parser):
+            parser.clock = replace(parser.clock, last_entry=last_time)
         envelopes = [line.envelope for line in lines if line.envelope]
         return Survey(
             parser=parser,
-            last_time=_last_time(_tail(handle, size), parser),
+            size=size,
+            last_time=last_time.timestamp() if last_time else None,
             has_envelopes=bool(envelopes),
             has_hidden_text=any(
                 envelope.is_partial or "__REALTIME_TIMESTAMP" in envelope.wrapping for envelope in envelopes
             ),
         )
 
-    def last_time(self, file: LogFile, handle: BinaryIO, size: int) -> float | None:
+    def last_time(self, file: LogFile, handle: BinaryIO, size: int) -> datetime | None:
         """Return the time of an open file's last entry, judging by its end alone.
 
         Raises:
             OSError: The file cannot be read.
         """
         tail = _tail(handle, size)
-        return _last_time(tail, self._taught_parser(file, tail[-_LAST_LINES:])[0])
+        return _last_time(tail, self._taught_parser(file, tail[-_WINDOW_LINES:])[0])
 
     def _taught_parser(self, file: LogFile, sample: list[bytes]) -> tuple[Parser, list[Line]]:
         plain = self.plain_parser(file)
@@ -90,20 +96,22 @@ class Surveyor(NamedTuple):
         return Parser(self.configured, clock, self.redactor, learn(examples, clock)), lines
 
 
-def _last_time(lines: list[bytes], parser: Parser) -> float | None:
+def _last_time(lines: list[bytes], parser: Parser) -> datetime | None:
     return next(filter(None, map(parser.time, reversed(lines))), None)
 
 
 def _tail(handle: BinaryIO, size: int) -> list[bytes]:
-    return _whole_lines(handle, max(size - _TAIL_BYTES, 0), size, size)
+    return _whole_lines(handle, max(size - _WINDOW_BYTES, 0), size, size)
 
 
 def _sample(handle: BinaryIO, size: int) -> list[bytes]:
-    """Return the lines of a small file, or of windows spread from the start of a large one to its end."""
-    if size <= _WINDOWS * _WINDOW_BYTES:
+    """Return the lines of a small file, or a few from each of several places in a large one."""
+    if size <= _WHOLE_SAMPLE_BYTES:
         return _whole_lines(handle, 0, size, size)
-    starts = [(size - _WINDOW_BYTES) * index // (_WINDOWS - 1) for index in range(_WINDOWS)]
-    return [line for start in starts for line in _whole_lines(handle, start, start + _WINDOW_BYTES, size)]
+    lines = []
+    for start in range(0, size - _WINDOW_BYTES, size // _WINDOWS):
+        lines += _whole_lines(handle, start, start + _WINDOW_BYTES, size)[:_WINDOW_LINES]
+    return lines + _tail(handle, size)[-_WINDOW_LINES:]
 
 
 def _whole_lines(handle: BinaryIO, start: int, end: int, size: int) -> list[bytes]:
@@ -118,7 +126,7 @@ def _examples(lines: list[Line], parser: Parser) -> Iterator[Example]:
     for line in lines:
         if line.kind or (line.is_loose and not is_in_frames):
             record = parser.unredacted(line.text, None)
-            marked, written_time = mark_time(line.text)
+            marked, written_time = mark_time(line.text[:_HEADER_CHARACTERS])
             yield Example(
                 service=line.envelope.service if line.envelope else "",
                 marked=marked,

@@ -43,7 +43,8 @@ _TIME_IN_LINE = re.compile(
     rf"(?<![\w./-])(?<!\d:)(?=[\dADFJMNOSTW]){TIME}"
     rf"|(?<=^[IWEF])(?:20\d\d)?{_MONTH_AND_DAY} {_CLOCK}{_FRACTION}"
 )
-_PARTS = re.compile(
+# Left for `re` to compile when it is needed, since most logs have ISO times.
+_PARTS = (
     rf"(?:{_WEEKDAY})?(?P<date>{_DATE})(?:{_BEFORE_CLOCK}|(?=\d{{6}}(?!\d)))"
     r"(?P<hour>\d\d?)[:.-]?(?P<minute>\d\d?)(?:[:.-]?(?P<second>\d\d?))?(?P<fraction>[.,:]\d+)?"
     rf"(?: ?(?P<half>[AP]M))?(?P<offset>{_OFFSET})?(?: ?(?P<zone>{_ZONE_NAME}))?(?: (?P<year>\d{{4}}))?"
@@ -60,6 +61,7 @@ _HEADER_CHARACTERS = 200
 _ORDERS = ("ymd", "mdy", "dmy")
 # How far a file's last entry may seem from its last write, given that its zone may be unknown.
 _ZONE_DOUBT = timedelta(days=2)
+_DISORDER = timedelta(days=60)  # By how much an entry may be later than a file's last one.
 _ONE_NIGHT = timedelta(hours=12)
 _YEARS_BETWEEN_LEAP_DAYS = 8
 
@@ -80,12 +82,14 @@ class Clock:
 
     #: The zone of times that name none. None is the machine's own.
     zone: tzinfo | None
-    #: When the file was last written. A time with no year is the latest such time before this.
+    #: When the file was last written.
     written: datetime
     #: The order of day, month and year that the settings give to dates that could be read in several.
     date_order: str | None = None
     #: For each notation, the orders that the file's own dates leave possible.
     orders: Mapping[str, list[str]] = field(default_factory=dict)
+    #: The time of the file's last entry, once that is known.
+    last_entry: datetime | None = None
 
     def read(self, value: object, datefmt: str | None = None) -> datetime | None:
         """Return the moment that a value means, or None if it is no time, has no date or is ambiguous."""
@@ -105,7 +109,7 @@ class Clock:
 
     def doubt(self, text: str) -> str | None:
         """Return a phrase that says why a time was not read, or what was assumed in reading it."""
-        parts = None if _ISO.fullmatch(text) or _EPOCH.fullmatch(text) else _PARTS.fullmatch(text)
+        parts = None if _ISO.fullmatch(text) or _EPOCH.fullmatch(text) else re.fullmatch(_PARTS, text)
         if not parts:
             return None
         if len(self._possible_moments(text)) > 1:
@@ -117,7 +121,7 @@ class Clock:
         if moment and parts["zone"] in _AMBIGUOUS_ZONES and parts["zone"] != moment.tzname():
             return f"names the zone {parts['zone']}, which is ambiguous; set `timezone` under [plugins.logs]"
         if moment and not all("y" in date for date in _dates(parts).values()):
-            return f"has no years, so its times were put in the year up to its last write, {self.written:%F}"
+            return f"has no years, so they were worked out from its last write, on {self.written:%Y-%m-%d}"
         return None
 
     def taught_by(self, written_times: Iterable[str]) -> Self:
@@ -155,12 +159,12 @@ class Clock:
     def _readings(self, text: str) -> dict[str, datetime]:
         """Return the moment under each order in which the date exists. A clear date has the order ""."""
         readings = {}
-        if parts := _PARTS.fullmatch(text):
+        if parts := re.fullmatch(_PARTS, text):
             for order, date in _dates(parts).items():
                 for year in [date["y"]] if "y" in date else self._recent_years():
                     with suppress(ValueError, OverflowError, OSError):
                         moment = self._in_zone(datetime(year, date["m"], date["d"], *_time_of_day(parts)))
-                        if "y" in date or moment <= self.written + _ZONE_DOUBT:
+                        if "y" in date or moment <= self._latest:
                             readings[order] = moment
                             break
         return readings
@@ -172,13 +176,18 @@ class Clock:
             for year in self._recent_years():
                 with suppress(ValueError):
                     moment = self._in_zone(datetime.strptime(f"{year} {text}", f"%Y {datefmt}"))
-                    if moment <= self.written + _ZONE_DOUBT:
+                    if moment <= self._latest:
                         return moment
         return None
 
+    @property
+    def _latest(self) -> datetime:
+        """A time with no year is the latest such time up to this. A copy is written long after its entries."""
+        latest = self.written + _ZONE_DOUBT
+        return min(latest - _DISORDER, self.last_entry) + _DISORDER if self.last_entry else latest
+
     def _recent_years(self) -> range:
-        latest = (self.written + _ZONE_DOUBT).year
-        return range(latest, latest - _YEARS_BETWEEN_LEAP_DAYS - 1, -1)
+        return range(self._latest.year, self._latest.year - _YEARS_BETWEEN_LEAP_DAYS - 1, -1)
 
     def _in_zone(self, moment: datetime) -> datetime:
         if moment.tzinfo:

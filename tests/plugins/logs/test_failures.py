@@ -15,19 +15,20 @@ CHAINED = (
     + "\nThe above exception was the direct cause of the following exception:\n\n"
     + CRASH
 )
+STATUS_LINE = "Internal Server Error: /pay/{n}\n"
 DJANGO_ACCESS = '[01/Mar/2024 10:00:00] "GET /pay/{n}?x=1 HTTP/1.1" {status} 12\n'
 COMMON_ACCESS = '::1 - - [01/Mar/2024:10:00:00 +0000] "GET /pay/{n}?x=1 HTTP/1.1" {status} 12\n'
 UVICORN_ACCESS = 'INFO:     ::1:5 - "GET /pay/{n}?x=1 HTTP/1.1" {status} Oh\n'
 SERVERS = {
-    "runserver": ("Internal Server Error: /pay/{n}\n" + CRASH, DJANGO_ACCESS, ""),
+    "runserver": (STATUS_LINE + CRASH, DJANGO_ACCESS, ""),
     "two-handlers": (
-        f"Internal Server Error: /pay/{{n}}\n{CRASH}{NOW} ERROR django.request: Internal Server Error: /pay/{{n}}\n{CRASH}",
+        f"{STATUS_LINE}{CRASH}{NOW} ERROR django.request: {STATUS_LINE}{CRASH}",
         DJANGO_ACCESS,
         "",
     ),
-    "caught": (f"{NOW} ERROR shop: failed\n{CRASH}Internal Server Error: /pay/{{n}}\n", DJANGO_ACCESS, ""),
+    "caught": (f"{NOW} ERROR shop: failed\n{CRASH}{STATUS_LINE}", DJANGO_ACCESS, ""),
     "raised-again": (
-        f"{NOW} ERROR shop: failed\n{CRASH}Internal Server Error: /pay/{{n}}\n{CRASH}",
+        f"{NOW} ERROR shop: failed\n{CRASH}{STATUS_LINE}{CRASH}",
         COMMON_ACCESS,
         "",
     ),

@@ -132,6 +132,9 @@ def times_of(project, stamps, written):
     [
         (["Dec 31 23:59:00", "Jan  1 00:01:00"], "2025-01-01T00:01Z", ["2024-12-31", "2025-01-01"]),
         (["Feb 29 10:00:00"], "2025-06-01T00:00Z", ["2024-02-29"]),
+        # Copied on a day of the year that lies between two entries.
+        (["Jun 14 10:00:00", "Jul 27 10:00:00"], "2025-07-01T00:00Z", ["2024-06-14", "2024-07-27"]),
+        (["Jun 14 10:00:00", "2005-07-27 10:00:00"], "2025-07-01T00:00Z", ["2005-06-14", "2005-07-27"]),
         # Written in a zone where the new year has begun.
         (["Jan  1 08:00:00"], "2024-12-31T23:00Z", ["2025-01-01"]),
     ],
@@ -184,6 +187,14 @@ def test_a_configured_time_with_no_year_gets_one(project):
     assert project.entries()[0]["time"] == "2024-02-29T10:30:00+00:00"
 
 
+@pytest.mark.parametrize(("level", "spellings"), [("%(levelname).1s", "I W E"), ("%(levelno)s", "20 30 40")])
+def test_a_configured_level_may_be_a_letter_or_a_number(project, monkeypatch, level, spellings):
+    monkeypatch.setattr(file_scan, "_CHECKED_BLOCKS", 0)
+    project.configure(f'format = "%(asctime)s~{level}~%(message)s"')
+    project.write("app.log", log_in("{t:%F %X}~{level}~{message}", spellings))
+    assert project.messages(level="error") == ["disk is gone"]
+
+
 GOOD = log_in("{t:%F %X} {level} shop: {message}", "INFO INFO INFO", repeats=20)
 
 
@@ -202,7 +213,7 @@ def test_a_level_that_was_not_understood_is_never_a_silent_zero(project, text):
     project.write("app.log", text)
     for tool, arguments in [("summary", {}), ("search", {"level": "error"}), ("tail", {"level": "warning"})]:
         reply = project.call(tool, **arguments)
-        assert not (reply.get("total") or reply.get("entries"))
+        assert not reply.get("groups", reply.get("entries"))
         assert "level was not understood" in reply["notes"][0]
     assert "notes" not in project.call("search", term="no such text")
 

@@ -77,7 +77,7 @@ def test_an_ambiguous_date_is_read_rightly_or_named(start, date, hours, days_lat
         assert clock.read(text) == moment or "date_order" in clock.doubt(text)
 
 
-@quick
+@settings(quick, max_examples=80)
 @given(
     st.permutations(["{time}", "{level}", "[pool {n}]", "host{n}"]),
     st.sampled_from([" ", "  ", "|", " | ", "\t", ";"]),
@@ -100,9 +100,7 @@ def test_a_layout_is_learned_from_its_lines(fields, separator, spellings, more):
     assert [(record.time and record.time.second, record.level) for record in records] == [
         (n, ["INFO", "WARNING", "ERROR"][level]) for n, (level, _) in enumerate(written)
     ]
-    patterns = [
-        needles.compiled(pattern) for pattern in raw_patterns(RANKS["ERROR"], taught.learned.alphabets)
-    ]
+    patterns = [needles.compiled(pattern) for pattern in raw_patterns(RANKS["ERROR"], taught.alphabets)]
     assert any(pattern.is_in(lines[2]) for pattern in patterns)
 
 
@@ -122,7 +120,7 @@ wrapped_logs = st.lists(
 ).map(lambda runs: "".join(f"{prefix}{text}\n" * count for prefix, text, count in runs).encode())
 
 
-@quick
+@settings(quick, max_examples=80)
 @given(logs | wrapped_logs)
 def test_each_line_is_in_one_entry_and_a_hit_finds_the_same_one(data):
     found = entries.all_entries(data, parser.reader)

@@ -7,7 +7,7 @@ import pytest
 from loguru import logger
 
 from manydoor import Failure
-from manydoor_logs import patterns
+from manydoor_logs import blocks, patterns
 
 HEAD = "2024-03-01 10:00:00 ERROR"
 PEM = "-----BEGIN PRIVATE KEY-----\n" + ("{0}" * 5 + "AAAA\n") * 2 + "{0}==\n-----END PRIVATE KEY-----"
@@ -34,6 +34,9 @@ PEM = "-----BEGIN PRIVATE KEY-----\n" + ("{0}" * 5 + "AAAA\n") * 2 + "{0}==\n---
         '{{"level": "error", "msg": "failed\\n[parameters: [(1, \\"{0}\\")]]\\nmore", "n": 1}}',
         HEAD + " api: bad\npin\n  Too short [type=too_short, input_value='{0}', input_type=str]",
         PEM,
+        "\n".join(f"web-1  | {line}" for line in PEM.replace("AAAA", "AAAAAAAAAA").split("\n")),
+        "Mar  1 10:00:00 host password: {0}",
+        '{{"__REALTIME_TIMESTAMP": "1", "MESSAGE": "x", "_CMDLINE": "app --password={0}"}}',
         "web-1  |     connect(user, password)\nweb-1  |     │       │     └ '{0}'",
         '{{"log":"    connect(password)\\n"}}\n{{"log":"    │       └ \'{0}\'\\n","stream":"stderr"}}',
     ],
@@ -66,6 +69,17 @@ def test_a_field_that_only_the_format_names_is_redacted_before_matching(project)
     project.write("a.log", "hunter2|signed in\n")
     assert project.entries(term="hunter2") == []
     assert project.entries(term="signed")[0]["fields"] == {"password": "[redacted]"}
+
+
+def test_a_cursor_does_not_tell_of_a_hit_in_a_secret(project, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK", 512)
+    project.write("a.log", "2024-03-01 10:15:00 INFO hunter2\n" * 2)
+    cursors = set()
+    for secret in ("hunter2", "hunter3"):
+        lines = [f"2024-03-01 10:{n // 10:02}:00 INFO password={secret}\n" for n in range(300)]
+        project.write("b.log", "".join(lines))
+        cursors.add(project.call("search", term="hunter2", limit=1)["next_cursor"])
+    assert len(cursors) == 1
 
 
 def test_a_timeout_does_not_confirm_a_guess(project, monkeypatch):

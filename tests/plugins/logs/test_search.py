@@ -109,6 +109,12 @@ def test_paging_while_a_real_handler_rotates(project):
     assert seen == names(range(89, -1, -1))
 
 
+def test_a_cursor_from_the_first_release_goes_on(project):
+    trace = "\nTraceback (most recent call last):\n  x\nKeyError: "
+    project.write("app.log", "".join(line(36000 + n, f"n{n}{trace}{n}", "ERROR") for n in range(3)))
+    assert project.messages(cursor="1_7ce18ba2-0f292991-10e-5f2080-b4") == [f"n1{trace}1", f"n0{trace}0"]
+
+
 def test_a_cursor_into_a_deleted_file_says_so(project):
     project.write("app.log", lines(range(5)))
     cursor = project.call("search", limit=1)["next_cursor"]
