@@ -14,8 +14,8 @@ _MAX_EXCEPTION_TEXT = 4096
 _NEXT_TRACEBACK = re.compile(rb"Traceback \(|(?P<chained>During handling of|The above exception)")
 _KEY_LINE = re.compile(r"[A-Za-z0-9+/=]*+$|Proc-Type:|DEK-Info:|-----END ")
 
-_Writer = tuple[str, str]
-_UNWRAPPED: _Writer = ("", "")
+_Writer = tuple[str, str, str]
+_UNWRAPPED: _Writer = ("", "", "")
 
 
 class Entry:
@@ -193,5 +193,5 @@ class _Block:
 def _writer(line: Line) -> _Writer | None:
     """Return who wrote a line. None is whoever wrote the line before, as for a message's later lines."""
     if line.envelope:
-        return line.envelope.service, line.envelope.process
+        return line.envelope.host, line.envelope.service, line.envelope.process
     return _UNWRAPPED if line.kind else None

@@ -17,7 +17,7 @@ _SYSLOG_TIME = (
     r"|[A-Z][a-z]{2} [\d-]{10} \d\d:\d\d:\d\d \S{3,5}"  # Fri 2024-03-01 10:00:00 UTC
 )
 _NO_LEVEL = rf"(?!(?i:{any_of(CLEAR_WORDS)})[ :\[])"
-_HOST = rf"{_NO_LEVEL}\w[\w.@/:-]*+"
+_HOST = rf"{_NO_LEVEL}(?P<host>\w[\w.@/:-]*+)"
 _TAG = rf"{_NO_LEVEL}(?P<service>[\w/(][^\s\[:]*+)"
 _PROCESS = r"\[(?P<process>[\w.]+)\]"
 _STRUCTURED_DATA = r"(?:\[(?:[^\]\\]|\\.)*+\])++"
@@ -29,10 +29,11 @@ _PREFIXES = [
     rf"(?P<time>{_ISO_TIME}) (?P<process>stdout|stderr) (?:F|(?P<partial>P))",
     # Syslog, and journalctl's short formats.
     rf"(?P<time>{_SYSLOG_TIME}) {_HOST} {_TAG}(?:{_PROCESS})?:",
-    rf"(?P<time>{_ISO_TIME}|\d{{10}}\.\d{{6}}) (?:{_HOST} )?{_TAG}(?:{_PROCESS}|(?<= kernel)):",
+    rf"(?P<time>{_ISO_TIME}|\d{{10}}\.\d{{6}}) (?:{_HOST} )?{_TAG}{_PROCESS}:",
+    rf"(?P<time>{_ISO_TIME})(?<!Z) (?![A-Z][a-z]){_HOST} {_TAG}:",
     rf"\[ *\d+\.\d{{6}}\] {_HOST} {_TAG}{_PROCESS}:",
     # Syslog by RFC 5424.
-    rf"{_PRIORITY}1 (?P<time>\S+) \S+ (?P<service>\S+) (?P<process>\S+) \S+ (?:-|{_STRUCTURED_DATA})",
+    rf"{_PRIORITY}1 (?P<time>\S+) (?P<host>\S+) (?P<service>\S+) (?P<process>\S+) \S+ (?:-|{_STRUCTURED_DATA})",
     # The --timestamps of docker and kubectl.
     r"(?P<time>\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{9}(?:Z|[+-]\d\d:\d\d))",
     # kubectl --prefix.
@@ -51,6 +52,7 @@ _OMITTED = "(journalctl left out this long message; export it with --all)"
 class Envelope(NamedTuple):
     """What the wrappers of a line say about it. Whatever they leave unsaid is empty."""
 
+    host: str = ""
     service: str = ""
     #: Tells apart the writers within a service: a process id, or stdout and stderr.
     process: str = ""
@@ -88,6 +90,7 @@ def unwrap(line: str) -> tuple[Envelope | None, str]:
 def _with_prefix(outer: Envelope, prefix: re.Match[str]) -> Envelope:
     parts = prefix.groupdict("")
     return Envelope(
+        host=outer.host or parts.get("host", ""),
         service=outer.service or parts.get("service", ""),
         process=outer.process + parts.get("process", ""),
         time=outer.time or parts.get("time", ""),
@@ -121,6 +124,7 @@ def _from_docker(data: dict[str, Any]) -> tuple[Envelope, str]:
 def _from_journald(data: dict[str, Any]) -> tuple[Envelope, str]:
     microseconds = str(data.get("__REALTIME_TIMESTAMP", ""))
     envelope = Envelope(
+        host=str(data.get("_HOSTNAME", "")),
         service=str(data.get("CONTAINER_NAME") or data.get("SYSLOG_IDENTIFIER") or data.get("_COMM") or ""),
         process=str(data.get("_PID", "")),
         time=f"{microseconds[:-6]}.{microseconds[-6:]}",

@@ -111,10 +111,11 @@ class Parser:
         is_time_better = envelope.time and (not record.time or _ZONED.search(envelope.time))
         if is_time_better and (time := self.clock.read(envelope.time)):
             record = record._replace(time=time, written_time=envelope.time)
+        origin = {"host": envelope.host, "service": envelope.service}
         return record._replace(
             level=record.level or envelope.level or None,
             logger=record.logger or envelope.service or None,
-            context=record.context | {"service": envelope.service} if envelope.service else record.context,
+            context=record.context | {name: text for name, text in origin.items() if text},
         )
 
     def _redacted_json(self, data: dict[str, Any], line: str, rest: str) -> Record:

@@ -24,7 +24,7 @@ class Record(NamedTuple):
     #: The entry as it was written.
     source: str
     written_time: str = ""
-    #: The `service` that an envelope names, and the `header`: what a learned layout has before the message.
+    #: An envelope's `host` and `service`, and the `header`: a layout's other fields before the message.
     context: dict[str, str] = {}  # noqa: RUF012
     #: The fields of a JSON envelope, which can be searched but are too many to show.
     envelope_fields: dict[str, Any] = {}  # noqa: RUF012

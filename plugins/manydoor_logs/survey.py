@@ -131,7 +131,9 @@ def _examples(lines: list[Line], parser: Parser) -> Iterator[Example]:
                 service=line.envelope.service if line.envelope else "",
                 marked=marked,
                 written_time=record.written_time or written_time,
-                has_time=bool(record.written_time or (line.envelope and line.envelope.time)),
+                has_time=bool(
+                    record.written_time or (line.envelope and parser.clock.read(line.envelope.time))
+                ),
                 has_level=record.level in RANKS,
                 data=fields_of(line.text),
             )

@@ -182,7 +182,7 @@ class Clock:
 
     @property
     def _latest(self) -> datetime:
-        """A time with no year is the latest such time up to this. A copy is written long after its entries."""
+        """A time with no year is the latest such time up to this. A copy is newer than its entries."""
         latest = self.written + _ZONE_DOUBT
         return min(latest - _DISORDER, self.last_entry) + _DISORDER if self.last_entry else latest
 

@@ -26,6 +26,7 @@ ENVELOPES = {
     "journald": lambda text, n: journald(text, f"web{n}"),
     "short": lambda text, n: f"Mar  1 10:00:00 host web[7{n}]: {text}",
     "short-iso": lambda text, n: f"2024-03-01T10:00:00+0000 host web{n}[7]: {text}",
+    "rsyslog": lambda text, n: f"2024-03-01T10:00:00.123456+00:00 host{n} web: {text}",
     "short-full": lambda text, n: f"Fri 2024-03-01 10:00:00 UTC host web{n}[7]: {text}",
     "priority": lambda text, n: f"<14>Mar  1 10:00:00 host web{n}: {text}",
     "compose": lambda text, n: f"\x1b[36m{['web-1 ', 'db    '][n]} | \x1b[0m{text}",
