@@ -6,9 +6,9 @@ site = Starlette(routes=[Mount("/agents", asgi(App()))])  # MCP at /agents/mcp
 from starlette.types import ASGIApp
 
 from manydoor import App, Gateway
-from manydoor.access import Guard, endpoint
+from manydoor.access import endpoint
 from manydoor.doors import Launch
-from manydoor.http import serve_http
+from manydoor.http import mounted_door, serve_http
 from manydoor_mcp._web import Routes
 
 
@@ -22,12 +22,8 @@ def asgi(app: App, *, no_auth: bool = False, sessions: bool = False) -> ASGIApp:
         no_auth: Ask for no token, because your own middleware decides who gets this far.
         sessions: Give handshake-era clients a session. Right only if one process serves them all.
     """
-    guard = Guard(app, no_auth=no_auth)
-    if not no_auth:
-        guard.publish_token()
-    gateway = app.gateway("mcp-http")
-    gateway.expose("public")  # Where your server listens is not known here.
-    return Routes(gateway, guard, sessions=sessions).behind_edge("localhost" if no_auth else None)
+    gateway, guard, own_host = mounted_door(app, "mcp-http", no_auth=no_auth)
+    return Routes(gateway, guard, sessions=sessions).behind_edge(own_host)
 
 
 async def serve(gateway: Gateway, launch: Launch) -> None:

@@ -50,4 +50,8 @@ if TYPE_CHECKING:
     from manydoor._model.limits import parse_json as parse_json
     from manydoor._model.limits import too_large as too_large
 
+    # Reaching a running server
+    from manydoor.http._client import connect as connect
+    from manydoor.http._client import Client as Client
+
 export_lazily(__name__)

@@ -70,7 +70,7 @@ def test_large_values_arrive_whole(door, manydoor_door):
 
 
 def test_a_small_call_ends_while_a_large_one_is_validated_and_encoded(door, manydoor_door):
-    if manydoor_door not in ("grpc", "mcp", "mcp-legacy", "mcp-http"):
+    if manydoor_door not in ("grpc", "mcp", "mcp-legacy", "mcp-http", "rest"):
         pytest.skip("This door's test client makes one call at a time on a server.")
     with ThreadPoolExecutor() as pool:
         large = pool.submit(door.call, "bulk_hold", {"numbers": [*NUMBERS, -1]})

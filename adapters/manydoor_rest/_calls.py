@@ -1,0 +1,126 @@
+"""The requests that run a function: a tool's call, a prompt and a resource's read."""
+
+import math
+from functools import partial
+from typing import Any
+
+from starlette.requests import Request
+
+from manydoor import Caller, Channel, Deferred, Failure, Gateway, Reply, Spec, parse_json
+from manydoor.doors import STATUS, Kind, Workload, reply_json
+from manydoor.http import WhileConnected, read_body
+from manydoor_rest._asking import Asking
+from manydoor_rest._responses import Responder, to_line
+from manydoor_rest._wire import ANSWERS, ASK, FORM, JSON, READ_RESOURCE, RETRY, TIMEOUT
+
+_READ_HEADERS = {name.encode(): name for name in (ASK, ANSWERS, RETRY, TIMEOUT, FORM, "origin")}
+_ROUTES = {"tool": "/v1/tools/{name}", "prompt": "/v1/prompts/{name}", "resource": READ_RESOURCE}
+
+
+class Calls:
+    """Passes calls to the gateway. `secret` signs the retries of those that ask questions."""
+
+    def __init__(self, gateway: Gateway, secret: bytes) -> None:
+        self._gateway = gateway
+        self._limits = gateway.app.config.limits
+        self._secret = secret
+
+    async def answer(
+        self, kind: Kind, name: str, request: Request, caller: Caller, responder: Responder
+    ) -> None:
+        """Make the call, and send its events and then its result or its questions.
+
+        Raises:
+            Failure: The request is wrong, or the call failed.
+            ClientDisconnect: The client left, and the call was cancelled.
+        """
+        options = _options_of(request)
+        channel = Channel(caller, trace=request.headers, span_attributes=partial(_attributes, request, kind))
+        if responder.streams:
+            channel = channel._replace(progress=responder.progress, log=responder.log)
+        status = 200
+        with Workload(self._limits) as workload:
+            try:
+                if "origin" in options:
+                    _check_was_preflighted(request)
+                body = await read_body(request, self._limits)
+                arguments = await workload.read(body, parse_json, self._limits) if body else {}
+                if kind == "resource":
+                    name, arguments = _uri_in(arguments), {}
+                if TIMEOUT in options:
+                    channel = channel._replace(timeout=_seconds(options[TIMEOUT]))
+                if RETRY in options or ANSWERS in options or options.get(ASK) == "true":
+                    asking = await workload.run(len(body), Asking, self._secret, caller, kind, name, body)
+                    asking.resume(options.get(RETRY), options.get(ANSWERS), self._limits)
+                    channel = channel._replace(ask=asking.ask)
+            except Failure as failure:
+                self._gateway.record_refusal(kind, name, failure, channel)
+                raise
+            try:
+                with WhileConnected(request):
+                    reply = await self._gateway.request(kind, name, arguments, channel)
+                line = await workload.write(reply, _result_line, options.get(FORM) == "true")
+            except Deferred as deferred:
+                (document,) = deferred.args
+                line, status = to_line(document), STATUS[document["error"]["code"]].http
+        # Only the bytes stay in memory while a slow client reads them.
+        body = arguments = reply = None  # type: ignore[assignment]
+        await responder.finish(line, status)
+
+
+def _options_of(request: Request) -> dict[str, str]:
+    """The headers that change a call, found in one pass. Most calls have none."""
+    headers = request.scope["headers"]
+    return {
+        _READ_HEADERS[name]: value.decode(errors="replace")
+        for name, value in headers
+        if name in _READ_HEADERS
+    }
+
+
+def _check_was_preflighted(request: Request) -> None:
+    """Refuse what a browser sends without asking first, since the Origin check passes any port of loopback.
+
+    Raises:
+        Failure: The request is such a one.
+    """
+    media_type = request.headers.get("content-type", "").partition(";")[0]
+    if media_type.strip().lower() != JSON:
+        raise Failure(f"A call from a web page needs the header `content-type: {JSON}`.", "permission_denied")
+
+
+def _uri_in(body: Any) -> str:
+    match body:
+        case {"uri": str(uri), **others} if not others:
+            return uri
+    raise Failure('To read a resource, send {"uri": URI}.', "invalid_argument")
+
+
+def _seconds(text: str) -> float:
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = 0
+    if not 0 < seconds < math.inf:
+        raise Failure(f"The header {TIMEOUT} must be a number of seconds above 0.", "invalid_argument")
+    return seconds
+
+
+def _result_line(reply: Reply, with_form: bool) -> bytes:
+    text = reply_json(reply, form=_form_of(reply)) if with_form else reply_json(reply)
+    return f"{text}\n".encode()
+
+
+def _form_of(reply: Reply) -> dict[str, Any]:
+    """What a client must know to show or save a result, and cannot tell from its JSON."""
+    return {
+        "name": reply.spec.name,
+        "mime_type": reply.mime_type,
+        "is_content": reply.is_content,
+        "is_base64": "contentEncoding" in (reply.spec.output_schema or ()),
+    }
+
+
+def _attributes(request: Request, kind: Kind, spec: Spec | None, outcome: str | None) -> dict[str, str]:
+    """Describe a request by OpenTelemetry's conventions for HTTP, as `Channel.span_attributes` does."""
+    return {"http.request.method": "POST", "http.route": _ROUTES[kind], "url.scheme": request.scope["scheme"]}
