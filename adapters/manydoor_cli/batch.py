@@ -40,7 +40,7 @@ class _Batch:
     def __init__(self, session: Session, file: BinaryIO, timeout: float | None) -> None:
         self._session = session
         self._gateway = session.gateway
-        self._host = self._gateway.app
+        self._host = session.host
         self._limits = self._host.config.limits
         self._lines = enumerate(_read_lines(file, self._limits), 1)
         self._channel = Channel(timeout=timeout, trace=trace_context())

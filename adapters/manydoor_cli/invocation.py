@@ -51,7 +51,11 @@ class Invocation:
         request(session, kind, name, arguments, options["output"], options["timeout"])
 
     def _find_parameters(self) -> dict[str, Any]:
-        """Find the input schema. A --load or --project after the name may change the project."""
+        """Find the input schema. A --load or --project after the name may change the project.
+
+        Raises:
+            Failure: The name is unknown or refused, or its plugin is broken.
+        """
         session = self._session
         found: dict[str, Any] | Failure
         try:
@@ -65,6 +69,8 @@ class Invocation:
             session.close_project()
             found = self._import_parameters()
         if isinstance(found, Failure):
+            if not session.url and any(self._options_among_words(["--connect"])):
+                raise Failure(f"{found.message} To use a server, put --connect before the name.", found.code)
             raise found
         session.json = json_before  # The --format may be the tool's. If it is ours, it is read again.
         return found

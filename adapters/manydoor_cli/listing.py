@@ -11,16 +11,21 @@ _MARKS = ("read_only", "destructive", "untrusted", "reveals_secrets")
 
 def list_specs(session: Session, kind: Kind, choose: Callable[[list[Spec]], list[Spec]] = list) -> None:
     """Print the capabilities of one kind that `choose` picks. Raises `Failure` if the config is wrong."""
+    chosen = choose(session.gateway.specs(kind) if session.url else _local_specs(session, kind))
+    if session.json:
+        session.emit({f"{kind}s": [spec.to_json() for spec in chosen]}, "")
+    else:
+        session.write("\n".join(map(_summary, chosen)) or f"No {kind}s.")
+
+
+def _local_specs(session: Session, kind: Kind) -> list[Spec]:
+    """The project's specs, with a warning for each plugin that did not load."""
     plugins = session.gateway.plugins()
     session.warn_of_problems(plugins)
     specs = [spec for info in plugins for spec in info.specs if spec.kind == kind]
     if kind == "tool" and (read_reply := session.gateway.listed_spec("tool", READ_REPLY)):
         specs.append(read_reply)  # It belongs to the door's budget, and to no plugin.
-    chosen = choose(specs)
-    if session.json:
-        session.emit({f"{kind}s": [spec.to_json() for spec in chosen]}, "")
-    else:
-        session.write("\n".join(map(_summary, chosen)) or f"No {kind}s.")
+    return specs
 
 
 def heading(spec: Spec) -> str:

@@ -29,6 +29,7 @@ class AddedCommand(click.Command):
     def invoke(self, ctx: click.Context) -> None:
         """Run the command, and pass on a `--project` that stood before its name."""
         session: Session = ctx.obj
+        session.require_project()
         project = ["--project", session.project] if session.project else []
         ctx.exit(run_added(self._name, [*project, *ctx.args]))
 

@@ -15,9 +15,11 @@ from manydoor_cli.console import Console
 if TYPE_CHECKING:
     from asyncio import Event
 
-    from manydoor import App, Gateway
+    from manydoor import App, Client, Gateway
     from manydoor.doors import Host
     from manydoor.hosting import LocalGateway
+    from manydoor.http import RemoteGateway
+    from manydoor_cli.remote import Server
 
 T = TypeVar("T")
 
@@ -30,28 +32,32 @@ class Session(Console):
 
     The commands that list and call use only `gateway`, `host` and `run`, so they do not depend on where the
     capabilities run. `app` and `local_gateway` are for the commands that manage this project. Each of these
-    opens the project on first use, and raises `Failure` if its config or a hook is wrong.
+    opens the project on first use, and raises `Failure` if its config or a hook is wrong. Under `--connect`
+    the first three lead to the server, and the last two raise `Failure`.
     """
 
     def __init__(self) -> None:
         super().__init__()
         self.project: str | None = None
         self.load: tuple[str, ...] = ()
+        self.url: str | None = None
+        self.allow_http = False
         self.yes = False
         self.json_logs = False
         self.exit_wait: float | None = None
         """How long stray threads may hold up the exit; None leaves it to Python."""
         self._app: App | None = None
+        self._server: Server | None = None
 
     @property
-    def gateway(self) -> "Gateway":
-        """The capabilities, under the policy `[doors.cli]`."""
-        return self.local_gateway
+    def gateway(self) -> "Gateway | RemoteGateway":
+        """The capabilities: the server's, or the project's under the policy `[doors.cli]`."""
+        return self.server.gateway(approve_all=self.yes) if self.url else self.local_gateway
 
     @property
-    def host(self) -> "Host":
+    def host(self) -> "Host | Client":
         """The config, redactor and threads of this process."""
-        return self.gateway.app
+        return self.server.client if self.url else self.app
 
     def run(self, main: Callable[["Event"], Awaitable[T]]) -> T:
         """Run `main`, which makes calls, and then close the host. Ctrl-C sets the event that it is given.
@@ -59,6 +65,8 @@ class Session(Console):
         Raises:
             Failure: `main` raised it, or plugin state did not close.
         """
+        if self.url:
+            return self.server.run(main)
         try:
             return hosting.run(self.app, main)
         except Failure:
@@ -66,9 +74,48 @@ class Session(Console):
             raise
 
     @property
+    def server(self) -> "Server":
+        """The server that `--connect` names.
+
+        Raises:
+            Failure: The URL or the token cannot be used, or the options choose a project too.
+        """
+        if self._server is None:
+            from manydoor_cli.remote import Server
+
+            if self.project or self.load:
+                message = "--project and --load choose local plugins. Drop them, or drop --connect."
+                raise Failure(message, "invalid_argument")
+            self._server = Server(str(self.url), allow_http=self.allow_http)
+        return self._server
+
+    def connect_to(self, url: str) -> None:
+        """Use a server in place of the project.
+
+        Raises:
+            click.UsageError: The URL is empty, or is among a tool's flags, where a value could pass for it.
+        """
+        if not url:
+            raise click.UsageError("--connect needs a URL.")
+        if self._app or self._server:
+            raise click.UsageError("Put --connect before the name of the tool or prompt.")
+        self.url = url
+
+    def require_project(self) -> None:
+        """Say that the command works on this machine's files.
+
+        Raises:
+            Failure: `--connect` was given.
+        """
+        if self.url:
+            message = "This command works on a project's own files, so it cannot be used with --connect."
+            raise Failure(f"{message} Run it where the server runs.", "invalid_argument")
+
+    @property
     def app(self) -> "App":
         """The project's app."""
         if self._app is None:
+            self.require_project()
             _ = self.stdio  # Claimed before a hook or plugin can print.
             self._app = manydoor.App(self.project, load=self.load, cache=True, owns_process=True)
             hosting.redact_stderr(self._app.redactor)
@@ -87,6 +134,10 @@ class Session(Console):
         Raises:
             Failure: The block raised it. Its code is `timeout` if the time ran out.
         """
+        if self.url:
+            with self.server.gateway(approve_all=self.yes).waiting_at_most(seconds):
+                yield
+            return
         loader = self.app.catalog.loader
         limit = loader.seconds
         if seconds is None or limit is None or seconds >= limit:
@@ -109,6 +160,9 @@ class Session(Console):
         Raises:
             Failure: Plugin state did not close.
         """
+        server, self._server = self._server, None
+        if server:
+            server.client.close()
         app, self._app = self._app, None
         if app:
             app.close()
@@ -164,14 +218,20 @@ def _common_options(hidden: bool) -> list[click.Parameter]:
             type=click.Choice(["text", "json"], case_sensitive=False),
             help="With json, stdout is exactly one JSON document.",
         ),
+        option("--connect", metavar="URL", help="Use the REST door at this URL, with MANYDOOR_TOKEN."),
+        option(
+            "--allow-http", is_flag=True, help="Let --connect send the token over a network in the clear."
+        ),
         option("--yes", "-y", is_flag=True, help="Approve destructive tools."),
     ]
 
 
 def _store_in_session(ctx: click.Context, param: click.Parameter, value: Any) -> None:
+    session: Session = ctx.obj
+    if param.name == "connect" and value is not None:  # An empty $URL must not make the command a local one.
+        session.connect_to(value)
     if not value:
         return  # Absent here, though it may have been given earlier on the line.
-    session: Session = ctx.obj
     match param.name:
         case "project":
             session.project = value
@@ -179,5 +239,7 @@ def _store_in_session(ctx: click.Context, param: click.Parameter, value: Any) ->
             session.load += value
         case "format":
             session.json = value == "json"
+        case "allow_http":
+            session.allow_http = True
         case "yes":
             session.yes = True

@@ -6,7 +6,7 @@ COMMANDS = {
     "prompts": "List and get prompts.",
     "skills": "Find, read, check and install Agent Skills.",
     "plugins": "List, enable, disable and create plugins.",
-    "serve": "Open doors: MCP over stdio or HTTP, and gRPC.",
+    "serve": "Open doors: MCP over stdio or HTTP, REST, and gRPC.",
     "init": "Make this project ready for coding agents.",
     "sync": "Refresh what `init` wrote, after packages change.",
     "doctor": "Check the config, the plugins and their skills.",

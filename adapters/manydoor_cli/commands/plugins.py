@@ -48,6 +48,7 @@ def new(session: Session, name: str, folder: Path | None) -> None:
     """Write a plugin package, with a tool, a resource, a skill and a test, in FOLDER or manydoor-NAME."""
     from manydoor_cli.scaffold import write_package
 
+    session.require_project()
     folder = folder or Path(f"manydoor-{name}")
     files, steps = write_package(name, folder)
     session.emit({"folder": str(folder), "files": files, "next": steps}, [f"Wrote {folder}. Next:", *steps])
@@ -89,6 +90,7 @@ def _as_text(info: PluginInfo) -> str:
 
 
 def _switch(session: Session, name: str, *, enabled: bool) -> None:
+    session.require_project()
     config = load_config(session.project)
     _check_is_known(session, name)
     file = _write_enabled(config, name, enabled)

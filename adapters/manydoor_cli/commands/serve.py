@@ -39,7 +39,7 @@ def command(
     workers: int,
     log_format: str,
 ) -> None:
-    """Open any mix of doors over one catalog: mcp, mcp-http=HOST:PORT, grpc=HOST:PORT, grpc=unix:PATH."""
+    """Open any mix of doors over one catalog: mcp, mcp-http=HOST:PORT, rest=HOST:PORT, grpc=unix:PATH."""
     from manydoor.doors import Options  # It brings asyncio, which `--help` does without.
 
     addresses = _addresses(doors)

@@ -21,8 +21,9 @@ def command() -> None:
 @click.pass_obj
 def list_(session: Session) -> None:
     """Show each skill's name and description."""
-    session.warn_of_problems(session.local_gateway.plugins())
-    skills, warnings = session.local_gateway.skills.listing()
+    if not session.url:
+        session.warn_of_problems(session.gateway.plugins())
+    skills, warnings = session.gateway.skills.listing()
     for warning in warnings:
         session.warn(warning)
     _show_list(session, skills)
@@ -34,7 +35,7 @@ def list_(session: Session) -> None:
 @click.pass_obj
 def search(session: Session, words: tuple[str, ...], limit: int) -> None:
     """Find skills by what they are for, best first."""
-    _show_list(session, session.local_gateway.skills.search(" ".join(words), limit=limit))
+    _show_list(session, session.gateway.skills.search(" ".join(words), limit=limit))
 
 
 @command.command()
@@ -43,7 +44,7 @@ def search(session: Session, words: tuple[str, ...], limit: int) -> None:
 @click.pass_obj
 def show(session: Session, name: str, file: str | None) -> None:
     """Print a skill's SKILL.md, or another FILE of it. NAME may be a skill:// URI."""
-    library = session.local_gateway.skills
+    library = session.gateway.skills
     document = library.read(name, path=file)
     skill = library.get(document.skill)
     for warning in [*skill.warnings, *library.omissions(skill)]:
@@ -155,7 +156,7 @@ def _print_next_steps(session: Session, library: Library, skill: Skill) -> None:
     if others:
         listed = ", ".join(others[:_MOST_FILES_NAMED])
         session.note(f"Read its other files with `manydoor skills show {skill.name} FILE`: {listed}")
-    if skill.untrusted:
+    if skill.untrusted and not session.url:
         revision = library.revision(skill).removeprefix("sha256:")[:_REVISION_DIGITS]
         enable_command = f"manydoor skills enable {skill.name} --revision {revision}"
         session.note(f"To install exactly this, run `{enable_command}`.")
