@@ -72,6 +72,7 @@ def run(work):
         for what, path, queries in (
             ("computes", "/compute", 0),
             ("reads 300 rows in each of 100 queries", "/rows/100", 100),
+            ("has an N+1 of 400 queries", "/authors/40", 40 * (BOOKS + 1)),
             ("makes 1,000 trivial queries", "/count/1000", 1000),
         ):
             batch = (path, 1, queries)

@@ -56,6 +56,9 @@ def compute(request):
 def rows(request, times):
     many = "WITH RECURSIVE n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n WHERE i < 300) SELECT i AS id FROM n"
     return JsonResponse({"rows": sum(len(Book.objects.raw(many)) for _ in range(times))})
+
+def authors(request, times):
+    return JsonResponse({"names": [book.author.name for _ in range(times) for book in Book.objects.all()]})
 """
 
 
@@ -66,7 +69,11 @@ def add_slow_views():
     # In the project's folder, so that samples are charged to its lines as they would be in use.
     Path("slow_views.py").write_text(SLOW_VIEWS)
     views = runpy.run_path("slow_views.py")
-    urlpatterns += [path("compute", views["compute"]), path("rows/<int:times>", views["rows"])]
+    urlpatterns += [
+        path("compute", views["compute"]),
+        path("rows/<int:times>", views["rows"]),
+        path("authors/<int:times>", views["authors"]),
+    ]
 
 
 def main(contender):
