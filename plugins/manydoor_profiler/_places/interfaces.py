@@ -18,6 +18,9 @@ class Part(NamedTuple):
 class Sites(Protocol):
     """Tells a project's code from its libraries."""
 
+    #: Has the frame of each template's render that is in progress.
+    renders: dict[FrameType, Any]
+
     def app_file(self, filename: str) -> str:
         """Return the path from the project root, or "" for a file that is not the app's."""
 

@@ -29,9 +29,11 @@ def explain(recording: Recording, collector: str, site: tuple[str, ...], frame: 
 
 
 def _nearest_frames(recording: Recording, frames: Iterable[FrameType], folder: str) -> list[FrameType]:
-    """Return the frames of an ORM that lie between the query and the project's code."""
+    """Return the frames of an ORM that lie between the query and the project's code or a template."""
     found = []
     for frame in frames:
+        if frame in recording.sites.renders:
+            break
         filename = frame.f_code.co_filename
         if _is_in(folder, filename):
             found.append(frame)

@@ -16,9 +16,13 @@ from manydoor_profiler._sampling.frames import callers, has_plain_stack
 #: The app lines that await this thread, which its own stack does not show.
 awaited_from: ContextVar[tuple[str, ...]] = ContextVar("awaited_from", default=())
 
+#: Places, innermost first, each with the name of its part if it is not a line that is running.
+Places = dict[str, str | None]
+
 _MAX_PLACES = 2
 _MAX_PLACES_TO_A_PART = 6
 _TEMPLATE_NODE = "render_annotated"
+_TEMPLATE_COLLECTOR = os.path.normpath("/manydoor_profiler/collectors/django.py")
 _TAKES_ANY_ARGUMENTS = 0x04 | 0x08  # CO_VARARGS and CO_VARKEYWORDS
 # These may lie inside the project's folder, and are not its code.
 _NOT_APP = [
@@ -62,6 +66,9 @@ class Sites:
         self.library_files: set[str] = set()
         #: The files that have been in a sample. The first look at any other makes system calls.
         self.sampled_files: set[str] = set()
+        #: The frame of each template's render that is in progress, with the walks that went on from it.
+        #: The stack above it cannot change, and may have a hundred frames.
+        self.renders: dict[FrameType, dict[tuple[int, bool, bool], Places]] = {}
         self._known: dict[str, str] = {}
         self._files: dict[str, _File] = {}
         # Those of `_files` in which a walk finds nothing.
@@ -96,44 +103,47 @@ class Sites:
 
     def nearest(self, innermost: FrameType | None) -> str | None:
         """Return the nearest place of app code from a frame outward, if there is one."""
-        for place in self._walk(innermost, 1):
+        for place in self._walk(innermost, _outer_frames(innermost), 1):
             return place
         return None
 
     def here(self, innermost: FrameType | None) -> tuple[str, ...]:
         """Return the nearest two `file:line` of app code from a frame outward; fewer if there are none."""
-        places = tuple(self._walk(innermost, _MAX_PLACES))
+        places = tuple(self._walk(innermost, _outer_frames(innermost), _MAX_PLACES))
         return places if len(places) == _MAX_PLACES else (*places, *awaited_from.get())[:_MAX_PLACES]
 
     def through(self, innermost: FrameType | None) -> str | None:
         """Return the name of the nearest field, template or view that a library works for, if it is near."""
-        names = self._walk(innermost, _MAX_PLACES_TO_A_PART, stops_at_part=True).values()
-        return next(filter(None, names), None)
+        places = self._walk(innermost, _outer_frames(innermost), _MAX_PLACES_TO_A_PART)
+        return next(filter(None, places.values()), None)
 
     def among(self, frames: Iterable[FrameType], limit: int) -> tuple[str, ...]:
         """Return the first `limit` places of app code in a stack, which may be another thread's."""
         outer = iter(frames)
-        return tuple(self._walk(next(outer, None), limit, outer))
+        return tuple(self._walk(next(outer, None), outer, limit))
 
     def _walk(
         self,
         frame: FrameType | None,
+        outer: Iterator[FrameType] | None,
         limit: int,
-        outer: Iterator[FrameType] | None = None,
-        stops_at_part: bool = False,
-    ) -> dict[str, str | None]:
-        """Return the first places from a frame outward, each with the name of its part if it has one.
+        has_place: bool = False,
+        has_template_line: bool = False,
+    ) -> Places:
+        """Return the first `limit` places from a frame outward.
 
-        `outer` has the frames that led to it, by default those of the calling thread.
+        Args:
+            frame: The innermost frame.
+            outer: The frames that led to it, or None if `f_back` gives them.
+            limit: The most places to return.
+            has_place: Whether a walk that this one continues has found a place.
+            has_template_line: Whether that walk has found a line of a template.
         """
-        if outer is None and not has_plain_stack():
-            outer = islice(callers(frame), 1, None)
-        places: dict[str, str | None] = {}
+        places: Places = {}
         plain_files = self._plain_files
-        has_template_line = False
         called = None
-        while frame is not None:
-            # Each event pays for these loops, over a hundred frames in a template. An iterator costs double.
+        while True:
+            # Each event pays for these loops, and an iterator takes twice as long as `f_back`.
             if outer is None:
                 while frame is not None and frame.f_code.co_filename in plain_files:
                     called, frame = frame, frame.f_back
@@ -141,36 +151,58 @@ class Sites:
                 while frame is not None and frame.f_code.co_filename in plain_files:
                     called, frame = frame, next(outer, None)
             if frame is None:
-                break
+                return places
             code = frame.f_code
             file = self._files.get(code.co_filename) or self._learn(code.co_filename)
             if file.is_dispatcher:
-                break
+                return places
             place = name = None
             if file.app_file:
                 if template := frame.f_globals.get("__jinja_template__"):
                     line = template.get_corresponding_lineno(frame.f_lineno)
                     place, name = f"{file.app_file}:{line}", template.name
-                elif not (places and _is_decorator(code)):
+                elif not (has_place and _is_decorator(code)):
                     place = f"{file.app_file}:{frame.f_lineno}"
             # One line of a template is enough; the next place of interest is the view.
             elif code.co_name in file.readers and not (has_template_line and code.co_name == _TEMPLATE_NODE):
                 part = self.part(frame, called)
-                if part and not (places and part.is_last_resort):
+                if part and not (has_place and part.is_last_resort):
                     place, name = part.place, part.name
                     has_template_line = has_template_line or part.is_template
+            elif (walks := self.renders.get(frame)) is not None:
+                start = (limit, has_place, has_template_line)
+                if start not in walks:
+                    walks[start] = self._walk(
+                        frame.f_back if outer is None else next(outer, None), outer, *start
+                    )
+                return _joined(places, walks[start], limit)
             if place:
+                has_place = True
                 places[place] = places.get(place) or name
-                if len(places) == limit or (stops_at_part and name):
-                    break
+                if len(places) == limit:
+                    return places
             called, frame = frame, frame.f_back if outer is None else next(outer, None)
-        return places
 
     def _learn(self, filename: str) -> _File:
         file = self._files[filename] = _File(filename, self.app_file(filename))
-        if not (file.app_file or file.is_dispatcher or file.readers):
+        if not (
+            file.app_file or file.is_dispatcher or file.readers or filename.endswith(_TEMPLATE_COLLECTOR)
+        ):
             self._plain_files.add(filename)
         return file
+
+
+def _outer_frames(frame: FrameType | None) -> Iterator[FrameType] | None:
+    """Return the frames that led to one of this thread, or None if `f_back` gives them all."""
+    return None if has_plain_stack() else islice(callers(frame), 1, None)
+
+
+def _joined(inner: Places, outer: Places, limit: int) -> Places:
+    for place, name in outer.items():
+        inner[place] = inner.get(place) or name
+        if len(inner) == limit:
+            break
+    return inner
 
 
 def _is_decorator(code: CodeType) -> bool:

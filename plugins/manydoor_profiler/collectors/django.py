@@ -33,12 +33,14 @@ class Templates(Collector):
             is_inner = enclosing_collector.get() == "templates"
             since, failure = recording.mark(), None
             previous = enclosing_collector.set("templates")
+            recording.sites.renders[sys._getframe()] = {}
             try:
                 return original(template, context)
             except BaseException as error:
                 failure = type(error).__name__
                 raise
             finally:
+                del recording.sites.renders[sys._getframe()]
                 enclosing_collector.reset(previous)
                 _note_render(recording, template, since, failure, is_inner)
 
