@@ -1,4 +1,4 @@
-"""The official MCP conformance suite, against `fixture.py` on the `mcp-http` door.
+"""The official MCP conformance suite, against `fixture.py` on both MCP doors.
 
 Set MANYDOOR_CONFORMANCE to the `conformance` program of @modelcontextprotocol/conformance 0.2.0-alpha.12,
 and put Node 22 on PATH. The suite can pass on nothing, so these tests count the checks that succeed.
@@ -13,6 +13,8 @@ from pathlib import Path
 import pytest
 
 from manydoor.testing import Stage
+from tests.adapters.mcp.wire import Pipe, modern
+from tests.conformance.bridge import bridged
 
 PROGRAM = os.environ.get("MANYDOOR_CONFORMANCE")
 pytestmark = [
@@ -38,13 +40,30 @@ EXCEPTIONS = {
         "elicitation-sep1330-titled-multi": TITLES,
     },
 }
+HEADERS = "needs HTTP's headers"
+HTTP_ONLY = {
+    "2026-07-28": {
+        "localhost-host-rebinding-rejected": HEADERS,
+        "sep-2575-http-server-header-mismatch-400": HEADERS,
+        "sep-2575-http-server-method-not-found-404-initialize": "on stdio, `initialize` starts the other era",
+    },
+    "2025-11-25": {
+        "localhost-host-rebinding-rejected": HEADERS,
+        "server-sse-multiple-streams-session": HEADERS,
+    },
+}
 
 
 @pytest.fixture(scope="module")
-def url(tmp_path_factory):
+def stage(tmp_path_factory):
     project = tmp_path_factory.mktemp("project")
     (project / "manydoor.toml").write_text(f"load = ['{Path(__file__).with_name('fixture.py')}']")
-    with Stage(project).serve("mcp-http=127.0.0.1:0", "--no-auth") as server:
+    return Stage(project)
+
+
+@pytest.fixture(scope="module")
+def url(stage):
+    with stage.serve("mcp-http=127.0.0.1:0", "--no-auth") as server:
         yield f"http://{server.addresses['mcp-http']}/mcp"
 
 
@@ -73,6 +92,20 @@ def test_every_scored_check_passes_but_the_listed_exceptions(url, tmp_path, revi
     results = run_suite(url, tmp_path, "--requirements", revision)
     passed, others = tally(results)
     assert others.keys() == EXCEPTIONS[revision].keys(), others
+    assert (len(results), passed) == (scenarios, passes)
+
+
+@pytest.mark.parametrize(
+    ("revision", "scenarios", "passes"), [("2026-07-28", 37, 108), ("2025-11-25", 30, 63)]
+)
+def test_so_does_every_check_that_applies_to_stdio(stage, tmp_path, revision, scenarios, passes):
+    with stage.serve("mcp") as server:
+        if revision == "2026-07-28":  # On HTTP a header gives the era. Here the first request does.
+            Pipe(server.process).ask(modern("server/discover"))
+        with bridged(server.process) as url:
+            results = run_suite(url, tmp_path, "--requirements", revision)
+    passed, others = tally(results)
+    assert others.keys() == EXCEPTIONS[revision].keys() | HTTP_ONLY[revision].keys(), others
     assert (len(results), passed) == (scenarios, passes)
 
 
