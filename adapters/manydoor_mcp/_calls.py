@@ -10,11 +10,12 @@ import mcp_types as types
 from manydoor import Caller, Channel, Deferred, Failure, Gateway, Reply
 from manydoor.doors import Kind, Level, Unknown
 from manydoor_mcp._asking import asker
+from manydoor_mcp._lists import SCHEME
 from manydoor_mcp._requests import RequestContext, bypass_of, caller_of, is_modern
 from manydoor_mcp._results import Json, failed_call, prompt_result, resource_result, tool_result
 from manydoor_mcp._sdk import X_MCP_HEADER_KEY, allowed_log_levels
 from manydoor_mcp._sessions import Sessions
-from manydoor_mcp._skills import SCHEME, Skills
+from manydoor_mcp._skills import Skills
 from manydoor_mcp._spans import span_attributes
 
 CallParams = types.CallToolRequestParams | types.GetPromptRequestParams | types.ReadResourceRequestParams

@@ -21,8 +21,9 @@ from manydoor import Failure
 from manydoor.doors import LARGE_BYTES, Budget, Hold, Overlong, current_hold
 from manydoor_mcp._bypass import Bypass, stdio_bypass
 from manydoor_mcp._encoding import encode_json
+from manydoor_mcp._errors import rpc_error
 from manydoor_mcp._pipes import Output
-from manydoor_mcp._results import Json, rpc_error
+from manydoor_mcp._results import Json
 from manydoor_mcp._sdk import (
     CallOptions,
     OnNotify,
@@ -85,7 +86,7 @@ class Dispatcher:
                     if message.method == "initialize":  # The requests piped in behind it depend on it.
                         await asyncio.wait([task])
                 elif message:
-                    self._take_notification(message, on_notify)
+                    self.take_notification(message.method, message.params, on_notify)
         finally:
             self._input_has_ended = True
             for answer in self._awaited_answers.values():
@@ -100,6 +101,16 @@ class Dispatcher:
                 self._send({"jsonrpc": "2.0", "id": request_id, "error": error})
         for task in (*self.answering, *self._notification_tasks):
             task.cancel()
+
+    def take_notification(self, method: str, params: Params, on_notify: OnNotify) -> None:
+        """Cancel the request that a notification names, or pass it to `on_notify` in a task of its own."""
+        if method == "notifications/cancelled":
+            if running := self._tasks_by_id.get(cancelled_request_id_from_params(params)):
+                running.cancel()
+            return
+        task = asyncio.ensure_future(on_notify(Exchange(self, None, None), method, params))
+        self._notification_tasks.add(task)
+        task.add_done_callback(self._notification_tasks.discard)
 
     async def notify(self, method: str, params: Params, opts: CallOptions | None = None) -> None:
         """Send a notification, once the client has read enough of what came before."""
@@ -180,16 +191,6 @@ class Dispatcher:
         error = {"code": INVALID_REQUEST, "message": "Send one JSON-RPC 2.0 request object on each line."}
         self._send({"jsonrpc": "2.0", "id": request_id, "error": error})
         return None
-
-    def _take_notification(self, message: JSONRPCNotification, on_notify: OnNotify) -> None:
-        if message.method == "notifications/cancelled":
-            request_id = cancelled_request_id_from_params(message.params)
-            if running := self._tasks_by_id.get(request_id):
-                running.cancel()
-            return
-        task = asyncio.ensure_future(on_notify(Exchange(self, None, None), message.method, message.params))
-        self._notification_tasks.add(task)
-        task.add_done_callback(self._notification_tasks.discard)
 
     async def _wait_for_a_lookup(self) -> None:
         await asyncio.wait(self._lookups, timeout=_LOOKUP_WAIT_SECONDS, return_when=asyncio.FIRST_COMPLETED)

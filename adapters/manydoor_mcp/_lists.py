@@ -1,59 +1,71 @@
-"""The methods that list tools, prompts, resources and templates, a page at a time."""
+"""What a client is told of the catalog: the instructions, and the lists a page at a time.
+
+Nothing here imports the SDK, since the stdio door reads it before that has loaded.
+"""
 
 from operator import attrgetter
-
-from mcp_types import PaginatedRequestParams
+from typing import TYPE_CHECKING
 
 from manydoor import Caller, Gateway, Spec
 from manydoor.doors import Kind
 from manydoor_mcp._entries import page, prompt_entry, resource_entry, tool_entry
-from manydoor_mcp._requests import RequestContext, caller_of
-from manydoor_mcp._results import UNCACHED, Json
-from manydoor_mcp._skills import SCHEME, Skills
+from manydoor_mcp._results import UNCACHED, Json, trust_mark
+
+if TYPE_CHECKING:
+    from manydoor.skills import Skill
+
+GREETINGS = ("initialize", "server/discover")
+LISTS = ("tools/list", "prompts/list", "resources/list", "resources/templates/list")
+SCHEME = "skill://"
 
 _NAME = attrgetter("name")
 
 
-class Lists:
-    """Lists what the caller may use. Each method raises `Failure` for a cursor that it did not give."""
+def listing(gateway: Gateway, method: str, caller: Caller, cursor: str | None = None) -> Json:
+    """All that the catalog puts into the answer to one of `GREETINGS` or `LISTS`. It may block.
 
-    def __init__(self, gateway: Gateway, skills: Skills) -> None:
-        self._gateway = gateway
-        self._skills = skills
+    Raises:
+        Failure: The cursor is not one of this list's.
+    """
+    match method:
+        case "tools/list":
+            return page("tools", _specs(gateway, "tool", caller), cursor, _NAME, tool_entry)
+        case "prompts/list":
+            return page("prompts", _specs(gateway, "prompt", caller), cursor, _NAME, prompt_entry)
+        case "resources/list":
+            return _resources(gateway, caller, cursor)
+        case "resources/templates/list":
+            templates = [spec for spec in _specs(gateway, "resource", caller) if spec.is_template]
+            return page("resourceTemplates", templates, cursor, _NAME, resource_entry)
+    instructions = gateway.instructions(caller)
+    return {"instructions": instructions} if instructions else {}
 
-    async def tools(self, ctx: RequestContext, params: PaginatedRequestParams) -> Json:
-        """The plugins' tools, and those that give skills to a client without the Skills extension."""
-        return page("tools", await self._specs(ctx, "tool"), params.cursor, _NAME, tool_entry)
 
-    async def prompts(self, ctx: RequestContext, params: PaginatedRequestParams) -> Json:
-        """The plugins' prompts."""
-        return page("prompts", await self._specs(ctx, "prompt"), params.cursor, _NAME, prompt_entry)
+def _specs(gateway: Gateway, kind: Kind, caller: Caller) -> list[Spec]:
+    """The plugins' specs, and the tools that give skills to a client without the Skills extension."""
+    from manydoor.skills import TOOLS  # Only a list needs it, so a call does not import it.
 
-    async def templates(self, ctx: RequestContext, params: PaginatedRequestParams) -> Json:
-        """The resources whose URIs have variables."""
-        templates = [spec for spec in await self._specs(ctx, "resource") if spec.is_template]
-        return page("resourceTemplates", templates, params.cursor, _NAME, resource_entry)
+    skill_tools = [spec for spec in TOOLS if gateway.allows(spec.name, caller)]
+    return [spec for spec in gateway.served(caller) + skill_tools if spec.kind == kind]
 
-    async def resources(self, ctx: RequestContext, params: PaginatedRequestParams) -> Json:
-        """The resources with fixed URIs, and after them each skill's SKILL.md."""
-        if params.cursor and params.cursor.startswith(SCHEME):
-            skills_cursor = params.cursor
-            result: Json = UNCACHED | {"resources": []}
-        else:
-            skills_cursor = None
-            fixed = [spec for spec in await self._specs(ctx, "resource") if not spec.is_template]
-            result = page("resources", fixed, params.cursor, _NAME, resource_entry)
-        if "nextCursor" not in result:
-            skills, result["nextCursor"] = await self._skills.as_resources(caller_of(ctx), skills_cursor)
-            result["resources"] += skills
-        return result
 
-    async def _specs(self, ctx: RequestContext, kind: Kind) -> list[Spec]:
-        specs = await self._gateway.app.in_thread(self._offered_to, caller_of(ctx))
-        return [spec for spec in specs if spec.kind == kind]
+def _resources(gateway: Gateway, caller: Caller, cursor: str | None) -> Json:
+    """The resources with fixed URIs, and after them each skill's SKILL.md, whose cursors are marked."""
+    if cursor and cursor.startswith(SCHEME):
+        skills_cursor = cursor.removeprefix(SCHEME)
+        result: Json = UNCACHED | {"resources": []}
+    else:
+        skills_cursor = None
+        fixed = [spec for spec in _specs(gateway, "resource", caller) if not spec.is_template]
+        result = page("resources", fixed, cursor, _NAME, resource_entry)
+    if "nextCursor" not in result:
+        skills, next_cursor = gateway.skills.page(caller, skills_cursor)
+        result["resources"] += map(_skill_entry, skills)
+        if next_cursor:
+            result["nextCursor"] = SCHEME + next_cursor
+    return result
 
-    def _offered_to(self, caller: Caller) -> list[Spec]:
-        from manydoor.skills import TOOLS  # Only a list needs it, so a call does not import it.
 
-        skill_tools = [spec for spec in TOOLS if self._gateway.allows(spec.name, caller)]
-        return self._gateway.served(caller) + skill_tools
+def _skill_entry(skill: "Skill") -> Json:
+    entry = {"uri": skill.uri, "name": skill.name, "description": skill.description}
+    return entry | {"mimeType": "text/markdown"} | trust_mark(skill.untrusted)

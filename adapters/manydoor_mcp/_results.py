@@ -7,33 +7,13 @@ What MCP has no field for goes in `_meta`, so that a client can rebuild the valu
 from typing import Any
 from urllib.parse import quote
 
-from mcp.shared.exceptions import MCPError
-
 from manydoor import Failure, Reply, Spec
-from manydoor.doors import CutReply, can_declare_notice, status_of, with_notice
+from manydoor.doors import CutReply, can_declare_notice, with_notice
 
 Json = dict[str, Any]
 
 UNCACHED: Json = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
 """The fields that the 2026 era requires of a list or a read. The SDK drops them for older clients."""
-
-_LEGACY_NO_RESOURCE = -32002
-
-
-def rpc_error(failure: Failure, uri: str | None = None, legacy: bool = False) -> MCPError:
-    """A failure as a JSON-RPC error. `uri` is the resource that was asked for, if one was.
-
-    `legacy` is for a read in the handshake era, which has its own number for a missing resource.
-    """
-    code = status_of(failure).json_rpc
-    if uri and legacy and failure.code == "not_found":
-        code = _LEGACY_NO_RESOURCE
-    data: Json = {"code": failure.code}
-    if uri:
-        data["uri"] = uri
-    if isinstance(failure, CutReply):
-        data |= failure.marks
-    return MCPError(code, failure.message, data)
 
 
 def failed_call(failure: Failure) -> Json:

@@ -12,9 +12,11 @@ from manydoor import Failure, Gateway
 from manydoor_mcp._calls import Calls
 from manydoor_mcp._changes import Changes
 from manydoor_mcp._completion import Completion
-from manydoor_mcp._lists import Lists
+from manydoor_mcp._errors import rpc_error
+from manydoor_mcp._lists import GREETINGS, LISTS, listing
+from manydoor_mcp._memory import given_listing
 from manydoor_mcp._requests import RequestContext, caller_of, is_modern
-from manydoor_mcp._results import Json, rpc_error
+from manydoor_mcp._results import Json
 from manydoor_mcp._sdk import CallNext, HandlerResult, RequestStateBoundary
 from manydoor_mcp._sessions import Sessions
 from manydoor_mcp._skills import EXTENSION, Skills, UriParams
@@ -36,7 +38,6 @@ class Server(lowlevel.Server[Any]):
         self._gateway = gateway
         self.changes = Changes(gateway.app)
         skills = Skills(gateway)
-        lists = Lists(gateway, skills)
         completion = Completion(gateway)
         sessions = Sessions(gateway, skills, self.changes)
         self.calls = Calls(gateway, skills, sessions)
@@ -50,10 +51,7 @@ class Server(lowlevel.Server[Any]):
         self.middleware = [self._around, RequestStateBoundary(security, default_audience="manydoor")]
 
         handlers: dict[str, tuple[Any, Handler]] = {
-            "tools/list": (types.PaginatedRequestParams, lists.tools),
-            "prompts/list": (types.PaginatedRequestParams, lists.prompts),
-            "resources/list": (types.PaginatedRequestParams, lists.resources),
-            "resources/templates/list": (types.PaginatedRequestParams, lists.templates),
+            **dict.fromkeys(LISTS, (types.PaginatedRequestParams, self._list)),
             "tools/call": (types.CallToolRequestParams, self.calls.call_tool),
             "prompts/get": (types.GetPromptRequestParams, self.calls.get_prompt),
             "resources/read": (types.ReadResourceRequestParams, self.calls.read_resource),
@@ -78,7 +76,7 @@ class Server(lowlevel.Server[Any]):
     async def _around(self, ctx: RequestContext, call_next: CallNext) -> HandlerResult:
         try:
             result = await call_next(ctx)
-            if ctx.method in ("initialize", "server/discover") and isinstance(result, dict):
+            if ctx.method in GREETINGS and isinstance(result, dict):
                 await self._complete_greeting(ctx, result)
             return result
         except Failure as failure:
@@ -86,11 +84,17 @@ class Server(lowlevel.Server[Any]):
             is_legacy_read = ctx.method == "resources/read" and not is_modern(ctx)
             raise rpc_error(failure, uri, is_legacy_read) from None
 
+    async def _list(self, ctx: RequestContext, params: types.PaginatedRequestParams) -> Json:
+        return await self._listing(ctx, params.cursor)
+
+    async def _listing(self, ctx: RequestContext, cursor: str | None) -> Json:
+        listed = await self._gateway.app.in_thread(listing, self._gateway, ctx.method, caller_of(ctx), cursor)
+        given_listing.set(listed)
+        return listed
+
     async def _complete_greeting(self, ctx: RequestContext, result: Json) -> None:
         """Add what depends on who asks, and on whether the connection can carry notifications."""
-        instructions = await self._gateway.app.in_thread(self._gateway.instructions, caller_of(ctx))
-        if instructions:
-            result["instructions"] = instructions
+        result |= await self._listing(ctx, None)
         if ctx.method == "initialize":
             can_notify = ctx.session.can_send_request
             for kind in ("tools", "prompts", "resources"):

@@ -8,8 +8,9 @@ import mcp_types as types
 
 from manydoor import Gateway
 from manydoor_mcp._changes import Changes, check_subscription_count
+from manydoor_mcp._lists import SCHEME
 from manydoor_mcp._requests import RequestContext, caller_of
-from manydoor_mcp._skills import SCHEME, Skills
+from manydoor_mcp._skills import Skills
 
 _LEVELS: tuple[str, ...] = get_args(types.LoggingLevel)
 

@@ -1,4 +1,4 @@
-"""The Skills extension, and skills as the resources that any client can list and read."""
+"""The Skills extension, and skills as the resources that any client can read."""
 
 from base64 import b64encode
 from collections.abc import Callable
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from manydoor.skills import Child, Skill
 
 EXTENSION = {"io.modelcontextprotocol/skills": {"directoryRead": True}}
-SCHEME = "skill://"
 
 
 class UriParams(PaginatedRequestParams):
@@ -43,13 +42,6 @@ class Skills:
     async def read_directory(self, ctx: RequestContext, params: UriParams) -> Json:
         """A page of what a skill's folder holds. Raises `Failure` if it is missing or refused."""
         return await self._answer(self._read_directory, ctx, params)
-
-    async def as_resources(self, caller: Caller, cursor: str | None) -> tuple[list[Json], str | None]:
-        """A page of SKILL.md files for `resources/list`, and the next cursor, which starts with `SCHEME`.
-
-        Raises `Failure` for a bad cursor.
-        """
-        return await self._gateway.app.in_thread(self._as_resources, caller, cursor)
 
     async def read_file(self, caller: Caller, uri: str) -> Json:
         """A skill's file, as a result of `resources/read`. Raises `Failure` if it is missing or refused."""
@@ -81,12 +73,6 @@ class Skills:
         children = self._gateway.skills.directory(params.uri, caller)
         return page("resources", children, params.cursor, attrgetter("uri"), _child_entry)
 
-    def _as_resources(self, caller: Caller, cursor: str | None) -> tuple[list[Json], str | None]:
-        own_cursor = cursor.removeprefix(SCHEME) if cursor else None
-        skills, next_cursor = self._gateway.skills.page(caller, own_cursor)
-        entries = [_resource_entry(skill) for skill in skills]
-        return entries, SCHEME + next_cursor if next_cursor else None
-
     def _read_file(self, caller: Caller, uri: str) -> Json:
         document = self._gateway.skills.read(uri, caller)
         contents = {"uri": uri, "mimeType": document.mime_type}
@@ -104,11 +90,6 @@ class Skills:
         ]
         entry = {"uri": skill.uri, "frontmatter": skill.frontmatter, "resources": files}
         return entry | trust_mark(skill.untrusted)
-
-
-def _resource_entry(skill: "Skill") -> Json:
-    entry = {"uri": skill.uri, "name": skill.name, "description": skill.description}
-    return entry | {"mimeType": "text/markdown"} | trust_mark(skill.untrusted)
 
 
 def _child_entry(child: "Child") -> Json:

@@ -2,8 +2,8 @@
 
 from manydoor import Failure, Spec
 from manydoor.doors import STATUS
+from manydoor_mcp._errors import rpc_error
 from manydoor_mcp._requests import RequestContext, is_modern
-from manydoor_mcp._results import rpc_error
 
 _LONGEST_ID = 200
 

@@ -8,7 +8,8 @@ from mcp_types import PARSE_ERROR
 
 from manydoor import Failure, parse_json, too_large
 from manydoor.doors import Limits, Overlong, Workload
-from manydoor_mcp._results import Json, failed_call, rpc_error
+from manydoor_mcp._errors import rpc_error
+from manydoor_mcp._results import Json, failed_call
 from manydoor_mcp._sdk import as_request_id
 
 # A member whose value is a number or a string, and runs of those at the start and the end of an object.

@@ -22,8 +22,9 @@ from manydoor.access import Guard
 from manydoor.doors import Overlong, dump_json, offload, status_of
 from manydoor.http import BodyTooLarge, Edge, OAuthDiscovery, admit, read_body, refusal_headers, route_of
 from manydoor_mcp._bypass import BYPASS, Bypass
+from manydoor_mcp._errors import rpc_error
 from manydoor_mcp._requests import CALLER
-from manydoor_mcp._results import Json, rpc_error
+from manydoor_mcp._results import Json
 from manydoor_mcp._server import Server
 from manydoor_mcp._unreadable import Unreadable, read_message
 

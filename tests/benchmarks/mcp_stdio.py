@@ -1,8 +1,11 @@
 """MCP over stdio beside the SDK's MCPServer and FastMCP: calls, launch, large results and memory."""
 
+import os
+import shutil
 import time
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 
 import psutil
 
@@ -43,18 +46,22 @@ def rate(client, in_flight, calls=800):
     return calls / (time.perf_counter() - started)
 
 
-def launch(name, command, tools, memory):
-    """Milliseconds from the start to the whole tool list and a first result."""
+def launch(name, command, tools, memory=None, first=False):
+    """Milliseconds from the start to the whole tool list and, if `memory` is to be noted, a first result."""
+    if first:  # Bytecode stays, as it would from an install.
+        shutil.rmtree(Path(os.environ["XDG_CACHE_HOME"], "manydoor"), ignore_errors=True)
     started = time.perf_counter()
     with stdio(name, command, "modern") as client:
         listed = (page := client.ask("tools/list"))["tools"]
         while "nextCursor" in page:
             listed += (page := client.ask("tools/list", cursor=page["nextCursor"]))["tools"]
-        client.send(addition("modern", 1))
-        check_sum(client.receive())
+        if memory is not None:
+            client.send(addition("modern", 1))
+            check_sum(client.receive())
         took = (time.perf_counter() - started) * 1000
         assert sum(tool["name"].startswith("bench_") for tool in listed) == tools
-        memory[name] = psutil.Process(client.process.pid).memory_info().rss / 1e6
+        if memory is not None:
+            memory[name] = psutil.Process(client.process.pid).memory_info().rss / 1e6
     return took
 
 
@@ -82,13 +89,20 @@ def run(work):
                     for name, one in clients.items()
                 }
                 yield from rows(title, medians(calls, rounds=25), "ms", MCPServer=1)
+    yield from launches(work)
+
+
+def launches(work):
+    memory = {}
     for tools, targets in ((1, {"MCPServer": 1, "FastMCP": 2}), (1000, {"MCPServer": 3})):
-        commands, memory = (
-            contenders(work / str(tools), "".join(ADD.format(n or "") for n in range(tools))),
-            {},
-        )
-        figures = medians({name: partial(launch, name, one, tools, memory) for name, one in commands.items()})
-        yield from rows(
-            f"launch, list and first result, {tools:,} tool{'s' * (tools > 1)}", figures, "ms", **targets
-        )
+        commands = contenders(work / str(tools), "".join(ADD.format(n or "") for n in range(tools)))
+        for title, options, rounds, wanted in (
+            ("first launch, to the tool list", {"first": True}, 3, {}),
+            ("later launch, to the tool list", {}, 5, {"MCPServer": 3}),
+            ("later launch, list and first result", {"memory": memory}, 5, targets),
+        ):
+            runs = {name: partial(launch, name, one, tools, **options) for name, one in commands.items()}
+            yield from rows(
+                f"{title}, {tools:,} tool{'s' * (tools > 1)}", medians(runs, rounds), "ms", **wanted
+            )
     yield from rows("memory with 1,000 tools", memory, "MB", MCPServer=1 / 0.75)
