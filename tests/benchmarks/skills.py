@@ -96,7 +96,7 @@ def run(work: Path):
         },
         rounds=3,
     )
-    yield Row("Launch and list all of 20,000 skills", took["ours"], "SDK `Skills`", took["sdk"], "ms", 2)
+    yield Row("Launch and list all of 20,000 skills", took["ours"], "SDK `Skills`", took["sdk"], "ms", 4)
     yield Row("Memory at that point", max(ours[1:]), "SDK `Skills`", min(theirs[1:]), "MB", 2)
 
     calls = {}

@@ -46,7 +46,10 @@ def files_of(skill: Skill) -> FolderFiles | RemoteFiles:
     return RemoteFiles(skill.remote) if skill.remote else FolderFiles(skill)
 
 
-def omission_notes(skill: Skill) -> list[str]:
-    """A sentence for each thing in a skill's folder that is neither served nor installed."""
-    omitted = files_of(skill).omissions()
+def omission_notes(skill: Skill, files: FolderFiles | RemoteFiles | None = None) -> list[str]:
+    """A sentence for each thing in a skill's folder that is neither served nor installed.
+
+    Pass `files` if they are at hand, so that the folder is listed once.
+    """
+    omitted = (files or files_of(skill)).omissions()
     return [f"The skill {skill.name} leaves out {path!r}: {reason}." for path, reason in omitted.items()]

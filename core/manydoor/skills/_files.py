@@ -16,6 +16,7 @@ LONGEST_QUOTED = 200
 _SECOND_NS = 1_000_000_000
 _FINE_TICK_NS = 20_000_000
 _COARSE_TICK_NS = 2 * _SECOND_NS  # For a file system that keeps only whole seconds.
+_NEEDS_NO_QUOTING = re.compile(r"[A-Za-z0-9/._-]*")
 _UNPORTABLE_CHARACTER = re.compile(r"[/\\\x00-\x1f\x7f\ud800-\udfff]")
 
 
@@ -69,7 +70,8 @@ def _mime_types() -> dict[str, str]:
 
 def uri_of(address: str, path: str = "") -> str:
     """The URI of a skill's folder, or of `path` in it."""
-    return SCHEME + quote(f"{address}/{path}" if path else address, safe="/!$&'()*+,;=")
+    place = f"{address}/{path}" if path else address
+    return SCHEME + (place if _NEEDS_NO_QUOTING.fullmatch(place) else quote(place, safe="/!$&'()*+,;="))
 
 
 def split_uri(uri: str) -> list[str] | None:

@@ -14,6 +14,7 @@ from manydoor.skills._skill import Skill
 
 LITTER = frozenset({"__pycache__", ".DS_Store", ".mypy_cache", ".pytest_cache", ".ruff_cache"})
 """The names of what tools leave behind, and no skill needs."""
+_LITTER_AND_MAIN = LITTER | {MAIN}
 
 # Any hidden file may hold a secret, so only those that projects publish as a matter of course are served.
 _PUBLIC_DOTFILE = re.compile(
@@ -71,8 +72,28 @@ def _is_served_from(real_folder: str, real_file: str) -> bool:
     return real_file.startswith(prefix) and all(map(is_served, real_file.removeprefix(prefix).split(os.sep)))
 
 
+def read_main(folder: str, most_bytes: int) -> bytes:
+    """The SKILL.md in a folder, or nothing if it is too large or not served.
+
+    Raises:
+        OSError: It is missing or cannot be read.
+    """
+    file = f"{folder}{os.sep}{MAIN}"
+    status = os.lstat(file)
+    if not stat.S_ISREG(status.st_mode):
+        target = locate(folder, MAIN)
+        if target is None:
+            return b""
+        file = target
+        status = os.stat(file)
+    if status.st_size > most_bytes:
+        return b""
+    with open(file, "rb", buffering=0) as stream:
+        return stream.read()
+
+
 class FolderFiles:
-    """The files of a local skill, as they are at each call. A generated skill has only its SKILL.md.
+    """The files of a local skill, as they are when first listed. A generated skill has only its SKILL.md.
 
     The SKILL.md is as it was when the skill loaded, so that it always agrees with the frontmatter.
     """
@@ -80,6 +101,7 @@ class FolderFiles:
     def __init__(self, skill: Skill) -> None:
         self._folder = skill.folder
         self._main = skill.content or b""
+        self._found: list[tuple[str, str | None]] | None = None
 
     def paths(self) -> list[str]:
         """The path of each file, SKILL.md first."""
@@ -93,9 +115,11 @@ class FolderFiles:
         """A row for each file, with its URI under `address`. Raises `OSError` if one cannot be read."""
         digest = f"sha256:{hashlib.sha256(self._main).hexdigest()}"
         rows = [SkillFile(MAIN, uri_of(address, MAIN), digest, len(self._main))]
-        for path in self.paths()[1:]:
+        for path, reason in self._walk():
+            if reason:
+                continue
             # A file may have been deleted since it was listed.
-            with suppress(FileNotFoundError), open(self._locate(path), "rb") as stream:
+            with suppress(FileNotFoundError), open(self._locate(path), "rb", buffering=0) as stream:
                 digest = f"sha256:{hashlib.file_digest(stream, 'sha256').hexdigest()}"
                 rows.append(SkillFile(path, uri_of(address, path), digest, stream.tell()))
         return rows
@@ -131,15 +155,18 @@ class FolderFiles:
             raise FileNotFoundError(f"The skill has no file {path}")
         return file
 
-    def _walk(self) -> Iterator[tuple[str, str | None]]:
-        return _walk(self._folder, "") if self._folder else iter(())
+    def _walk(self) -> list[tuple[str, str | None]]:
+        if self._found is None:
+            self._found = list(_walk(self._folder, "")) if self._folder else []
+        return self._found
 
 
 def _walk(folder: str, subfolder: str) -> Iterator[tuple[str, str | None]]:
     """Yield each path under `subfolder` but the skill's SKILL.md, with the reason if it is left out."""
+    unlisted = LITTER if subfolder else _LITTER_AND_MAIN
     try:
-        with os.scandir(os.path.join(folder, subfolder)) as listing:
-            entries = [entry for entry in listing if entry.name not in LITTER]
+        with os.scandir(f"{folder}{os.sep}{subfolder}") as listing:
+            entries = [entry for entry in listing if entry.name not in unlisted]
     except OSError as error:
         yield subfolder or ".", f"the folder cannot be listed ({error.strerror})"
         return
@@ -148,15 +175,17 @@ def _walk(folder: str, subfolder: str) -> Iterator[tuple[str, str | None]]:
     entries.sort(key=lambda entry: (entry.is_dir(follow_symlinks=False), entry.name))
     for entry in entries:
         path = f"{subfolder}/{entry.name}" if subfolder else entry.name
-        if path == MAIN:
-            continue
         if objection := _objection_to_name(entry.name):
             yield path, objection
         elif entry.is_dir(follow_symlinks=False):
             yield from _walk(folder, path)
-        elif locate(folder, path):
+        elif _is_readable_file(entry) or locate(folder, path):
             yield path, None
         elif entry.is_symlink():
             yield path, "a link is followed only to another file of the skill; put a copy in its place"
         else:
             yield path, "it is not a regular file that can be read"
+
+
+def _is_readable_file(entry: os.DirEntry[str]) -> bool:
+    return entry.is_file(follow_symlinks=False) and os.access(entry, os.R_OK)

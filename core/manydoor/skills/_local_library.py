@@ -3,6 +3,7 @@
 import hashlib
 import os
 import posixpath
+from bisect import bisect_right
 from functools import cached_property, partial
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -69,13 +70,13 @@ class LocalLibrary:
         """The next skills by name. Mounts are asked for their lists again on the first page only."""
         last_sent = read_cursor(_LIST_NAME, cursor) if cursor else ""
         view = self._view(caller, refresh=not cursor)
-        entries = view.registry.entries
+        entries = list(view.registry.entries)
         size = max(_SMALLEST_PAGE, len(entries) // _MOST_PAGES + 1)
-        remaining = view.offered(name for name in entries if name > last_sent)
+        remaining = view.offered(entries[bisect_right(entries, last_sent) :])
         names = list(islice(remaining, size))
         has_more = any(remaining)
 
-        skills = list(view.usable(names))
+        skills = [skill for skill in map(view.load_or_skip, names) if skill]
         self._door.report(*_warnings(view, skills))
         if valid_only:
             skills = [skill for skill in skills if skill.valid]
@@ -146,9 +147,10 @@ class LocalLibrary:
 
     def manifest(self, skill: Skill, *, log_omissions: bool = True) -> list[SkillFile]:
         """Every file with its digest and size. Local files are read to get them."""
-        if log_omissions:
-            self._door.report(*omission_notes(skill))
-        return files_of(skill).manifest(skill.address)
+        files = files_of(skill)
+        if log_omissions and (notes := omission_notes(skill, files)):
+            self._door.report(*notes)
+        return files.manifest(skill.address)
 
     def paths(self, skill: Skill) -> list[str]:
         """The path of each file, SKILL.md first."""

@@ -61,6 +61,15 @@ class Flaw(NamedTuple):
         return f"{file}:{self.line}: {self.text}."
 
 
+class Header(NamedTuple):
+    """A header that could be read. One with no flaws reads the same in every conforming client."""
+
+    fields: dict[str, Any]
+    lines: dict[str, int]
+    """The line of each top-level key."""
+    flaws: list[Flaw]
+
+
 class Unusable(ValueError):
     """A SKILL.md that not even a lenient reader can load."""
 

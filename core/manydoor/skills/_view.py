@@ -2,19 +2,19 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from manydoor._model.channel import Caller
 from manydoor._model.errors import Failure, Unknown, suggest
 from manydoor.skills._files import LONGEST_QUOTED, MAIN, SCHEME, split_uri, uri_of
-from manydoor.skills._folder import FolderFiles, locate
+from manydoor.skills._folder import FolderFiles, read_main
+from manydoor.skills._frontmatter import parse
 from manydoor.skills._generated import generate
 from manydoor.skills._lock import Lock
 from manydoor.skills._names import answers_to
 from manydoor.skills._registry import SOURCE_PREFIX, Registry, RegistryCache
-from manydoor.skills._skill import Flaw, Skill, Unusable, broken_rules
+from manydoor.skills._skill import Flaw, Header, Skill, Unusable, broken_rules
 from manydoor.skills._sources import own_name_in_uri, sources_of
 
 if TYPE_CHECKING:
@@ -89,8 +89,6 @@ class SkillView:
         Raises:
             Unusable: Its SKILL.md cannot be read, or has no usable header or no description.
         """
-        from manydoor.skills._frontmatter import Header, parse
-
         entry = self.registry.entries[name]
         if entry.remote:
             content = None
@@ -118,7 +116,7 @@ class SkillView:
             content=content,
             folder=entry.folder,
             untrusted=entry.source.untrusted,
-            warnings=tuple(flaw.located(self.where(name)) for flaw in flaws),
+            warnings=tuple(flaw.located(self.where(name)) for flaw in flaws) if flaws else (),
             address=address,
             remote=entry.remote,
         )
@@ -145,12 +143,10 @@ class SkillView:
         entry = self.registry.entries[name]
         if entry.is_generated:
             return generate(self.plugins[entry.source.name], self._config.command or "manydoor")
-        with suppress(OSError):
-            file = locate(entry.folder, MAIN) if entry.folder else None
-            if file and os.path.getsize(file) <= _MOST_BYTES:
-                with open(file, "rb", buffering=0) as stream:
-                    return stream.read()
-        return b""
+        try:
+            return read_main(entry.folder, _MOST_BYTES) if entry.folder else b""
+        except OSError:
+            return b""
 
     def resolve(self, reference: str) -> str:
         """Return the name of the skill, be it disabled, that a name or the URI of a SKILL.md stands for.

@@ -5,8 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from mcp.extensions.skills._frontmatter import parse_frontmatter, render_frontmatter
 
-from manydoor.skills._frontmatter import body_of, parse
+from manydoor.skills._frontmatter import _plain_header, body_of, parse
 from manydoor.skills._skill import Unusable
+from manydoor.skills._yaml import read_leniently
 from manydoor_cli.agents._header import render_header
 
 WORDS = r"""yes no on ~ null TRUE true 1 -0 +12 007 0o17 0x1F 1e3 1. .5 1_000 1e999 .inf -.INF .nan 2026-01-01
@@ -44,6 +45,17 @@ def assert_agrees_with_the_sdk(content):
 def test_typed_headers_read_as_the_sdk_reads_them(start, fields, crlf):
     text = f"{start}---\n{''.join(fields)}---\nBody"
     assert_agrees_with_the_sdk((text.replace("\n", "\r\n") if crlf else text).encode())
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(SCALARS | GLUE | st.sampled_from(["Null", "a", "'", ",", "\xa0"]) | st.characters(), max_size=4)
+)
+def test_plain_headers_read_as_yaml_reads_them(parts):
+    source = f"name: a{''.join(parts)}\ndescription: {''.join(parts)}\n"
+    for text in (source, source.partition("\n")[0] + "\n", "name: a\nname: b\n"):
+        if plain := _plain_header(text, 2):
+            assert plain == read_leniently(f"\n{text}", [])
 
 
 @given(st.dictionaries(st.text(), JSON, max_size=3))
