@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
@@ -16,6 +16,7 @@ from manydoor_mcp._results import Json
 
 Line = bytes | Overlong
 
+_MEMBERS = {"jsonrpc", "id", "method", "params"}
 # Loading competes for the interpreter, so it starts only once the client pauses or needs the SDK.
 _PAUSE_SECONDS = 0.1
 # A listing that waits for a slow import must not hold up the messages behind it.
@@ -84,7 +85,8 @@ class Opening:
             if self._next_line.done():
                 return True
         loading = self._load()
-        await asyncio.wait([self._next_line, loading], return_when=asyncio.FIRST_COMPLETED)
+        either: list[asyncio.Future[Any]] = [self._next_line, loading]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         return not loading.done()
 
     async def _handle(self, line: Line) -> bool:
@@ -115,14 +117,12 @@ class Opening:
             members = parse_json(line, self._app.config.limits)
         except Failure:
             return None
-        match members:
-            case {"jsonrpc": "2.0", "method": str(method), **others}:
-                is_notification = method == INITIALIZED and "id" not in others
-                is_request = method != INITIALIZED and type(others.get("id")) in (int, str)
-                has_usual_params = isinstance(others.get("params", {}), dict)
-                if (is_notification or is_request) and has_usual_params and others.keys() <= {"id", "params"}:
-                    return Message(method, others.get("params"), others.get("id"))
-        return None
+        if not isinstance(members, dict) or members.keys() - _MEMBERS or members.get("jsonrpc") != "2.0":
+            return None
+        message = Message(members.get("method", ""), members.get("params"), members.get("id"))
+        is_notification = message.method == INITIALIZED
+        has_usual_id = "id" not in members if is_notification else type(message.id) in (int, str)
+        return message if has_usual_id and isinstance(members.get("params", {}), dict) else None
 
     async def _listing(self, request: Message) -> Json | None:
         cursor = (request.params or {}).get("cursor")
