@@ -71,6 +71,12 @@ class Bypass(Workload):
         result, self._fields = await self.write(reply, _split_result, to_result)
         return result
 
+    def encode(self, response: Json) -> bytes:
+        """The text of a response, with the fields that were held if it has a result."""
+        if self.holds_result and "result" in response:
+            return b"".join(self.complete(response))
+        return encode_json(response)
+
     def complete(self, response: Json) -> list[bytes]:
         """The pieces of the text of a response that has a result, with the fields that were held."""
         fields, self._fields = self._fields or {}, None

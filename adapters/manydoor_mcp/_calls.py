@@ -7,7 +7,7 @@ from functools import partial
 
 import mcp_types as types
 
-from manydoor import Caller, Channel, Deferred, Failure, Gateway, Reply
+from manydoor import Caller, Channel, Deferred, Failure, Gateway, Reply, Spec
 from manydoor.doors import Kind, Level, Unknown
 from manydoor_mcp._asking import asker
 from manydoor_mcp._lists import SCHEME
@@ -66,9 +66,7 @@ class Calls:
     def header_schema(self, tool: str) -> Json | None:
         """The input schema by which the SDK checks `Mcp-Param` headers, or None if the tool has none."""
         spec = self._gateway.ready_spec("tool", tool, _PREPARED_FOR.get())
-        if spec and X_MCP_HEADER_KEY in str(spec.input_schema):
-            return spec.input_schema
-        return None
+        return spec.input_schema if spec and has_header_arguments(spec) else None
 
     async def _request(
         self,
@@ -100,6 +98,11 @@ class Calls:
         except Deferred as deferred:
             (input_required,) = deferred.args
             return dict(input_required)
+
+
+def has_header_arguments(spec: Spec) -> bool:
+    """Whether a tool may have arguments that a client repeats in `Mcp-Param` headers."""
+    return X_MCP_HEADER_KEY in str(spec.input_schema)
 
 
 async def _send_log(ctx: RequestContext, wanted: Container[str], level: Level, message: str) -> None:

@@ -28,6 +28,8 @@ from manydoor_mcp._sdk import (
     CallOptions,
     OnNotify,
     OnRequest,
+    Outbound,
+    ServerMessageMetadata,
     TransportContext,
     as_request_id,
     cancelled_request_id_from_params,
@@ -252,10 +254,7 @@ class Dispatcher:
                     return
                 exchange = Exchange(self, request.id, whole.params)
                 response = reply | {"result": await on_request(exchange, whole.method, whole.params)}
-                if bypass.holds_result:
-                    self._output.write(b"".join(bypass.complete(response)))
-                else:
-                    self._send(response)
+                self._output.write(bypass.encode(response))
         except Failure as failure:
             self._send(reply | {"error": rpc_error(failure).error})
         except Exception as error:
@@ -270,12 +269,12 @@ class Exchange:
 
     transport = TransportContext(kind="stdio", can_send_request=True)
     can_send_request = True
-    message_metadata = None
+    message_metadata: ServerMessageMetadata | None = None
 
-    def __init__(self, dispatcher: Dispatcher, request_id: RequestId | None, params: Params) -> None:
+    def __init__(self, outbound: Outbound, request_id: RequestId | None, params: Params) -> None:
         self.request_id = request_id
-        self.notify = dispatcher.notify
-        self.send_raw_request = dispatcher.send_raw_request
+        self.notify = outbound.notify
+        self.send_raw_request = outbound.send_raw_request
         self._params = params
 
     @cached_property

@@ -11,7 +11,11 @@ from functools import partial
 import anyio
 from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser
 from mcp.server.auth.provider import AccessToken
-from mcp.server.streamable_http_manager import DEFAULT_MAX_SESSIONS, StreamableHTTPSessionManager
+from mcp.server.streamable_http_manager import (
+    DEFAULT_MAX_SESSIONS,
+    DEFAULT_SESSION_IDLE_TIMEOUT,
+    StreamableHTTPSessionManager,
+)
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
@@ -22,13 +26,13 @@ from manydoor.access import Guard
 from manydoor.doors import Overlong, dump_json, offload, status_of
 from manydoor.http import BodyTooLarge, Edge, OAuthDiscovery, admit, read_body, refusal_headers, route_of
 from manydoor_mcp._bypass import BYPASS, Bypass
+from manydoor_mcp._direct import SESSION_HEADER, UNSEEN_SECONDS, DirectCalls
 from manydoor_mcp._errors import rpc_error
 from manydoor_mcp._requests import CALLER
 from manydoor_mcp._results import Json
 from manydoor_mcp._server import Server
 from manydoor_mcp._unreadable import Unreadable, read_message
 
-_SESSION_HEADER = "mcp-session-id"
 _JSON_LINE = re.compile(rb"\{.*\}")
 _MOST_SESSION_IDS = 10 * DEFAULT_MAX_SESSIONS
 
@@ -50,10 +54,13 @@ class Routes:
         self._guard = guard
         self._discovery = OAuthDiscovery(guard, "/mcp", behind_proxy=behind_proxy)
         self._server = Server(gateway, guard.secret)
+        self._direct = DirectCalls(gateway, self._server)
+        self._server.middleware.append(self._direct.watch)
         most_bytes = self._config.limits.message_bytes
         make_manager = partial(StreamableHTTPSessionManager, self._server, max_request_body_size=most_bytes)
         self._stateless = make_manager(stateless=True)
-        self._stateful = make_manager() if sessions else None
+        idle_seconds = DEFAULT_SESSION_IDLE_TIMEOUT + UNSEEN_SECONDS
+        self._stateful = make_manager(session_idle_timeout=idle_seconds) if sessions else None
         self._session_ids: dict[str, None] = {}
         """The sessions that this process opened, oldest first."""
         self._streams: set[anyio.CancelScope] = set()
@@ -68,7 +75,7 @@ class Routes:
             self,
             self._config.access,
             own_host=own_host,
-            expose_headers=[_SESSION_HEADER],
+            expose_headers=[SESSION_HEADER],
             on_drain=self._end_streams,
         )
 
@@ -119,6 +126,11 @@ class Routes:
         params = members.get("params")
         if method == "tools/call" and isinstance(params, dict):
             await self._prepare_call(params, caller, bypass)
+            in_session = request.headers.get(SESSION_HEADER) in self._session_ids
+            if not is_large and (
+                direct := self._direct.handler(request, members, caller, in_session=in_session)
+            ):
+                return direct
         if is_large:
             body = await offload(message, dump_json, message)
         if not self._started.is_set():
@@ -138,11 +150,13 @@ class Routes:
         """The SDK's handler for a request: within its session, or without one."""
         # A session that another replica opened is not refused: all but its back-channel works without it.
         manager = self._stateless
-        has_session = method == "initialize" or request.headers.get(_SESSION_HEADER) in self._session_ids
+        has_session = method == "initialize" or request.headers.get(SESSION_HEADER) in self._session_ids
         if self._stateful and has_session:
             manager = self._stateful
             # The SDK binds a session to this user, so no other caller can use its id.
             request.scope["user"] = AuthenticatedUser(AccessToken(token="", client_id=caller.name, scopes=[]))
+        if request.method == "DELETE":
+            self._direct.end_session(request.headers.get(SESSION_HEADER, ""), caller)
         if request.method == "GET":
             return partial(self._stream, manager.handle_request)
         if method == "initialize":
@@ -176,7 +190,7 @@ class Routes:
 
     async def _open_session(self, handle: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
         async def note_session(message: Message) -> None:
-            if session_id := Headers(raw=message.get("headers", [])).get(_SESSION_HEADER):
+            if session_id := Headers(raw=message.get("headers", [])).get(SESSION_HEADER):
                 self._session_ids[session_id] = None
                 if len(self._session_ids) > _MOST_SESSION_IDS:
                     oldest = next(iter(self._session_ids))
@@ -185,7 +199,7 @@ class Routes:
 
         # A client may still send the id of a session that is gone. Without it, the SDK opens a new one.
         scope["headers"] = [
-            (name, value) for name, value in scope["headers"] if name != _SESSION_HEADER.encode()
+            (name, value) for name, value in scope["headers"] if name != SESSION_HEADER.encode()
         ]
         await handle(scope, receive, note_session)
 

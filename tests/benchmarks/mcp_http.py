@@ -112,4 +112,4 @@ def run(work):
                 rates = {name: partial(rate, port, era, in_flight, calls) for name, port in ports.items()}
                 figures = medians(rates, rounds=3 if in_flight == 1000 else 5)
                 title = f"MCP HTTP: {era} era, {in_flight:,} in flight, none lost"
-                yield Row(title, figures[OURS], "FastMCP", figures["FastMCP"], "calls/s", 1.5)
+                yield Row(title, figures[OURS], "FastMCP", figures["FastMCP"], "calls/s", 2)

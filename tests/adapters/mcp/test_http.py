@@ -1,5 +1,6 @@
 """What is particular to the `mcp-http` door and its ASGI app."""
 
+import asyncio
 import json
 import socket
 import ssl
@@ -19,8 +20,10 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from fastapi import FastAPI
 
 from manydoor import App
+from manydoor_mcp import _response
 from manydoor_mcp.http import asgi
-from tests.adapters.mcp.wire import FORMS, HELLO, call, error_code, legacy, modern, value
+from tests.adapters.mcp.wire import FORMS, HELLO, call, cancel, error_code, legacy, modern, value
+from tests.waiting import eventually
 
 KEY = ec.generate_private_key(ec.SECP256R1())
 ACCEPT = {"accept": "application/json, text/event-stream"}
@@ -209,6 +212,78 @@ def test_a_session_is_its_callers_and_no_replica_needs_it(web, replica):
     opened = post(replica, hello)
     assert "mcp-session-id" not in opened.headers
     assert last(opened)["result"]["capabilities"]["tools"] == {"listChanged": False}
+
+
+def open_session(web):
+    """The headers of a session whose calls need no transport."""
+    session = {"mcp-session-id": post(web, legacy("initialize", **HELLO)).headers["mcp-session-id"]}
+    post(web, legacy("notifications/initialized", None), session)
+    post(web, legacy("ping"), session)
+    return session
+
+
+def test_a_sessions_calls_keep_its_owner_its_log_level_and_its_end(web):
+    session = open_session(web)
+    chatty, whoami = legacy("tools/call", name="demo_chatty"), legacy("tools/call", name="demo_whoami")
+    said = post(web, chatty, session)
+    assert ("watch out" in said.text, "fine print" in said.text, value(last(said))) == (True, False, "done")
+    assert said.headers["mcp-session-id"] == session["mcp-session-id"]
+    post(web, legacy("logging/setLevel", level="debug"), session)
+    assert "fine print" in post(web, chatty, session).text
+    assert post(web, whoami, session | ANN).status_code == 404
+    assert web.delete("/mcp", headers=session | ANN).status_code == 404
+    assert value(last(post(web, whoami, session))) == "token"
+    assert web.delete("/mcp", headers=session).status_code == 200
+    assert post(web, whoami, session).status_code == 404
+
+
+@pytest.mark.parametrize("ending", ["cancel", "delete"])
+def test_only_its_owner_ends_a_call_in_a_session(web, ending):
+    session = open_session(web)
+    nap = legacy("tools/call", 5, name="demo_nap", arguments={"seconds": 600, "tag": ending})
+    with web.stream("POST", "/mcp", **request(nap, session)) as napping:
+        eventually(lambda: f"started {ending}" in value(last(post(web, call("events")))))
+        assert post(web, cancel(5), session | ANN).status_code == 404
+        assert f"cancelled {ending}" not in value(last(post(web, call("events"))))
+        if ending == "cancel":
+            post(web, cancel(5), session)
+        else:
+            web.delete("/mcp", headers=session)
+        napping.read()
+    assert last(napping)["error"]["code"] == -32800
+
+
+@pytest.mark.parametrize(
+    ("headers", "params", "status"),
+    [
+        ({"accept": "application/json"}, {}, 406),
+        ({"content-type": "text/plain"}, {}, 400),
+        ({"mcp-name": "demo_add"}, {}, 400),
+        ({"mcp-method": "tools/list"}, {}, 400),
+        ({"mcp-protocol-version": "2099-01-01"}, {}, 400),
+        ({}, {"meta": {"progressToken": []}}, 400),
+        ({}, {"requestState": "forged"}, 200),
+    ],
+)
+def test_a_call_of_a_loaded_tool_is_refused_as_the_sdk_refuses_it(web, headers, params, status):
+    assert value(last(post(web, call("whoami")))) == "token"
+    refused = post(web, modern("tools/call", name="demo_whoami", **params), headers)
+    assert (refused.status_code, '"result"' in refused.text) == (status, False)
+
+
+def test_a_silent_call_becomes_a_stream_of_pings(monkeypatch):
+    monkeypatch.setattr(_response, "_PING_SECONDS", 0.001)
+
+    async def call_slowly():
+        sent = asyncio.Queue()
+        response = _response.CallResponse(asyncio.Event().wait, sent.put, None, is_legacy=False)
+        assert (b"content-type", b"text/event-stream") in (await sent.get())["headers"]
+        assert (await sent.get())["body"] == b": ping\r\n\r\n"
+        await response.finish(b"{}")
+        *_, final = (sent.get_nowait() for _ in range(sent.qsize()))
+        assert final == {"type": "http.response.body", "body": b"event: message\r\ndata: {}\r\n\r\n"}
+
+    asyncio.run(call_slowly())
 
 
 def test_without_a_session_hanging_up_cancels(replica):
