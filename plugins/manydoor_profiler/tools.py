@@ -26,9 +26,9 @@ if TYPE_CHECKING:
     from manydoor_profiler._report.pages import Page
 
 _INSTRUCTIONS = """\
-When a request, test, job or script is slow, fails, hangs or gives a wrong value, start by putting \
-`manydoor run --` before the command that shows it, with no set-up. Stderr then ends with the cause: its \
-file, line, source and measured share of the time, which need no search or second profiler. Reading the \
+When a request, test, job or script is slow, fails, hangs or gives a wrong value, first put \
+`manydoor run --` before the command that shows it. Stderr then ends with the cause and its proof: the line, \
+the code round it and its measured share of the time. You need open a file only to edit it. Reading the \
 code is quicker only if you already have a traceback, or know the one short function.
 - A request: `manydoor run --start 'SERVER' -- curl -sS -m 20 -o /dev/null URL`. SERVER is its usual \
 command, which is started and stopped for you. Give a worker a `--start` of its own.

@@ -26,6 +26,7 @@ _COMPUTING_CALL = (
     r"|round|quantize|int|any|all|replace|astimezone|timedelta|sub|split|\w?strip|lower|upper|setdefault"
 )
 _SIMPLE_STATEMENTS = (ast.Assign, ast.AnnAssign, ast.AugAssign, ast.Expr, ast.Return, ast.Delete)
+_SHORT_STATEMENT_LINES = 4
 #: A default that holds one of these keeps the moment of its import.
 _MOMENT = r"now\(|today\(|time\(\)|uuid|random"
 
@@ -38,6 +39,8 @@ class Function:
         self.file = file_and_line(place)[0]
         self.node = node
         self.name = node.name if node else ""
+        #: From its first decorator to its end.
+        self.lines = range(_first(node), (node.end_lineno or 0) + 1) if node else range(0)
         #: The class whose method it is.
         self.owner = owner
 
@@ -65,8 +68,19 @@ class Function:
         return owners.union(*map(_fields, nodes))
 
     def places_naming(self, words: frozenset[str], lines_run: set[int]) -> list[str]:
-        """Return the places of the statements that ran and have one of some words among their fields."""
-        return [self._place(node) for node in self._that_ran(lines_run) if words & _fields(node)]
+        """Return the lines of the statements that ran and name one of some words.
+
+        Of a long statement, such as a dict with an item on each line, only the line with the word counts.
+        """
+        lines: list[int] = []
+        for statement in self._that_ran(lines_run):
+            naming = [node for node in ast.walk(statement) if _field_of(node) in words]
+            span = range(statement.lineno, (statement.end_lineno or 0) + 1)
+            if len(span) > _SHORT_STATEMENT_LINES:
+                lines += (getattr(node, "lineno", statement.lineno) for node in naming)
+            elif naming:
+                lines += span
+        return [f"{self.file}:{line}" for line in lines]
 
     def shared_changes(self, lines_run: set[int]) -> list[str]:
         """Return the places of the statements that ran and changed something that outlives the call."""
@@ -173,7 +187,7 @@ class Function:
 
 
 #: A reply has one `Sources`, so each file is parsed once however many profiles the reply is about.
-_parsed: WeakKeyDictionary[Sources, dict[str, list[tuple[range, Function]]]] = WeakKeyDictionary()
+_parsed: WeakKeyDictionary[Sources, dict[str, list[Function]]] = WeakKeyDictionary()
 
 
 class Functions:
@@ -193,22 +207,21 @@ class Functions:
             return Function(place)
         if file not in self._in_file:
             self._in_file[file] = list(self._functions_in(file))
-        holding = [function for lines, function in self._in_file[file] if line in lines]
+        holding = [function for function in self._in_file[file] if line in function.lines]
         return holding[-1] if holding else Function(place)
 
     def quoted(self, quote: Quote) -> str:
         """Return a quote's label, place and source as one line."""
         return quoted(quote, self._sources, self._recorded)
 
-    def _functions_in(self, file: str) -> Iterator[tuple[range, Function]]:
-        """Yield each function of a file with its lines, outer ones first."""
+    def _functions_in(self, file: str) -> Iterator[Function]:
+        """Yield each function of a file, outer ones first."""
         owners: dict[ast.AST, ast.ClassDef] = {}
         for node in ast.walk(self._modules.tree(file)):
             if isinstance(node, ast.ClassDef):
                 owners |= dict.fromkeys(node.body, node)
             elif isinstance(node, Definition):
-                lines = range(_first(node), (node.end_lineno or 0) + 1)
-                yield lines, Function(f"{file}:{node.lineno}", node, owners.get(node))
+                yield Function(f"{file}:{node.lineno}", node, owners.get(node))
 
 
 def _first(node: Definition) -> int:
@@ -216,14 +229,16 @@ def _first(node: Definition) -> int:
 
 
 def _fields(tree: ast.AST) -> set[str]:
-    found = set()
-    for node in ast.walk(tree):
-        match node:
-            case ast.Attribute(attr=name) | ast.keyword(arg=str(name)) | ast.Constant(value=str(name)):
-                found.add(name)
-            case ast.Call(func=ast.Name(id=name)) if name[0].isupper():
-                found.add(name)
-    return found
+    return {field for node in ast.walk(tree) if (field := _field_of(node))}
+
+
+def _field_of(node: ast.AST) -> str | None:
+    match node:
+        case ast.Attribute(attr=name) | ast.keyword(arg=str(name)) | ast.Constant(value=str(name)):
+            return name
+        case ast.Call(func=ast.Name(id=name)) if name[0].isupper():
+            return name
+    return None
 
 
 def _operations(tree: ast.AST) -> int:

@@ -9,6 +9,7 @@ from manydoor_profiler._analysis.points import Point, Quote, written
 from manydoor_profiler._analysis.profiles import Entry, Profile, Run, call_collectors, file_and_line
 from manydoor_profiler._analysis.repetition import by_shape, is_housekeeping, is_repeated
 from manydoor_profiler._analysis.sources import Sources
+from manydoor_profiler._analysis.surroundings import surroundings
 from manydoor_profiler._analysis.suspects import behind, code_that_ran, handler_place
 from manydoor_profiler._analysis.wording import byte_size, short_event
 
@@ -17,6 +18,7 @@ _MAX_STATEMENTS_BESIDE_CODE = 2
 _MAX_PROFILES_TOGETHER = 10
 #: Lesser findings may not crowd out the code that ran.
 _LEAST_ROOM = 1000
+_LEAST_ROOM_FOR_CODE = 600
 #: Work that is quicker than this may well have been run for its result, whatever else was found.
 _SLOW_MS, _SLOW_REPETITION_MS = 700, 250
 
@@ -24,19 +26,19 @@ _SLOW_MS, _SLOW_REPETITION_MS = 700, 250
 def orientation(
     profile: Profile, points: Sequence[Point], run: Run, sources: Sources, room: int
 ) -> list[str]:
-    """Point to the code behind a profile's outcome in about `room` bytes, unless its points answer it."""
+    """Point to the code behind a profile's outcome, in about `room` bytes."""
     if "watches" in profile.parts:
         return []
     grave = [point for point in points if point.place and point.topic in ("failure", "refusal", "unfinished")]
     if grave and grave[0].topic == "unfinished":
-        return []
+        return surroundings(grave[0], sources, profile.row["time"], max(room, _LEAST_ROOM_FOR_CODE))
     if grave:
         # In a test, the second is the request or job that its assertion is about.
         related = grave[:2] if profile.row["kind"] == "test" else grave[:1]
         return behind(related, profile, run, sources, max(room, _LEAST_ROOM))
     causes = [point for point in points if point.place and point.ms and point.subject != startup.SUBJECT]
-    if any(map(_is_the_answer, causes)):
-        return []
+    if answer := next(filter(_is_the_answer, causes), None):
+        return surroundings(answer, sources, profile.row["time"], max(room, _LEAST_ROOM_FOR_CODE))
     slowest_ms = max((point.ms for point in causes), default=0)
     caught = [point for point in points if point.place and point.headline.startswith(CAUGHT)]
     if caught and (code := behind(caught[-1:], profile, run, sources, max(room, _LEAST_ROOM))):
@@ -45,11 +47,11 @@ def orientation(
     has_tests = any(other.row["kind"] == "test" for other in run.profiles)
     is_one_story = 0 < len(run.profiles) <= _MAX_PROFILES_TOGETHER and not has_tests
     together = run if is_one_story else run._replace(profiles=[profile])
-    code = code_that_ran(together, sources, max(room * 4 // 5, _LEAST_ROOM))
-    if slowest_ms >= QUICK_MS:
-        return code
-    if code:
-        return [*code, *_calls(profile, sources, _MAX_STATEMENTS_BESIDE_CODE, room - byte_size(*code))]
+    is_slow = slowest_ms >= QUICK_MS
+    calls = [] if is_slow else _calls(profile, sources, _MAX_STATEMENTS_BESIDE_CODE, room // 5)
+    code = code_that_ran(together, sources, max(room - byte_size(*calls), _LEAST_ROOM))
+    if code or is_slow:
+        return [*code, *calls]
     handler = handler_place(profile)
     place = sources.last_return(handler, profile.row["time"]) if handler else None
     hint = (

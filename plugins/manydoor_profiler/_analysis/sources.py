@@ -58,7 +58,9 @@ class Sources:
             code += line.strip() if is_tight else f" {line.strip()}"
         return _cut(self._redactor.text(code)[0])
 
-    def excerpt(self, place: str, recorded: float) -> Excerpt | None:
+    def excerpt(
+        self, place: str, recorded: float, above: int = _LINES_ABOVE, below: int = _LINES_BELOW
+    ) -> Excerpt | None:
         """Return the redacted lines round a place, unless its file changed after the time `recorded`."""
         name, number = file_and_line(place)
         lines = self.lines(place, recorded)
@@ -70,9 +72,9 @@ class Sources:
         redacted = self._redacted_files[name]
         if len(redacted) != len(lines):  # A secret of several lines is gone, and the numbers are off.
             return None
-        above = range(max(1, number - _LINES_ABOVE), number)
-        first = next((line for line in above if redacted[line - 1].strip()), number)
-        text = dedent("\n".join(redacted[first - 1 : number + _LINES_BELOW])).rstrip()
+        earlier = range(max(1, number - above), number)
+        first = next((line for line in earlier if redacted[line - 1].strip()), number)
+        text = dedent("\n".join(redacted[first - 1 : number + below])).rstrip()
         return Excerpt(first, "\n".join(map(_cut, text.split("\n"))))
 
     def loop_around(self, place: str, recorded: float) -> str | None:

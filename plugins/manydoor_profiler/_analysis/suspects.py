@@ -38,8 +38,8 @@ def behind(points: Sequence[Point], profile: Profile, run: Run, sources: Sources
     afterwards = _afterwards(trail, origin, deciding)
 
     def suspicion(ran: Ran) -> float:
-        closeness = 4 * (ran.function in near) + 2 * (ran.function in nearest) + 2 * ran.is_on_topic
-        return closeness + ran.interest + 3 * ran.lateness + 3 * bool(ran.remark)
+        closeness = 4 * (ran.function in near) + 2 * (ran.function in nearest)
+        return closeness + ran.interest + 3 * max(ran.lateness, ran.is_frequent) + 3 * bool(ran.remark)
 
     def is_suspect(ran: Ran) -> bool:
         return ran.function not in afterwards and (ran.function in near or _may_be_a_cause(ran))

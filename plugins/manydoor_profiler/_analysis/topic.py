@@ -28,7 +28,7 @@ def words_of_failure(profile: Profile) -> set[str]:
 
 
 def with_topic(trail: Sequence[Ran], words: set[str]) -> list[Ran]:
-    """Mark the functions that name one of some words, and what the statements that name one called."""
+    """Mark the functions that name one of some words, and what the lines that name one called."""
     users = Counter(word for ran in trail for word in words & ran.function.fields)
     rare = frozenset(word for word, count in users.items() if count <= _MAX_USERS)
     named = {ran.function for ran in trail if ran.function.name in rare}

@@ -31,10 +31,12 @@ class Ran(NamedTuple):
     #: The statements at which it returned, the latest last.
     returns: list[str]
     callers: set[Function]
-    #: The statements that called it.
+    #: The lines that called it.
     call_sites: set[str]
     #: Between 0 and 1, for the first and the last to return.
     lateness: float
+    #: Whether it was no longer followed, and so may have gone on returning to the end.
+    is_frequent: bool
     #: Whether an exception was being handled when it returned.
     was_handling: bool
     #: The lines of its file that ran.
@@ -56,7 +58,7 @@ class Ran(NamedTuple):
         """How much it looks like code that computes a result. A getter has 0, and plumbing less."""
         function = self.function
         remembers = function.caches() or function.lasting_defaults() or function.shared_changes(self.lines)
-        bonus = 2 * bool(remembers) + 3 * self.is_on_topic
+        bonus = 2 * bool(remembers) + 5 * self.is_on_topic
         penalty = 5 if self.is_plumbing else 0
         return min(function.operations, _MAX_OPERATIONS) + bonus - penalty
 
@@ -77,9 +79,8 @@ def trail_of(profiles: Sequence[Profile], functions: Functions) -> list[Ran]:
         callers = earlier.callers if earlier else set()
         call_sites = earlier.call_sites if earlier else set()
         if "from" in step:
-            caller = functions.at(step["from"])
-            callers.add(caller)
-            call_sites.add(caller.statement_at(step["from"]))
+            callers.add(functions.at(step["from"]))
+            call_sites.add(step["from"])
         name = step["function"].rpartition("<locals>.")[2]
         found[function] = Ran(
             function,
@@ -87,8 +88,8 @@ def trail_of(profiles: Sequence[Profile], functions: Functions) -> list[Ran]:
             [*returns, place],
             callers,
             call_sites,
-            # A function that was no longer followed may have gone on returning to the end.
-            1 if step["count"] >= MAX_RETURNS else number / len(steps),
+            number / len(steps),
+            step["count"] >= MAX_RETURNS,
             "handling" in step,
             lines_in[file_and_line(place)[0]],
         )
@@ -149,7 +150,7 @@ def _details(ran: Ran, functions: Functions, most: int) -> list[Quote]:
     """Return the lines that say most about a function's result: `most` workings, and as many constants."""
     function, last = ran.function, ran.returns[-1]
     changes = function.shared_changes(ran.lines)[:1]
-    on_topic = function.places_naming(ran.topic, ran.lines)[-1:]
+    on_topic = function.places_naming(ran.topic, ran.lines)[:1]
     workings = dict.fromkeys([*on_topic, *function.workings(last, ran.lines)])
     chosen = [place for place in workings if place not in (last, *changes)][:most]
     constants = function.constants_behind([*changes, last, *chosen], functions.constants, most)

@@ -51,11 +51,12 @@ def points_of(profile: Profile) -> tuple[list[Point], list[Point]]:
     if any(point.topic in ("failure", "refusal") for point in problems):
         # A repeat explains the failure of a test that limits the number of queries.
         message = profile.parts.get("exception", {}).get("message", "")
-        counts_queries = profile.row["kind"] == "test" and "queries" in message
+        is_test = profile.row["kind"] == "test"
+        counts_queries = is_test and "queries" in message
         slow = [
             point
             for point in slow
-            if point.ms >= _SLOW_BESIDE_FAILURE_MS or (point.repeats and counts_queries)
+            if (point.ms >= _SLOW_BESIDE_FAILURE_MS and not is_test) or (point.repeats and counts_queries)
         ]
     return problems, slow
 

@@ -152,6 +152,30 @@ def test_an_earlier_test_that_changed_shared_state_is_named(tmp_path):
     assert "test_flags.py::test_first changed shared state:\n   test_flags.py:4" in report(tmp_path, 0)
 
 
+def test_a_slow_line_comes_with_its_function(tmp_path):
+    script = """
+        import time
+        from manydoor_profiler import record
+
+        def bake(password="canary7value"):
+            minutes = 0.8
+
+            time.sleep(minutes)
+            return "bread"
+
+        with record("baking"):
+            bake()
+    """
+    write(tmp_path, oven=script)
+    python(tmp_path, "oven.py")
+    text = report(tmp_path, profiles(tmp_path, "block")[0]["time"])
+    assert (
+        'In oven.py:\n   4 def bake(password="[redacted]"):\n   5     minutes = 0.8\n   7     time.sleep'
+        in text
+    )
+    assert '   8     return "bread"' in text
+
+
 SHADOWED = {
     "fastapi": """
         from fastapi import APIRouter, FastAPI

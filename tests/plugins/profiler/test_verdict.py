@@ -27,7 +27,7 @@ def test_computing_leads_and_a_trifling_repeat_is_left_out(tools, store):
     hot = [stack(ms, line, 5, function="weigh") for ms, line in ((900, 13), (590, 14))]
     store(ms=1500, sql=events(event("SELECT a", count=9, ms=3)), python=sampled(*hot))
     reply = tools("get")
-    assert reply["verdict"].splitlines()[2:] == [
+    assert reply["verdict"].splitlines()[2:7] == [
         "- 99% (1.5 s) computing in weigh()",
         "   shop.py:13  first = len(name)",
         "   and (590 ms) shop.py:14  second = price * 2",
@@ -41,13 +41,14 @@ def test_an_n_plus_one_has_the_time_at_its_site_and_its_cure(tools, store):
     cure = {"relation": "Book.author", "cure": 'select_related("author")', "origin": "shop.py:2"}
     sql = events(event('SELECT "author"."name" FROM "author"', count=300, ms=100, **cure))
     store(sql=sql, python=sampled(stack(100, 4, event="sql"), stack(700, 4)))
-    assert tools("get")["verdict"].splitlines()[2:] == [
+    assert tools("get")["verdict"].splitlines()[2:9] == [
         "- 80% (800 ms) N+1: the same query 300 times, for Book.author",
         "   shop.py:4  name = book.author.name",
         "   in the loop at shop.py:3  for book in found:",
         "   SELECT name FROM author",
         '   Cure: select_related("author"), for the rows from shop.py:2  found = Book.objects.all()',
         "The other 20% is spread thinly.",
+        "In shop.py:",
     ]
 
 
