@@ -149,9 +149,21 @@ def _as_part_of(component: str, schema: Schema) -> Schema:
     if isinstance(reference := schema.get("$ref"), str):
         key = reference.removeprefix("#/$defs/")  # A listing has no other kind of reference.
         changed |= _reference(_definition_name(component, key))
-    if REDACTED in str(schema.get("default")):  # A generated client would send the marker as the value.
+    if "default" in schema and not _has_plain_default(schema):
         del changed["default"]
     return changed
+
+
+def _has_plain_default(schema: Schema) -> bool:
+    """Whether the default surely fits its schema. OpenAPI demands that, since generated clients send it."""
+    default = schema["default"]
+    is_structured = isinstance(default, (dict, list)) and bool(default)
+    if is_structured or "format" in schema or REDACTED in str(default):
+        return False
+    try:
+        return schemas.Checker(schema).first_violation(default) is None
+    except ValueError:  # It holds a reference.
+        return False
 
 
 def _definition_name(component: str, key: str) -> str:

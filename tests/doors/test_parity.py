@@ -38,37 +38,37 @@ def same(one, other):
     return json.dumps(one, sort_keys=True) == json.dumps(other, sort_keys=True)
 
 
-@pytest.mark.parametrize(
-    ("name", "arguments", "result"),
-    [
-        ("add", {"a": 1}, 3),
-        ("add", {"a": 2**53, "b": 1}, 2**53 + 1),
-        ("add", {"a": "007", "b": 10**30}, 10**30 + 7),
-        ("text", {"value": "00420"}, "00420"),
-        ("text", {"value": '{"a":1}'}, '{"a":1}'),
-        ("find", {"levels": '["error"]', "note": None}, FOUND | {"levels": ["error"]}),
-        ("find", {"filter": '{"least": 3}'}, FOUND | {"filter": {"status": "open", "least": 3}}),
-        ("text_or_list", {"value": '["a"]'}, "str"),
-        (
-            "awkward",
-            {"help": "h", "format": "f", "json": "j", "title": "t", "properties": 1},
-            ["h", "f", "j", "t", 1, False],
-        ),
-        (
-            "trees",
-            {"tree": {"name": "a", "children": [{"name": "b"}]}},
-            [{"name": "a", "children": [{"name": "b", "children": []}]}, {"name": "b", "children": []}],
-        ),
-        ("anything", {"value": {"result": [1, 1.0, "1", None]}}, {"result": [1, 1.0, "1", None]}),
-        ("count", {"to": 3}, [0, 1, 2]),
-        ("nothing", {}, None),
-        ("surrogate", {"where": "result"}, {"name": "bad \ufffd name"}),
-        ("surrogate", {"where": "key"}, {"bad \ufffd": 1}),
-        ("picture", {}, IMAGE),
-        ("ported", {}, [said("Look:"), IMAGE]),
-        ("where", {}, "shop"),
-    ],
-)
+RESULTS = [
+    ("add", {"a": 1}, 3),
+    ("add", {"a": 2**53, "b": 1}, 2**53 + 1),
+    ("add", {"a": "007", "b": 10**30}, 10**30 + 7),
+    ("text", {"value": "00420"}, "00420"),
+    ("text", {"value": '{"a":1}'}, '{"a":1}'),
+    ("find", {"levels": '["error"]', "note": None}, FOUND | {"levels": ["error"]}),
+    ("find", {"filter": '{"least": 3}'}, FOUND | {"filter": {"status": "open", "least": 3}}),
+    ("text_or_list", {"value": '["a"]'}, "str"),
+    (
+        "awkward",
+        {"help": "h", "format": "f", "json": "j", "title": "t", "properties": 1},
+        ["h", "f", "j", "t", 1, False],
+    ),
+    (
+        "trees",
+        {"tree": {"name": "a", "children": [{"name": "b"}]}},
+        [{"name": "a", "children": [{"name": "b", "children": []}]}, {"name": "b", "children": []}],
+    ),
+    ("anything", {"value": {"result": [1, 1.0, "1", None]}}, {"result": [1, 1.0, "1", None]}),
+    ("count", {"to": 3}, [0, 1, 2]),
+    ("nothing", {}, None),
+    ("surrogate", {"where": "result"}, {"name": "bad \ufffd name"}),
+    ("surrogate", {"where": "key"}, {"bad \ufffd": 1}),
+    ("picture", {}, IMAGE),
+    ("ported", {}, [said("Look:"), IMAGE]),
+    ("where", {}, "shop"),
+]
+
+
+@pytest.mark.parametrize(("name", "arguments", "result"), RESULTS)
 def test_results(door, name, arguments, result):
     assert same(door.call(f"kinds_{name}", arguments), result)
 
@@ -97,33 +97,33 @@ def test_arguments_arrive_as_their_declared_types(door):
     ]
 
 
-@pytest.mark.parametrize(
-    ("name", "arguments", "code", "words"),
-    [
-        ("find", {"limt": 1}, "invalid_argument", "limt is unknown. Did you mean limit?"),
-        (
-            "find",
-            {"filter": {"statsu": "paid"}},
-            "invalid_argument",
-            "filter.statsu is unknown. Did you mean status?",
-        ),
-        ("find", {"filter": {"least": -1}}, "invalid_argument", "filter.least: Input should be greater"),
-        ("add", {}, "invalid_argument", "a is required. Usage: kinds_add(a: int, b: int = 2)"),
-        ("add", {"a": True}, "invalid_argument", "a must be int, not this boolean"),
-        ("when", {"moment": "2027"}, "invalid_argument", "moment must be date-time"),
-        ("ad", {}, "not_found", "Did you mean kinds_add?"),
-        ("misfit", {"how": "dict"}, "internal", "result[1].least"),
-        ("misfit", {"how": "changed"}, "internal", "result[1].least"),
-        ("misfit", {"how": "unfinished"}, "internal", "result[1].status"),
-        ("non_finite", {"where": "field"}, "internal", "result.reading.value is nan"),
-        ("non_finite", {"where": "any"}, "internal", "result.reading.extra[0] is inf"),
-        ("non_finite", {"where": "plain"}, "internal", "result.reading is -inf"),
-        ("tally", {"keys": [200, "200"]}, "internal", "result.extra has two keys"),
-        ("measured", {"rows": [{}, {"day": 20260101}]}, "internal", "result[1].day"),
-        ("invoice", {"value": {"unitPrice": 12345678901234567.89}}, "invalid_argument", "Send it as text"),
-        ("surrogate", {"where": "failure"}, "failed", "bad \ufffd name"),
-    ],
-)
+ERRORS = [
+    ("find", {"limt": 1}, "invalid_argument", "limt is unknown. Did you mean limit?"),
+    (
+        "find",
+        {"filter": {"statsu": "paid"}},
+        "invalid_argument",
+        "filter.statsu is unknown. Did you mean status?",
+    ),
+    ("find", {"filter": {"least": -1}}, "invalid_argument", "filter.least: Input should be greater"),
+    ("add", {}, "invalid_argument", "a is required. Usage: kinds_add(a: int, b: int = 2)"),
+    ("add", {"a": True}, "invalid_argument", "a must be int, not this boolean"),
+    ("when", {"moment": "2027"}, "invalid_argument", "moment must be date-time"),
+    ("ad", {}, "not_found", "Did you mean kinds_add?"),
+    ("misfit", {"how": "dict"}, "internal", "result[1].least"),
+    ("misfit", {"how": "changed"}, "internal", "result[1].least"),
+    ("misfit", {"how": "unfinished"}, "internal", "result[1].status"),
+    ("non_finite", {"where": "field"}, "internal", "result.reading.value is nan"),
+    ("non_finite", {"where": "any"}, "internal", "result.reading.extra[0] is inf"),
+    ("non_finite", {"where": "plain"}, "internal", "result.reading is -inf"),
+    ("tally", {"keys": [200, "200"]}, "internal", "result.extra has two keys"),
+    ("measured", {"rows": [{}, {"day": 20260101}]}, "internal", "result[1].day"),
+    ("invoice", {"value": {"unitPrice": 12345678901234567.89}}, "invalid_argument", "Send it as text"),
+    ("surrogate", {"where": "failure"}, "failed", "bad \ufffd name"),
+]
+
+
+@pytest.mark.parametrize(("name", "arguments", "code", "words"), ERRORS)
 def test_errors_have_one_code_and_one_message(door, embedded, name, arguments, code, words):
     answer = refusal(door.call, f"kinds_{name}", arguments)
     assert answer == refusal(embedded.call, f"kinds_{name}", arguments)

@@ -1,4 +1,4 @@
-"""Both network doors, under the very `[access]` config that the docs show."""
+"""Every network door, under the very `[access]` config that the docs show."""
 
 import hashlib
 import json
@@ -8,10 +8,13 @@ from pathlib import Path
 
 import pytest
 
+from manydoor.testing import Stage
 from tests.core.access.credentials import AUDIENCE, ISSUER, Signer, certify
-from tests.operating.wire import BOTH, DOORS, Refused, Wire, shown, stage_in
+from tests.operating.wire import Refused, Wire, shown, stage_in
 
-CI, LIMIT = "ci-4b6f0e7d1c", 8
+DOORS = ["grpc", "mcp-http", "rest"]
+ALL = [f"{door}=127.0.0.1:0" for door in DOORS]
+CI, LIMIT = "ci-4b6f0e7d1c", 12
 SIGNER = Signer()
 
 each_door = pytest.mark.parametrize("door", DOORS)
@@ -40,7 +43,7 @@ def server(root):
         "600": str(LIMIT),
     }.items():
         config = config.replace(theirs, ours)
-    with stage_in(root, config, CI_TOKEN=CI).serve(*BOTH) as server:
+    with stage_in(root, config, CI_TOKEN=CI).serve(*ALL) as server:
         yield server
 
 
@@ -91,9 +94,9 @@ def test_a_token_does_not_stand_in_for_a_certificate(server, call, door):
         plain.call("who")
 
 
-def test_the_rate_limit_counts_a_caller_over_both_doors(call):
+def test_the_rate_limit_counts_a_caller_over_all_doors(call):
     token = SIGNER.token(sub="busy")
-    for door in DOORS * (LIMIT // 2):
+    for door in DOORS * (LIMIT // len(DOORS)):
         call(door, token)
     for door in DOORS:
         with pytest.raises(Refused, match=r"RESOURCE_EXHAUSTED.*Retry in \d+ s"):
@@ -104,6 +107,17 @@ def test_the_rate_limit_counts_a_caller_over_both_doors(call):
 def test_no_result_reveals_a_named_token_whatever_its_variable_is_called(tmp_path):
     stage = stage_in(tmp_path, "[access]\ntokens.ci.env = 'BUILDER'", BUILDER=CI)
     assert stage.run("tools", "call", "desk_work", "--job", CI).stdout.startswith("[redacted]")
+
+
+def test_the_remote_shell_checks_the_server_and_shows_its_certificate(server, root, tmp_path):
+    identity = tmp_path / "identity.pem"
+    identity.write_text((root / "laptop.pem").read_text() + (root / "laptop.key").read_text())
+    stage = Stage(
+        tmp_path, {"MANYDOOR_TOKEN": SIGNER.token(sub="shell"), "MANYDOOR_CLIENT_CERT": str(identity)}
+    )
+    stage.command[1:] = ["--connect", f"https://{server.addresses['rest']}", "tools", "call", "desk_who"]
+    assert "certificate verify failed" in stage.run().stderr
+    assert stage.run(env=stage.env | {"SSL_CERT_FILE": str(root / "ca.pem")}).stdout == "sub:shell\n"
 
 
 def test_http_names_the_identity_provider(server, root):
@@ -122,7 +136,7 @@ def test_plain_tls_with_a_launch_token_and_a_hashed_one(root, tmp_path):
         (tmp_path / name).write_text((root / name).read_text(), encoding="utf-8-sig", newline="\r\n")
     config = "[access]\ntls_cert = 'server.pem'\ntls_key = 'server.key'\n"
     with stage_in(tmp_path, f"{config}tokens.ci.sha256 = '{digest}'", MANYDOOR_TOKEN="").serve(
-        *BOTH
+        *ALL
     ) as server:
         (file,) = map(Path, re.findall(r"the token is in (.*)", server.log.read_text()))
         assert stat.S_IMODE(file.stat().st_mode) == 0o600

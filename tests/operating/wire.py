@@ -1,4 +1,4 @@
-"""Plain clients of both network doors that never retry, and a project to point them at."""
+"""Plain clients of the network doors that never retry, and a project to point them at."""
 
 import json
 import re
@@ -74,7 +74,8 @@ class Wire:
         self.link.close()
 
     def call(self, name, **arguments):
-        return (self._grpc if self.door == "grpc" else self._http)(f"desk_{name}", arguments)
+        send = {"grpc": self._grpc, "mcp-http": self._http, "rest": self._rest}[self.door]
+        return send(f"desk_{name}", arguments)
 
     def _grpc(self, name, arguments):
         request = v1.CallToolRequest(name=name, arguments_json=json.dumps(arguments)).SerializeToString()
@@ -85,14 +86,23 @@ class Wire:
             raise Refused(f"{error.code().name}: {error.details()}") from None
         return json.loads(v1.CallToolResponse.FromString(reply).result_json)
 
+    def _rest(self, name, arguments):
+        response = self._post(f"/v1/tools/{name}", arguments, {})
+        if error := response.json().get("error"):
+            raise Refused(f"{_STATUSES.get(response.status_code, error['code'].upper())}: {error['message']}")
+        return response.json()["result"]
+
+    def _post(self, path, message, headers):
+        try:
+            return self.link.post(path, json=message, headers=headers | self.headers)
+        except (httpx.TransportError, ssl.SSLError) as error:
+            raise Refused(f"UNAVAILABLE: {error!r}") from None
+
     def _http(self, name, arguments):
         params = {"name": name, "arguments": arguments}
         message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
         headers = {"accept": "application/json, text/event-stream", "mcp-protocol-version": "2025-11-25"}
-        try:
-            response = self.link.post("/mcp", json=message, headers=headers | self.headers)
-        except (httpx.TransportError, ssl.SSLError) as error:
-            raise Refused(f"UNAVAILABLE: {error!r}") from None
+        response = self._post("/mcp", message, headers)
         if response.status_code != 200:
             raise Refused(f"{_STATUSES.get(response.status_code, response.status_code)}: {response.text}")
         result = json.loads(response.text.rpartition("data: ")[2])["result"]

@@ -1,4 +1,4 @@
-"""`python -m tests.soak`: 100,000 mixed calls through one server's three doors, on loopback.
+"""`python -m tests.soak`: 100,000 mixed calls through one server's four doors, on loopback.
 
 Each call that is not cancelled must get exactly one right reply, and the server must not grow.
 """
@@ -161,6 +161,20 @@ def over_http(server, calls):
     link.close()
 
 
+def over_rest(server, calls):
+    link = http.client.HTTPConnection(server.addresses["rest"], timeout=60)
+    for n, request, expected in calls:
+        accept = "application/x-ndjson" if n % 2 else "application/json"
+        headers = {"authorization": f"Bearer {server.token}", "accept": accept}
+        link.request("POST", f"/v1/tools/{request['name']}", json.dumps(request["arguments"]), headers)
+        if expected is None:
+            link.close()
+        else:
+            last = json.loads(link.getresponse().read().splitlines()[-1])
+            assert (last["error"]["code"] if "error" in last else last["result"]) == expected
+    link.close()
+
+
 def soak(total, folder):
     """Make `total` calls, and return the server's gauges when warm and at the end."""
     (folder / "soak.py").write_text(PLUGIN)
@@ -169,13 +183,15 @@ def soak(total, folder):
     chance = random.Random(1)
     tally = Counter()
     rounds = total // 250
-    with Stage(folder).serve("mcp", "grpc=127.0.0.1:0", "mcp-http=127.0.0.1:0") as server:
-        with ThreadPoolExecutor(3) as pool:
+    network_doors = [f"{door}=127.0.0.1:0" for door in ("grpc", "mcp-http", "rest")]
+    with Stage(folder).serve("mcp", *network_doors) as server:
+        with ThreadPoolExecutor(4) as pool:
             for done in range(1, rounds + 1):
                 work = {
-                    over_stdio: list(plan(100, chance)),
-                    over_grpc: list(plan(100, chance)),
+                    over_stdio: list(plan(75, chance)),
+                    over_grpc: list(plan(75, chance)),
                     over_http: list(plan(50, chance)),
+                    over_rest: list(plan(50, chance)),
                 }
                 tally.update(
                     "answered" if expected else "given up"
