@@ -168,4 +168,4 @@ def _has_plain_default(schema: Schema) -> bool:
 
 def _definition_name(component: str, key: str) -> str:
     spelled = _NOT_IN_A_COMPONENT_NAME.sub(lambda found: f".{ord(found[0]):x}.", key)
-    return f"{component}.{spelled}"
+    return f"{component}.defs.{spelled}"  # Generators name a field's type COMPONENT + FIELD.

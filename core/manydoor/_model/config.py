@@ -102,9 +102,9 @@ class Access(NamedTuple):
     calls_per_minute: int | None = None
     """The rate limit of each caller."""
     hosts: Sequence[str] = ()
-    """`Host` names that `mcp-http` accepts beside loopback."""
+    """`Host` names that the HTTP doors accept beside loopback."""
     origins: Sequence[str] = ()
-    """Web origins that `mcp-http` accepts beside loopback."""
+    """Web origins that the HTTP doors accept beside loopback."""
 
 
 class Config(NamedTuple):
