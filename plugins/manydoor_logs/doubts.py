@@ -24,24 +24,27 @@ _ADVICE = (
 
 def level_doubt(record: Record, level_needle: Needle) -> str | None:
     """Return a phrase that says why a record's level may be higher than it was read, or None."""
-
-    def names_a_level(text: str) -> bool:
-        return level_needle.is_in(text.encode(errors="replace"))
-
     if record.level not in RANKS:
-        return _NO_LEVEL_BUT_WORDS if names_a_level(record.source or record.message) else _NO_LEVEL
+        return _NO_LEVEL_BUT_WORDS if _names_a_level(record.source, level_needle) else _NO_LEVEL
     if TRACEBACK in record.message:
         return _LOW_TRACEBACK if RANKS[record.level] < RANKS["WARNING"] else None
+    if record.has_default_level and _names_a_level(record.message, level_needle):
+        return _NO_LEVEL_BUT_WORDS
     later_lines = _UNINDENTED_LATER_LINE.findall(record.message)
-    if len(later_lines) > MAX_LOOSE_LINES or (later_lines and names_a_level("\n".join(later_lines))):
+    if len(later_lines) > MAX_LOOSE_LINES or _names_a_level("\n".join(later_lines), level_needle):
         return _SWALLOWED_LINES
     return None
 
 
-def with_example(doubt: str, record: Record, place: int) -> str:
-    """Return a doubt with the place and the first words of an entry that raised it."""
-    words = (record.message or record.source).strip()[:_MAX_EXAMPLE].partition("\n")[0]
-    return f"{doubt}. One is at place {place}: {words!r}"
+def with_example(doubt: str, record: Record, place: int, level_needle: Needle) -> str:
+    """Return a doubt with the place of an entry that raised it, and the start of its most telling line."""
+    lines = (record.message or record.source).strip().split("\n")
+    telling = next((line for line in reversed(lines) if _names_a_level(line, level_needle)), lines[0])
+    return f"{doubt}. One is at place {place}: {telling[:_MAX_EXAMPLE]!r}"
+
+
+def _names_a_level(text: str, level_needle: Needle) -> bool:
+    return bool(text) and level_needle.is_in(text.encode(errors="replace"))
 
 
 def advice(notes: list[str]) -> str | None:

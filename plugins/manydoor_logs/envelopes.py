@@ -20,7 +20,7 @@ _NO_LEVEL = rf"(?!(?i:{any_of(CLEAR_WORDS)})[ :\[])"
 _HOST = rf"{_NO_LEVEL}(?P<host>\w[\w.@/:-]*+)"
 _TAG = rf"{_NO_LEVEL}(?P<service>[\w/(][^\s\[:]*+)"
 _PROCESS = r"\[(?P<process>[\w.]+)\]"
-_STRUCTURED_DATA = r"(?:\[(?:[^\]\\]|\\.)*+\])++"
+_STRUCTURED_DATA = r"(?:-|(?:\[(?:[^\]\\]|\\.)*+\])++)"
 _PRIORITY = r"<(?P<priority>\d{1,3})>"
 
 # Each is followed by a space, unless the line inside is empty. The first to match wins.
@@ -33,7 +33,7 @@ _PREFIXES = [
     rf"(?P<time>{_ISO_TIME})(?<!Z) (?![A-Z][a-z]){_HOST} {_TAG}:",
     rf"\[ *\d+\.\d{{6}}\] {_HOST} {_TAG}{_PROCESS}:",
     # Syslog by RFC 5424.
-    rf"{_PRIORITY}1 (?P<time>\S+) (?P<host>\S+) (?P<service>\S+) (?P<process>\S+) \S+ (?:-|{_STRUCTURED_DATA})",
+    rf"{_PRIORITY}1 (?P<time>\S+) (?P<host>\S+) (?P<service>\S+) (?P<process>\S+) \S+ {_STRUCTURED_DATA}",
     # The --timestamps of docker and kubectl.
     r"(?P<time>\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{9}(?:Z|[+-]\d\d:\d\d))",
     # kubectl --prefix.
@@ -64,6 +64,11 @@ class Envelope(NamedTuple):
     is_encoded: bool = False
     #: The text before the line, or the fields around it.
     wrapping: str | dict[str, Any] = ""
+
+    @property
+    def is_journal(self) -> bool:
+        """Whether this is journald's JSON."""
+        return isinstance(self.wrapping, dict) and "__REALTIME_TIMESTAMP" in self.wrapping
 
     def is_same_write(self, other: "Envelope") -> bool:
         """Whether two lines have the same level and second, as the lines of one message do."""

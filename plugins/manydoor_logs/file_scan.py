@@ -150,7 +150,7 @@ class FileScan:
                 continue
             if doubt:
                 self._noted_doubts.add(doubt)
-                self._note(doubts.with_example(doubt, record, offset))
+                self._note(doubts.with_example(doubt, record, offset, self._level_needle))
             else:
                 match = Match(self._file, offset, block.start + entry.end, record)
                 yield Step(when, self._file, offset, match)

@@ -6,7 +6,8 @@ nearly every line of its group is the level. A word in a message is never so ste
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
 from functools import cache
 from itertools import islice, product
 from typing import Any, NamedTuple
@@ -29,9 +30,9 @@ _MAX_FIELDS = 12
 _MIN_LINES = 3
 _MAX_LINES = 60  # Of one group. More would add time, and little evidence.
 _STEADY_SHARE = 0.8
-_DAY_SECONDS = 86400
+_EARLIEST = datetime(2001, 1, 1, tzinfo=UTC)
 
-_SEPARATORS = r"[\s|,;:\]]*+"
+_SEPARATORS = r'[\s|,;:"\]]*+'
 _FIELD_TEXT = rf"(?>{BRACKETED}|\[?\x00|\[?[^\s|,;\[\]\x00]++|\[)"
 _FIELD = re.compile(rf"{_SEPARATORS}({_FIELD_TEXT})")
 _TIME_TEXT = rf"\[?(?P<time>\x00|{EPOCH}(?![\w.]))"
@@ -39,7 +40,8 @@ _TIME_FIELD = re.compile(_TIME_TEXT)
 # What may stand before a level in its field: a bracket, as in <Error>, or a name, as in [core:error].
 _AT_START = r"[\[<(]? *(?P<level>{})"
 _AFTER_NAME = r"\[?[\w.-]*[:.=](?P<level>{})(?![.-])"
-_AFTER_LEVEL = r"(?: *+[\]>)])?(?:\s*+[-|:/]++(?=\s)|[|:/,;])?\s*+"
+_AFTER_LEVEL = r'(?: *+[\]>)]|")?(?:\s*+[-|:/]++(?=\s)|[|:/,;])?\s*+'
+_ENDS_IN_WORD = re.compile(r"(?<!\S)[A-Za-z][a-z]*:? \"?$")
 # After one of these, a time belongs to a sentence.
 _PREPOSITIONS = {"at", "on", "for", "from", "to", "until", "since", "before", "after", "of", "by", "is"}
 
@@ -122,11 +124,16 @@ def _shape(example: Example, clock: Clock) -> _Shape:
         if found := _TIME_FIELD.match(field[1]):
             if found["time"] == TIME_MARK:
                 return _Shape(example.service, index, notation(example.written_time))
-            # A number is a time only if the file could have been written then.
-            if 1e9 <= int(found["time"][:10]) <= clock.written.timestamp() + _DAY_SECONDS:
+            if _is_plausible_time(found["time"], clock):
                 return _Shape(example.service, index, EPOCH)
         previous = field[1]
     return _Shape(example.service, None, "")
+
+
+def _is_plausible_time(text: str, clock: Clock) -> bool:
+    """A number, say, is a time only if the file could have been written then."""
+    moment = clock.read(text)
+    return moment is not None and _EARLIEST <= moment <= clock.written + timedelta(days=1)
 
 
 def _level_field(group: list[Example], *, has_time: bool) -> _LevelField | None:
@@ -165,12 +172,17 @@ def _is_convincing(found: list[re.Match[str]], alphabet: Alphabet, *, has_time: 
         return True
     seen = {alphabet.levels[level["level"].upper()] for level in found}
     is_varied = has_time and alphabet is WORD_ALPHABET and len(seen) > 1
-    return len(found) >= _MIN_LINES and (is_varied or not seen.isdisjoint(alphabet.expected))
+    has_expected = not seen.isdisjoint(alphabet.expected)
+    if len(found) < _MIN_LINES:
+        return is_varied and has_expected
+    return is_varied or has_expected
 
 
 def _stands_out(level: re.Match[str]) -> bool:
-    """Whether a level is written as no word of a sentence is."""
+    """Whether a level is written, and placed, as no word of a sentence is."""
     word, following = level["level"], level.string[level.end() : level.end() + 1]
+    if _ENDS_IN_WORD.search(level.string, 0, level.start()):
+        return False
     is_in_capitals = len(word) > 1 and word.isupper()
     return is_in_capitals or (word.isalpha() and following in ("]", ">", "|", TIME_MARK))
 
@@ -215,14 +227,13 @@ def _level_paths(records: list[Example]) -> list[str]:
 
 
 def _time_paths(records: list[Example], clock: Clock) -> list[str]:
-    return [
-        path
-        for path, values in _values_by_path(records).items()
-        if sum(bool(clock.read(value)) for value in values) >= _STEADY_SHARE * min(len(records), _MAX_LINES)
-    ][:1]
+    for path, values in _values_by_path(records).items():
+        if sum(_is_plausible_time(value, clock) for value in values) >= _STEADY_SHARE * len(records):
+            return [path]
+    return []
 
 
-def _values_by_path(records: Iterable[Example]) -> dict[str, list[str]]:
+def _values_by_path(records: list[Example]) -> dict[str, list[str]]:
     values = defaultdict(list)
     for record in records:
         for path, text in leaves(record.data):

@@ -74,8 +74,13 @@ class Alphabet(NamedTuple):
     expected: tuple[str, ...] = ("INFO", "DEBUG")
 
 
-WORD_ALPHABET = Alphabet(WORDS, r"(?i:{0})(?![\w'])")
-LETTER_ALPHABET = Alphabet(_LETTERS, r"(?:{0})(?![\w'.\x00-])", (_RAW_WHOLE_WORD, _RAW_AFTER_ESCAPE))
+WORD_ALPHABET = Alphabet(WORDS, r"(?ai:{0})(?![\w'])")
+LETTER_ALPHABET = Alphabet(
+    _LETTERS,
+    r"(?:{0})(?![\w'.\x00-])",
+    (_RAW_WHOLE_WORD, _RAW_AFTER_ESCAPE),
+    expected=("DEBUG", "INFO", "WARNING", "ERROR"),  # T and F alone are more likely true and false.
+)
 NUMBER_ALPHABET = Alphabet(_PYTHON_NUMBERS, r"(?<!:)(?:{0})(?![\w.])", (_RAW_NUMBER,))
 ALPHABETS = (
     WORD_ALPHABET,
@@ -111,12 +116,8 @@ def level_of_field(value: object, *, is_pino: bool) -> str:
     The scales of numbers do not overlap, but for Python's and the one that pino and bunyan share.
     """
     text = str(value).strip().upper()
-    for levels in (
-        _LETTERS,
-        _SYSLOG_NUMBERS,
-        _PINO_NUMBERS if is_pino else _PYTHON_NUMBERS,
-        _MONOLOG_NUMBERS,
-    ):
+    tens = _PINO_NUMBERS if is_pino else _PYTHON_NUMBERS
+    for levels in (_LETTERS, _SYSLOG_NUMBERS, tens, _MONOLOG_NUMBERS):
         if text in levels:
             return levels[text]
     return "ERROR" if text == "EXCEPTION" else WORDS.get(text, text)

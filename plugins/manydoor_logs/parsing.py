@@ -26,6 +26,7 @@ from manydoor_logs.times import Clock, find_time
 from manydoor_logs.unnamed_values import without_unnamed_values
 
 _LOGFMT = re.compile(layouts.LOGFMT)
+# A time that names its zone, or counts seconds since 1970.
 _ZONED = re.compile(r"(?:Z|[+-]\d\d:?\d\d|^\d{10}\.\d+)$")
 
 # The names under which structured entries hold each part, in order of preference.
@@ -114,6 +115,7 @@ class Parser:
         origin = {"host": envelope.host, "service": envelope.service}
         return record._replace(
             level=record.level or envelope.level or None,
+            has_default_level=not record.level and envelope.is_journal and envelope.level == "INFO",
             logger=record.logger or envelope.service or None,
             context=record.context | {name: text for name, text in origin.items() if text},
         )
@@ -134,6 +136,10 @@ class Parser:
         if data := fields_of(first_line):
             return self._from_fields(data, rest, text)
         marked, written_time = mark_time(first_line.lstrip(" "))
+        if marked.startswith(f"{TIME_MARK} ") and (data := fields_of(marked[1:].lstrip())):
+            record = self._from_fields(data, rest, text)
+            if record.level and record.message:
+                return record._replace(time=self.clock.read(written_time), written_time=written_time)
         for layout in self._layouts:
             if found := layout.pattern.match(marked):
                 parts = {
@@ -156,7 +162,7 @@ class Parser:
             if level and not logger:
                 logger, message = _logger_in_message(level, message)
             if header := " ".join(
-                filter(None, (part.lstrip("]").strip(" |,;:") for part in fields.values()))
+                filter(None, (part.lstrip("]").strip(' |,;:"') for part in fields.values()))
             ):
                 context["header"] = header
             fields = {}

@@ -28,6 +28,8 @@ class Record(NamedTuple):
     context: dict[str, str] = {}  # noqa: RUF012
     #: The fields of a JSON envelope, which can be searched but are too many to show.
     envelope_fields: dict[str, Any] = {}  # noqa: RUF012
+    #: Whether the level is only the INFO that journald gives to whatever a program prints.
+    has_default_level: bool = False
 
     def values(self) -> Iterator[tuple[str, str]]:
         """Yield each field's dotted path, such as `.http.status`, and its text.

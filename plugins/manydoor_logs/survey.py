@@ -17,6 +17,7 @@ from manydoor_logs.lines import Line
 from manydoor_logs.needles import compiled
 from manydoor_logs.parsing import Parser, fields_of
 from manydoor_logs.times import Clock
+from manydoor_logs.tracebacks import TRACEBACK
 
 _WHOLE_SAMPLE_BYTES = 64 << 10
 _WINDOWS = 12
@@ -74,9 +75,7 @@ class Surveyor(NamedTuple):
             size=size,
             last_time=last_time.timestamp() if last_time else None,
             has_envelopes=bool(envelopes),
-            has_hidden_text=any(
-                envelope.is_partial or "__REALTIME_TIMESTAMP" in envelope.wrapping for envelope in envelopes
-            ),
+            has_hidden_text=any(envelope.is_partial or envelope.is_journal for envelope in envelopes),
         )
 
     def last_time(self, file: LogFile, handle: BinaryIO, size: int) -> datetime | None:
@@ -127,14 +126,14 @@ def _examples(lines: list[Line], parser: Parser) -> Iterator[Example]:
         if line.kind or (line.is_loose and not is_in_frames):
             record = parser.unredacted(line.text, None)
             marked, written_time = mark_time(line.text[:_HEADER_CHARACTERS])
+            envelope_time = parser.clock.read(line.envelope.time) if line.envelope else None
             yield Example(
                 service=line.envelope.service if line.envelope else "",
                 marked=marked,
                 written_time=record.written_time or written_time,
-                has_time=bool(
-                    record.written_time or (line.envelope and parser.clock.read(line.envelope.time))
-                ),
+                has_time=bool(record.written_time or envelope_time),
                 has_level=record.level in RANKS,
                 data=fields_of(line.text),
             )
-        is_in_frames = not line.kind and line.text.startswith((" ", "\t"))
+        # The line that ends a traceback may begin with "Error:".
+        is_in_frames = TRACEBACK in line.text or (is_in_frames and line.is_continuation)

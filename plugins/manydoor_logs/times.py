@@ -16,7 +16,7 @@ _ZONE_HOURS |= {"NZDT": 13, "EDT": -4, "EST": -5, "CDT": -5, "MDT": -6, "MST": -
 _AMBIGUOUS_ZONES = ("AST", "BST", "CST", "IST")
 
 _WEEKDAY = r"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6},? "
-_MONTH = rf"(?=[A-Z])(?i:{'|'.join(_MONTHS)})[a-z]{{0,6}}"
+_MONTH = rf"(?=[A-Z])(?ai:{'|'.join(_MONTHS)})[a-z]{{0,6}}"
 _MONTH_AND_DAY = r"[01]\d[0-3]\d"
 _COMPACT_DATE = rf"(?:20)?\d\d{_MONTH_AND_DAY}"
 _DATE = (

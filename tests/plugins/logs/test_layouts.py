@@ -27,6 +27,8 @@ LAYOUTS = [
     ("{t:%d-%b-%Y %X}.000 {level} [main] {message}", "INFO WARNING SEVERE"),
     ("{t:%b %d, %Y %I:%M:%S %p} shop.Cart pay {level}: {message}", "INFO WARNING SEVERE"),
     ("{t:%m/%d/%Y %X};{n};shop;{level};{message}", TITLE),
+    ('"{t:%F %X}","{n}","{level}",{message}', UPPER),
+    ('{t:%F %X} {{"n":{n},"level":"{level}","msg":"{message}"}}', LOWER),
     ("{t:%d.%m.%Y %X}\t{level}\t{message}", LOWER),
     ("{t:%F %X}, {level:10} CART  {message}", TITLE),
     ("{t:%m-%d %X}.000 {n} {n} {level} Cart: {message}", "I W E"),
@@ -100,8 +102,13 @@ def test_a_time_and_a_level_are_found_wherever_they_stand(app, monkeypatch, layo
     ("layout", "spellings", "levels"),
     [
         ("7:M {t:%d %b %Y %X}.000 {level} {message}", "* # #", {"INFO": 4, "WARNING": 2}),
+        ("{level}: Cart[0]\n      {message}", "info warn fail", {"INFO": 4, "WARNING": 1, "ERROR": 1}),
+        ("{t:%F %X} {level} {message}", "E E E", {"ERROR": 6}),
+        ("{t:%F %X} {level} {message}", "T F F", {None: 6}),
         ("{level}: {message}", LOWER, {"INFO": 4, "WARNING": 1, "ERROR": 1}),
         ("{t:%F %X} {message}", UPPER, {None: 6}),
+        ("{t:%F %X} the peer sent ERROR twice", UPPER, {None: 6}),
+        ("{t:%F %X} \u0130nfo {message}", UPPER, {None: 6}),
         ("{t:%F %X} - {message}", UPPER, {None: 6}),
         ("{t:%F %X} Error reading {message}", UPPER, {None: 6}),
         ("{t:%b %d %X} host shop[7]: {message}", UPPER, {None: 6}),
@@ -206,8 +213,9 @@ GOOD = log_in("{t:%F %X} {level} shop: {message}", "INFO INFO INFO", repeats=20)
         GOOD + json.dumps({"level": "sev1", "msg": "disk is gone"}) + "\n",
         GOOD + "fatal: disk is gone\n",
         GOOD + "3|disk is gone\n" * 20,
+        json.dumps({"__REALTIME_TIMESTAMP": "1709287200123456", "PRIORITY": "6", "MESSAGE": "error: gone"}),
     ],
-    ids=["whole", "part", "unknown-name", "swallowed-word", "swallowed-lines"],
+    ids=["whole", "part", "unknown-name", "swallowed-word", "swallowed-lines", "default-priority"],
 )
 def test_a_level_that_was_not_understood_is_never_a_silent_zero(project, text):
     project.write("app.log", text)

@@ -156,7 +156,7 @@ def test_filters_agree_with_a_plain_reading(project, small_blocks, seed):
     ]:
         expected = [entry[1] for entry in reversed(written) if wanted(*entry)]
         assert expected
-        assert messages(project.every(**arguments, limit=rng.randint(10, 60))) == expected
+        assert messages(project.every(**arguments, limit=rng.randint(40, 100))) == expected
 
 
 @pytest.mark.parametrize(
