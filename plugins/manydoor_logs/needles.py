@@ -76,18 +76,11 @@ class Search:
         self.pattern = compiled(pattern)
         self._words = [word.lower() for word in words]
         self._rarest_letter = ""
+        self._has_rare_letter = bool(words)
 
     def has_words(self, data: bytes) -> bool:
         """Whether each word occurs."""
-        if not self._words:
-            return True
-        if not self._rarest_letter:
-            sample = data.lower()
-            self._rarest_letter = min("".join(self._words), key=lambda letter: sample.count(ord(letter)))
-        # A single byte is found sooner still.
-        surroundings = _surroundings(data, self._rarest_letter)
-        rare_word = next(word for word in self._words if self._rarest_letter in word)
-        if surroundings is not None and rare_word.encode() not in surroundings.lower():
+        if self._has_rare_letter and self._is_ruled_out_by_letter(data):
             return False
         for index, word in enumerate(self._words):
             if not compiled(f"(?i){word}").is_in(data):
@@ -95,6 +88,18 @@ class Search:
                 self._words.insert(0, self._words.pop(index))
                 return False
         return True
+
+    def _is_ruled_out_by_letter(self, data: bytes) -> bool:
+        """A single byte is found sooner still, unless it is common."""
+        if not self._rarest_letter:
+            sample = data.lower()
+            self._rarest_letter = min("".join(self._words), key=lambda letter: sample.count(ord(letter)))
+        surroundings = _surroundings(data, self._rarest_letter)
+        if surroundings is None:
+            self._has_rare_letter = False
+            return False
+        rare_word = next(word for word in self._words if self._rarest_letter in word)
+        return rare_word.encode() not in surroundings.lower()
 
 
 def _surroundings(data: bytes, letter: str) -> bytes | None:
