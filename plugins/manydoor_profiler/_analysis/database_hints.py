@@ -38,7 +38,8 @@ def explain_command(entry: Entry, profile: Profile) -> list[str]:
         return []
     # Only the outer list is folded, since the rest of the statement may refer to a subquery's columns.
     columns, separator, rest = sql.partition(" FROM ")
-    if len(sql) > _LONGEST_WHOLE and columns.count("SELECT") == 1 and " GROUP BY ?" not in rest:
+    has_column_numbers = re.search(r" GROUP BY \?|(?: BY|,) \d", rest)
+    if len(sql) > _LONGEST_WHOLE and columns.count("SELECT") == 1 and not has_column_numbers:
         sql = without_column_lists(columns) + separator + rest
     command = ["manydoor", "tools", "call", "db_explain", "--sql", sql]
     if len({other.get("target") for other in entries(profile.parts, "sql")}) > 1:

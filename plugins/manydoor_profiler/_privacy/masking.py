@@ -30,8 +30,16 @@ _MYSQL_TOKEN = lazy_pattern(
     re.DOTALL,
 )
 _PLACEHOLDER = r"(?:\?|%s|\$\d+|%\(\w+\)s)"
-_VALUE_LIST = lazy_pattern(rf"\({_PLACEHOLDER}(?:, ?{_PLACEHOLDER})++\)")
+_VALUE = rf"(?:{_PLACEHOLDER}|\({_PLACEHOLDER}\))"
+_VALUE_LIST = lazy_pattern(rf"\({_VALUE}(?:, ?{_VALUE})++\)")
 _ROW_LIST = lazy_pattern(r"\(\.\.\.\)(?:, ?\(\.\.\.\))++")
+_MAY_HAVE_POSITION = lazy_pattern(r"(?:[yY]\s|,)\s*+\d")
+_AFTER_POSITION = "ASC|DESC|NULLS|ORDER|HAVING|LIMIT|OFFSET|FETCH|FOR|UNION"
+_SORTING_TOKEN = lazy_pattern(
+    r"(?i)(?P<start>\b(?:ORDER|GROUP)\s+BY\b)|(?P<end>\b(?:LIMIT|SELECT|VALUES|SET|RETURNING)\b|;)"
+    rf"|(?P<position>\d{{1,3}}(?=\s*+(?:[,);]|$|(?:{_AFTER_POSITION})\b)))"
+    r"|\w+|\S"
+)
 _LONGEST_CACHED = 4000
 _LONGEST_STORED = 2000  # The sanitiser cuts the end off a longer text.
 
@@ -70,7 +78,10 @@ _MAX_KEY_PARTS = 6
 
 
 def statement(sql: str, dialect: str) -> str:
-    """Return SQL with `?` for each literal, `(...)` for a list of values, and no comments."""
+    """Return SQL with `?` for each literal, `(...)` for a list of values, and no comments.
+
+    The numbers of `GROUP BY 1 ORDER BY 2` stay, since they name columns.
+    """
     if len(sql) < _LONGEST_CACHED:
         return _cached_mask_statement(sql, dialect)
     return _mask_statement(sql, dialect)
@@ -78,7 +89,10 @@ def statement(sql: str, dialect: str) -> str:
 
 def _mask_statement(sql: str, dialect: str) -> str:
     token = _MYSQL_TOKEN if dialect in ("mysql", "mariadb") else _STANDARD_TOKEN
-    one_line = " ".join(token.sub(_mask_token, sql).split())
+    may_have_position = "by" in sql.lower() and _MAY_HAVE_POSITION.search(sql)
+    kept = _column_positions(token.sub(_blank_token, sql)) if may_have_position else ()
+    unspaced = token.sub(lambda found: found[0] if found.start() in kept else _mask_token(found), sql)
+    one_line = " ".join(unspaced.split())
     if dialect == "sqlite" and '"' in one_line:
         one_line = re.sub(_SQLITE_STRING, _mask_sqlite_string, one_line)
     if "SAVEPOINT " in one_line:  # Each has a name of its own, and a loop would fill the collector.
@@ -94,6 +108,31 @@ def _mask_token(token: re.Match[str]) -> str:
     if token["name"]:
         return token["name"]
     return " " if token["comment"] else "?"
+
+
+def _blank_token(token: re.Match[str]) -> str:
+    """Keep a token's length, and of its text only a whole number."""
+    if token[0].isdecimal():
+        return token[0]
+    return (" " if token["comment"] else "x") * len(token[0])
+
+
+def _column_positions(blanked: str) -> set[int]:
+    """Return where each number starts that is a whole term of an ORDER BY or GROUP BY."""
+    found = set()
+    is_in_list = [False]  # For each open bracket.
+    starts_term = False
+    for token in _SORTING_TOKEN.finditer(blanked):
+        if token["position"] and starts_term:
+            found.add(token.start())
+        elif token["start"] or token["end"]:
+            is_in_list[-1] = bool(token["start"])
+        elif token[0] in "([":
+            is_in_list.append(False)
+        elif token[0] in ")]" and len(is_in_list) > 1:
+            is_in_list.pop()
+        starts_term = is_in_list[-1] and bool(token["start"] or token[0] == ",")
+    return found
 
 
 def _mask_sqlite_string(token: re.Match[str]) -> str:

@@ -21,6 +21,9 @@ LACKING = {
     "SELECT * FROM sale WHERE (made > %(a)s AND total = %(b)s) ORDER BY note": "`total`, `made`",
     "SELECT * FROM sale WHERE made BETWEEN 1 AND 5 AND sku = $1": "`sku`, `made`",
     "SELECT * FROM sale WHERE total = %s ORDER BY made DESC LIMIT 10 OFFSET 20": "`total`, `made`",
+    "SELECT id AS id, made AS made FROM sale WHERE total IN ((%s), (%s)) AND sku = %s": "`total`, `sku`",
+    "SELECT id AS id, made AS made FROM sale ORDER BY 2 DESC LIMIT 10": "`made`",
+    f"SELECT {MANY_COLUMNS} FROM `sale` WHERE `sale`.`sku` = %s ORDER BY 90": "`sku`",
     "SELECT * FROM sale ORDER BY total DESC, made ASC LIMIT 10": "`total` DESC, `made`",
     "SELECT * FROM sale WHERE sku = %s AND id %% 2 = 0 FOR UPDATE": "`sku`",
     "SELECT sku, COUNT(*) AS n FROM sale WHERE total = %s GROUP BY 1 ORDER BY 2 DESC": "`total`",
@@ -116,6 +119,14 @@ def test_an_index_that_exists_is_not_named_again(shop):
 @pytest.mark.parametrize("sql", POSTGRESQL)
 def test_the_syntax_of_postgresql(shop, sql):
     assert "index" in findings(shop, sql)[0]
+
+
+@on("sqlite")
+def test_a_profile_of_an_earlier_release_has_no_column_numbers(shop):
+    sql = "SELECT sku AS sku, COUNT(*) AS n FROM sale WHERE total = %s GROUP BY ? ORDER BY ? DESC"
+    reply = shop.call("explain", sql=sql)
+    assert reply["findings"][0]["index"].endswith('("total")')
+    assert "that sort is not planned" in reply["note"]
 
 
 @on("sqlite")

@@ -34,8 +34,8 @@ _AGGREGATE = re.compile(r"COUNT|SUM|AVG|MIN|MAX|STDDEV\w*|VAR\w*|\w+_AGG|GROUP_C
 _WRITE_NOTE = "This is the plan of a SELECT that finds the same rows."
 _FOLDED_NOTE = "Columns that the profile left out are left out here, so an index may seem to cover the query."
 _POSITION_NOTE = (
-    "ORDER BY named a column by its number, which a profile does not keep, so that sort is not planned. "
-    "Put the column in place of the ? to plan it."
+    "ORDER BY named a column by its number, which is lost here, so that sort is not planned. "
+    "Put the column in place of the ? or the number to plan it."
 )
 
 
@@ -64,7 +64,7 @@ def restore(sql: str, session: Session) -> tuple[list[Node], list[str]]:
             node.kind, node.text = "placeholder", "?"
     has_union = any(node.keyword == "UNION" for node in statement)
     for select in selects(statement):
-        _replace_positions(clauses(select), notes, has_union=has_union)
+        _replace_positions(clauses(select), notes, has_union=has_union, is_folded="…" in sql)
     return statement, list(dict.fromkeys(notes))
 
 
@@ -118,18 +118,26 @@ def _as_select(statement: list[Node], notes: list[str]) -> str:
     return f"{render(found[''])} SELECT * FROM {','.join(map(render, sources))}{render(rest)}"
 
 
-def _replace_positions(select: dict[str, list[Node]], notes: list[str], *, has_union: bool) -> None:
-    """Mend `GROUP BY 1 ORDER BY 2`, whose numbers were masked as literals are."""
+def _replace_positions(
+    select: dict[str, list[Node]], notes: list[str], *, has_union: bool, is_folded: bool
+) -> None:
+    """Mend `GROUP BY 1 ORDER BY 2` where the numbers are of no use.
+
+    A profile of an earlier release has masked them. Where columns are left out, they would mean others.
+    """
+    lost = ("placeholder", "number") if is_folded else ("placeholder",)
     outputs = split(select.get("SELECT", [])[1:], [","])
     groupable = {place: output for place, output in enumerate(outputs, 1) if not _has_aggregate(output)}
     # Django refers by number only to the columns that have an alias.
     aliased = [place for place, output in groupable.items() if any(node.keyword == "AS" for node in output)]
     for term in split(select.get("GROUP", [])[2:], [","]):
-        if _is_position(term):
+        if _is_position(term, lost):
             term[0].kind, term[0].text = "number", ", ".join(map(str, aliased or groupable))
-    for term in filter(_is_position, split(select.get("ORDER", [])[2:], [","])):
+    for term in split(select.get("ORDER", [])[2:], [","]):
+        if not _is_position(term, lost):
+            continue
         # A constant sorts nothing. A UNION takes none, but is sorted alike by any of its columns.
-        is_guess = len(outputs) > 1 and not has_union
+        is_guess = (is_folded or len(outputs) > 1) and not has_union
         term[0].kind, term[0].text = "number", "(0 + 0)" if is_guess else "1"
         if is_guess:
             notes.append(_POSITION_NOTE)
@@ -143,6 +151,7 @@ def _has_aggregate(output: list[Node]) -> bool:
     return False
 
 
-def _is_position(term: list[Node]) -> bool:
+def _is_position(term: list[Node], kinds: tuple[str, ...]) -> bool:
     directions = ("ASC", "DESC", "NULLS", "FIRST", "LAST")
-    return [node.kind for node in term if node.keyword not in directions] == ["placeholder"]
+    nodes = [node for node in term if node.keyword not in directions]
+    return len(nodes) == 1 and nodes[0].kind in kinds
