@@ -16,6 +16,7 @@ _ROUTE_PARAMETER = re.compile(r"\(\?P<[^()]*\)|<[^>]*>|\{[^}]*\}")
 _PARAMETER_WITH_SLASHES = re.compile(r"<path:|:path\}|>\.[*+]")
 # Django joins routes of both styles into one path, so a regular expression may hold its parameters.
 _DJANGO_PARAMETER = re.compile(r"(?<!\?P)<(\w+:)?\w+>")
+_PLAIN_WORD = re.compile(r"[\w.:-]+")
 _REGEX_SYNTAX = re.compile(r"[(\[\\*+?]")
 
 
@@ -39,6 +40,9 @@ class _Rank(NamedTuple):
 def best_matches(entries: list[Entry], query: str, redactor: Redactor) -> list[Entry]:
     """Return the entries that match a query, redacted and best first. Those of one rank keep their order."""
     words = query.lower().split()
+    # An entry's `repr` is far quicker to make than its searchable text, and spells a plain word alike.
+    for word in filter(_PLAIN_WORD.fullmatch, words):
+        entries = [entry for entry in entries if word in repr(entry).lower()]
     candidates = [entry for entry in entries if _rank(entry, words) is not None]
     # Matched again after redaction, so that a search cannot confirm a secret that the writer did not know.
     redacted = redactor.data(candidates)[0]
@@ -68,10 +72,11 @@ def _rank(entry: Entry, words: list[str]) -> _Rank | None:
     id = entry["id"].lower()
     if all(word in id for word in words):
         closeness = _Closeness.IN_ID
-    elif all(word in _searchable_text(entry).lower() for word in words):
-        closeness = _Closeness.IN_DETAIL
     else:
-        return None
+        text = _searchable_text(entry).lower()
+        if not all(word in text for word in words):
+            return None
+        closeness = _Closeness.IN_DETAIL
     # Django's admin alone fills a page. Middleware keeps its order, which is what a reader asks about.
     is_library = "source" not in entry and not id.startswith("middleware:")
     return _Rank(closeness, bool(entry.get("default")), is_library)
