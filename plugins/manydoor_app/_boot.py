@@ -15,6 +15,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TextIO
@@ -78,6 +79,7 @@ def main() -> None:
         os.dup2(nowhere, descriptor)
     faulthandler.enable(output, all_threads=False)
     _adopt_orphans()
+    _write_bytecode_of_libraries_only()
     requests: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
 
     def read_requests() -> None:
@@ -106,6 +108,20 @@ def _adopt_orphans() -> None:
     if sys.platform == "linux":
         with suppress(ImportError, OSError, AttributeError):
             importlib.import_module("ctypes").CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def _write_bytecode_of_libraries_only() -> None:
+    """Spare each boot the compiling of libraries, which uv installs without bytecode.
+
+    Bytecode of the project's own files would hide an edit of the same size within the second.
+    """
+    write = SourceFileLoader.set_data
+
+    def write_if_library(loader: SourceFileLoader, *args: Any, **kwargs: Any) -> None:
+        if loader.name.startswith(f"{_PACKAGE}.") or "site-packages" in Path(loader.path).parts:
+            write(loader, *args, **kwargs)
+
+    SourceFileLoader.set_data = write_if_library  # type: ignore[method-assign,assignment]
 
 
 def _import(module: str) -> Any:

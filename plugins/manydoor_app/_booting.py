@@ -146,7 +146,6 @@ async def _started(launch: Launch, printed: Printed) -> AsyncIterator[asyncio.su
     try:
         process = await asyncio.create_subprocess_exec(
             launch.python,
-            "-B",  # Bytecode left by this boot would hide an edit of the same size within the second.
             "-u",  # The process is killed, so nothing may wait in a buffer.
             Path(__file__).with_name("_boot.py"),
             cwd=launch.cwd,
