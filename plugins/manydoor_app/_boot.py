@@ -40,7 +40,7 @@ class _Server:
         unanswered = threading.Lock()
 
         def send(reply: dict[str, Any]) -> None:
-            line = json.dumps({**reply, "secrets": list(self._booted.secrets) if self._booted else []})
+            line = json.dumps(reply)
             if os.getpid() != self._pid:  # The app has forked, and its child has come back here.
                 os._exit(0)
             if unanswered.acquire(blocking=False):

@@ -30,6 +30,7 @@ from typing import Any
 
 from manydoor import Context, Failure, Redactor
 from manydoor.toolkit import without_echoes
+from manydoor_app._columns import SecretColumns
 from manydoor_app._printed import Printed
 from manydoor_app._secrets import secret_values
 from manydoor_app._settings import Settings, read_settings
@@ -102,6 +103,7 @@ async def run_action(
     time_limit: float,
     app: str | None = None,
     settings: Settings | None = None,
+    columns: SecretColumns | None = None,
 ) -> Outcome:
     """Boot the app and run an action in it. However the call ends, the app's processes end with it.
 
@@ -112,6 +114,7 @@ async def run_action(
         time_limit: Seconds that the action may take. The boot has the `timeout` of the settings.
         app: The app's name, where a project has several. By default the one that started last.
         settings: `[plugins.app]`. Another plugin leaves it out, and it is read from the project's config.
+        columns: Judges the `suspects` in the action's result, to hide the secrets among them.
 
     Raises:
         Failure: The app is unknown, nothing says how to boot it, or its interpreter cannot be run.
@@ -128,12 +131,9 @@ async def run_action(
             secrets = [*known["secrets"], *secret_values(known["settings"], ctx.redactor)]
             outcome.redactor = ctx.redactor.with_values(secrets)
             reply = await _ask(process, {"action": action, "arguments": arguments}, time_limit)
-    # An action may have met thousands of secrets, of which few are in what is shown.
-    if secrets := reply.pop("secrets", None):
-        shown = json.dumps([reply, printed.kept()])
-        outcome.redactor = outcome.redactor.with_values(
-            text for text in secrets if json.dumps(text)[1:-1] in shown
-        )
+    if columns and outcome.booted:
+        suspects = (reply.get("result") or {}).pop("suspects", ())
+        outcome.redactor = columns.redactor(outcome.redactor, [reply, printed.kept()], suspects)
     outcome.output = printed.shown(outcome.redactor)
     outcome.result = reply.get("result")
     if "error" in reply:

@@ -164,9 +164,18 @@ async def evaluate(
         app: The app's name, where a project has several. By default the one that started last.
     """
     from manydoor_app._booting import run_action
+    from manydoor_app._columns import SecretColumns
 
+    columns = SecretColumns(ctx, "app_eval")
+    arguments = {"code": code, "suspects": columns.suspects}
     outcome = await run_action(
-        ctx, "actions.evaluating:evaluate", {"code": code}, time_limit=seconds, app=app, settings=settings
+        ctx,
+        "actions.evaluating:evaluate",
+        arguments,
+        time_limit=seconds,
+        app=app,
+        settings=settings,
+        columns=columns,
     )
     if not outcome.booted:
         raise outcome.failure()
@@ -199,6 +208,7 @@ async def source(
         Failure: The name is malformed or means nothing, or the app does not boot.
     """
     from manydoor_app._booting import run_action
+    from manydoor_app._columns import SecretColumns
 
     dotted = name.strip().removesuffix("()").replace(":", ".")
     if not re.fullmatch(r"\w+(\.\w+)*", dotted):
@@ -210,6 +220,7 @@ async def source(
         time_limit=settings.timeout,
         app=app,
         settings=settings,
+        columns=SecretColumns(ctx, "app_source"),
     )
     found = outcome.checked_result()
     if "missing" in found:

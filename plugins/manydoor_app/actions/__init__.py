@@ -25,8 +25,6 @@ class Booted:
         self.root = root
         #: An action may replace this, to report what it had done when it failed or ran out of time.
         self.progress: Callable[[], Any] = lambda: None
-        #: An action may add texts that must be hidden wherever they occur in its outcome.
-        self.secrets: set[str] = set()
 
     def context(self) -> AbstractContextManager[object]:
         """Return what an action runs inside: an app context for Flask, and otherwise nothing."""

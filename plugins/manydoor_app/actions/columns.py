@@ -1,48 +1,105 @@
-"""Tells from a column's or variable's name, and the look of its value, whether the value is a credential."""
+"""Notes the values that may be credentials. `_columns.py`, in the parent, decides which of them are."""
 
 import re
-from functools import cache
+from collections.abc import Iterator
+from typing import Any
 from uuid import UUID
 
-_WORD_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])")
-_NAMES_SECRET = re.compile(
-    r"(?:password|passwd|secret|token|(?:^|_)(?:pw|pwd|pass|salt|totp)|(?:api|secret|private|access)_?key)"
-    r"(?:_?(?:hash|digest|\d+))?$|session_data$|(?:otp|mfa)_?(?:key|seed)$"
-)
-_MAY_NAME_SECRET = re.compile(r"password|secret|token|credential|(?:^|_)(?:api)?keys?(?:_|$)")
-_DESCRIBES_SECRET = re.compile(r"_(?:at|on|id|ur[il]|name|type|date|time|expir\w+|validators|hashers)$")
-_WORDS_OR_PATH = re.compile(r"(?:[-_.:/ ]*+(?:[A-Z]?[a-z]{1,14}+|[A-Z]{1,14}+|\d{1,4}+)(?![A-Za-z\d]))++/?")
-_UUID = re.compile(r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
+_TABLE = re.compile(r"""(?i)\b(?:FROM|JOIN|INTO|UPDATE)\s+(?:[\w"`]+\.)?["`]?(\w+)""")
+_ALIAS = re.compile(r"""(?i)\b(\w+)["`]? AS ["`]?(\w+)""")
+_UUID_DIGITS = re.compile(r"[0-9a-f]{32}")
 _SHORTEST_SECRET = 6
-_SHORTEST_KEY = 16
 
 
-@cache
-def may_hold_secret(name: str) -> bool:
-    """Whether some values under this name could be credentials."""
-    name = _in_snake_case(name)
-    is_suspect = _NAMES_SECRET.search(name) or _MAY_NAME_SECRET.search(name)
-    return bool(is_suspect) and not _DESCRIBES_SECRET.search(name)
+class Suspects:
+    """Gathers the values of the columns that a pattern finds in `table.column`."""
+
+    def __init__(self, pattern: str) -> None:
+        self._pattern = re.compile(pattern)
+        self._origins: dict[str, set[tuple[str, str]]] = {}
+
+    def report(self) -> list[list[str]]:
+        """Return the table, column and text of each. Another thread may be noting more meanwhile."""
+        return [
+            [*origin, text] for text, origins in self._origins.copy().items() for origin in origins.copy()
+        ]
+
+    def is_suspect(self, table: str, column: str) -> bool:
+        """Whether some values of a column could be credentials. An unknown table is empty."""
+        return bool(self._pattern.search(f"{table}.{column}"))
+
+    def note(self, table: str, column: str, value: object) -> None:
+        """Note a value of a suspect column, in each way in which it may be written."""
+        for text in spellings(value):
+            self._origins.setdefault(text, set()).add((table, column))
+
+    def note_cut(self, text: str, shown: str) -> None:
+        """If a text was noted, note what is shown of it too, since the redactor would not know a part."""
+        if origins := self._origins.get(text.removeprefix("b'").removesuffix("'")):
+            self._origins[shown] = origins
+
+    def watched(self, cursor: Any, sql: str) -> Any:
+        """Return a driver's cursor that has just run a statement, wrapped if a column is suspect."""
+        if isinstance(cursor, _WatchedCursor):
+            cursor = cursor.inner
+        names = [str(column[0]) for column in cursor.description or ()]
+        tables = set(_TABLE.findall(sql)) if names else set()
+        # Django fetches a token's `key` as `pk`, and SQLAlchemy puts the table's name before a column's.
+        originals = {alias: column for column, alias in _ALIAS.findall(sql)} if names else {}
+        columns = [
+            (position, name, table, column)
+            for position, name in enumerate(names)
+            for column in {name, originals.get(name, name)}
+            for table in tables or [""]
+            if self.is_suspect(table, column)
+        ]
+        return _WatchedCursor(cursor, columns, self) if columns else cursor
 
 
-def secret_texts(name: str, value: object) -> list[str]:
-    """Return the ways in which a value may be written if it is a credential, and otherwise none."""
-    if not may_hold_secret(name):
-        return []
-    name = _in_snake_case(name)
-    is_sure = bool(_NAMES_SECRET.search(name))
-    # SQLite hands over a UUID as its digits. Under a name such as `translation_key`, a UUID is only an id.
-    if isinstance(value, (UUID, str)) and _UUID.fullmatch(str(value)) and (is_sure or name == "key"):
-        return [str(value), str(UUID(str(value)))]
+def spellings(value: object) -> list[str]:
+    """Return the ways in which a value may be written, and none if it could not be a secret."""
     if isinstance(value, (bytes, memoryview)):
         value = repr(bytes(value))[2:-1]
+    if isinstance(value, UUID):
+        value = value.hex
     if not isinstance(value, str) or len(value) < _SHORTEST_SECRET:
         return []
-    # A column called `key` holds a setting's name as often as a token.
-    looks_random = len(value) >= _SHORTEST_KEY and not _WORDS_OR_PATH.fullmatch(value)
-    return [value] if is_sure or looks_random else []
+    # SQLite hands over a UUID as its digits, and the app shows it with hyphens.
+    return [value, str(UUID(value))] if _UUID_DIGITS.fullmatch(value) else [value]
 
 
-@cache
-def _in_snake_case(name: str) -> str:
-    return _WORD_BOUNDARY.sub("_", name).lower()
+class _WatchedCursor:
+    """A driver's cursor that notes the suspects in the rows it hands over.
+
+    They can then be hidden wherever they turn up: in a tuple, in printed text or in an error's message.
+    """
+
+    def __init__(self, inner: Any, columns: list[tuple[int, str, str, str]], suspects: Suspects) -> None:
+        self.inner = inner
+        self._columns = columns
+        self._suspects = suspects
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.inner, name)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.fetchone, None)
+
+    def fetchone(self) -> Any:
+        """Fetch as the driver does."""
+        row = self.inner.fetchone()
+        return row and self._noted([row])[0]
+
+    def fetchmany(self, *args: Any, **kwargs: Any) -> Any:
+        """Fetch as the driver does."""
+        return self._noted(self.inner.fetchmany(*args, **kwargs))
+
+    def fetchall(self) -> Any:
+        """Fetch as the driver does."""
+        return self._noted(self.inner.fetchall())
+
+    def _noted(self, rows: Any) -> Any:
+        for position, name, table, column in self._columns:
+            for row in rows:
+                self._suspects.note(table, column, row[name if isinstance(row, dict) else position])
+        return rows

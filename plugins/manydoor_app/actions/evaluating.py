@@ -12,6 +12,7 @@ from typing import Any
 from ..describing.code import Code
 from ..describing.objects import globals_of_type, is_a
 from . import Booted
+from .columns import Suspects
 from .errors import CALLERS_CODE
 from .models import Models
 from .queries import Queries
@@ -26,8 +27,11 @@ _DJANGO_NAMES = {
 }
 
 
-def evaluate(booted: Booted, code: str) -> dict[str, Any]:
+def evaluate(booted: Booted, code: str, suspects: str) -> dict[str, Any]:
     """Run code, and return the last expression's `value` and `type`, the `queries` and any `notes`.
+
+    `suspects` is a pattern that finds each `table.column` that could hold secrets. The result's
+    `suspects` are the values that the code fetched from those.
 
     Raises:
         NameError: The code uses an unknown name. Whatever else it raises passes on too.
@@ -39,8 +43,9 @@ def evaluate(booted: Booted, code: str) -> dict[str, Any]:
     namespace = {"__name__": "__console__", **names, **models.by_long_name, **models.by_name}
     used = dict.fromkeys(node.id for node in ast.walk(tree) if isinstance(node, ast.Name))
     notes = [clash for name in used if (clash := models.clash(name))]
-    queries = Queries(project, booted.secrets)
-    booted.progress = lambda: {"queries": queries.report(), "notes": notes}
+    noted = Suspects(suspects)
+    queries = Queries(project, noted)
+    booted.progress = lambda: {"queries": queries.report(), "notes": notes, "suspects": noted.report()}
     try:
         _run(tree, namespace)
     except NameError as error:
@@ -50,7 +55,7 @@ def evaluate(booted: Booted, code: str) -> dict[str, Any]:
     result = {}
     if _RESULT in namespace:
         value = namespace[_RESULT]
-        result = {"value": Display(booted.secrets).show(value), "type": type(value).__name__}
+        result = {"value": Display(noted).show(value), "type": type(value).__name__}
     if queries.has_uncommitted_writes or _has_pending_changes(names.get("session")):
         notes.append("Some changes were not committed, so they are discarded.")
     namespace.clear()  # The process will be killed, and a file that the code left open must be flushed.

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterator
+from contextlib import closing
 from functools import partial
 from importlib import import_module
 from time import perf_counter
@@ -10,7 +10,8 @@ from types import FrameType
 from typing import Any
 
 from ..describing.code import Code
-from .columns import may_hold_secret, secret_texts
+from ..describing.objects import django_settings
+from .columns import Suspects
 from .errors import CALLERS_CODE
 from .showing import cut
 
@@ -19,6 +20,7 @@ _PLACEHOLDER_LIST = re.compile(rf"\({_PLACEHOLDER}(?:, {_PLACEHOLDER})++\)")
 _COLUMN = r"""[\w"`]++(?:\.[\w"`]++)++(?: AS [\w"`]++)?"""
 _COLUMN_LIST = re.compile(rf"""(?<![\w"`.])({_COLUMN})(?:, {_COLUMN}){{3,}}""")
 _WRITE = re.compile(r"(?i)\s*(?:insert|update|delete)\b")
+_CHECK_CLIENT = "SET client_connection_check_interval = '500ms'"
 _MAX_KEPT = 2000
 _MAX_SHOWN = 10
 _MAX_CHARACTERS = 500
@@ -30,9 +32,9 @@ Statement = dict[str, Any]
 class Queries:
     """Counts and times each statement, from every thread, for the rest of the process's life."""
 
-    def __init__(self, code: Code, secrets: set[str]) -> None:
+    def __init__(self, code: Code, suspects: Suspects) -> None:
         self._code = code
-        self._secrets = secrets
+        self._suspects = suspects
         self._statements: dict[str, Statement] = {}
         self._running: dict[object, tuple[Statement, float]] = {}
         self._writing: set[object] = set()
@@ -96,16 +98,18 @@ class Queries:
                 result = execute(sql, params, many, context)
             finally:
                 self._end(context["cursor"])
-            context["cursor"].cursor = _watched(context["cursor"].cursor, self._secrets)
+            context["cursor"].cursor = self._suspects.watched(context["cursor"].cursor, str(sql))
             return result
 
         def attach(connection: Any, **_: object) -> None:
             if wrap not in connection.execute_wrappers:
                 connection.execute_wrappers.insert(0, wrap)  # The app's own wrappers pop the last.
+            if connection.vendor == "postgresql" and connection.connection and not connection.in_atomic_block:
+                _end_queries_with_client(connection.connection)
 
         # Each thread has connections of its own, and async queries run on other threads.
         import_module("django.db.backends.signals").connection_created.connect(attach, weak=False)
-        if sys.modules["django.conf"].settings.configured:
+        if django_settings():
             for connection in sys.modules["django.db"].connections.all(initialized_only=True):
                 attach(connection)
 
@@ -116,17 +120,23 @@ class Queries:
         def after(conn: Any, statement: str, context: Any, **_: object) -> None:
             self._end(conn)
             if context:
-                context.cursor = _watched(context.cursor, self._secrets)
+                context.cursor = self._suspects.watched(context.cursor, statement)
             if (
                 _WRITE.match(statement)
                 and conn.get_execution_options().get("isolation_level") != "AUTOCOMMIT"
             ):
                 self._writing.add(conn)
 
+        def connected(conn: Any, **_: object) -> None:
+            if conn.dialect.name == "postgresql" and _CHECK_CLIENT not in conn.info:
+                conn.info[_CHECK_CLIENT] = True
+                _end_queries_with_client(conn.connection)
+
         def end_transaction(conn: Any) -> None:
             self._writing.discard(conn)
 
         listen = partial(sys.modules["sqlalchemy"].event.listen, sys.modules["sqlalchemy"].engine.Engine)
+        listen("engine_connect", connected, named=True)
         listen("before_cursor_execute", before, named=True)
         listen("after_cursor_execute", after, named=True)
         listen("handle_error", lambda context: self._end(context.connection))
@@ -139,49 +149,11 @@ def _in_brief(statement: Statement) -> Statement:
     return {**statement, "sql": cut(sql, _MAX_CHARACTERS), "ms": round(statement["ms"], 2)}
 
 
-def _watched(cursor: Any, secrets: set[str]) -> Any:
-    """Return the cursor, wrapped if one of its columns may hold credentials."""
-    if isinstance(cursor, _WatchedCursor) or not _suspect_columns(cursor):
-        return cursor
-    return _WatchedCursor(cursor, secrets)
-
-
-def _suspect_columns(cursor: Any) -> list[tuple[int, str]]:
-    names = [str(column[0]) for column in cursor.description or ()]
-    return [(position, name) for position, name in enumerate(names) if may_hold_secret(name)]
-
-
-class _WatchedCursor:
-    """A driver's cursor that notes the credentials in the rows it hands over.
-
-    They are then hidden wherever they turn up: in a tuple, in printed text or in an error's message.
-    """
-
-    def __init__(self, cursor: Any, secrets: set[str]) -> None:
-        self._cursor = cursor
-        self._secrets = secrets
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._cursor, name)
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self.fetchone, None)
-
-    def fetchone(self) -> Any:
-        """Fetch as the driver does."""
-        row = self._cursor.fetchone()
-        return row and self._noted([row])[0]
-
-    def fetchmany(self, *args: Any, **kwargs: Any) -> Any:
-        """Fetch as the driver does."""
-        return self._noted(self._cursor.fetchmany(*args, **kwargs))
-
-    def fetchall(self) -> Any:
-        """Fetch as the driver does."""
-        return self._noted(self._cursor.fetchall())
-
-    def _noted(self, rows: Any) -> Any:
-        for position, name in _suspect_columns(self._cursor):
-            for row in rows:
-                self._secrets.update(secret_texts(name, row[name if isinstance(row, dict) else position]))
-        return rows
+def _end_queries_with_client(connection: Any) -> None:
+    """Have PostgreSQL stop a query once this process is killed. By default it runs on to its end."""
+    try:
+        with closing(connection.cursor()) as cursor:
+            cursor.execute(_CHECK_CLIENT)
+        connection.commit()
+    except Exception:  # The server is older than 14, or runs on Windows. Drivers' errors share no class.
+        connection.rollback()

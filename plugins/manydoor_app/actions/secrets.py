@@ -1,12 +1,11 @@
 """Gathers what the parent needs in order to hide the secrets that only the app knows."""
 
 import os
-import sys
 from collections.abc import Iterator
 from typing import Any
 
 from ..describing.code import Code
-from ..describing.objects import is_a
+from ..describing.objects import django_settings, is_a
 from ..describing.settings import as_json, pydantic_settings, settings_modules
 from . import Booted
 
@@ -27,9 +26,8 @@ def _tables(booted: Booted) -> Iterator[dict[str, Any]]:
     holders: list[object] = [code.modules[name] for name in settings_modules(code)]
     # A Flask project keeps its settings in classes.
     holders += [value for module in holders for value in vars(module).values() if type(value) is type]
-    django_settings = getattr(sys.modules.get("django.conf"), "settings", None)
-    if django_settings and django_settings.configured:
-        holders.append(django_settings._wrapped)
+    if settings := django_settings():
+        holders.append(settings._wrapped)
     for holder in holders:
         yield {name: value for name, value in vars(holder).items() if name.isupper()}
     if is_a(booted.app, "flask.Flask"):

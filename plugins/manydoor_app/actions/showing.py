@@ -10,7 +10,7 @@ from types import GeneratorType
 from typing import Any
 
 from ..describing.objects import is_a
-from .columns import secret_texts
+from .columns import Suspects
 
 _ROOM = 7000
 _MAX_NESTED_TEXT = 500
@@ -49,10 +49,10 @@ def cut(text: str, size: int) -> str:
 
 
 class Display:
-    """Shows one value, in about 7 kB. It adds the credentials that it meets in fields to `secrets`."""
+    """Shows one value, in about 7 kB. It notes the fields that could be credentials."""
 
-    def __init__(self, secrets: set[str]) -> None:
-        self._secrets = secrets
+    def __init__(self, suspects: Suspects) -> None:
+        self._suspects = suspects
         self._room = _ROOM
 
     def show(self, value: Any, depth: int = 0) -> Any:
@@ -74,13 +74,12 @@ class Display:
             return self._table(fields, depth)
         if isinstance(value, _COLLECTIONS):
             return self._items(value, depth, _ROOM)  # type: ignore[arg-type]
-        return self._text(_repr(value), depth)
+        return self._text(_repr(bytes(value) if isinstance(value, memoryview) else value), depth)
 
     def _text(self, text: str, depth: int) -> str:
-        if text in self._secrets:
-            self._room -= len('"[redacted]", ')
-            return text  # It stays whole, or else the redactor would not know it.
         shown = cut(text, _MAX_NESTED_TEXT if depth else _ROOM)
+        if shown != text:
+            self._suspects.note_cut(text, shown)
         self._room -= len(shown.encode()) + 4
         return shown
 
@@ -103,9 +102,9 @@ class Display:
             name = self._text(key if isinstance(key, str) else _repr(key), depth + 1)
             if name in shown:  # As with the keys 1 and "1".
                 name += f" #{position + 1}"
-            secrets = secret_texts(name, value)
-            self._secrets.update(secrets)
-            shown[name] = self.show(secrets[0] if secrets else value, depth + 1)
+            if self._suspects.is_suspect("", name):
+                self._suspects.note("", name, value)
+            shown[name] = self.show(value, depth + 1)
         return shown
 
 

@@ -19,7 +19,7 @@ from ..describing import django
 from ..describing.code import Code
 from ..describing.entries import without_empty
 from . import Booted
-from .columns import secret_texts
+from .columns import spellings
 from .definitions import (
     FUNCTIONS,
     NOT_RUN,
@@ -63,10 +63,9 @@ def look_up(booted: Booted, name: str) -> dict[str, Any]:
         found, rest = follow(start, rest)
         if not rest:
             found = _assignment_that_ran(found, code)
-            booted.secrets.update(_secret_literals(found.node))
             is_renamed = not names[-1].endswith(found.name.rpartition(".")[2])
             note = f"{name} wraps this, or is another name for it." if is_renamed else models.clash(names[0])
-            return without_empty(**_describe(found, code), note=note)
+            return without_empty(**_describe(found, code), note=note, suspects=list(_suspects(found.node)))
         attempts.append((found, rest))
     if not attempts:
         rivals = [*models.by_name, *(module for module in sys.modules if "." not in module)]
@@ -225,15 +224,18 @@ def _excerpt(module: Module, node: Any) -> str:
     return f"{text}\n… to line {node.end_lineno}" if len(numbers) > _MAX_LINES else text
 
 
-def _secret_literals(node: Any) -> Iterator[str]:
-    """Yield the credentials written into an assignment or a class's body, though that may never have run."""
+def _suspects(node: Any) -> Iterator[list[str]]:
+    """Yield the texts in an assignment or a class's body, each with its name, as a column of no table.
+
+    They may be credentials, though that code may never have run.
+    """
     if isinstance(node, ast.ClassDef):
         for _, statement in bindings(node):
-            yield from _secret_literals(statement)
+            yield from _suspects(statement)
     elif isinstance(node, (ast.Assign, ast.AnnAssign)):
         for name, literal in product(assigned_names(node), _literals(node)):
             yield from (
-                text for text in secret_texts(name, literal) if text != name and not _LABEL.match(text)
+                ["", name, text] for text in spellings(literal) if text != name and not _LABEL.match(text)
             )
 
 

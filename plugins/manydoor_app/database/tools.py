@@ -4,9 +4,10 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel, Field
 
-from manydoor import Context, Failure, Plugin, Redactor, load_config
+from manydoor import Context, Failure, Plugin, Redactor
 from manydoor.toolkit import PAGE_BYTES, fit_page, json_size, suggest
-from manydoor_app.database._hiding import Hider, suspects, unique_names
+from manydoor_app._columns import SecretColumns
+from manydoor_app.database._hiding import Hider, unique_names
 from manydoor_app.database._reports import About, Migrations, Plan, Row, Rows, Schema
 
 T = TypeVar("T")
@@ -104,11 +105,11 @@ async def query(
         database: Its alias, where the app has several.
         app: The app's name, where a project has several.
     """
-    rules = load_config(ctx.root).redaction
-    arguments = {"sql": sql, "limit": limit, "suspects": suspects(rules)}
+    secret_columns = SecretColumns(ctx, "db_query")
+    arguments = {"sql": sql, "limit": limit, "suspects": secret_columns.suspects}
     answer = await _ask(ctx, settings, "query", arguments, database, app)
     columns = unique_names(answer.result["columns"])
-    hider = Hider(answer.redactor, rules)
+    hider = Hider(answer.redactor, secret_columns)
     rows, notes = hider.rows(answer.result), hider.notes
     size = _cell_size(rows)
     page = fit_page((_cut_row(row, size) for row in rows), beside=[columns, answer.database])

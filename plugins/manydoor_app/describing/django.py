@@ -1,15 +1,15 @@
 """Django's URLs, middleware, models, signal receivers and settings."""
 
-import sys
 import weakref
 from collections.abc import Iterator
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
 from . import commands
 from .code import Code
 from .entries import Entry, entry, middleware, route, without_empty
-from .objects import globals_of_type
+from .objects import django_settings, globals_of_type
 from .settings import as_json, setting
 
 _RELATION_KINDS = ("one_to_one", "many_to_one", "one_to_many", "many_to_many")
@@ -20,10 +20,8 @@ def loaded_settings() -> Any:
 
     This imports the URLs and views, as the first request would, and raises whatever they raise.
     """
-    settings = getattr(sys.modules.get("django.conf"), "settings", None)
-    if settings is None or not settings.configured:
-        return None
-    import_module(settings.ROOT_URLCONF)
+    if settings := django_settings():
+        import_module(settings.ROOT_URLCONF)
     return settings
 
 
@@ -48,6 +46,9 @@ def describe(settings: Any, code: Code) -> Iterator[Entry]:
 
 def _settings(settings: Any, code: Code) -> Iterator[Entry]:
     defaults = vars(import_module("django.conf.global_settings"))
+    # Django fills in the defaults of DATABASES at its first use, which a server has made and a boot has not.
+    with suppress(import_module("django.core.exceptions").ImproperlyConfigured):
+        list(import_module("django.db").connections)
     # Read past the lazy wrapper, which would warn of deprecated settings and raise for an empty SECRET_KEY.
     values = {name: getattr(settings._wrapped, name) for name in dir(settings) if name.isupper()}
     module = values.pop("SETTINGS_MODULE", None) or ""

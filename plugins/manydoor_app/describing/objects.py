@@ -32,6 +32,12 @@ def is_a(value: object, dotted_class: str) -> bool:
     return issubclass(type(value), getattr(sys.modules.get(module), name, ()))
 
 
+def django_settings() -> Any:
+    """Return Django's settings, or None unless the app has set them up."""
+    settings = getattr(sys.modules.get("django.conf"), "settings", None)
+    return settings if settings is not None and settings.configured else None
+
+
 def layers(app: object) -> list[Any]:
     """Return WSGI or ASGI middleware from the outside in, ending with the app that they wrap."""
     found: list[Any] = []

@@ -204,6 +204,16 @@ FASTAPI = {
 }
 
 
+def timed_out_at(place, attempt):
+    """Return the reply of an attempt whose time limit came at a line. A busy machine needs a longer limit."""
+    for seconds in (0.4, 2, 10, 40):
+        reply = attempt(seconds)
+        if reply["error"].get("source") == place:
+            break
+    assert (reply["error"]["type"], reply["error"].get("source")) == ("Timeout", place)
+    return reply
+
+
 class Project:
     def __init__(self, root, files=None):
         self.root = root

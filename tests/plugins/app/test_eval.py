@@ -1,11 +1,12 @@
 import asyncio
 import json
 
+import psycopg
 import pytest
 
 from manydoor import App, Failure
 from tests.plugins.app.live_projects import DJANGO, FASTAPI, FILL_DJANGO, FLASK, SECRETS
-from tests.plugins.app.projects import Project
+from tests.plugins.app.projects import Project, timed_out_at
 from tests.waiting import ends, eventually
 
 
@@ -66,6 +67,24 @@ def test_secrets_are_hidden_where_they_have_no_name(club):
     assert "m1" not in json.dumps(reply["queries"])
 
 
+def test_a_secret_is_followed_through_an_alias_and_the_projects_rules_apply(club):
+    code = "Member.objects.filter(name='m1').values_list(F('password'), 'key', 'group__name')[0]"
+    config = club.root / "manydoor.toml"
+    before = config.read_text() if config.exists() else ""
+
+    def with_rules(rules):
+        config.write_text(f"{before}\n[redaction]\n{rules}")
+        with App(club.root) as app:
+            return app.call("app_eval", {"code": code}, approve=True)["value"]
+
+    try:
+        _, key, group = revealed = with_rules('reveal = ["app_*"]')
+        assert "[redacted]" not in revealed
+        assert with_rules('keep = ["key"]') == ["[redacted]", key, group]
+    finally:
+        config.write_text(before)
+
+
 def test_an_error_has_the_projects_line_and_the_callers(club):
     reply = run(club, "print('before')\r\nMember().title\r\n")
     assert (reply["output"], reply["error"]["source"]) == ("before\n", club.at("division"))
@@ -102,8 +121,7 @@ def test_an_async_session_and_the_line_that_awaits_too_long(tmp_path):
     code = "import config, main\nprint(await session.scalar(select(User.token)))\n"
     code += "print(config.VAULT.get_secret_value())\nawait main.wait()"
     project = Project(tmp_path, FASTAPI)
-    reply = run(project, code, seconds=4)
-    assert (reply["error"]["type"], reply["error"]["source"]) == ("Timeout", project.at("wait"))
+    reply = timed_out_at(project.at("wait"), lambda seconds: run(project, code, seconds=seconds))
     assert (reply["output"], reply["queries"]["count"]) == ("[redacted]\n[redacted]\n", 1)
 
 
@@ -148,8 +166,24 @@ def test_code_that_cannot_finish(bare, code, kind, source):
 
 @pytest.mark.slow
 def test_a_time_limit_names_a_line_that_holds_the_interpreter(bare):
-    error = run(bare, "import re\nre.match('(a+)+$', 'a' * 99 + 'b')", seconds=2)["error"]
-    assert (error["type"], error["source"]) == ("Timeout", "<code>:2")
+    code = "import re\nre.match('(a+)+$', 'a' * 99 + 'b')"
+    timed_out_at("<code>:2", lambda seconds: run(bare, code, seconds=seconds))
+
+
+def test_postgresql_stops_a_query_whose_evaluation_has_ended(postgresql, tmp_path):
+    url = postgresql.url.replace("postgresql:", "postgresql+psycopg:")
+    web = f"import sqlalchemy\napp, engine = print, sqlalchemy.create_engine({url!r})"
+    project = Project(tmp_path, {"manydoor.toml": '[plugins.app]\nboot = "web:app"', "web.py": web})
+    running = "SELECT count(*) FROM pg_stat_activity WHERE query = 'SELECT pg_sleep(300)'"
+    code = f"""
+        import threading
+        threading.Thread(target=lambda: engine.connect().exec_driver_sql("SELECT pg_sleep(300)")).start()
+        while not session.scalar(text({running!r})):
+            session.rollback()
+    """
+    assert "error" not in run(project, code)
+    with psycopg.connect(postgresql.url, autocommit=True) as connection:
+        eventually(lambda: connection.execute(running).fetchone() == (0,))
 
 
 def test_a_cancelled_call_leaves_not_even_a_daemon(bare):

@@ -5,7 +5,7 @@ import venv
 import pytest
 
 from manydoor import Failure
-from tests.plugins.app.projects import DJANGO, Project
+from tests.plugins.app.projects import DJANGO, Project, timed_out_at
 from tests.waiting import ends
 
 CONFIG = '[plugins.app]\nboot = "web:app"\n'
@@ -51,15 +51,17 @@ def test_a_boot_error_that_django_wraps_or_defers(tmp_path):
 
 
 def test_a_hung_boot_names_its_line_and_leaves_no_process(project):
-    (project.root / "manydoor.toml").write_text(CONFIG + "timeout = 2")
+    def refresh(seconds):
+        (project.root / "manydoor.toml").write_text(f"{CONFIG}timeout = {seconds}")
+        return project.call("refresh")
+
     (project.root / "config.py").write_text(
         "import pathlib, subprocess, sys\n"
         "child = subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(60)'])\n"
         "pathlib.Path('pid').write_text(str(child.pid))\n"
         "child.wait()"
     )
-    error = project.call("refresh")["error"]
-    assert (error["type"], error["source"]) == ("Timeout", "config.py:4")
+    timed_out_at("config.py:4", refresh)
     assert ends(int((project.root / "pid").read_text()))
 
 

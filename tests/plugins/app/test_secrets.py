@@ -1,10 +1,12 @@
+import re
+from types import SimpleNamespace
 from uuid import UUID
 
 import pytest
 
 from manydoor import Redactor
+from manydoor_app._columns import SecretColumns
 from manydoor_app._secrets import without_secrets
-from manydoor_app.actions.columns import secret_texts
 
 
 @pytest.mark.parametrize(
@@ -56,8 +58,13 @@ def test_a_secret_goes_even_if_it_is_a_plain_word(name, value, secret):
         ("translation_key", UUID(int=7), False),
         ("key", "uploads/2027/report-final.pdf", False),
         ("token_expiration", "2027-01-02 10:00:00.123456", False),
+        ("api_channel.value", "o.Zk3jd8Qp0vXw2LmN", True),
+        ("api_channel.value", "operations@example.org", False),
         ("monkey", "Zk3jd8Qp0vXw2LmN", False),
     ],
 )
-def test_which_columns_hold_credentials(column, value, is_secret):
-    assert (str(value) in secret_texts(column, value)) is is_secret
+def test_which_columns_hold_credentials(tmp_path, column, value, is_secret):
+    columns = SecretColumns(SimpleNamespace(root=tmp_path, redactor=Redactor()), "db_query")
+    table, _, name = column.rpartition(".")
+    assert columns.is_secret(table, name, str(value)) is is_secret
+    assert re.search(columns.suspects, f"{table}.{name}") or not is_secret

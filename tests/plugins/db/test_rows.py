@@ -101,8 +101,31 @@ def test_secrets_are_hidden_under_any_name(shop):
         assert not any(secret in text for secret in (PASSWORD, TOKEN, SESSION)), sql
 
 
+@on("sqlite", "psycopg")
+def test_what_is_worked_out_from_a_secret_is_hidden(shop):
+    part = "substr(password, 2, 9)"
+    for sql in (
+        f"SELECT {part} AS a FROM `user`",
+        f"SELECT DISTINCT {part} email FROM `user`",
+        f"SELECT u.*, {part} email FROM `user` u",
+        f"SELECT * FROM (SELECT {part} FROM `user`) AS inner_query",
+        f"SELECT (SELECT {part} FROM `user` LIMIT 1) AS a",
+        f"WITH parts(a) AS (SELECT {part} FROM `user`) SELECT a FROM parts",
+        f"SELECT note FROM sale WHERE id = 1 UNION SELECT {part} FROM `user`",
+        "SELECT substr(a, 2, 9) FROM (SELECT password AS a FROM `user`) AS inner_query",
+        "SELECT substr(`key`, 2, 9) AS a FROM auth_token",
+    ):
+        text = json.dumps(shop.rows(sql))
+        assert REDACTED in text, sql
+        assert PASSWORD[1:10] not in text, sql
+        assert TOKEN[1:10] not in text, sql
+
+
 @on("sqlite")
 def test_what_is_no_secret_stays(shop):
+    is_set = "CASE WHEN password IS NOT NULL THEN 'set' END"
+    sql = f"SELECT {is_set}, 'of ' || length(password), upper(email), trim(password) FROM user WHERE id = 1"
+    assert list(shop.rows(sql)[0].values()) == ["set", "of 20", "U1@EXAMPLE.ORG", REDACTED]
     sql = "SELECT count(password), max(email) AS last, 'size' AS `key` FROM user WHERE password > 'a'"
     assert shop.rows(sql) == [{"count(password)": 50, "last": "u9@example.org", "key": "size"}]
 
@@ -112,13 +135,15 @@ def test_a_secret_is_known_by_its_look(shop):
     hashed = "pbkdf2_sha256$870000$Qm9vdHN0cmFwU2FsdA$3yJx0mZk1o7lGq9mVbT2uYh8cWd5eRf4aSn6pLi0KjE="
     word = "p" * 22
     sql = f"SELECT '{hashed}' AS a, '{word}' AS ping_key, '{word}' AS cache_key, 'G' AS music_key"
+    in_json = json.dumps({"region": "us", "key": "3f2a9c1e-77b0-4d52-9e1a-0c5d8b6f4a21"})
+    assert shop.rows(f"SELECT '{in_json}' AS a") == [{"a": json.dumps({"region": "us", "key": REDACTED})}]
     assert shop.rows(sql) == [{"a": REDACTED, "ping_key": REDACTED, "cache_key": word, "music_key": "G"}]
 
 
 @on("sqlite")
 def test_aliases_are_hidden_where_the_secrets_are_too_many_to_compare(shop, monkeypatch):
     monkeypatch.setattr(rows, "_MAX_COMPARED_ROWS", 10)
-    reply = shop.call("query", sql="SELECT email, password AS a FROM `user` WHERE id = 49")
+    reply = shop.call("query", sql="SELECT email, word AS a FROM logins JOIN `user` USING (id) WHERE id = 49")
     assert reply["rows"] == [{"email": "u49@example.org", "a": REDACTED}]
     assert "user.password" in reply["note"]
 

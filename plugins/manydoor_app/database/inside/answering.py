@@ -8,6 +8,7 @@ from typing import Any
 
 from ...actions import Booted
 from ...describing.code import Code
+from ...describing.objects import django_settings
 from . import migrating
 from .databases import Database
 from .errors import Refusal
@@ -76,8 +77,7 @@ def _work(
 def _databases(booted: Booted, engine: str | None) -> list[Database]:
     code = Code(booted.root)
     found = []
-    django_settings = getattr(sys.modules.get("django.conf"), "settings", None)
-    if django_settings and django_settings.configured:
+    if django_settings():
         from . import django
 
         found += django.databases(code)

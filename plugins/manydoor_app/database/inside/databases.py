@@ -20,6 +20,7 @@ _SESSIONS = {
     "mysql": ("mysql", "Mysql"),
     "mariadb": ("mysql", "Mysql"),
 }
+_TO_CONNECT = "Start the database, or give the app the variables that it needs as `env` in [plugins.app]."
 
 
 class Model(NamedTuple):
@@ -111,5 +112,5 @@ class Database(ABC):
             except Refusal:
                 raise
             except Exception as error:
-                raise Refusal(f"Cannot connect: {message_of(error)}.", "unavailable") from None
+                raise Refusal(f"Cannot connect: {message_of(error)}. {_TO_CONNECT}", "unavailable") from None
             yield session

@@ -13,8 +13,9 @@ from itertools import pairwise
 from typing import Any
 
 from .errors import Refusal
+from .outputs import names_behind
 from .session import Column, Session, Table
-from .syntax import tokens
+from .syntax import parse, tokens
 
 #: A cell is cut well past where the parent will cut it, since half a secret is not recognised.
 _MAX_CHARACTERS = 20_000
@@ -38,8 +39,8 @@ def query(session: Session, sql: str, limit: int, suspects: str) -> dict[str, An
         limit: Most rows to return.
         suspects: A pattern that finds every `table.column` that could hold secrets. For these the result
             has `copies`, each a cell's row and place, and the table, column and value that it repeats.
-            `unchecked` has those whose values could not be compared. `tables` has, for each result column,
-            the tables that it may come from under its own name.
+            `unchecked` has those whose values could not be compared. `sources` has, for each result column,
+            each table and column that it may show, and `renamed` the places of those that no table has.
 
     Raises:
         Refusal: The statement does more than read, is wrong, or takes too long.
@@ -60,8 +61,14 @@ def query(session: Session, sql: str, limit: int, suspects: str) -> dict[str, An
         [table.name for table in tables if _has(columns[table.name], name) and name.lower() not in aliases]
         for name in result.columns
     ]
+    renamed = {place for place, own_tables in enumerate(origins) if not own_tables}
+    behind = names_behind(parse(sql, session.vendor), result.columns, renamed)
+    sources = [
+        [[table, name] for table in own_tables or [""]] + _columns_named(names_shown, columns)
+        for name, own_tables, names_shown in zip(result.columns, origins, behind, strict=True)
+    ]
     # `SELECT * FROM users` renames nothing, so its columns' names are enough.
-    may_rename_any = has_view or not all(origins) or "union" in names
+    may_rename_any = has_view or renamed or "union" in names
     compared = [
         (session.tables[table], column.name)
         for table in columns
@@ -78,7 +85,8 @@ def query(session: Session, sql: str, limit: int, suspects: str) -> dict[str, An
         "columns": result.columns,
         "rows": rows,
         "has_more": result.has_more or len(rows) < len(result.rows),
-        "tables": origins,
+        "sources": sources,
+        "renamed": sorted(renamed),
         "copies": copies,
         "unchecked": unchecked,
     }
@@ -114,6 +122,12 @@ def _first_that_fit(rows: list[list[Cell]]) -> Iterator[list[Cell]]:
 
 def _has(columns: list[Column], name: str) -> bool:
     return any(column.name.lower() == name.lower() for column in columns)
+
+
+def _columns_named(names: set[str], columns: dict[str, list[Column]]) -> list[list[str]]:
+    return [
+        [table, column.name] for table in columns for column in columns[table] if column.name.lower() in names
+    ]
 
 
 def _compare(

@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -17,6 +16,7 @@ from sqlalchemy.util import greenlet_spawn
 from ...actions import Booted
 from ...describing.code import Code
 from ...describing.objects import is_a
+from ...describing.sqlalchemy import all_mappers
 from .databases import Database, Migrations, Model
 
 
@@ -104,7 +104,7 @@ class SqlAlchemyDatabase(Database):
 
     def read_models(self) -> dict[str, Model]:
         """Return the mapped classes, and the tables that have none."""
-        classes = {mapper.local_table: mapper.class_ for mapper in _mappers() if not mapper.single}
+        classes = {mapper.local_table: mapper.class_ for mapper in all_mappers() if not mapper.single}
         found = {}
         for metadata in self._all_metadata():
             for table in metadata.tables.values():
@@ -132,7 +132,7 @@ class SqlAlchemyDatabase(Database):
     def _all_metadata(self) -> list[MetaData]:
         if self._metadata is not None:
             return [self._metadata]
-        own_mappers = [mapper for mapper in _mappers() if mapper.class_.__module__ in self._code.modules]
+        own_mappers = [mapper for mapper in all_mappers() if mapper.class_.__module__ in self._code.modules]
         values = [value for module in self._code.modules.values() for value in vars(module).values()]
         found = [mapper.registry.metadata for mapper in own_mappers]
         found += [value for value in values if type(value) is MetaData]
@@ -142,8 +142,3 @@ class SqlAlchemyDatabase(Database):
 
 def _allow_any_thread(_dialect: object, _record: object, _arguments: object, options: dict[str, Any]) -> None:
     options["check_same_thread"] = False
-
-
-def _mappers() -> list[Any]:
-    registries: Any = getattr(sys.modules.get("sqlalchemy.orm.mapper"), "_all_registries", tuple)()
-    return [mapper for registry in registries for mapper in registry.mappers]
