@@ -67,15 +67,19 @@ def on_handled(code: CodeType, offset: int, error: BaseException) -> None:
     # This runs for every exception of every library, and Django's templates raise one for each lookup.
     # So the common case calls no Python function.
     recording = active.get()
-    if recording is None or recording.closed:
+    if recording is None:
         return
     library_files = recording.sites.library_files
-    if code.co_filename in library_files and _CAUGHT not in recording.state:
-        stack = error.__traceback__ if type(error) in _MISTAKES else None
+    if code.co_filename in library_files:
+        stack = error.__traceback__
+        if stack is None or stack.tb_next is None:  # It has never left this function.
+            return
         while stack and stack.tb_frame.f_code.co_filename in library_files:
             stack = stack.tb_next
-        if stack is None:
+        if stack is None or not (type(error) in _MISTAKES or _CAUGHT in recording.state):
             return
+    if recording.closed:
+        return
     try:
         with _noting:
             withdraw(recording, error)
