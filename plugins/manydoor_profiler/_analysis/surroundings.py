@@ -1,7 +1,9 @@
 """The code round a cause's lines, so that a reader can judge the cause without opening the files."""
 
+import ast
+
 from manydoor_profiler._analysis.functions import Functions
-from manydoor_profiler._analysis.points import Point, Quote
+from manydoor_profiler._analysis.points import MIN_BLOCKED_MS, Point, Quote
 from manydoor_profiler._analysis.profiles import file_and_line
 from manydoor_profiler._analysis.sources import Sources
 from manydoor_profiler._analysis.wording import byte_size
@@ -15,7 +17,7 @@ def surroundings(point: Point, sources: Sources, recorded: float, room: int) -> 
     functions = Functions(sources, recorded)
     places = [item.place for item in point.proof if isinstance(item, Quote)]
     first_in_each = {functions.at(place): place for place in reversed(places)}
-    lines: list[str] = []
+    lines = _async_caller(point, places, functions)
     for function in list(dict.fromkeys(map(functions.at, places)))[:_MAX_FUNCTIONS]:
         place = first_in_each[function]
         _, line = file_and_line(place)
@@ -29,3 +31,12 @@ def surroundings(point: Point, sources: Sources, recorded: float, room: int) -> 
         if byte_size(*lines, *more) <= room:
             lines += more
     return lines
+
+
+def _async_caller(point: Point, places: list[str], functions: Functions) -> list[str]:
+    """For plain code that blocked an event loop, quote the line of async code that called it."""
+    in_async = [place for place in places if isinstance(functions.at(place).node, ast.AsyncFunctionDef)]
+    if point.blocked_ms < MIN_BLOCKED_MS or not in_async or in_async[0] == places[0]:
+        return []
+    label = "It runs on the event loop because an `async def` calls it, at"
+    return [functions.quoted(Quote(in_async[0], label))]

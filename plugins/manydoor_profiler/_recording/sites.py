@@ -24,6 +24,7 @@ _MAX_PLACES_TO_A_PART = 6
 _TEMPLATE_NODE = "render_annotated"
 _TEMPLATE_COLLECTOR = os.path.normpath("/manydoor_profiler/collectors/django.py")
 _TAKES_ANY_ARGUMENTS = 0x04 | 0x08  # CO_VARARGS and CO_VARKEYWORDS
+_IS_ASYNC = 0x80  # CO_COROUTINE
 # These may lie inside the project's folder, and are not its code.
 _NOT_APP = [
     Path(__file__).resolve().parent.parent,
@@ -161,7 +162,7 @@ class Sites:
                 if template := frame.f_globals.get("__jinja_template__"):
                     line = template.get_corresponding_lineno(frame.f_lineno)
                     place, name = f"{file.app_file}:{line}", template.name
-                elif not (has_place and _is_decorator(code)):
+                elif not (has_place and _is_decorator(code)) or _is_async_round_sync(code, called):
                     place = f"{file.app_file}:{frame.f_lineno}"
             # One line of a template is enough; the next place of interest is the view.
             elif code.co_name in file.readers and not (has_template_line and code.co_name == _TEMPLATE_NODE):
@@ -209,3 +210,8 @@ def _is_decorator(code: CodeType) -> bool:
     """Whether code is a closure that takes any arguments, as the wrapper inside a decorator is."""
     takes_anything = code.co_flags & _TAKES_ANY_ARGUMENTS == _TAKES_ANY_ARGUMENTS
     return takes_anything and any(name != "__class__" for name in code.co_freevars)
+
+
+def _is_async_round_sync(code: CodeType, called: FrameType | None) -> bool:
+    """Whether async code calls a plain function. Such a wrapper is to blame if that blocks the event loop."""
+    return bool(called and code.co_flags & _IS_ASYNC and not called.f_code.co_flags & _IS_ASYNC)

@@ -30,6 +30,7 @@ _ROUTINE = {
 _MISTAKES = (ValueError, TypeError, AttributeError, KeyError, IndexError, ZeroDivisionError)
 # These answer "there is none" by failing.
 _LOOKUPS = ("__getattr__", "__getattribute__", "__getitem__", "__missing__")
+_EXPECTING = {"suppress", "raises", "assertRaises", "assertRaisesRegex", "assertRaisesMessage"}
 _CATCH_ALL = {"Exception", "BaseException"}
 
 _noting = guard("note a swallowed exception")
@@ -99,9 +100,12 @@ def _is_of_interest(recording: Recording, code: CodeType, offset: int | None, er
     from opcode import opmap
 
     # A handler begins with PUSH_EXC_INFO. A bare `except` then drops the exception untested.
-    is_bare = offset is not None and code.co_code[offset + 2 : offset + 3] == bytes([opmap["POP_TOP"]])
+    first_step = code.co_code[offset + 2] if offset is not None else None
+    is_bare = first_step == opmap["POP_TOP"]
+    # A `with` names no exception either, unless it is one of those that are meant to end one.
+    is_with = first_step == opmap["WITH_EXCEPT_START"] and _EXPECTING.isdisjoint(code.co_names)
     is_routine = any(cls.__name__ in _ROUTINE for cls in type(error).__mro__)
-    return is_bare or not is_routine or _is_mistake(recording, error)
+    return is_bare or is_with or not is_routine or _is_mistake(recording, error)
 
 
 def _is_mistake(recording: Recording, error: BaseException) -> bool:

@@ -176,6 +176,31 @@ def test_a_slow_line_comes_with_its_function(tmp_path):
     assert '   8     return "bread"' in text
 
 
+def test_the_async_wrapper_that_puts_plain_code_on_the_loop_is_named(tmp_path):
+    script = """
+        import asyncio, time
+        from manydoor_profiler import record
+
+        def job(function):
+            async def run(*args, **kwargs):
+                function(*args, **kwargs)
+            return run
+
+        @job
+        def bake():
+            time.sleep(0.8)
+
+        async def main():
+            with record("baking"):
+                await bake()
+
+        asyncio.run(main())
+    """
+    write(tmp_path, oven=script)
+    python(tmp_path, "oven.py")
+    assert "an `async def` calls it, at oven.py:6" in report(tmp_path, profiles(tmp_path, "block")[0]["time"])
+
+
 SHADOWED = {
     "fastapi": """
         from fastapi import APIRouter, FastAPI

@@ -172,13 +172,22 @@ def test_silenced_mistakes_are_kept_and_expected_errors_are_not(tmp_path):
             with suppress(ValueError):
                 int("x")
 
+        class Stage:
+            def __enter__(self): ...
+            def __exit__(self, *raised):
+                return 0.25
+
+        def staged():
+            with Stage():
+                int("x")
+
         def passes_on():
             try:
                 1 / 0
             finally:
                 rules.label()
 
-        for function in (suppresses, catches, expects, passes_on):
+        for function in (suppresses, catches, expects, staged, passes_on):
             try:
                 with record(function.__name__):
                     function()
@@ -192,6 +201,7 @@ def test_silenced_mistakes_are_kept_and_expected_errors_are_not(tmp_path):
         for name, block in by_name(tmp_path, "block").items()
     }
     mistake = [("IndexError", "rules.py:28")]
+    assert handled.pop("staged") == [("ValueError", "script.py:26")]
     assert handled == {"suppresses": mistake, "catches": mistake, "expects": [], "passes_on": []}
 
 
