@@ -8,12 +8,12 @@ from starlette.requests import Request
 
 from manydoor import Caller, Channel, Deferred, Failure, Gateway, Reply, Spec, parse_json
 from manydoor.doors import STATUS, Kind, Workload, reply_json
-from manydoor.http import WhileConnected, read_body
+from manydoor.http import WhileConnected, headers_of, read_body
 from manydoor_rest._asking import Asking
 from manydoor_rest._responses import Responder, to_line
 from manydoor_rest._wire import ANSWERS, ASK, FORM, JSON, READ_RESOURCE, RETRY, TIMEOUT
 
-_READ_HEADERS = {name.encode(): name for name in (ASK, ANSWERS, RETRY, TIMEOUT, FORM, "origin")}
+_OPTIONS = {name.encode() for name in (ASK, ANSWERS, RETRY, TIMEOUT, FORM, "origin", "traceparent")}
 _ROUTES = {"tool": "/v1/tools/{name}", "prompt": "/v1/prompts/{name}", "resource": READ_RESOURCE}
 
 
@@ -27,18 +27,18 @@ class Calls:
 
     async def answer(
         self, kind: Kind, name: str, request: Request, caller: Caller, responder: Responder
-    ) -> None:
-        """Make the call, and send its events and then its result or its questions.
+    ) -> tuple[bytes, int]:
+        """Make the call, and send its events. Returns its result or its questions, with the status.
 
         Raises:
             Failure: The request is wrong, or the call failed.
             ClientDisconnect: The client left, and the call was cancelled.
         """
         options = _options_of(request)
-        channel = Channel(caller, trace=request.headers, span_attributes=partial(_attributes, request, kind))
+        trace = request.headers if "traceparent" in options else None
+        channel = Channel(caller, trace=trace, span_attributes=partial(_attributes, request, kind))
         if responder.streams:
             channel = channel._replace(progress=responder.progress, log=responder.log)
-        status = 200
         with Workload(self._limits) as workload:
             try:
                 if "origin" in options:
@@ -59,23 +59,16 @@ class Calls:
             try:
                 with WhileConnected(request):
                     reply = await self._gateway.request(kind, name, arguments, channel)
-                line = await workload.write(reply, _result_line, options.get(FORM) == "true")
             except Deferred as deferred:
-                (document,) = deferred.args
-                line, status = to_line(document), STATUS[document["error"]["code"]].http
-        # Only the bytes stay in memory while a slow client reads them.
-        body = arguments = reply = None  # type: ignore[assignment]
-        await responder.finish(line, status)
+                (questions,) = deferred.args
+                return to_line(questions), STATUS[questions["error"]["code"]].http
+            return await workload.write(reply, _result_line, options.get(FORM) == "true"), 200
 
 
 def _options_of(request: Request) -> dict[str, str]:
-    """The headers that change a call, found in one pass. Most calls have none."""
-    headers = request.scope["headers"]
-    return {
-        _READ_HEADERS[name]: value.decode(errors="replace")
-        for name, value in headers
-        if name in _READ_HEADERS
-    }
+    """The headers that change a call. Most calls have none."""
+    headers = headers_of(request.scope)
+    return {name.decode(): headers[name].decode(errors="replace") for name in _OPTIONS.intersection(headers)}
 
 
 def _check_was_preflighted(request: Request) -> None:

@@ -18,6 +18,8 @@ _ROUNDS = 3  # The call, its retry with the values, and its retry with the appro
 _SECONDS_PAST_TIMEOUT = 2  # The server applies the timeout, and its own answer says more.
 _LONGEST_TIMEOUT = 1e9  # A socket takes no larger one.
 
+_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+
 
 class RemoteCall:
     """Makes one call on the server at `link`."""
@@ -50,7 +52,8 @@ class RemoteCall:
                 if not (can_answer and "questions" in outcome):
                     break
                 questions = [
-                    Question(*map(asked.__getitem__, Question._fields)) for asked in outcome["questions"]
+                    Question(asked["key"], asked["message"], asked["schema"])
+                    for asked in outcome["questions"]
                 ]
                 headers[RETRY] = _header_value(outcome["retry"])
             answers |= await self._answers_to(questions, approve_all)
@@ -136,9 +139,6 @@ def _body_of(arguments: Any) -> bytes:
         raise Failure("The request nests too deep. Flatten it.", "too_large") from None
     except (TypeError, ValueError) as error:
         raise Failure(f"The arguments must be JSON data: {error}.", "invalid_argument") from None
-
-
-_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 
 def _json_text(value: Any) -> str:

@@ -4,14 +4,14 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from starlette.requests import Request
 from starlette.types import Send
 
 from manydoor.doors import Level
 from manydoor_rest._wire import JSON, NDJSON
 
 _JSON_TYPE = (b"content-type", JSON.encode())
-_NDJSON_TYPE = (b"content-type", NDJSON.encode())
+_NDJSON = NDJSON.encode()
+_NDJSON_TYPE = (b"content-type", _NDJSON)
 _UNBUFFERED = (b"x-accel-buffering", b"no")  # Otherwise nginx holds the events back.
 
 
@@ -21,7 +21,7 @@ def to_line(document: Any) -> bytes:
 
 
 class Responder:
-    """The response to one request.
+    """The response to one request, whose Accept header is `accept`.
 
     A stream starts with its first event, so a call that fails before that still has its own status.
     Each event is an object whose one key names its kind, and a client skips the kinds that it does not know.
@@ -29,9 +29,9 @@ class Responder:
 
     _has_started = False
 
-    def __init__(self, request: Request, send: Send) -> None:
+    def __init__(self, accept: bytes, send: Send) -> None:
         self._send = send
-        self.streams = NDJSON in request.headers.get("accept", "").lower()
+        self.streams = _NDJSON in accept.lower()
         """Whether the client wants the events."""
 
     async def progress(self, done: float, total: float | None, message: str | None) -> None:

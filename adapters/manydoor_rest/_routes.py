@@ -9,7 +9,7 @@ from starlette.types import Receive, Scope, Send
 from manydoor import Caller, Failure, Gateway
 from manydoor.access import Guard
 from manydoor.doors import Kind, Unknown, error_json, status_of
-from manydoor.http import OAuthDiscovery, admit, refusal_headers, route_of
+from manydoor.http import OAuthDiscovery, admit, headers_of, refusal_headers, route_of
 from manydoor_rest._calls import Calls
 from manydoor_rest._descriptions import Descriptions
 from manydoor_rest._responses import Responder, to_line
@@ -44,7 +44,7 @@ class Routes:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Answer one HTTP request."""
         request = Request(scope, receive)
-        responder = Responder(request, send)
+        responder = Responder(headers_of(scope).get(b"accept", b""), send)
         route = route_of(scope)
         try:
             if route.startswith("/.") and (metadata := self._discovery.document_for(request)):
@@ -53,7 +53,7 @@ class Routes:
             caller = await admit(request, self._guard)
             called = _called_at(route)
             if called and scope["method"] == "POST":
-                await self._calls.answer(*called, request, caller, responder)
+                await responder.finish(*await self._calls.answer(*called, request, caller, responder))
             else:
                 await responder.finish(await self._describe(scope, route, caller))
         except ClientDisconnect:

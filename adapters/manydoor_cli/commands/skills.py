@@ -3,7 +3,7 @@
 import click
 
 from manydoor import Failure
-from manydoor.doors import STATUS, error_json, fence
+from manydoor.doors import STATUS, error_json, fence, printable
 from manydoor.skills import Document, Library, Skill, document_json
 from manydoor_cli.commands.sync import show_report
 from manydoor_cli.session import Group, Session
@@ -137,12 +137,16 @@ def reset(session: Session, name: str) -> None:
 def _print_document(session: Session, skill: Skill, document: Document) -> None:
     """Untrusted text is always fenced. Anything else reaches a pipe or a file byte for byte.
 
+    A server's text is exact only in a file, since a pipe may end at a terminal.
+
     Raises:
         Failure: The file is binary, and the output is a terminal.
     """
     text = document.text
     if text is not None and skill.untrusted:
         session.write(f"The skill {skill.name} comes from {skill.source}. {fence(text)}")
+    elif text is not None and session.url and not session.stdout_is_a_file():
+        session.write_bytes(printable(text).encode())
     elif not session.stdio.output.isatty():
         session.write_bytes(document.data)
     elif text is not None:

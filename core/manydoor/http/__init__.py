@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from manydoor.http._remote import RemoteGateway as RemoteGateway
     from manydoor.http._requests import BodyTooLarge as BodyTooLarge
     from manydoor.http._requests import admit as admit
+    from manydoor.http._requests import headers_of as headers_of
     from manydoor.http._requests import read_body as read_body
     from manydoor.http._requests import refusal_headers as refusal_headers
     from manydoor.http._requests import route_of as route_of

@@ -1,9 +1,10 @@
 """One HTTP connection: uvicorn's protocol, with the bounds that uvicorn leaves out."""
 
 import asyncio
+import re
 from collections.abc import Callable
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from manydoor.access import certificate_name
 from manydoor.http._requests import CERTIFICATE
@@ -22,8 +23,34 @@ CHECKS_PER_SILENCE = 4
 Checks are counted in place of seconds, so that a client is not blamed for the time that the loop was blocked.
 """
 
+# A stream has no length, and its client must get the head at once.
+_HEAD_BEFORE_WHOLE_BODY = re.compile(rb"HTTP/1\.1 200 .*\ncontent-length: [1-9]", re.DOTALL)
 _MOST_EARNED_CHECKS = 6 * CHECKS_PER_SILENCE
 _LEAST_BODY_BYTES = 16 * 1024  # In each `limits.silence_seconds`. A slower body is a trickle.
+
+
+class _HeadWithBody:
+    """The transport of one response, which sends a successful one's head together with its body.
+
+    Uvicorn writes them apart. The second packet costs a tenth of a short call, and wakes the client twice.
+    """
+
+    _is_first_write = True
+    _head = b""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport = transport
+
+    def write(self, data: bytes) -> None:
+        is_head, self._is_first_write = self._is_first_write, False
+        if is_head and _HEAD_BEFORE_WHOLE_BODY.match(data):
+            self._head = data
+        else:
+            self._transport.write(self._head + data)
+            self._head = b""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
 
 
 class Connection(_Protocol):
@@ -78,6 +105,8 @@ class Connection(_Protocol):
         super().data_received(data)
         if self.cycle is not cycle:
             self._owes_headers = False
+            if self.cycle.scope["method"] == "POST":
+                self.cycle.transport = _HeadWithBody(self.transport)  # type: ignore[assignment]
             self._earned_checks = 0
             self._note_progress()
         elif not was_answering:  # This is part of some headers, or the rest of a body that was refused.

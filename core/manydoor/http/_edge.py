@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 
-from starlette.datastructures import Headers
 from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -79,7 +78,7 @@ class Edge:
         elif _is_surplus(scope):
             respond = PlainTextResponse("Too many connections are open. Try again later.\n", 503)
         else:
-            respond = self._check.refusal(Headers(scope=scope)) or self._routes
+            respond = self._check.refusal(scope) or self._routes
         await respond(scope, receive, send)
 
 

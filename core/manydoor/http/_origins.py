@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable
 from http import HTTPStatus
 
-from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse, Response
+from starlette.types import Scope
 
 from manydoor._model.config import Access
 
@@ -29,20 +29,30 @@ class OriginCheck:
         self._named_origins = {origin.rstrip("/").lower() for origin in access.origins}
         self._checks_host = bool(own_host or access.hosts)
         self._hosts = _on_any_port([*own, *access.hosts])
+        self._last_hosts: list[str] | None = None  # The last that were accepted. Most requests have the same.
         self._own_origins = _on_any_port(f"{scheme}://{host}" for host in own for scheme in _WEB_SCHEMES)
 
-    def refusal(self, headers: Headers) -> Response | None:
+    def refusal(self, scope: Scope) -> Response | None:
         """The response that turns a request away, or None if it may pass."""
-        hosts = headers.getlist("host")
+        hosts, origins = [], []
+        for name, value in scope["headers"]:
+            if name == b"host":
+                hosts.append(value.decode("latin-1"))
+            elif name == b"origin":
+                origins.append(value.decode("latin-1"))
         if self._checks_host and not self._accepts_hosts(hosts):
             return _refuse("Host", hosts, HTTPStatus.MISDIRECTED_REQUEST)
-        origins = headers.getlist("origin")
         if origins and not self._accepts_origins(origins):  # Clients that are not browsers send none.
             return _refuse("Origin", origins, HTTPStatus.FORBIDDEN)
         return None
 
     def _accepts_hosts(self, hosts: list[str]) -> bool:
-        return len(hosts) == 1 and _is_listed(hosts[0], self._hosts)
+        if hosts == self._last_hosts:
+            return True
+        is_accepted = len(hosts) == 1 and _is_listed(hosts[0], self._hosts)
+        if is_accepted:
+            self._last_hosts = hosts
+        return is_accepted
 
     def _accepts_origins(self, origins: list[str]) -> bool:
         origin, *others = origins

@@ -1,6 +1,6 @@
 """What a door does with each HTTP request: find its route, admit its caller, and read its body."""
 
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.types import Scope
 
 from manydoor._model.budget import LARGE_BYTES, Hold, current_hold
@@ -30,13 +30,22 @@ def route_of(scope: Scope) -> str:
     return path.removeprefix(scope.get("root_path", "")).rstrip("/")
 
 
+def headers_of(scope: Scope) -> dict[bytes, bytes]:
+    """A request's headers by their names in lower case. Of two with one name, the first counts.
+
+    It is several times faster than Starlette's `Headers`, which a short call notices.
+    """
+    return dict(reversed(scope["headers"]))
+
+
 async def admit(request: Request, guard: Guard) -> Caller:
     """Say who made a request, by its bearer token and client certificate. Fails as `Guard.admit` does.
 
     Behind an `Edge`, the request and its reply then count against `limits.bytes_in_flight`.
     """
     certificate = request.scope.get("state", {}).get(CERTIFICATE)
-    caller = await guard.admit(request.headers.get("authorization"), certificate)
+    authorization = headers_of(request.scope).get(b"authorization", b"").decode("latin-1")
+    caller = await guard.admit(authorization, certificate)
     if exchange := request.scope.get(EXCHANGE):
         exchange.hold = exchange.hold or Hold(guard.budget, caller.name)
         current_hold.set(exchange.hold)
@@ -44,20 +53,26 @@ async def admit(request: Request, guard: Guard) -> Caller:
 
 
 async def read_body(request: Request, limits: Limits) -> bytes:
-    """Read a request's body. Starlette raises `ClientDisconnect` if the caller leaves meanwhile.
+    """Read a request's body.
 
     Raises:
+        ClientDisconnect: Starlette's, if the caller leaves meanwhile.
         BodyTooLarge: The body, or the length that it declares, is over the limit. The rest is not read.
         Failure: `unavailable`, if the body is large and no room comes free for it.
     """
     exchange = request.scope.get(EXCHANGE)
     hold: Hold | None = exchange and exchange.hold
-    declared = int(request.headers.get("content-length", 0))
+    declared = int(headers_of(request.scope).get(b"content-length", 0))
     if hold and LARGE_BYTES < declared <= limits.message_bytes:
         await hold.reserve(declared)
     body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
+    has_more = True
+    while has_more:
+        message = await request.receive()
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        body += message.get("body", b"")
+        has_more = message.get("more_body", False)
         if max(len(body), declared) > limits.message_bytes:
             raise BodyTooLarge(bytes(body), limits)
         if hold and len(body) > max(hold.size, LARGE_BYTES):  # It is chunked, and may grow to any size.

@@ -33,6 +33,7 @@ def stage(tmp_path_factory):
     project = copy_project(tmp_path_factory.mktemp("rest"), CONFIG)
     shutil.copy(Path(__file__).with_name("desk.py"), project)
     (project / "ledger_skills/closing/seal.bin").write_bytes(b"\xff\x00")
+    (project / "ledger_skills/closing/loud.md").write_text("\x1b[2Jread")
     return Stage(project, {"ANN_TOKEN": "the-token-of-ann"})
 
 

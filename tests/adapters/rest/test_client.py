@@ -85,8 +85,12 @@ def test_skills(client):
     library = client.gateway().skills
     skill = library.get("skill://closing/SKILL.md")
     assert skill in library.page().skills
-    assert library.paths(skill) == ["SKILL.md", "seal.bin"]
-    assert [child.name for child in library.directory("skill://closing")] == ["SKILL.md", "seal.bin"]
+    assert library.paths(skill) == ["SKILL.md", "loud.md", "seal.bin"]
+    assert [child.name for child in library.directory("skill://closing")] == [
+        "SKILL.md",
+        "loud.md",
+        "seal.bin",
+    ]
     assert library.read("skill://closing/seal.bin").data == b"\xff\x00"
 
 

@@ -11,6 +11,7 @@ import pytest
 
 from tests.adapters.cli.test_process import LIST_MODULES
 from tests.adapters.cli.test_terminal import on_terminal
+from tests.adapters.rest.test_door import audited
 from tests.doors.test_parity import ERRORS, RESULTS
 from tests.waiting import eventually
 
@@ -62,7 +63,6 @@ def test_the_parity_cases_give_the_same_bytes(stage, remote):
         "tools call guarded_prune --yes",
         "tools call desk_blob --output -",
         "tools call desk_dial --connect here",
-        "tools call desk_wait --marker late --timeout 0.5",
         "resources read kinds://logo --output -",
         "prompts get kinds_triage --order 4",
         "skills search closing",
@@ -89,6 +89,14 @@ def test_the_servers_text_stays_text_and_nothing_heavy_is_imported(remote):
     )
 
 
+def test_a_skill_stays_text_in_a_pipe(remote):
+    assert remote.run("skills", "show", "closing", "loud.md").stdout == "\\u001b[2Jread"
+
+
+def test_a_timeout_has_its_status(remote):
+    assert remote.run("tools", "call", "desk_wait", "--marker", "late", "--timeout", "0.2").returncode == 6
+
+
 def test_a_terminal_is_asked(remote):
     status, screen = on_terminal(remote, ["desk_move", "--source", "a"], ("Where to?", "b"), ("[y/N]", "y"))
     assert (status, "a to b" in screen) == (0, True)
@@ -96,8 +104,7 @@ def test_a_terminal_is_asked(remote):
 
 def test_a_refused_name_is_in_the_servers_audit_log(stage, remote):
     assert remote.run("tools", "call", "ledger_die").returncode == 4
-    entry = json.loads((stage.project / "audit.jsonl").read_text().splitlines()[-1])
-    assert (entry["door"], entry["capability"]) == ("rest", "ledger_die")
+    assert ("rest", "ledger_die", "permission_denied") in audited(stage)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

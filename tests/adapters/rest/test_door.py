@@ -20,6 +20,11 @@ def lines(response):
     return [json.loads(line) for line in response.text.splitlines()]
 
 
+def audited(stage):
+    entries = map(json.loads, (stage.project / "audit.jsonl").read_text().splitlines())
+    return [(entry["door"], entry["capability"], entry["outcome"]) for entry in entries]
+
+
 def test_a_call_needs_no_content_type_and_no_body(web):
     assert web.post("/v1/tools/kinds_add", content='{"a": 1}').text == '{"result":3}\n'
     assert web.post("/v1/tools/desk_who").json() == {"result": "token"}
@@ -61,8 +66,7 @@ def test_a_wrong_request_gets_an_error_document(web, request_line, options, stat
 
 def test_a_body_that_cannot_be_read_is_audited(web, stage):
     web.post("/v1/tools/desk_dial", content="{")
-    entry = json.loads((stage.project / "audit.jsonl").read_text().splitlines()[-1])
-    assert (entry["door"], entry["capability"], entry["outcome"]) == ("rest", "desk_dial", "invalid_argument")
+    assert ("rest", "desk_dial", "invalid_argument") in audited(stage)
 
 
 def test_a_caller_is_shown_only_what_it_may_use(web):
