@@ -6,7 +6,7 @@ from unittest.mock import patch
 
 from manydoor import Redactor
 from tests.benchmarks.harness import Row
-from tests.benchmarks.redaction_texts import LINES, lines, rows
+from tests.benchmarks.redaction_texts import LINES, lines, listed_lines, rows
 
 USUAL, LARGE = 1_200_000, 12_000_000
 
@@ -21,7 +21,7 @@ def seconds(value):
 
 def run(work):
     kinds = {name: (lambda size, line=line: lines(line, size)) for name, line in LINES.items()}
-    for name, make in (kinds | {"rows of dicts": rows}).items():
+    for name, make in (kinds | {"rows of dicts": rows, "a list of log lines": listed_lines}).items():
         value = make(USUAL)
         usual = USUAL / 1e6 / seconds(value)
         with patch.dict(sys.modules, ahocorasick_rs=None):

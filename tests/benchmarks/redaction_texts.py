@@ -82,12 +82,42 @@ def access_line(draw):
     return f'{draw.address()} - - [01/Mar/2026:{draw.time()} +0000] "{request}" 200 {draw.randrange(9000)}'
 
 
+def logfmt_line(draw):
+    message = draw.choice(["token validated", "invalid password", "session created for user"])
+    fields = (
+        f'authorization="Bearer {draw.id(30)}"',
+        f"csrf_token={draw.id(20)}",
+        f"api_key=key_{draw.id(12)}",
+        "password=***",
+    )
+    request = f"user={draw.user()}@example.com request_id={draw.hex(16)}"
+    return f'ts={draw.time()} level=info msg="{message}" {request} {draw.choice(fields)}'
+
+
+def prose_line(draw):
+    messages = (
+        f"Issued token {draw.id(28)} to {draw.user()}",
+        f"Session {draw.uuid()} expired",
+        f"User {draw.user()} changed password from {draw.address()}",
+        f"Invalid token for client {draw.hex(8)}: signature mismatch",
+    )
+    return f"{draw.time()} [auth] {draw.choice(messages)}"
+
+
+def request_line(draw):
+    form = {"username": draw.user(), "password": f"{draw.id(6)}{draw.choice('!$_')}x", "remember": True}
+    return f"[{draw.time()}] DEBUG POST /login data={form} Cookie: sessionid={draw.hex(32)}; theme=dark"
+
+
 LINES = {
     "a plain log": plain_line,
     "an sshd log": sshd_line,
     "an app's auth log": application_line,
     "JSON lines": json_line,
     "an access log": access_line,
+    "logfmt": logfmt_line,
+    "tokens in prose": prose_line,
+    "requests with passwords and cookies": request_line,
 }
 
 
@@ -98,6 +128,11 @@ def lines(make_line, size):
         made.append(make_line(draw) + "\n")
         length += len(made[-1])
     return "".join(made)
+
+
+def listed_lines(size):
+    """An app's auth log of about `size` characters, as a list of strings."""
+    return lines(application_line, size).splitlines()
 
 
 def rows(size):

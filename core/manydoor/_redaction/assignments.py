@@ -4,8 +4,9 @@ The forms are `name=value`, `name: value`, JSON and reprs, headers, flags, XML, 
 `("name", "value")`. Escapes and colour codes are not handled here: see `escapes`.
 """
 
+from functools import cache
 from itertools import islice
-from re import Match
+from re import Match, Pattern
 
 from manydoor._redaction.cookies import secret_cookies
 from manydoor._redaction.literals import Setting, is_literal, is_quoted_code, is_word_about_header
@@ -25,7 +26,7 @@ from manydoor._redaction.values import (
     password_likeness,
 )
 from manydoor._redaction.work import spend
-from manydoor._redaction.wrapping import LINE_BREAK, MARGIN, QUOTED, later_pieces
+from manydoor._redaction.wrapping import LINE_BREAK, MARGIN, QUOTED, later_pieces, may_be_joined
 
 # What leads from the separator to the first character of the value.
 _OPENING = rf"""(?x)
@@ -45,6 +46,7 @@ _CALL_ON_LINE_ABOVE = rf"""(?x)\w\( {LINE_BREAK} ["']$"""
 # What follows a wrapped string that is a key, a condition or a tuple's item, and so no value.
 _AFTER_KEY_OR_CONDITION = r"""["'`](?:[ ]?[:=]|[ ](?:!=|in[ ]|not[ ])|\.join\()"""
 _AFTER_ITEM = ('",', "',")
+_AMBIGUOUS_PASSWORDS = ("pw", "pwd", "pass")
 _PIECES_TO_JUDGE = 8
 _STEPS_FOR_AN_ITEM = 15
 _LAST_WORD_OF_HEADER = r"""[a-z][a-z.-]{0,64}(?=["'\r\n]|$)"""
@@ -65,14 +67,7 @@ _LABEL_OF_CHOICE = r"""["'], (?:_\()?["'][A-Z]"""  # ACCESS_TOKEN = "at", "Acces
 _SETTER_OR_GETTER = r"(?i)\b(?:put|set|add|append|get|fill)(?:Property|String|default)?\($"
 
 
-def assigned(text: str, mention: Mention, certainty: int, separator: Match[str]) -> tuple[list[Span], int]:
-    """The secrets given to a name, and how far the text has been dealt with."""
-    assignment = _Assignment(text, mention, certainty, separator)
-    spans = assignment.secrets()
-    return spans, max(spans[-1][1] if spans else 0, assignment.read_until)
-
-
-class _Assignment:
+class Assignment:
     """A secret name and its separator. `start` moves on to where the value begins."""
 
     def __init__(self, text: str, mention: Mention, certainty: int, separator: Match[str]) -> None:
@@ -83,8 +78,23 @@ class _Assignment:
         self.is_name_quoted = bool(separator["closed"])
         self.start = separator.end()
         self.read_until = mention.end
+        """How far the text has been dealt with, apart from the secrets."""
+        self._name_start = mention.end - len(mention.name)
+        self._judged_until = self.start
+
+    @property
+    def judged(self) -> Span:
+        """What `secrets` has read, apart from the rest of the last line."""
+        if self.form == "comma" or self.name.lower() in _AMBIGUOUS_PASSWORDS:
+            lead = self.lead  # A call or a user on the line above counts.
+        elif self.is_name_quoted:
+            lead = ""
+        else:
+            lead = self.lead.rpartition("\n")[2]
+        return self._name_start - len(lead), max(self._judged_until, self.read_until)
 
     def secrets(self) -> list[Span]:
+        """The secrets that the name is given."""
         if self.form == "element":
             is_element = self.lead.endswith(("<", ":", 'name="', 'key="', "name>", "key>"))
             if not is_element or self._is_type_argument() or not self._is_no_label():
@@ -94,9 +104,9 @@ class _Assignment:
             return self._read(r"[^\r\n]*") if self.lead.endswith('name="') else []
         opening = compiled(_OPENING).match(self.text, self.start)
         assert opening  # every part of the pattern is optional
+        self.start = self._judged_until = opening.end()
         if opening["wrapped"] and not self._may_be_wrapped(opening):
             return []
-        self.start = opening.end()
         if opening["quote"] and self._is_variable_for_password():
             self.certainty = ALWAYS
         self.certainty = min(self.certainty, self._ceiling(opening))
@@ -137,7 +147,7 @@ class _Assignment:
     def _is_variable_for_password(self) -> bool:
         """`pwd` and `pass` have other meanings in data, but hardly as variables or beside a user."""
         is_given = self.sign == "=" or self.form == "typed" or (self.sign == ":" and "user" in self.lead)
-        return self.name.lower() in ("pw", "pwd", "pass") and is_given
+        return self.name.lower() in _AMBIGUOUS_PASSWORDS and is_given
 
     def _is_word_after_scheme(self) -> bool:
         """Whether a header ends in a plain word. After `Bearer`, even that is a credential."""
@@ -165,7 +175,7 @@ class _Assignment:
         line = self.lead.rpartition("\n")[2]
         if self.sign == "=" and opening["gap"] and compiled(_ONE_OF_SEVERAL_TARGETS).fullmatch(line):
             return 0
-        if self.is_name_quoted and compiled(_END_OF_A_PHRASE).search(line):
+        if self.is_name_quoted and line.endswith(" ") and compiled(_END_OF_A_PHRASE).search(line):
             return UNLESS_PLAIN
         if self.sign == "=>" and self._is_constant():  # a table that translates constants
             return UNLESS_PLAIN
@@ -200,7 +210,10 @@ class _Assignment:
         """The value that `pattern` matches, if it is a secret."""
         # Only a secret is read to its end. Reading every value so would be quadratic when values nest.
         head = compiled(pattern).match(self.text, self.start, self.start + reach)
-        if not head or not is_secret(head[0], self.certainty):
+        if not head:
+            return []
+        self._judged_until = head.end()
+        if not is_secret(head[0], self.certainty):
             return []
         return [(self.start, end_of_run(pattern, self.text, self.start))]
 
@@ -232,20 +245,23 @@ class _Assignment:
     def _pieces(self, opening: Match[str]) -> list[Span]:
         """The string and those that are joined to it, if together they are a secret."""
         pattern = QUOTED[opening["quote"]]
-        head = compiled(pattern).match(self.text, self.start, self.start + WINDOW)
-        # Only a secret is read to its end, as in `_read`.
+        # Only a secret is read to its end.
         whole = self._read(pattern)
-        if not head or opening["list"] or len(opening["quote"]) > 1:
+        if opening["list"] or len(opening["quote"]) > 1:
             return whole
-        pieces = whole or [head.span()]
+        if whole and not opening["wrapped"] and not may_be_joined(self.text, whole[0]):
+            return whole
+        head = self.text[self.start : self._judged_until]
+        pieces = whole or [(self.start, self._judged_until)]
         is_bracketed = bool(opening["bracket"] or opening["wrapper"])
         later = later_pieces(self.text, pieces[0], is_bracketed=is_bracketed)
         pieces += islice(later, _PIECES_TO_JUDGE)
+        self._judged_until = pieces[-1][1]
         if not is_secret(self._joined(pieces), self.certainty):
             # A first piece that is surely a secret stays one, whatever is joined to it.
-            return pieces[:1] if is_secret(head[0], min(self.certainty, IF_GENERATED)) else []
+            return pieces[:1] if is_secret(head, min(self.certainty, IF_GENERATED)) else []
         pieces += later
-        end = pieces[-1][1]
+        end = self._judged_until = pieces[-1][1]
         if opening["wrapped"] and compiled(_AFTER_KEY_OR_CONDITION).match(self.text, end):
             return []
         if opening["bracket"] and self.text.startswith(_AFTER_ITEM, end):
@@ -253,7 +269,7 @@ class _Assignment:
         return pieces
 
     def _joined(self, pieces: list[Span]) -> str:
-        return "".join(self.text[start : min(end, start + WINDOW)] for start, end in pieces)[:WINDOW]
+        return "".join([self.text[start : min(end, start + WINDOW)] for start, end in pieces])[:WINDOW]
 
     def _ends_a_string(self, quote: str) -> bool:
         """Whether the name is inside a string that this quote ends, as in "password=" + password."""
@@ -273,7 +289,7 @@ class _Assignment:
         if self.lead.endswith(";") and (braced := compiled(_BRACED_FIELD).match(text, start)):
             return [braced.span()] if password_likeness(braced[1]) else []
         character = BARE_IN_URL if self.lead.endswith(("?", "&")) else BARE
-        match = compiled(f"{character}{{1,{WINDOW}}}").match(text, start)
+        match = _beginning_of_run(character).match(text, start)
         if not match:
             return []
         value = without_punctuation(match[0])
@@ -294,3 +310,8 @@ class _Assignment:
         if len(match[0]) == WINDOW:
             return self._read(f"{character}+")
         return [(start, end + rest_of_passphrase(setting))]
+
+
+@cache
+def _beginning_of_run(character: str) -> Pattern[str]:
+    return compiled(f"{character}{{1,{WINDOW}}}+")

@@ -40,7 +40,7 @@ def candidate_in(word: str) -> Candidate | None:
         return Candidate(value, offset, is_generated=True, likeness=0)
     if len(value) > _LONGEST_LOGIN:
         return None
-    login = compiled(_AFTER_USER).fullmatch(value)
+    login = None if value.isalnum() else compiled(_AFTER_USER).fullmatch(value)
     if login and not (is_public(value) or is_placeholder(value) or compiled(r"sha\d+:").search(value)):
         value, offset = login["password"], login.start("password")
     likeness = password_likeness(value)

@@ -4,9 +4,10 @@ from collections.abc import Callable, Container, Iterable
 from functools import cache
 from typing import Any
 
-from manydoor._redaction.findings import Findings, unsettled
+from manydoor._redaction.findings import Findings
 from manydoor._redaction.handles import Handles, may_hand_out
 from manydoor._redaction.json_texts import Strings, may_be_document, parse, searchable_text, strings_of
+from manydoor._redaction.loading import loading
 from manydoor._redaction.names import LONGEST_NAME, Names
 from manydoor._redaction.records import MARKERS
 from manydoor._redaction.scanner import Scanner
@@ -24,6 +25,7 @@ _PATH_OF_SECRET = r"(?i)/secrets?/\w"
 _PASSES_BEFORE_WIDENING = 16
 _MOST_PASSES = 20
 _FEW_NAMES = 8
+_FEWEST_FOR_BATCHES = 32
 _LONGEST_TO_COUNT_IN = 4_000_000
 _PLAIN_KEY = r"[a-z_]{1,32}"
 
@@ -72,9 +74,7 @@ class Cleaner:
         if _are_all_redacted(named, encoded):
             named = {}
         with Work():
-            changed = {
-                text: change for text in strings if text not in keep and (change := self._any_text(text))[1]
-            }
+            changed = self._changed([text for text in strings if text not in keep])
             if not named and not changed:
                 return value, 0
             _earn_steps_for_walk(encoded)
@@ -88,6 +88,27 @@ class Cleaner:
             return bool(compiled(_PLAIN_KEY).fullmatch(key)) and not self.text(key)[1]
 
         return with_strings_replaced(value, notice, keep, cache(is_safe_key))
+
+    def _changed(self, strings: list[str]) -> dict[str, tuple[str, int]]:
+        """The strings that hold secrets, each with its clean form and their number."""
+        documents = {text: self._json_text(text, handles=()) for text in strings if may_be_document(text)}
+        settled = self._in_batches([documents[text][0] if text in documents else text for text in strings])
+        changed = {}
+        for original in strings:
+            text, count = documents.get(original, (original, 0))
+            text, more = settled.get(text) or self._replace(text)
+            if count + more:
+                changed[original] = text, count + more
+        return changed
+
+    def _in_batches(self, strings: list[str]) -> dict[str, tuple[str, int]]:
+        # A project's patterns may depend on where a string begins and ends.
+        if len(strings) < _FEWEST_FOR_BATCHES or self._scanner.has_patterns:
+            return {}
+        with loading():
+            from manydoor._redaction.batches import settled_in_batches
+
+        return settled_in_batches(strings, self._find)
 
     def _any_text(self, text: str) -> tuple[str, int]:
         """Redact a text that may be a file's or a log's, where nothing is a handle."""
@@ -124,7 +145,7 @@ class Cleaner:
             text, total, passes = with_markers(text, spans), total + len(spans), passes + 1
             # A project's patterns may reach any distance, and so may a rule that needed a second pass.
             may_be_settled = passes == 1 and not self._scanner.has_patterns
-            if may_be_settled and self._are_clean(text, unsettled(findings.doubts, spans)):
+            if may_be_settled and self._are_clean(text, findings.unsettled(text, spans)):
                 break
         return text, total
 

@@ -6,21 +6,23 @@ need not be read again: it is far from any marker, or has only plain fields, whi
 
 from bisect import bisect_left
 
-from manydoor._redaction.spans import REDACTED, Span, compiled, in_order, joined
+from manydoor._redaction.spans import REDACTED, Span, compiled, in_order, joined, line_end, line_start
 
 _REACH = 2000  # of the rules that read the text around a value
-_WHOLE_WORD = r"""(?<=[ ="'])[\w!$#@.+/-]{6,256}+(?=[ \r\n"';&]|\Z)"""
+_WHOLE_WORD = r"""(?a)(?<=[ ="'])[\w!$#@.+/-]{6,256}+(?=[ \r\n"';&]|\Z)"""
 
 
 class Findings:
     """The secrets of a text, and the places where a marker nearby could change a verdict."""
 
-    __slots__ = ("_text", "doubts", "secrets")
+    __slots__ = ("_text", "close_doubts", "doubts", "secrets")
 
     def __init__(self, text: str) -> None:
         self._text = text
         self.secrets: list[Span] = []
         self.doubts: list[Span] = []
+        self.close_doubts: list[Span] = []
+        """Places where only a marker inside, or on the rest of the last line, could change a verdict."""
 
     def add(self, secrets: list[Span]) -> None:
         """Add secrets. The neighbours of one that is a whole word read the same once it is a marker."""
@@ -30,22 +32,25 @@ class Findings:
             if not word or word.end() != end:
                 self.doubts.append((start, end))
 
+    def unsettled(self, clean: str, replaced: list[Span]) -> list[Span]:
+        """The lines of the `clean` text where another pass may find more.
 
-def unsettled(doubts: list[Span], replaced: list[Span]) -> list[Span]:
-    """The stretches of a clean text where another pass may find more.
-
-    Both arguments are places in the text as it was. `replaced` is in order.
-    """
-    if not doubts:
-        return []
-    shifts = [0]
-    for start, end in replaced:
-        shifts.append(shifts[-1] + len(REDACTED) - (end - start))
-    stretches = []
-    for start, end in joined((start - _REACH, end + _REACH) for start, end in in_order(doubts)):
-        first = bisect_left(replaced, start, key=lambda span: span[1])
-        after_last = bisect_left(replaced, end, key=lambda span: span[0])
-        if first < after_last:
-            start, end = min(start, replaced[first][0]), max(end, replaced[after_last - 1][1])
-            stretches.append((max(0, start + shifts[first]), end + shifts[after_last]))
-    return stretches
+        `replaced` is in order, and has places in the text as it was.
+        """
+        reaches = [(start - _REACH, end + _REACH) for start, end in self.doubts]
+        reaches += [(start, line_end(self._text, end, _REACH)) for start, end in self.close_doubts]
+        if not reaches:
+            return []
+        starts, ends, shifts = [], [], [0]
+        for start, end in replaced:
+            starts.append(start)
+            ends.append(end)
+            shifts.append(shifts[-1] + len(REDACTED) - (end - start))
+        stretches = []
+        for start, end in joined(in_order(reaches)):
+            first, after_last = bisect_left(ends, start), bisect_left(starts, end)
+            if first < after_last:
+                start = max(0, min(start, starts[first]) + shifts[first])
+                end = max(end, ends[after_last - 1]) + shifts[after_last]
+                stretches.append((line_start(clean, start, _REACH), line_end(clean, end - 1, _REACH)))
+        return stretches

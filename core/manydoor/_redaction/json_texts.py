@@ -92,13 +92,13 @@ class Strings:
     def at(self, positions: Iterable[int]) -> dict[str, None]:
         """Those that the positions are in, each once. The positions are in order."""
         raw_strings: dict[str, None] = {}
-        end = 0
+        quotes, end = self._quotes, 0
         for position in positions:
             if position >= end:
-                end = self._quotes.find('"', position)
+                end = quotes.find('"', position)
                 if end < 0:
                     break
-                raw_strings[self._encoded[self._quotes.rfind('"', 0, position) + 1 : end]] = None
+                raw_strings[self._encoded[quotes.rfind('"', 0, position) + 1 : end]] = None
         return {json.loads(f'"{raw}"') if "\\" in raw else raw: None for raw in raw_strings}
 
 

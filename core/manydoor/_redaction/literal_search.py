@@ -1,9 +1,11 @@
 """Two searches for many literals at once, which give the same hits: one in Rust, and one in plain Python."""
 
+import re
 import sys
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from itertools import compress, count
+from operator import itemgetter
 
 from manydoor._redaction.loading import loading
 
@@ -12,6 +14,7 @@ Search = Callable[[bytes], list[Hit]]
 
 _HEAD = 4  # as many bytes as a C `int` has
 _BLOCK = 2048
+_BYTES_BEFORE_COMPILING = 200_000  # By then, compiling one pattern for all literals would have paid.
 _PADDING = b"\xff" * (_HEAD - 1)
 
 
@@ -54,12 +57,13 @@ def gated(search: Search, literals: list[bytes]) -> Search:
 
 
 class PortableSearch:
-    """Looks up each four bytes of a text, as one number, among the heads of the literals."""
+    """Searches at first with tables, which are quick to build, and then with a pattern, which runs faster."""
 
     def __init__(self, literals: list[bytes]) -> None:
         self._indexes: dict[bytes, list[int]] = {}
         for index, literal in enumerate(literals):
             self._indexes.setdefault(literal, []).append(index)
+        self._searched = 0
         self._short: list[bytes] = []
         self._lengths_by_head: dict[int, set[int]] = {}
         for literal in self._indexes:
@@ -71,6 +75,12 @@ class PortableSearch:
 
     def __call__(self, text: bytes) -> list[Hit]:
         """Every occurrence, in the order of their ends and then of their starts."""
+        self._searched += len(text)
+        hits = self._by_pattern(text) if self._searched > _BYTES_BEFORE_COMPILING else self._by_heads(text)
+        return sorted(hits, key=itemgetter(2, 1))
+
+    def _by_heads(self, text: bytes) -> list[Hit]:
+        """Looks up each four bytes of the text, as one number, among the heads of the literals."""
         hits: list[Hit] = []
         for literal in self._short:
             start = -1
@@ -87,4 +97,41 @@ class PortableSearch:
                 for length in self._lengths_by_head[heads[start // _HEAD]]:
                     if indexes := self._indexes.get(padded[start : start + length]):
                         hits += [(index, start, start + length) for index in indexes]
-        return sorted(hits, key=lambda hit: (hit[2], hit[1]))
+        return hits
+
+    def _by_pattern(self, text: bytes) -> list[Hit]:
+        """Finds the longest literal at each place. The others there are its prefixes."""
+        hits: list[Hit] = []
+        start = -1
+        while longest := self._pattern.search(text, start + 1):
+            start = longest.start()
+            for index, length in self._prefixes[longest[0]]:
+                hits.append((index, start, start + length))
+        return hits
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[bytes]:
+        return re.compile(_trie(list(self._indexes)))
+
+    @cached_property
+    def _prefixes(self) -> dict[bytes, list[tuple[int, int]]]:
+        """For each literal, the index and the length of every literal that it begins with."""
+        return {
+            literal: [
+                (index, length)
+                for length in range(1, len(literal) + 1)
+                for index in self._indexes.get(literal[:length], ())
+            ]
+            for literal in self._indexes
+        }
+
+
+def _trie(literals: list[bytes]) -> bytes:
+    """A pattern for the longest of some literals, in which those that begin alike share their beginning."""
+    rests: dict[bytes, list[bytes]] = {}
+    for literal in filter(None, literals):
+        rests.setdefault(literal[:1], []).append(literal[1:])
+    branches = [re.escape(first) + _trie(rest) for first, rest in rests.items()]
+    if b"" in literals:
+        branches.append(b"")
+    return branches[0] if len(branches) == 1 else b"(?:" + b"|".join(branches) + b")"

@@ -4,9 +4,10 @@
 `password: must be longer` do not, though all four have the same form.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
-from manydoor._redaction.names import CHOSEN_START, is_caption, is_password, words
+from manydoor._redaction.names import CHOSEN_START, has_words_of, is_caption, is_password, words
 from manydoor._redaction.shapes import PREFIXES
 from manydoor._redaction.spans import compiled
 from manydoor._redaction.values import (
@@ -41,7 +42,7 @@ _NO_LITERAL_START = r"""(?x)
   | [:`]\w+:`                                                # a role in reStructuredText
 """
 _GROUP_OF_A_PATTERN = r"\^?\((?:\[\^|\.[*+]\??\)|\?:|\\[wdS][*+])"
-_NUMBER = r"\d[\d._]*[LlUuf]*|0[xXbo][\da-fA-F_]+[LlUu]*"
+_NUMBER = r"\d[\d._]*[LlUuf]*|0(?:[xX][\da-fA-F_]+|b[01_]+|o[0-7_]+)[LlUu]*"
 
 # What only a program has before a name, and after a value.
 _DECLARATION = r"""(?x) (?:
@@ -120,13 +121,11 @@ def is_literal(setting: Setting) -> bool:
         return False
     if looks_generated(value):
         return True
-    is_reference = compiled(_REFERENCE).fullmatch(value)
-    if is_reference and (_is_in_program(setting) or _is_variable(setting)):
-        return False
     is_words = compiled(r"[A-Za-z_'()/.:*`-]+").fullmatch(value) or not has_odd_digit(value)
-    if is_words and not compiled(r"[!#$%&@^]").search(value):
-        return _is_literal_word(setting)
-    return True
+    if is_words and not compiled(r"[!#$%&@^]").search(value) and not _is_literal_word(setting):
+        return False
+    is_reference = compiled(_REFERENCE).fullmatch(value)
+    return not (is_reference and (_is_in_program(setting) or _is_variable(setting)))
 
 
 def is_word_about_header(value: str) -> bool:
@@ -154,12 +153,13 @@ def is_quoted_code(value: str, name: str, prefix: str) -> bool:
     is_template = prefix == "f" and "{" in value
     is_expression = prefix == "r" and value.startswith(("[", "(", "^", "\\"))
     is_pattern = bool(compiled(_GROUP_OF_A_PATTERN).match(value))
-    is_own_name = words(value) == words(name) and not has_odd_digit(value) and not value[-1:].isdigit()
+    is_own_name = has_words_of(value, name) and not has_odd_digit(value) and not value[-1:].isdigit()
     is_setting_name = value.lower().endswith("." + name.lower()) and not has_odd_digit(value)
     is_a_name = is_constant or is_own_name or is_setting_name or value in PREFIXES
     return is_template or is_expression or is_pattern or is_a_name or is_caption(value, name)
 
 
+@lru_cache(1024)
 def _begins_as_code(value: str) -> bool:
     is_generated_with_symbol = value[0] in "-*?" and is_secret(value[1:], IF_GENERATED)
     return bool(compiled(_NO_LITERAL_START).match(value)) and not is_generated_with_symbol
@@ -204,7 +204,7 @@ def _is_variable(setting: Setting) -> bool:
         return not has_odd_digit(value) and (setting.is_spaced or setting.is_argument or is_about_secret)
     if setting.name.isupper() and not setting.is_statement:
         return False  # a variable of the environment
-    if words(value) == words(setting.name.rpartition(".")[2]) and not compiled(r"\d\d").search(value):
+    if has_words_of(value, setting.name.rpartition(".")[2]) and not compiled(r"\d\d").search(value):
         return True
     if _is_plain_setting(setting):
         return False
@@ -236,7 +236,7 @@ def _is_literal_number(setting: Setting) -> bool:
 def _is_literal_word(setting: Setting) -> bool:
     """Whether a plain word is the secret. Only its place on the line can tell."""
     value = setting.value.strip("()*`")
-    if compiled(_COMMON_WORDS).fullmatch(value) or compiled(_TYPE_WORDS).fullmatch(value):
+    if _is_common_word_or_type(value):
         return False
     if setting.name.startswith("-"):
         is_usage = value.isupper() or "=" in value or setting.before.endswith("[") or setting.sign == ":"
@@ -261,6 +261,11 @@ def _is_literal_word(setting: Setting) -> bool:
         return is_password(setting.name) and setting.after.startswith((" ", "]", "}")) and value.islower()
     is_passphrase = setting.begins_line and is_password(setting.name) and value.islower()
     return is_passphrase and setting.after.startswith(" ") and not _goes_on_as_sentence(setting)
+
+
+@lru_cache(1024)
+def _is_common_word_or_type(value: str) -> bool:
+    return bool(compiled(_COMMON_WORDS).fullmatch(value) or compiled(_TYPE_WORDS).fullmatch(value))
 
 
 def _goes_on_as_sentence(setting: Setting) -> bool:

@@ -6,10 +6,10 @@ from manydoor._redaction.spans import compiled
 
 REACH = 64
 NAME_CHARACTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
-_NAME = r"""(?ix) [\w.-]{1,96}+
+_NAME = r"""(?x) [\w.-]{1,96}+
     # A few names have two words.
-    (?: (?<=session)[ ]id\b | (?<=key)[ ]content\b
-      | (?:(?<=api)|(?<=access)|(?<=license)|(?<=unseal))[ ]key\b )?"""
+    (?: [ ] (?i: id (?<=session[ ]id) | content (?<=key[ ]content)
+      | key (?:(?<=api[ ]key)|(?<=access[ ]key)|(?<=license[ ]key)|(?<=unseal[ ]key)) ) \b )?+"""
 # The rest of an escape or a colour code that stands right before a name, by the character that begins it.
 _ESCAPE_TAILS = {"\\": r"[nrt]|u[\da-fA-F]{4}", "[": r"\d+m", "%": r"[\dA-F]{2}"}
 # Most words before "token" are only part of a sentence. These change what it means.

@@ -67,6 +67,7 @@ _PROGRAMS = ("htpasswd", "chpasswd", "nopasswd", "pgpass")
 # The locale of Palau, and what AWS calls a key that makes a request safe to repeat.
 _NOT_SECRET_NAMES = ("en_PW", "en-PW", "ClientRequestToken", "clientRequestToken")
 _NOT_IN_NAMES = frozenset("=;,(){}<>")
+_FIVE_WORDS = r"(?:[^A-Za-z]*+[A-Za-z]++(?![^\W\d_])){5}"  # A name with spaces has fewer.
 # A name that begins so asks about a secret, or counts them.
 _QUESTIONS = vocabulary(
     "has have is existing use uses require requires need needs show hide allow num max min no total xdg"
@@ -148,6 +149,15 @@ def is_password(name: str) -> bool:
     return lower.endswith((*_SHORT_PASSWORDS, "passe", "psk", "phrase", "mnemonic")) or any(
         word in lower for word in _PASSWORDS
     )
+
+
+def has_words_of(value: str, name: str) -> bool:
+    """Whether a value is its name, perhaps in another case style."""
+    named = _words_of_name(name)
+    return all(map(value.lower().__contains__, named)) and words(value) == named
+
+
+_words_of_name = lru_cache(1024)(words)
 
 
 def is_caption(value: str, name: str) -> bool:
@@ -239,6 +249,9 @@ class Names:
         return any("".join(parts[start:]) in self._extra for start in range(len(parts)))
 
     def _certainty(self, name: str) -> int:
+        is_no_name = not _NOT_IN_NAMES.isdisjoint(name) or (" " in name and compiled(_FIVE_WORDS).match(name))
+        if is_no_name and not self._extra:  # This spares each line of a log the splitting into words.
+            return NEVER
         lower = name.lower()
         if not any(map(lower.__contains__, self._stems)) or self.is_kept(name):
             return NEVER
@@ -246,7 +259,7 @@ class Names:
         if self._is_added(parts):
             return ALWAYS
         is_phrase = " " in name and len(parts) > 4
-        if is_phrase or parts[0] in _QUESTIONS or REDACTED in name or not _NOT_IN_NAMES.isdisjoint(name):
+        if is_no_name or is_phrase or parts[0] in _QUESTIONS or REDACTED in name:
             return NEVER
         return min(_by_words(name, parts), _ceiling(name, parts))
 

@@ -6,9 +6,9 @@ vaguer the word, the more it must look like one.
 
 from collections.abc import Iterator
 from functools import lru_cache
-from re import Match
+from re import VERBOSE, Match
 
-from manydoor._redaction.bystanders import NEUTRAL_LABELS, OWNING_WORDS, skip_bystanders
+from manydoor._redaction.bystanders import NEUTRAL_LABELS, OWNING_WORDS, has_other_label, skip_bystanders
 from manydoor._redaction.candidates import GENERATED, SHORTEST_VALUE, WORD, Candidate, candidate_in
 from manydoor._redaction.mentions import NAME_CHARACTERS, Mention
 from manydoor._redaction.names import LETTERS, describes, is_password, words
@@ -43,9 +43,10 @@ _STEPS_FOR_A_WORD = 6
 _MOST_LINES = 3
 _LONGEST_PASSWORD = 64
 _LONGEST_VALUE = 8192
-_HINT_WORD = r"""(?ix) pass(?![eiap]) | pwd | secret | cred(?!it) | (?<!pre)auth(?!or) | login | client$
+# These two are for a name in small letters.
+_HINT_WORD = r"""(?x) pass(?![eiap]) | pwd | secret | cred(?!it) | (?<!pre)auth(?!or) | login | client$
   | crypt | cipher | hmac | jwt | aes | sign\b | (?:^|[ ])key$"""
-_LOGIN_WORD = r"""(?ix) (?:
+_LOGIN_WORD = r"""(?x) (?:
     log_?[io]n | sign_?in | connect(?:ion)? | auth(?:enticate)? | credentials? | creds | bind
   | identif(?:y|ied) | user(?:name|list\S*|add|mod)? | wifi(?:\.begin)? | ssid | community | securestring
     # Programs, drivers and files that take a login.
@@ -65,15 +66,17 @@ _DIGIT_IN_A_WORD = r"""(?x) [0-9!@\#] (?:
 _LETTER_CASES = bytes.maketrans(f"{LETTERS}{LETTERS.upper()}".encode(), b"a" * 26 + b"A" * 26)
 _ODD_CASES = (b"AaA", b"aAAaA", b"AAaaAA", b"aAAAaA", b"a" * 16, b"A" * 16)
 # On a later line only a strong password counts, which has a capital and a digit in one word.
-_CAPITAL_AND_DIGIT = r"""(?x) [A-Z] (?<!-\d\dT) (?<![:.]\d\dZ) (?<!\.\d{3}Z)  # but no time has one
+_CAPITAL_AND_DIGIT = r"""(?x) [A-Z] (?<![A-Z].)
+    (?<!-\d\dT) (?<![:.]\d\dZ) (?<!\.\d{3}Z)  # but no time has one
     (?: (?<=[\w!\#$%&*@^?~+.;-].) | (?=[A-Za-z_!\#$%&*@^?~+.;-]*+\d) ) [\w!\#$%&*@^?~+.;-]*+"""
+_SMALL_LETTER_AND_DIGIT = r"(?=\D*+\d)[^a-z]*+[a-z]"
 _PASSWORD_CHARACTERS = NAME_CHARACTERS + "!#$%&*@^?~+;"
 # Before a name, a credential has a symbol, or a comment stands between them.
 _SYMBOL_OR_COMMENT = r"[!#$%&*@]|//"
 # What may stand between a name and a value that is plainly its own.
-_DIRECTLY = r"""(?ix)
-    [\s"'`|│,*>:=(\\-]* (?:\d:[ ]|(?:is|was|to|now|set|reset|changed|be|as|of)[ :]+)* ["'`*]*
-  | [ ][\w@.'" -]+ (?::|[ ]is|[ ]to) [ ]+ ["'`]?  # "password for ann is"
+DIRECTLY = r"""
+    [\s"'`|│,*>:=(\\-]*+ (?:\d:[ ]|(?i:is|was|to|now|set|reset|changed|be|as|of)[ :]++)* ["'`*]*+
+  | [ ] (?: [\w@.'" -]++: | [\w@.'" -]+[ ](?:[iI][sS]|[tT][oO]) ) [ ]++ ["'`]?  # "password for ann is"
 """
 # The value belongs to another name, or to a preposition.
 _LABEL = r"""(?x) (?<![\w.-])
@@ -84,12 +87,12 @@ _INTRODUCTION = r" (?:is|to|for|below)\b[^\n]{0,100}:"  # "Use this password to 
 _ISSUED_PASSWORD = r"""(?mx) [ ](?:is|was|has[ ]been)[ ](?:generated|reset|set)\b [^\n:]{0,60} :[ ]
     (?=\S*[a-z]) (?=\S*[A-Z]) (?=\S*[!#%&*;<>?^~]) (\S{8,32}) \r?$"""
 # How `_ALONE_BELOW`, `_ISSUED_PASSWORD` and `_LIST_ITEM` begin.
-_MAY_ANNOUNCE = r"""(?x) :?[ ]?\r?\n | :\s{1,80}- | [ ](?:is|was|has)[ ]
+MAY_ANNOUNCE = r""":?[ ]?\r?\n | :\s{1,80}- | [ ](?:is|was|has)[ ]
   | [ ][^\n]{0,104}+ (?:(?<=:)|(?<=:[ \r])|(?<=:[ ]\r)) \n"""
 _NAME_OR_ATTRIBUTE = r"[A-Za-z_]\w*(?:[.#+&]+\w+)*:?"
 _SIGN_OF_A_PROGRAM = r"\w\([^)]*$|\) *(?:->|[;{])|\w (?:=|:=) \w+ |# *define|\* \w+,|@see|@link|instanceof $"
 # From the end of a string to its name: in a comment, or in the next argument of a message in Objective-C.
-_NAMED_AFTERWARDS = r"""["'](?:[,;)\] ]*(?://|#) [\w' ]{0,40}| for\w+:@")"""
+NAMED_AFTERWARDS = r"""["'](?:[,;)\] ]*(?://|#) [\w' ]{0,40}| for\w+:@")"""
 _ESCAPED_BYTE = r"x[0-7][\da-f]"
 _MORE_WORDS = r" [A-Za-z]{2,}\b"
 _LIST_ITEM = r"""(?::(?=\r?\n))?\s{1,80}- ["']?([^\s"']{1,4096})["']?"""
@@ -97,10 +100,9 @@ _LIST_ITEM = r"""(?::(?=\r?\n))?\s{1,80}- ["']?([^\s"']{1,4096})["']?"""
 
 def nearby(text: str, mention: Mention, certainty: int) -> list[Span]:
     """The secrets near a name: on its line or the next, or each in a YAML list under it."""
-    cue = _cue(mention.name, certainty)
+    cue = cue_of(mention.name, certainty)
     if not cue:
         return []
-    start = mention.end - len(mention.name)
     line_end = text.find("\n", mention.end, mention.end + _REACH_AFTER)
     # Two quick tests rule out most names. On a short line, skipping its words is the quicker.
     if line_end < 0 and not _may_have_credential(text, mention, certainty):
@@ -113,12 +115,21 @@ def nearby(text: str, mention: Mention, certainty: int) -> list[Span]:
         return []
     if text.startswith(":", mention.end) and compiled(_ARN).search(mention.lead):
         return []
+    return _later(text, mention, cue, certainty, (first_word, limit)) + _earlier(
+        text, mention, cue, certainty
+    )
+
+
+def _later(text: str, mention: Mention, cue: int, certainty: int, stretch: Span) -> list[Span]:
     if certainty >= IF_GENERATED and (spans := _below(text, mention.end, certainty)):
         return spans
     if cue == _PASSWORD and (issued := compiled(_ISSUED_PASSWORD).match(text, mention.end)):
         return [issued.span(1)]
-    if spans := _after(text, mention, cue, certainty, (first_word, limit)):
-        return spans
+    return _after(text, mention, cue, certainty, stretch)
+
+
+def _earlier(text: str, mention: Mention, cue: int, certainty: int) -> list[Span]:
+    start = mention.end - len(mention.name)
     if certainty == ALWAYS and ("// " in mention.lead or "# " in mention.lead or ':@"' in mention.lead):
         return _before(text, line_start(text, start, _REACH_BEFORE_COMMENT), start)
     return _before(text, line_start(text, start, _REACH_BEFORE), start) if cue == _PASSWORD else []
@@ -127,28 +138,30 @@ def nearby(text: str, mention: Mention, certainty: int) -> list[Span]:
 def _words_after(text: str, name_end: int, line_end: int, cue: int) -> Span:
     """The stretch after a name that may have its credential. It is empty for most names."""
     limit = name_end + _REACH_AFTER
-    if line_end >= 0 and not (cue >= _LOGIN and _may_have_strong_password(text, line_end, limit)):
+    if line_end >= 0 and not (cue >= _LOGIN and _may_have_password_below(text, line_end, limit)):
         return skip_bystanders(text, name_end, line_end + 1), line_end + 1
     return skip_bystanders(text, name_end, limit + _LONGEST_CUT_WORD), limit
 
 
-def _may_have_strong_password(text: str, start: int, limit: int) -> bool:
-    """Whether a word that begins before `limit` has a capital and a digit, and is not plainly generated."""
+def _may_have_password_below(text: str, line_end: int, limit: int) -> bool:
+    return any(not has_other_label(text, *span) for span in _possible_passwords(text, line_end, limit))
+
+
+def _possible_passwords(text: str, start: int, limit: int) -> Iterator[Span]:
+    """The words that begin before `limit` and may be strong passwords, as both cases and a digit tell."""
+    if not text[start : limit + _LONGEST_PASSWORD].isascii():
+        yield start, limit  # The patterns below know only the letters of ASCII.
+        return
     find_capital = compiled(_CAPITAL_AND_DIGIT).search
     while capital := find_capital(text, start, limit + _LONGEST_PASSWORD):
         word_start = start + len(text[start : capital.start()].rstrip(_PASSWORD_CHARACTERS))
         if word_start >= limit:
-            return False
+            return
         start = capital.end()
-        if not is_plainly_random(text[word_start:start]):
-            return True
-    return False
-
-
-def may_have_own_value(text: str, name_end: int) -> bool:
-    """Whether a name may be the label of a credential, or announce one below it or of any symbols."""
-    next_word = compiled(WORD).search(text, name_end, name_end + _REACH_AFTER)
-    return bool((next_word and candidate_in(next_word[0])) or compiled(_MAY_ANNOUNCE).match(text, name_end))
+        word = text[word_start:start]
+        follows_user = text[word_start - 1] in ":/"
+        if compiled(_SMALL_LETTER_AND_DIGIT).match(word) and (follows_user or not is_plainly_random(word)):
+            yield word_start, start
 
 
 def _may_be_announced(text: str, mention: Mention, cue: int, certainty: int) -> bool:
@@ -159,7 +172,7 @@ def _may_be_announced(text: str, mention: Mention, cue: int, certainty: int) -> 
         start = end - len(name)
         if compiled(_SYMBOL_OR_COMMENT).search(text, line_start(text, start, reach), start):
             return True
-    return certainty >= IF_GENERATED and bool(compiled(_MAY_ANNOUNCE).match(text, end))
+    return certainty >= IF_GENERATED and bool(compiled(MAY_ANNOUNCE, VERBOSE).match(text, end))
 
 
 def _may_have_credential(text: str, mention: Mention, certainty: int) -> bool:
@@ -174,16 +187,17 @@ def _may_have_credential(text: str, mention: Mention, certainty: int) -> bool:
 
 
 @lru_cache(4096)
-def _cue(name: str, certainty: int) -> int:
+def cue_of(name: str, certainty: int) -> int:
+    """What a name says of the values near it. That is 0 if it says nothing."""
     if name.endswith(("KEY-----", "SIGNATURE-----")):  # the border of a PEM block
         return _NOTHING
     if certainty >= UNLESS_PLAIN and is_password(name) and name != "pass":  # mostly the verb
         return _PASSWORD
-    if compiled(_LOGIN_WORD).search(name):
+    if compiled(_LOGIN_WORD).search(name.lower()):
         return _LOGIN
     if certainty >= IF_GENERATED:
         return _KEY
-    return _HINT if compiled(_HINT_WORD).search(name) and not describes(name) else _NOTHING
+    return _HINT if compiled(_HINT_WORD).search(name.lower()) and not describes(name) else _NOTHING
 
 
 def _below(text: str, end: int, certainty: int) -> list[Span]:
@@ -213,18 +227,21 @@ def _after(text: str, mention: Mention, cue: int, certainty: int, stretch: Span)
         if len(word[0]) < SHORTEST_VALUE:
             continue
         spend(_STEPS_FOR_A_WORD)
+        between = text[mention.end : word.start()]
+        is_quoted = _is_quoted(text, word)
+        if not (_has_both_cases(word[0]) or _may_have_one_case(between, cue, is_quoted=is_quoted)):
+            continue  # It is spared the judging, which costs most.
         candidate = candidate_in(word[0])
         if not candidate or _is_code(text, word) or _begins_a_message(text, word, candidate):
             continue
-        between = text[mention.end : word.start()]
         if between.count("\n") >= _MOST_LINES or "BEGIN CERTIFICATE" in between:
             break
         if candidate.offset:  # the password of `ann:password` has a label of its own
             between = compiled(_FLAG_FOR_USER).sub("", between)
         elif not between or _is_account(mention.name, between):
             continue
-        is_quoted = _is_quoted(text, word)
-        if _is_credential(candidate, between, cue, certainty, is_quoted=is_quoted):
+        is_credential = _is_credential(candidate, between, cue, certainty, is_quoted=is_quoted)
+        if is_credential and not _belongs_elsewhere(between):
             start = word.start() + candidate.offset
             spans.append((start, start + len(candidate.value)))
             if not (is_quoted and text.startswith(",", word.end() + 1) and "(" in between):
@@ -243,13 +260,16 @@ def _before(text: str, first: int, name_start: int) -> list[Span]:
     """Credentials that come first: in "use X as the password", or before a comment that names it."""
     if REDACTED in text[max(0, first - len(REDACTED)) : name_start]:
         return []
+    is_in_comment = compiled(NAMED_AFTERWARDS).search(text, first, name_start)
+    if not is_in_comment and not any(_possible_passwords(text, first, name_start)):
+        return []
     spans = []
     for word in compiled(WORD).finditer(text, first, name_start):
         is_whole = word.start() == 0 or text[word.start() - 1] in " \n\"'`"
         candidate = candidate_in(word[0]) if is_whole and word.end() < name_start else None
         if not candidate or candidate.offset:
             continue
-        if compiled(_NAMED_AFTERWARDS).fullmatch(text, word.end(), name_start):
+        if compiled(NAMED_AFTERWARDS).fullmatch(text, word.end(), name_start):
             is_found = is_secret(candidate.value, IF_GENERATED)
         else:
             is_found = candidate.likeness == STRONG and bool(compiled(r"[!#$%&*@]").search(candidate.value))
@@ -272,11 +292,9 @@ def _is_account(name: str, between: str) -> bool:
 
 def _is_credential(candidate: Candidate, between: str, cue: int, certainty: int, *, is_quoted: bool) -> bool:
     value, _, is_generated, likeness = candidate
-    if _belongs_elsewhere(between):
-        return False
     if "\n" in between:
         return likeness == STRONG and cue in (_LOGIN, _PASSWORD)
-    is_direct = certainty >= IF_GENERATED and compiled(_DIRECTLY).fullmatch(between)
+    is_direct = certainty >= IF_GENERATED and _is_direct(between)
     is_argument = is_quoted and "(" in between
     if is_generated:
         if is_direct:
@@ -292,10 +310,24 @@ def _is_credential(candidate: Candidate, between: str, cue: int, certainty: int,
         is_later_argument = is_argument and "," in between.rpartition("(")[2]
         return likeness >= (WEAK if is_later_argument else FAIR)
     if cue == _KEY and certainty < UNLESS_PLAIN:
-        return bool(is_direct) and likeness == STRONG
+        return is_direct and likeness == STRONG
     return likeness >= (FAIR if is_argument or is_direct else STRONG)
 
 
+def _may_have_one_case(between: str, cue: int, *, is_quoted: bool) -> bool:
+    """Whether `_is_credential` can take a word of one letter case that stands here."""
+    if not between:  # the rest of a path, or a user and a password
+        return cue == _PASSWORD
+    may_follow_flag = "-" in between
+    return (is_quoted and "(" in between) or may_follow_flag or _is_direct(between)
+
+
+@lru_cache(1024)
+def _is_direct(between: str) -> bool:
+    return bool(compiled(DIRECTLY, VERBOSE).fullmatch(between))
+
+
+@lru_cache(1024)
 def _belongs_elsewhere(between: str) -> bool:
     label = compiled(_LABEL).search(between[-48:])
     if not label:
@@ -304,7 +336,7 @@ def _belongs_elsewhere(between: str) -> bool:
         return label["word"].lower() in OWNING_WORDS or describes(label["word"])
     if label["flag"]:
         return label["flag"] in ("u", "U", "h", "n") or describes(label["flag"])
-    is_end_of_sentence = compiled(_DIRECTLY).fullmatch(between) and not describes(label["name"])
+    is_end_of_sentence = _is_direct(between) and not describes(label["name"])
     is_neutral = "".join(words(label["name"])[-1:]) in NEUTRAL_LABELS
     return not (is_neutral or is_end_of_sentence or between.startswith(label[0]))
 

@@ -8,6 +8,7 @@ CODE, STRING, COMMENT = "code", "string", "comment"
 _REACH = 1500
 _REACH_IN_LINE = 300
 _REACH_OF_A_NAME = 30_000
+_STRETCH = 8192
 _MOST_USES = 12
 _FEWEST_SIGNS = 3
 _STEPS_TO_READ_AROUND = 150
@@ -37,7 +38,26 @@ _PACKED_REACH = 120
 _BINARY_BYTE = r"\\x(?!1b|[2-7])[\da-f]{2}|[\x01-\x08\x0e-\x1a]"
 _FEWEST_BINARY_BYTES = 4
 _FEWEST_SYMBOLS_OF_PACKED_DATA = 14
-_MOST_WORDS_OF_PACKED_DATA = 2
+_THREE_WORDS = r"(?>.*?[a-z]{4,}+){3}"
+
+
+class Programs:
+    """Tells where a text plainly is no program. Each stretch of it is read once for many places."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._stretch = range(0)
+        self._has_signs = False
+
+    def are_far_from(self, position: int) -> bool:
+        """Whether it is known that `position` is in no program, minified or not, and in no packed data."""
+        text = self._text
+        if position not in self._stretch:
+            self._stretch = range(position, position + _STRETCH)
+            signs = compiled(_SIGN_OF_A_PROGRAM).findall(text, position - _REACH, self._stretch.stop + _REACH)
+            # A shorter stretch may have one more, in the line that its end cuts.
+            self._has_signs = len(signs) + 1 >= _FEWEST_SIGNS
+        return not (self._has_signs or is_minified(text, position) or is_packed_data(text, position))
 
 
 def is_in_program(text: str, position: int) -> bool:
@@ -64,9 +84,9 @@ def is_packed_data(text: str, position: int) -> bool:
         return True
     if len(before) < _PACKED_REACH or "\n" in before:
         return False
-    if len(set(compiled(r"[^\w\s]").findall(before))) < _FEWEST_SYMBOLS_OF_PACKED_DATA:
+    if compiled(_THREE_WORDS).match(before):
         return False
-    return len(compiled(r"[a-z]{4,}").findall(before)) <= _MOST_WORDS_OF_PACKED_DATA
+    return len(set(compiled(r"[^\w\s]").findall(before))) >= _FEWEST_SYMBOLS_OF_PACKED_DATA
 
 
 def part_at(text: str, position: int) -> str:

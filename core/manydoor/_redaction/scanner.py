@@ -106,7 +106,9 @@ class Scanner:
                 spend(decoded.escape_count + len(lines))
                 deeper = self.find(decoded.text, layers - 1)
                 findings.secrets += decoded.in_source(deeper.secrets)
-                findings.doubts += decoded.in_source(deeper.doubts)
+                # What is close in the decoded text need not be so in the source.
+                ends = [(end - 1, end) for _, end in deeper.close_doubts]
+                findings.doubts += decoded.in_source(deeper.doubts + ends)
         return findings
 
     def _read_triggers(self, text: str, findings: Findings, values: set[str]) -> "array[int]":
@@ -114,11 +116,13 @@ class Scanner:
         starts = array("q")
         shapes_read_until: dict[int, int] = {}
         search = None
-        for hits in self.triggers.find(text):
-            spend(len(hits) * _STEPS_FOR_A_HIT, hits[-1][1])
-            starts.fromlist([start for _, start, _ in hits])
+        for offset, hits in self.triggers.find(text):
+            spend(len(hits) * _STEPS_FOR_A_HIT, offset + hits[-1][1])
+            count_before = len(findings.secrets)
             name_positions = []
             for index, start, _ in hits:
+                start += offset
+                starts.append(start)
                 if index >= self._first_name:
                     if index < self._first_longer_name or self._begins_longer_name(text, start):
                         # Some triggers begin with a delimiter, and the name is what follows it.
@@ -129,11 +133,12 @@ class Scanner:
                     shapes_read_until[index] = self._read_shape(text, start, index, findings)
             if self._names and name_positions and not _is_only_a_name(text):
                 search = search or _name_search_class()(text, self._names)
-                search.read(name_positions)
+                search.read(name_positions, shaped=findings.secrets[count_before:])
         if search:
             named = search.finish()
             findings.secrets += named.secrets
             findings.doubts += named.doubts
+            findings.close_doubts += named.close_doubts
         return starts
 
     def _read_shape(self, text: str, start: int, index: int, findings: Findings) -> int:

@@ -1,5 +1,6 @@
 """Tells whether a name in a text is given a value, and in which form."""
 
+import re
 from re import Match
 
 from manydoor._redaction.mentions import Mention
@@ -40,13 +41,16 @@ _NO_VALUE = r"""(?x)
 _EMPTY_FIELDS = r"(?:[A-Za-z_]{1,12}+=[ ]){1,1000}(?=(?:[A-Za-z_]{1,12}+=[ ]){64})"
 _IN_A_SENTENCE = r"""(?x)
     # Not the line's first word, and no announcement or second word of a name follows.
-    (?<=[ "][A-Za-z]) [a-z_]{1,96}+ [ ] (?! string | (?:id|key|is|was|has)\b )
-    [a-z]++ [ ",.] (?! [^\n]{0,104}+ (?<=[:\r ]) \n )
-    # The last word of a string in JSON, when the next key is not that of a value.
-  | [\w.-]{1,96}+ " (?: \} | ,[ ]?" (?! [vV]alue | content | default | [tT]ype ) \w{1,32}+": )
-    # A logger's name and line.
-  | [\w.-]{1,96}+ :\d{1,5} \] [ ]
+    (?<=[ "][A-Za-z]) [a-z_]{1,96}+
+    (?= [ ] (?! string | (?:id|key|is|was|has)\b ) [a-z]++ [ ",.] (?! [^\n]{0,104}+ (?<=[:\r ]) \n ) )
+  | [\w.-]{1,96}+ (?=
+        # The last word of a string in JSON, when the next key is not that of a value.
+        " (?: \} | ,[ ]?" (?! [vV]alue | content | default | [tT]ype ) \w{1,32}+": )
+        # A logger's name and line.
+      | :\d{1,5} \] [ ] )
 """
+name_in_a_sentence = re.compile(_IN_A_SENTENCE).match
+"""Matches the rest of a name that is a word of prose, which is given no value and announces none."""
 _SOURCE_FILE = r".+\.(?:pyi?|[cm]?[jt]sx?|go|rs|rb|java|kt|php|cs|c|h|cpp|swift|vue)"
 _POSITION = r":\d{1,7}(?::\d{1,4})?(?=:)"
 _USER_IN_A_USAGE = r"\w (?:my)?user(?:name)? $"  # run host user password "command"
@@ -56,11 +60,6 @@ _ONLY_WORD = r"[a-z][\w-]{3,64};?\r?(?:\n|$)"
 def may_be_assigned(text: str, position: int) -> bool:
     """Whether the name at `position` can have a value or head a column. A cheap test that prose fails."""
     return not compiled(_NO_VALUE).match(text, position)
-
-
-def is_in_a_sentence(text: str, position: int) -> bool:
-    """Whether the name at `position` is a word of prose, which is given no value and announces none."""
-    return bool(compiled(_IN_A_SENTENCE).match(text, position))
 
 
 def end_of_empty_fields(text: str, position: int) -> int:

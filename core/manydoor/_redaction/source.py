@@ -79,9 +79,10 @@ _SENTENCE_GOES_ON = r" [a-z]+ "
 
 
 def is_assigned_code(text: str, span: Span) -> bool:
-    """Whether a secret name's value is an expression, or a string that only names something."""
-    if _is_plainly_a_literal(text, span):
-        return False
+    """Whether a secret name's value is an expression, or a string that only names something.
+
+    That is only ever so in a program or in packed data.
+    """
     start, end = span
     value = text[start:end][:WINDOW]
     names_by_their_place = (_is_word_for_a_token, _repeats_its_name, _is_listed_field)
@@ -105,7 +106,7 @@ def is_nearby_code(text: str, span: Span) -> bool:
     """Whether a value that only stands near a credential word is a part of a program."""
     start, end = span
     value = text[start:end][:WINDOW]
-    if is_packed_data(text, start) or compiled(_ROLE).search(_lead(text, start)):
+    if is_packed_data(text, start) or (text[start - 1] == "`" and compiled(_ROLE).search(_lead(text, start))):
         return True
     if compiled(_SNAKE_CASE).fullmatch(value) and not _is_introduced(text, start):
         return True
@@ -133,7 +134,7 @@ def is_column_of_code(text: str, span: Span) -> bool:
     return lead.startswith((" ", "\t")) and "|" not in lead and is_in_program(text, span[0])
 
 
-def _is_plainly_a_literal(text: str, span: Span) -> bool:
+def is_plainly_a_literal(text: str, span: Span) -> bool:
     """Whether it stands as in `a=b c=d`, or is quoted and random. A log can have thousands of either."""
     start, end = span
     value = text[start:end][:WINDOW]
@@ -212,10 +213,14 @@ def _is_word_for_a_token(text: str, span: Span) -> bool:
 def _is_word_of_program(text: str, span: Span) -> bool:
     """Whether an unquoted word is in an expression, or is a name that a comment mentions in passing."""
     start, end = span
-    value, part = text[start:end][:WINDOW], part_at(text, start)
-    if _is_introduced(text, start) or compiled(_DISGUISED_WORD).search(value):
+    value = text[start:end][:WINDOW]
+    goes_on = compiled(_EXPRESSION_GOES_ON).match(text, end)
+    if looks_generated(value) and not goes_on:
         return False
-    if part == CODE and compiled(_EXPRESSION_GOES_ON).match(text, end):
+    if compiled(_DISGUISED_WORD).search(value) or _is_introduced(text, start):
+        return False
+    part = part_at(text, start)
+    if part == CODE and goes_on:
         return True
     # A line of a docstring has no mark, but it reads as a sentence and a command does not.
     is_prose = part == COMMENT or compiled(_SMALL_WORD).search(_lead(text, start))

@@ -49,6 +49,11 @@ def line_start(text: str, position: int, reach: int) -> int:
     return text.rfind("\n", earliest, position) + 1 or earliest
 
 
+def line_end(text: str, position: int, reach: int) -> int:
+    """Where the line after the one at `position` begins, looking ahead no further than `reach`."""
+    return text.find("\n", position, position + reach) + 1 or position + reach
+
+
 def to_replace(text: str, spans: list[Span]) -> list[Span]:
     """The spans in order, with those that overlap made one, and without those that are a marker already."""
     # Markers already there join in, so that a span which overlaps one takes it whole or changes nothing.

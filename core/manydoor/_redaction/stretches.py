@@ -82,5 +82,7 @@ def end_of_run(pattern: str, text: str, start: int) -> int:
 
 def stands_in(literal: str, text: str) -> bool:
     """As `literal in text`."""
+    if len(text) <= STRETCH:
+        return literal in text
     starts = range(0, len(text), STRETCH)
     return any(text.find(literal, start, start + STRETCH + len(literal)) >= 0 for start in starts)

@@ -14,8 +14,7 @@ from manydoor._redaction.values import (
     NEVER,
     SCHEME,
     UNLESS_PLAIN,
-    WINDOW,
-    is_plainly_random,
+    is_plainly_secret,
     is_secret,
     is_uuid,
 )
@@ -53,6 +52,7 @@ class Walk:
     ) -> None:
         self._handles = handles
         self._names, self._named, self._changed, self._keep, self._find = names, named, changed, keep, find
+        self._named_fields = {name: certainty for name, certainty in named.items() if name not in handles}
         self.count = 0
 
     def visit(self, value: Any, certainty: int = NEVER) -> Any:
@@ -74,34 +74,42 @@ class Walk:
         return clean
 
     def _mapping(self, record: dict[Any, Any], inherited: int) -> dict[Any, Any]:
-        named, changed, count_before = self._named, self._changed, self.count
+        changed, count_before = self._changed, self.count
         changes: dict[Any, Any] = {}
         spend(len(record))
-        by_neighbours = declared(record, named) if named else {}
-        handed_down = inherited_by(record, inherited) if inherited >= UNLESS_PLAIN else None
+        certainties = self._certainties(record, inherited)
         for key, item in record.items():
-            certainty = by_neighbours[key] if key in by_neighbours else named.get(key, NEVER)
-            if handed_down and self._names and not self._names.is_kept(str(key)):
-                certainty = max(certainty, handed_down[key])
-            if certainty and key not in by_neighbours and key in self._handles:
-                certainty = NEVER
-            if certainty and isinstance(item, str):
-                if certainty >= IF_GENERATED and is_plainly_random(item[:WINDOW]) and item not in self._keep:
+            certainty = certainties.get(key, NEVER)
+            if isinstance(item, str):
+                if certainty and is_plainly_secret(item, certainty) and item not in self._keep:
                     changes[key] = REDACTED
                     self.count += 1
-                    continue
-                if _is_label(record, key):
-                    certainty = NEVER
-            if key in _ENVIRONMENTS and isinstance(item, list) and not certainty:
+                elif certainty or item in changed:
+                    is_label = certainty and _is_label(record, key)
+                    changes[key] = self._string(item, NEVER if is_label else certainty)
+            elif key in _ENVIRONMENTS and isinstance(item, list) and not certainty:
                 changes[key] = [self._variable(entry) for entry in item]
-            elif certainty or isinstance(item, _CONTAINERS) or item in changed:
+            elif isinstance(item, _CONTAINERS):
                 changes[key] = self.visit(item, certainty)
-        if len(changes) > 1:
+        if len(changes) > 1 and not changes.keys().isdisjoint(_ROW_KEYS):
             changes |= self._query_result(changes)
         may_have_secret_key = inherited or (changed and not changed.keys().isdisjoint(record.keys()))
         if may_have_secret_key and (renamed := self._secret_keys(record, inherited)):
             return _with_keys(record | changes, renamed)
         return record if self.count == count_before else record | changes
+
+    def _certainties(self, record: dict[Any, Any], inherited: int) -> dict[Any, int]:
+        """How surely each field holds a secret. A field that is missing holds none."""
+        by_neighbours = declared(record, self._named) if self._named else {}
+        if not by_neighbours and inherited < UNLESS_PLAIN:
+            return self._named_fields
+        certainties = {key: by_neighbours.get(key, self._named_fields.get(key, NEVER)) for key in record}
+        if inherited >= UNLESS_PLAIN and self._names:
+            for key, handed_down in inherited_by(record, inherited).items():
+                is_handle = key not in by_neighbours and key in self._handles
+                if not is_handle and not self._names.is_kept(str(key)):
+                    certainties[key] = max(certainties[key], handed_down)
+        return certainties
 
     def _secret_keys(self, record: dict[Any, Any], inherited: int) -> dict[str, str]:
         """Tokens can be the keys of a mapping, too. Gives the clean form of each."""

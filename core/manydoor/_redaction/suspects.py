@@ -41,12 +41,12 @@ def suspects(scanner: Scanner, encoded: str) -> dict[str, None]:
 
 def _triggers(scanner: Scanner, encoded: str) -> Iterator[int]:
     """A position inside each trigger."""
-    for hits in scanner.triggers.find(encoded):
+    for offset, hits in scanner.triggers.find(encoded):
         yield from sorted(
             [
-                start + 1
+                offset + start + 1
                 for index, start, _ in hits
-                if index >= scanner.prefix_count or not _ends_a_word(encoded, start)
+                if index >= scanner.prefix_count or not _ends_a_word(encoded, offset + start)
             ]
         )
 

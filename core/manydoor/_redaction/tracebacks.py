@@ -29,7 +29,7 @@ def drawn_values(text: str, names: Names) -> list[Span]:
     """The secret strings that are drawn under a secret name."""
     spans = []
     for first, arrow in _ARROWS.items():
-        for position in matches_from(first, arrow, text):
+        for position in matches_from(first, arrow, text) if first in text else ():
             string = compiled(_STRING).match(text, position + 2)
             if string and string.lastindex:
                 spend(_STEPS_FOR_A_VALUE + len(string[0]) // _CHARACTERS_IN_A_STEP, position)

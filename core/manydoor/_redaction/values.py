@@ -1,5 +1,8 @@
 """Judges a value by its looks, given how surely its name announces a secret."""
 
+import re
+from functools import cache, lru_cache
+
 from manydoor._redaction.spans import REDACTED, compiled
 
 # How surely a name announces a secret. Plain numbers, since an Enum class slows every start-up.
@@ -80,6 +83,8 @@ _FIELD = r"""(?x)
   | \$[a-z]+\[\w+\] | [$\#]?\{ (?:(?:\$|\d\.)?[A-Za-z_][\w.>-]*(?:\[[^\]]*\]|\([^)]*\))?|\d?)
     (?:![rs]|:?[-?])? \}"""
 
+_FIELD_STARTS = frozenset("<%${")
+
 _MESSAGE = r"""(?ix)\b(?:
     (?:is|are|was)[ ](?:required|invalid|incorrect|missing|not|too) | must[ ](?:be|not|contain|have|match)
   | (?:may|do|does|did|could)[ ]not | cannot[ ] | has[ ]expired | (?:enter|confirm|forgot)[ ](?:your|an?|the)
@@ -98,24 +103,27 @@ _PLACE_IN_A_PAGE = r"[\w./-]+\.(?:html?|md)#[\w.-]+"
 _LOCATION = r"(?:https?:/|~|\.\.?)?(?:/[A-Za-z.][\w.-]*){2,}/?|[\w./-]+\.(?:pem|json|p12|pfx|jks)"
 _EMAIL = r"[\w.+-]+@[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}"
 _DIGEST = r"(?i:sha\d+|md5|h1)[:-][\w+/=]{20,}"
-_UUID = r"(?i)[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}"
+_UUID = r"[\da-fA-F]{8}-[\da-fA-F]{4}-[\da-fA-F]{4}-[\da-fA-F]{4}-[\da-fA-F]{12}"
 _UUID_LENGTH = 36
 _NUMBER = r"""(?x) 0[xX][\da-fA-F]{1,16}[uUlL]* | \d+\.[a-z]+ | \d{4}_[a-z\d_]+
   | [\d.,:%/_-]{1,20} (?:[a-z]{1,2}|[LU]{1,3}|[^\x00-\x7f]{1,3})?  # with a unit in any script"""
-# Digits that belong to a technical term, and so say nothing about a secret.
-_TERM = r"""(?x) (?=\D{0,8}\d) (?:
-    (?i: sha-?(?:224|256|384|512|[123]) | md[245] | base(?:16|32|58|64|85) | b64 | utf-?(?:8|16|32) | x\.?509
-       | o?auth[012](?:\.0)?a? | saml2 | (?:ip|sig|tls|ssl)v\d+(?:\.\d)?
-       | (?:tls|ssl|http|ssh|socks|krb|pop|fido|argon|jinja)\d+
-       | (?:pkcs|rfc|iso|cp|aes|rsa|des|crc|int|float|win|asn|latin|ripemd|blake|chacha|poly|secp)[\#_-]?\d+
-       | (?:ed|x|curve)(?:25519|448) | pbkdf2
-       | i18n | l10n | [a-z]{3}4j | sqlite3 | psycopg2 | urllib[23] | boto3
-       | prime\d+v\d | [bmp]2[bcmp](?![a-z])
-       | cookie2 | p(?:256|384|521) | [234]x[234] | aws4 | web3 | select2 | password\d(?!\d) )
+# Digits that belong to a technical term, and so say nothing about a secret. Each term begins with a letter.
+_TERMS_IN_ANY_CASE = r"""
+    sha-?(?:224|256|384|512|[123]) md[245] base(?:16|32|58|64|85) b64 utf-?(?:8|16|32) x\.?509
+    oauth[012](?:\.0)?a? auth[012](?:\.0)?a? saml2 ed(?:25519|448) x(?:25519|448) curve(?:25519|448) pbkdf2
+    i18n l10n sqlite3 psycopg2 urllib[23] boto3 prime\d+v\d cookie2 p(?:256|384|521) aws4j? web3 select2
+    b2[bcmp](?![a-z]) m2[bcmp](?![a-z]) p2[bcmp](?![a-z]) password\d(?!\d)"""
+_TERMS_WITH_A_NUMBER = {
+    r"v\d+(?:\.\d)?": "ip sig tls ssl",
+    r"\d+": "tls ssl http ssh socks krb pop fido argon jinja",
+    r"[\#_-]?\d+": "pkcs rfc iso cp aes rsa des crc int float win asn latin ripemd blake chacha poly secp",
+}
+_OTHER_TERMS = r"""[A-Za-z][A-Za-z][A-Za-z]4[jJ] | [234][xX][234]
   | (?<![A-Za-z\d]) (?:k8s|[vV]\d+|[uif](?:8|16|32|64)|[sS]3|[eE][cC]2|2[fF][aA]|[HRE]S\d{3}) (?![a-z\d])
-  | (?<=[a-z]) (?:V\d|U8|S3|2FA) (?![a-z\d])
-    # As in the module `httpx2.Auth`, and in a name that a bundler made unique.
-  | (?<=[a-z]{2}) (?:_?\d(?=\.[A-Za-z]{3})|\$\d(?!\w)) )"""
+  | (?=[\d$_VUS]) (?: (?<=[a-z]) (?:V\d|U8|S3|2FA) (?![a-z\d])
+      # As in the module `httpx2.Auth`, and in a name that a bundler made unique.
+    | (?<=[a-z]{2}) (?:_?\d(?=\.[A-Za-z]{3})|\$\d(?!\w)) )"""
+_TERM_REACH = 8  # from its first digit, in either direction
 _CREDENTIAL_CHARACTERS = r"[\w.~+/=:|%!@#$^&*?-]+"
 # A constant, or a name with several dots, as Java prints an object.
 _NAME_IN_A_PROGRAM = r"[A-Z]+\d?(?:_[A-Z\d]+)+|(?:[a-z]{2,}\.){2,}[A-Za-z]+(?:[@/:][\da-f]+)?"
@@ -136,13 +144,18 @@ _KINDS = bytes.maketrans(
     bytes([*range(ord("a"), ord("z") + 1), *range(ord("A"), ord("Z") + 1), *b"0123456789"]),
     b"a" * 26 + b"A" * 26 + b"0" * 10,
 )
-_CHANGES_OF_KIND = (b"aA", b"AAa", b"a0", b"A0", b"0a", b"0A")
+_CHANGES_OF_KIND = ("aA", "AAa", "a0", "A0", "0a", "0A")
 _LONGEST_AVERAGE_OF_RANDOM = 3
 # One long word, but no number, digest, scheme, UUID or elided example.
 _MAY_BE_RANDOM = r"""(?ax) (?! 0[xX] | \d{4}_ | (?i:sha\d|md5|h1-|aws4) | \w{8}-\w{4}- | [\w-]{0,12}?[xX]{6} )
     (?=[\w-]{0,24}?[A-Za-z\d]{10}) [A-Za-z\d][\w-]{15,}+"""
 
 
+# Several rules ask about one value in turn, and a log repeats its words.
+_remembered = lru_cache(2048)
+
+
+@_remembered
 def is_plainly_random(value: str) -> bool:
     """Whether it is a long word that changes between digits, small letters and capitals as no name does.
 
@@ -150,18 +163,25 @@ def is_plainly_random(value: str) -> bool:
     """
     if not compiled(_MAY_BE_RANDOM).fullmatch(value):
         return False
-    kinds = value.encode().translate(_KINDS)
+    kinds = value.encode().translate(_KINDS).decode()  # Counting in a `str` is faster.
     return sum(map(kinds.count, _CHANGES_OF_KIND)) * _LONGEST_AVERAGE_OF_RANDOM >= len(value)
+
+
+def is_plainly_secret(value: str, certainty: int) -> bool:
+    """Whether it is a UUID or a random word that a name of this certainty makes a secret."""
+    if certainty >= IF_UNGUESSABLE and is_uuid(value):
+        return True
+    return certainty >= IF_GENERATED and is_plainly_random(value[:WINDOW])
 
 
 def is_secret(value: str, certainty: int) -> bool:
     """Whether to hide a value whose name has this certainty."""
-    value = value[:WINDOW]
-    if certainty == NEVER:
-        return False
-    if certainty >= IF_GENERATED and is_plainly_random(value):
-        return True
-    if certainty >= IF_UNGUESSABLE and is_uuid(value):
+    return certainty != NEVER and _is_secret(value[:WINDOW], certainty)
+
+
+@_remembered
+def _is_secret(value: str, certainty: int) -> bool:
+    if is_plainly_secret(value, certainty):
         return True
     if certainty == ALWAYS:
         is_location = compiled(_LOCATION).fullmatch(value) and not looks_generated(value)
@@ -179,16 +199,20 @@ def is_secret(value: str, certainty: int) -> bool:
     return found and not is_public(value) and not is_placeholder(value)
 
 
+@_remembered
 def is_placeholder(value: str) -> bool:
     """Whether it stands in for a secret or tells of one: a mask, a state, a template, a date or a type."""
     if value == REDACTED or is_state(value) or compiled(_PLACEHOLDER).fullmatch(value):
         return True
     if compiled(_INSTRUCTION).fullmatch(value):
         return True
+    if _FIELD_STARTS.isdisjoint(value):
+        return False
     around_fields, fields = compiled(_FIELD).subn("", value)
     return fields > 0 and not has_odd_digit(around_fields)
 
 
+@_remembered
 def is_state(value: str) -> bool:
     """Whether it tells how things stand with a secret, as `missing` and `expired` do."""
     return bool(compiled(_STATE).fullmatch(value))
@@ -205,6 +229,11 @@ def password_likeness(value: str) -> int:
     """How much it looks like a password that a person chose: 0, WEAK, FAIR or STRONG."""
     if value.isalpha() or value.upper() == value or not compiled(_PASSWORD_CHARACTERS).fullmatch(value):
         return 0
+    return _likeness(value)
+
+
+@_remembered
+def _likeness(value: str) -> int:
     if is_public(value) or compiled(_NAME_IN_A_PROGRAM).fullmatch(value):
         return 0
     has_capital = value.lower() != value
@@ -214,15 +243,32 @@ def password_likeness(value: str) -> int:
         return 0
     if not has_capital:
         return 0 if compiled(_NUMBERED_NAME).fullmatch(value) else WEAK
-    rest = compiled(_TERM).sub(" ", value)
+    rest = _terms().sub(" ", value)
     is_disguised = compiled(_PASSWORD_SYMBOL).search(rest) or compiled(_DIGIT_FOR_A_LETTER).search(rest)
     return STRONG if is_disguised else FAIR
 
 
 def has_odd_digit(value: str) -> bool:
     """Whether it has a digit that is no part of a term such as sha256 or OAuth2."""
-    digit = compiled(r"\d").search
-    return bool(digit(value) and digit(compiled(_TERM).sub("", value)))
+    find_digit = compiled(r"\d").search
+    first = find_digit(value)
+    if not first:
+        return False
+    if not _terms().search(value, first.start() - _TERM_REACH, first.end() + _TERM_REACH):
+        return True
+    return bool(find_digit(_terms().sub("", value)))
+
+
+@cache
+def _terms() -> re.Pattern[str]:
+    """The pattern for a technical term."""
+    numbered = [word + number for number, words in _TERMS_WITH_A_NUMBER.items() for word in words.split()]
+    # Grouped by their first letter, they are found several times faster than by trying each one in turn.
+    rests: dict[str, list[str]] = {}
+    for term in (*_TERMS_IN_ANY_CASE.split(), *numbered):
+        rests.setdefault(term[0], []).append(term[1:])
+    groups = [f"[{first}{first.upper()}](?i:{'|'.join(rest)})" for first, rest in rests.items()]
+    return re.compile("|".join((*groups, _OTHER_TERMS)), re.VERBOSE)
 
 
 def is_uuid(value: str) -> bool:
@@ -237,7 +283,7 @@ def is_class_path(value: str) -> bool:
 
 def is_term(value: str) -> bool:
     """Whether it is a technical term with a digit, such as md5."""
-    return not value.isalpha() and bool(compiled(_TERM).fullmatch(value))
+    return not value.isalpha() and bool(_terms().fullmatch(value))
 
 
 def is_path(value: str) -> bool:
@@ -257,6 +303,7 @@ def _could_be_credential(value: str) -> bool:
     return has_odd_digit(value) or bool(compiled(_WORD_WITH_SYMBOL).fullmatch(value))
 
 
+@_remembered
 def _is_generated_run(run: str) -> bool:
     if run.isdigit():
         return len(run) > 24
@@ -273,7 +320,7 @@ def _is_one_case(run: str) -> bool:
 
 def _is_mostly_words(run: str) -> bool:
     """Whether it is a name such as OAuth2Token."""
-    without_terms = compiled(_TERM).sub("", run)
+    without_terms = _terms().sub("", run)
     return len(compiled(_WORD_OF_A_NAME).sub("", without_terms)) * 2 < len(run)
 
 
@@ -290,6 +337,8 @@ def _is_message(value: str) -> bool:
 
 def is_public(value: str) -> bool:
     """Whether it is an address or a digest, which may look like anything."""
+    if value.isalnum():
+        return False
     if "://" in value or is_path(value) or ("#" in value and compiled(_PLACE_IN_A_PAGE).fullmatch(value)):
         return True
     return bool(compiled(_EMAIL).fullmatch(value) or compiled(_DIGEST).fullmatch(value))

@@ -49,6 +49,11 @@ def spend(steps: int, position: int = 0) -> None:
         raise TooCostly("it has more secret-like words than the work limit of redaction allows")
 
 
+def spend_earnings_of(characters: int) -> None:
+    """Take back the steps that were earned by characters which are no part of the caller's text."""
+    spend(characters * _STEPS_FOR_A_CHARACTER)
+
+
 def begin_text() -> None:
     """Let one more text earn steps, from its start."""
     _current.get().read_until = 0

@@ -38,6 +38,11 @@ _LINE_WIDTHS = (64, 70, 76)
 _SHORTEST_FULL_LINE = 40
 
 
+def may_be_joined(text: str, piece: Span) -> bool:
+    """Whether another string stands where one that is joined to `piece` would."""
+    return bool(compiled(_JOINT).match(text, piece[1]))
+
+
 def later_pieces(text: str, first: Span, *, is_bracketed: bool) -> Iterator[Span]:
     """The strings that are joined to the one at `first`, or that take its place in a diff."""
     piece = first

@@ -67,8 +67,10 @@ def test_a_comment_is_no_value_and_an_escaped_backslash_escapes_no_quote(tmp_pat
     assert list(read_variables(str(tmp_path / ".env"))) == [("B", "b\\"), ("C", "c")]
 
 
-def test_both_searches_find_the_same_hits():
+@pytest.mark.parametrize("bytes_before_compiling", [-1, 1000])
+def test_both_searches_find_the_same_hits(bytes_before_compiling, monkeypatch):
     pytest.importorskip("ahocorasick_rs")
+    monkeypatch.setattr("manydoor._redaction.literal_search._BYTES_BEFORE_COMPILING", bytes_before_compiling)
     draw = random.Random(1)
     for _ in range(300):
         literals = [bytes(draw.choices(b"ab:", k=draw.randint(1, 9))) for _ in range(30)]
