@@ -37,7 +37,8 @@ _PLAIN_COLUMN = re.compile(
 # Each of the redactor's secret names has one of these in it.
 _STEMS = (
     "pass|pw|secret|token|key|session|salt|otp|cred|auth(?!ors?(?:_|$))|cookie|jwt|card_?n|phrase|signature"
-    "|mnemonic|(?:recovery|backup|access|device)_?code|verifier|security"
+    "|mnemonic|(?:recovery|backup|access|device)_?code|verifier|security|sessid|bearer|[cx]srf|psk|cv[vc]"
+    "|kennwort|wachtwoord|contrase|senha"
 )
 _WORD_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _LONG_WORD = r"""[^\s"'\\]{16,}+"""
@@ -66,14 +67,16 @@ class SecretColumns:
         is_secret = self._redactor.is_secret_key(column) or _SECRET_COLUMN.search(_path(table, column))
         return bool(is_secret) and _letters(column) not in self._kept
 
+    def may_hold_secrets(self, table: str, column: str) -> bool:
+        """Whether any value could be a secret."""
+        path = _path(table, column)
+        is_doubtful = _DOUBTFUL_COLUMN.search(path) and not _PLAIN_COLUMN.search(path)
+        return self.holds_secrets(table, column) or (bool(is_doubtful) and _letters(column) not in self._kept)
+
     def is_secret(self, table: str, column: str, value: str) -> bool:
         """Whether one value is a secret, by the names and by its look."""
-        if self.holds_secrets(table, column):
-            return True
-        path = _path(table, column)
-        if not _DOUBTFUL_COLUMN.search(path) or _PLAIN_COLUMN.search(path) or _letters(column) in self._kept:
-            return False
-        return bool(re.fullmatch(_LONG_WORD, value)) and not _WORDS_OR_PATH.fullmatch(value)
+        looks_random = re.fullmatch(_LONG_WORD, value) and not _WORDS_OR_PATH.fullmatch(value)
+        return self.may_hold_secrets(table, column) if looks_random else self.holds_secrets(table, column)
 
     def redactor(self, base: Redactor, reply: object, found: Iterable[list[str]] = ()) -> Redactor:
         """Return the redactor for a reply.

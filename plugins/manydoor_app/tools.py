@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -187,7 +187,7 @@ async def evaluate(
         result["output"] = outcome.output
     if done.get("queries"):
         result["queries"] = done["queries"]
-    if notes := [note for note in (*done.get("notes", ()), outcome.note) if note]:
+    if notes := list(filter(None, [*done.get("notes", ()), _migration_note(outcome.error), outcome.note])):
         result["note"] = " ".join(notes)
     return result
 
@@ -227,6 +227,16 @@ async def source(
         raise Failure(_no_such_name(**found), "not_found")
     described: Source = outcome.redactor.data(found)[0]
     return described
+
+
+def _migration_note(error: dict[str, Any]) -> str | None:
+    if not error:
+        return None
+    from manydoor_app.database.inside.migrating import MISSING
+
+    return (
+        "db_migrations shows whether a migration is unapplied." if MISSING.search(error["message"]) else None
+    )
 
 
 def _no_such_name(missing: str, rivals: list[str], note: str | None, owner: str | None = None) -> str:

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 from uuid import UUID
 
 _TABLE = re.compile(r"""(?i)\b(?:FROM|JOIN|INTO|UPDATE)\s+(?:[\w"`]+\.)?["`]?(\w+)""")
@@ -11,12 +12,22 @@ _UUID_DIGITS = re.compile(r"[0-9a-f]{32}")
 _SHORTEST_SECRET = 6
 
 
+class _Column(NamedTuple):
+    """A column of a result, and one column of a table that it may come from."""
+
+    position: int
+    name: str
+    table: str
+    original_name: str
+
+
 class Suspects:
     """Gathers the values of the columns that a pattern finds in `table.column`."""
 
     def __init__(self, pattern: str) -> None:
         self._pattern = re.compile(pattern)
         self._origins: dict[str, set[tuple[str, str]]] = {}
+        self._columns_of = lru_cache(256)(self._find_columns)  # A loop repeats its statement.
 
     def report(self) -> list[list[str]]:
         """Return the table, column and text of each. Another thread may be noting more meanwhile."""
@@ -42,18 +53,21 @@ class Suspects:
         """Return a driver's cursor that has just run a statement, wrapped if a column is suspect."""
         if isinstance(cursor, _WatchedCursor):
             cursor = cursor.inner
-        names = [str(column[0]) for column in cursor.description or ()]
-        tables = set(_TABLE.findall(sql)) if names else set()
+        names = tuple(str(column[0]) for column in cursor.description or ())
+        columns = self._columns_of(sql, names) if names else []
+        return _WatchedCursor(cursor, columns, self) if columns else cursor
+
+    def _find_columns(self, sql: str, names: tuple[str, ...]) -> list[_Column]:
+        tables = set(_TABLE.findall(sql)) or {""}
         # Django fetches a token's `key` as `pk`, and SQLAlchemy puts the table's name before a column's.
-        originals = {alias: column for column, alias in _ALIAS.findall(sql)} if names else {}
-        columns = [
-            (position, name, table, column)
+        originals = {alias: column for column, alias in _ALIAS.findall(sql)}
+        return [
+            _Column(position, name, table, column)
             for position, name in enumerate(names)
             for column in {name, originals.get(name, name)}
-            for table in tables or [""]
+            for table in tables
             if self.is_suspect(table, column)
         ]
-        return _WatchedCursor(cursor, columns, self) if columns else cursor
 
 
 def spellings(value: object) -> list[str]:
@@ -74,7 +88,7 @@ class _WatchedCursor:
     They can then be hidden wherever they turn up: in a tuple, in printed text or in an error's message.
     """
 
-    def __init__(self, inner: Any, columns: list[tuple[int, str, str, str]], suspects: Suspects) -> None:
+    def __init__(self, inner: Any, columns: list[_Column], suspects: Suspects) -> None:
         self.inner = inner
         self._columns = columns
         self._suspects = suspects

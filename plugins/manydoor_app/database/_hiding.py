@@ -32,9 +32,10 @@ class Hider:
 
     def _hide_by_source(self, result: dict[str, Any]) -> None:
         for place, sources in enumerate(result["sources"]):
-            for cells in result["rows"]:
+            suspects = [source for source in sources if self._columns.may_hold_secrets(*source)]
+            for cells in result["rows"] if suspects else ():
                 value = str(cells[place])
-                if any(self._columns.is_secret(table, column, value) for table, column in sources):
+                if any(self._columns.is_secret(table, column, value) for table, column in suspects):
                     cells[place] = _hidden(cells[place], result["columns"][place])
 
     def _hide_copies(self, result: dict[str, Any]) -> None:

@@ -91,6 +91,10 @@ def test_an_error_has_the_projects_line_and_the_callers(club):
     assert reply["error"]["called_from"] == [{"source": "<code>:2", "code": "Member().title"}]
 
 
+def test_a_missing_table_points_to_the_migrations(club):
+    assert run(club, "club_Room.objects.count()")["note"].startswith("db_migrations shows")
+
+
 def test_models_that_share_a_name(club):
     reply = run(club, "print(Group._meta.label, auth_Group._meta.label, annex_Room._meta.label)\nRoom")
     assert reply["output"] == "club.Group auth.Group annex.Room\n"

@@ -93,7 +93,7 @@ ALEMBIC = {
         class Item(Base):  # at: item
             __tablename__ = "item"
             id: Mapped[int] = mapped_column(primary_key=True)
-            colour: Mapped[str | None]
+            token: Mapped[str | None]
 
         def get_engine():
             return create_async_engine("sqlite+aiosqlite:///store.db")
@@ -101,12 +101,12 @@ ALEMBIC = {
     "backend/alembic.ini": "[alembic]\nscript_location = history",
     "backend/history/env.py": "raise SystemExit(dict(version_table='store_version'))",
     "backend/history/versions/a1_item.py": '"""Add item"""\nrevision, down_revision = "a1", None',
-    "backend/history/versions/b2_colour.py": """
-        '''Add colour'''
+    "backend/history/versions/b2_token.py": """
+        '''Add token'''
         revision, down_revision = "b2", "a1"
 
         def upgrade():
-            op.add_column("item", sa.Column("colour", sa.String()))
+            op.add_column("item", sa.Column("token", sa.String()))
     """,
 }
 
@@ -162,7 +162,9 @@ def test_the_migrations_of_django(django):
     assert reply["unapplied"] == [{"name": "shop.0002_isbn", "file": "shop/migrations/0002_isbn.py"}]
     assert reply["drift"] == ["shop: Add field pages to book"]
     assert reply["missing"] == ["shop_book.isbn", "shop_book.pages"]
-    with pytest.raises(Failure, match=r"isbn: shop/migrations/0002_isbn.py. Run: python manage.py migrate"):
+    with pytest.raises(
+        Failure, match=r"shop/migrations/0002_isbn.py names isbn. Run: python manage.py migrate"
+    ):
         call(django, "query", sql="SELECT isbn FROM shop_book")
 
 
@@ -170,14 +172,14 @@ def test_the_migrations_of_django(django):
 def test_the_migrations_of_alembic(alembic):
     before = (alembic.root / "store.db").read_bytes()
     reply = call(alembic, "migrations")
-    assert [migration["name"] for migration in reply["unapplied"]] == ["a1 Add item", "b2 Add colour"]
-    assert reply["drift"] == ["item: the database lacks the column colour"]
+    assert [migration["name"] for migration in reply["unapplied"]] == ["a1 Add item", "b2 Add token"]
+    assert reply["drift"] == ["item: the database lacks the column token"]
     assert "cd backend && alembic upgrade head" in reply["note"]
     assert (alembic.root / "store.db").read_bytes() == before
 
     run_sql(alembic.root / "store.db", "CREATE TABLE store_version AS SELECT 'a1' AS version_num")
-    with pytest.raises(Failure, match=r"names colour: backend/history/versions/b2_colour\.py"):
-        call(alembic, "query", sql="SELECT colour FROM item")
+    with pytest.raises(Failure, match=r"backend/history/versions/b2_token\.py names token"):
+        call(alembic, "query", sql="SELECT token FROM item")
 
 
 @pytest.mark.slow

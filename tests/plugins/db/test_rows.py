@@ -121,6 +121,12 @@ def test_what_is_worked_out_from_a_secret_is_hidden(shop):
         assert TOKEN[1:10] not in text, sql
 
 
+@on("psycopg")
+def test_a_failed_cast_quotes_no_secret(shop):
+    assert f"integer: {REDACTED}" in shop.refusal("SELECT `key`::int FROM auth_token").message
+    assert 'integer: "n' in shop.refusal("SELECT note::int FROM sale").message
+
+
 @on("sqlite")
 def test_what_is_no_secret_stays(shop):
     is_set = "CASE WHEN password IS NOT NULL THEN 'set' END"

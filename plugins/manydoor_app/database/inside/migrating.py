@@ -10,7 +10,7 @@ from .databases import Database, Migration
 from .session import Session
 
 # As SQLite, PostgreSQL and MySQL word it.
-_MISSING = re.compile(
+MISSING = re.compile(
     r"no such (?:column|table): (?P<sqlite>\S+)"
     r"|(?:column|relation) (?P<postgresql>\S+) does not exist"
     r"|(?:Unknown column|Table) '(?P<mysql>[^']+)' (?:in|doesn't exist)"
@@ -30,7 +30,7 @@ def migrations(database: Database, session: Session, root: Path) -> dict[str, An
 
 def hint(message: str, database: Database, session: Session, root: Path) -> str:
     """Return a line that explains an error about a missing table or column, and "" for any other error."""
-    error = _MISSING.search(message)
+    error = MISSING.search(message)
     if error is None:
         return ""
     name = error[error.lastgroup or 0].replace('"', "").rstrip(".").rpartition(".")[2]
@@ -44,8 +44,9 @@ def hint(message: str, database: Database, session: Session, root: Path) -> str:
     quoted = re.compile(rf"""(?i)["'](?:{"|".join(map(re.escape, names))})["']""")
     naming = [migration for migration in found.unapplied if quoted.search(_text(migration.file))]
     if naming:
-        files = ", ".join(_described(migration, root)["file"] for migration in naming[:_MAX_NAMED])
-        return f"\nAn unapplied migration names {name}: {files}. Run: {found.command}"
+        files = " or ".join(_described(migration, root)["file"] for migration in naming[:_MAX_NAMED])
+        # After "token:", the redactor would take a file for a secret.
+        return f"\nThe unapplied migration {files} names {name}. Run: {found.command}"
     if any(missing.rpartition(".")[2] == name for missing in _missing(database, session)):
         return f"\nA model has {name}, and no unapplied migration names it. db_migrations shows the drift."
     if found.unapplied:

@@ -26,6 +26,8 @@ _MAX_COMPARED_ROWS = 100_000
 #: A secret is found inside a cell by this much of its start. A short one must be the whole cell.
 _SHORTEST_SEARCHED, _LONGEST_SEARCHED = 12, 80
 _PLAIN_TYPE = re.compile(r"(?i)(?:big|small|tiny)?int|bool|date|time|real|double|float|decimal|numeric")
+#: PostgreSQL repeats the value that it failed to cast.
+_QUOTED_VALUE = re.compile(r': ".*')
 
 Cell = str | int | float | bool | None
 
@@ -50,9 +52,14 @@ def query(session: Session, sql: str, limit: int, suspects: str) -> dict[str, An
         starts = ", ".join(session.reading_keywords)
         advice = "db_schema shows tables, and db_explain plans"
         raise Refusal(f"Only a statement that reads is run: {starts}. {advice}.", "permission_denied")
-    result = session.select(sql, limit)
-    rows = list(_first_that_fit([list(map(as_cell, row)) for row in result.rows]))
     names = {token.name for token in found}
+    try:
+        result = session.select(sql, limit)
+    except Refusal as refusal:
+        if any(re.search(suspects, f".{name}") for name in names):
+            raise Refusal(_QUOTED_VALUE.sub(": [redacted]", str(refusal)), refusal.code) from None
+        raise
+    rows = list(_first_that_fit([list(map(as_cell, row)) for row in result.rows]))
     tables = session.tables_named(names)
     has_view = any(table.is_view for table in tables)
     columns = session.columns(list(session.tables.values()) if has_view else tables)
