@@ -18,4 +18,5 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("MANYDOOR_WARM", "0")  # A test that wants a warm process must also end it.
         yield

@@ -70,13 +70,15 @@ class Root(Group):
 
 @click.group("manydoor", cls=Root)
 @click.version_option(package_name="manydoor")
-def root() -> None:
+@click.pass_context
+def root(ctx: click.Context) -> None:
     """Reach a project's tools, resources, prompts and skills. Start with `manydoor tools list`."""
+    ctx.obj.command = ctx.invoked_subcommand
 
 
-def run(words: list[str]) -> int:
+def run(words: list[str], session: Session | None = None) -> int:
     """Run one command line, report any error, and return the exit status."""
-    session = Session()
+    session = session or Session()
     try:
         status = root.main(words, "manydoor", standalone_mode=False, obj=session)
         return session.finish(status or 0)
@@ -84,7 +86,7 @@ def run(words: list[str]) -> int:
         failure = error
     except click.ClickException as error:
         # A mistake may come before --format is read, and is still owed JSON.
-        session.json |= _asks_for_json(words)
+        session.json |= asks_for_json(words)
         failure = _usage_failure(error)
     except click.Abort:
         failure = Failure("Interrupted.", "cancelled")
@@ -101,7 +103,8 @@ def run(words: list[str]) -> int:
     return session.finish(session.fail(failure))
 
 
-def _asks_for_json(words: list[str]) -> bool:
+def asks_for_json(words: list[str]) -> bool:
+    """Whether words that may never be parsed ask for `--format json`."""
     return "--format=json" in words or ("--format", "json") in pairwise(words)
 
 

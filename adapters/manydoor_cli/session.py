@@ -11,9 +11,11 @@ import click
 import manydoor
 from manydoor import Failure, hosting
 from manydoor_cli.console import Console
+from manydoor_cli.warm import client
 
 if TYPE_CHECKING:
     from asyncio import Event
+    from pathlib import Path
 
     from manydoor import App, Client, Gateway
     from manydoor.doors import Host
@@ -25,6 +27,11 @@ T = TypeVar("T")
 
 EXIT_WAIT_AFTER_FAILURE = 1
 """Seconds for which the thread of a failed call, or state that did not close, may hold up the exit."""
+
+# Any other command starts a mount only for itself.
+_KEEPING_MOUNTS = ("tools", "resources", "prompts", "skills")
+# These check or write down what the mounts offer, so a remembered list will not do.
+_NEEDING_LIVE_LISTS = ("doctor", "export", "init", "sync")
 
 
 class Session(Console):
@@ -38,6 +45,9 @@ class Session(Console):
 
     def __init__(self) -> None:
         super().__init__()
+        self.command: str | None = None
+        self.root_of_kept_mounts: Path | None = None
+        """The project's folder, if the command has used a mount that outlives it."""
         self.project: str | None = None
         self.load: tuple[str, ...] = ()
         self.url: str | None = None
@@ -68,7 +78,7 @@ class Session(Console):
         if self.url:
             return self.server.run(main)
         try:
-            return hosting.run(self.app, main)
+            return self._run_app(main)
         except Failure:
             self.exit_wait = EXIT_WAIT_AFTER_FAILURE
             raise
@@ -117,10 +127,26 @@ class Session(Console):
         if self._app is None:
             self.require_project()
             _ = self.stdio  # Claimed before a hook or plugin can print.
-            self._app = manydoor.App(self.project, load=self.load, cache=True, owns_process=True)
-            hosting.redact_stderr(self._app.redactor)
-            hosting.configure_logging(as_json=self.json_logs)
+            self._app = self._open_app()
         return self._app
+
+    def _open_app(self) -> "App":
+        config = manydoor.load_config(self.project)
+        if self.command == "serve":
+            app = manydoor.App(config, load=self.load, cache=True, owns_process=True)
+        else:
+            keeps_mounts = self.command in _KEEPING_MOUNTS and client.is_allowed()
+            folder = client.folder_of(str(config.root)) if keeps_mounts else None
+            app = hosting.ShellApp(config, self.load, folder, self.command not in _NEEDING_LIVE_LISTS)
+        self._set_up_stderr(app)
+        return app
+
+    def _set_up_stderr(self, app: "App") -> None:
+        hosting.redact_stderr(app.redactor)
+        hosting.configure_logging(as_json=self.json_logs)
+
+    def _run_app(self, main: Callable[["Event"], Awaitable[T]]) -> T:
+        return hosting.run(self.app, main)
 
     @property
     def local_gateway(self) -> "LocalGateway":
@@ -165,6 +191,8 @@ class Session(Console):
             server.client.close()
         app, self._app = self._app, None
         if app:
+            if isinstance(app, hosting.ShellApp) and app.uses_warm_process:
+                self.root_of_kept_mounts = app.config.root
             app.close()
 
     def finish(self, status: int) -> int:

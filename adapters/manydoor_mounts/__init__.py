@@ -1,32 +1,55 @@
 """Offers each `[mounts.NAME]` as a plugin. Every command imports this module, so it imports little."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cached_property
 from typing import TYPE_CHECKING
 
-from manydoor import Config, Plugin, Rules, hookimpl
+from manydoor import Config, Plugin, Rules, hookimpl, hosting
 
 if TYPE_CHECKING:
     from manydoor.doors import Host
     from manydoor_mounts._plugin import Mounted
     from manydoor_mounts._session import Tasks
+    from manydoor_mounts._shell.mount import ShellMount
+
+
+class _Factory:
+    """Makes the plugin of one mount. `tasks` are those of all the app's mounts."""
+
+    def __init__(self, name: str, app: "Host", tasks: "Tasks") -> None:
+        self._name = name
+        self._app = app
+        self._tasks = tasks
+
+    def __call__(self) -> Plugin:
+        """Start the server, or reach the one that is kept. Raises `Failure` if it does not start."""
+        shell_mount = self._shell_mount()
+        return shell_mount.start() if shell_mount else self._mounted.started()
+
+    def recall(self) -> Plugin | None:
+        """For a shell command, the lists that an earlier one read."""
+        shell_mount = self._shell_mount()
+        return shell_mount.recall() if shell_mount else None
+
+    def _shell_mount(self) -> "ShellMount | None":
+        if not isinstance(self._app, hosting.ShellApp):
+            return None
+        from manydoor_mounts._shell.mount import ShellMount
+
+        return ShellMount(self._name, self._app, lambda: self._mounted.started())
+
+    @cached_property
+    def _mounted(self) -> "Mounted":
+        from manydoor_mounts._plugin import Mounted
+
+        return Mounted(self._name, self._app, self._tasks)
 
 
 @hookimpl
 def manydoor_plugins(app: "Host") -> dict[str, Callable[[], Plugin]]:
     """Offer each mount as a plugin, which starts its server when it is first needed."""
     tasks: Tasks = set()
-
-    @cache
-    def mounted(name: str) -> "Mounted":
-        from manydoor_mounts._plugin import Mounted
-
-        return Mounted(name, app, tasks)
-
-    def started(name: str) -> Plugin:
-        return mounted(name).started()
-
-    return {name: partial(started, name) for name in app.config.mounts}
+    return {name: _Factory(name, app, tasks) for name in app.config.mounts}
 
 
 @hookimpl

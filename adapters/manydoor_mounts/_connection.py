@@ -88,6 +88,11 @@ class Connection:
         """
         return await self._on_own_loop(self._use(work, context, writes))
 
+    @property
+    def is_stateful(self) -> bool:
+        """Whether the server can keep anything for a session."""
+        return self._listing.is_stateful
+
     def own_lists(self, caller: str) -> Lists | None:
         """What the caller's session offers, or None if that is what is published. Any thread may ask."""
         session = self._sessions.get(caller) if self.keeps_callers_apart else None

@@ -37,6 +37,11 @@ class Mounted(Plugin):
         """What the caller's own session offers."""
         return self._declarations.seen_by(caller)
 
+    @property
+    def is_stateful(self) -> bool:
+        """Whether the server can keep anything for a session."""
+        return self._connection.is_stateful
+
     def started(self) -> Plugin:
         """Start the server and read its lists. Raises `Failure` if it does not start."""
         self._app.wait(self._connection.start())

@@ -11,6 +11,7 @@ import shutil
 import signal
 import sys
 from asyncio.subprocess import PIPE, Process
+from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -23,6 +24,7 @@ from pydantic_core import from_json
 
 from manydoor import Failure
 from manydoor.doors import Host, LineSplitter, Overlong, offload, parse_in_pieces
+from manydoor.hosting import ShellApp
 from manydoor.toolkit import expand_variables
 from manydoor_mounts._config import Mount
 from manydoor_mounts._stand_ins import without_stand_ins
@@ -33,6 +35,7 @@ _ANCESTORS_VARIABLE = "MANYDOOR_MOUNTS"
 
 _CHUNK = 256 * 1024
 _LONGEST_LOG_LINE = 64 * 1024
+_MOST_HELD_LINES = 100
 _EXIT_SECONDS = 1
 _SIGNAL_SECONDS = 0.5
 
@@ -78,7 +81,10 @@ async def _start(name: str, mount: Mount, root: Path) -> Process:
 
 
 class _ServerProcess:
-    """Exchanges messages with a process, and logs whatever else it prints."""
+    """Exchanges messages with a process, and logs whatever else it prints.
+
+    A shell command's stderr is read by an agent, so there the output is held back until the server fails.
+    """
 
     def __init__(self, name: str, process: Process, app: Host, status: Status) -> None:
         self._name = name
@@ -88,6 +94,8 @@ class _ServerProcess:
         self._stdin = cast(asyncio.StreamWriter, process.stdin)
         self._stdout = cast(asyncio.StreamReader, process.stdout)
         self._stderr = cast(asyncio.StreamReader, process.stderr)
+        self._is_holding = isinstance(app, ShellApp)
+        self._held_lines: deque[str] = deque(maxlen=_MOST_HELD_LINES)
         self._relaying = asyncio.create_task(self._relay_stderr())
 
     async def messages(self) -> AsyncIterator[SessionMessage]:
@@ -108,6 +116,9 @@ class _ServerProcess:
                     del message  # A large one must not stay in memory until the next comes.
                 else:
                     self._log_output(line)
+        if self._is_holding:
+            await asyncio.wait([self._relaying], timeout=_SIGNAL_SECONDS)  # Its last words may say why.
+            self._stop_holding()
         self._status.lost = True
 
     async def send(self, item: SessionMessage) -> None:
@@ -119,6 +130,8 @@ class _ServerProcess:
 
     async def stop(self) -> None:
         """End its input, then terminate it and its children, then kill them."""
+        if self._status.lost:
+            self._stop_holding()
         exited = asyncio.create_task(self._end_input_and_wait())
         try:
             await asyncio.wait([exited], timeout=_EXIT_SECONDS)
@@ -152,7 +165,15 @@ class _ServerProcess:
     def _log_output(self, output: bytes) -> None:
         redacted, _ = self._app.redactor.text(output.decode(errors="replace"))
         for line in redacted.splitlines():
-            _log.info("%s: %s", self._name, line)
+            if self._is_holding:
+                self._held_lines.append(line)
+            else:
+                _log.info("%s: %s", self._name, line)
+
+    def _stop_holding(self) -> None:
+        self._is_holding = False
+        while self._held_lines:
+            _log.info("%s: %s", self._name, self._held_lines.popleft())
 
 
 def _parse(line: bytes) -> SessionMessage | None:

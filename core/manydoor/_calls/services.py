@@ -28,4 +28,8 @@ class Services:
         self.runtime = runtime
         self.large_results: dict[str, LargeResult] = {}
         """The latest large result of each function that has had one."""
-        self.audit = Audit(config, redactions.redactor) if config.audit else None
+        self.open_audit()
+
+    def open_audit(self) -> None:
+        """Make the audit log ready, if the config names one. Raises `Failure` if it cannot be opened."""
+        self.audit = Audit(self.config, self.redactions.redactor) if self.config.audit else None

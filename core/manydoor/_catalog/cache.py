@@ -27,9 +27,9 @@ _MOST_ENTRIES = 32
 # File times come from a clock that may lag by a tick.
 _CLOCK_LAG_NANOSECONDS = 20_000_000
 # Shells and tracers change these between one command and the next.
-_VOLATILE_VARIABLES = frozenset(
+VOLATILE_VARIABLES = frozenset(
     {"_", "OLDPWD", "PWD", "SHLVL", "COLUMNS", "LINES"}
-    | {"COMP_WORDS", "COMP_CWORD", "_MANYDOOR_COMPLETE"}
+    | {"COMP_WORDS", "COMP_CWORD", "_MANYDOOR_COMPLETE", "MANYDOOR_WARM"}
     | {"TRACEPARENT", "TRACESTATE", "BAGGAGE"}
 )
 # What these hold describes the machine or the process, and their times mean nothing.
@@ -48,7 +48,7 @@ class Cache:
 
     def __init__(self, config: Config, origins: Iterable[str] = (), *, key: str | None = None) -> None:
         environment = sorted(
-            (name, value) for name, value in os.environ.items() if name not in _VOLATILE_VARIABLES
+            (name, value) for name, value in os.environ.items() if name not in VOLATILE_VARIABLES
         )
         # Reading the clock cannot be watched, but a default such as `date.today()` is common.
         today = [(now.tm_year, now.tm_yday) for now in (time.localtime(), time.gmtime())]
@@ -58,6 +58,10 @@ class Cache:
         """All that the entry belongs to."""
         self._config = config
         self._imported_earlier = set(sys.modules)
+        self.renew()
+
+    def renew(self) -> None:
+        """Forget what has been read, as if the cache had just been made."""
         self._started = time.time_ns() - _CLOCK_LAG_NANOSECONDS
         self._stamps: dict[Dependency, str | None] = {}
         self._entries: dict[str, list[PluginInfo]] | None = None
@@ -90,7 +94,7 @@ class Cache:
             return
         stamps = {("content", path): self._stamp(("content", path)) for path in self._code_and_settings()}
         for (aspect, path), seen in reads.dependencies.copy().items():
-            if _may_change(path):
+            if may_change(path):
                 stamps[aspect, path] = seen or self._stamp((aspect, path))
         if None in stamps.values():
             return  # A file changed after the start, perhaps after it was imported.
@@ -140,7 +144,8 @@ class Cache:
         return cache_dir() / "catalog" / hashlib.sha256(ascii(self.key).encode()).hexdigest()[:32]
 
 
-def _may_change(path: str) -> bool:
+def may_change(path: str) -> bool:
+    """Whether a path that an import has read is worth a stamp."""
     if path.startswith(_KERNEL_FOLDERS) and not path.startswith(_SHARED_MEMORY):
         return False
     return "__pycache__" not in path and is_editable(path)

@@ -1,6 +1,6 @@
 """The catalog: an app's plugins and their capabilities, under no policy."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -105,6 +105,18 @@ class Catalog:
     def drop_cache(self) -> None:
         """List from the live plugins from now on."""
         self._cache = None
+
+    def renew(self, stateful: Collection[str]) -> None:
+        """Forget all but the imports. Plugins that hooks made are made again, unless they are `stateful`."""
+        dropped = self.loader.drop_made_plugins(spared=stateful)
+        self._ready = {key: built for key, built in self._ready.items() if built.plugin.name not in dropped}
+        self._parameters = {name: known for name, known in self._parameters.items() if name not in dropped}
+        self._settings = {}
+        self.listing.forget()
+        if self._cache:
+            self._cache.renew()
+        if self.screening:
+            self.screening.renew()
 
     def ready(self, kind: Kind, name: str, caller: Caller | None = None) -> "Capability | None":
         """The capability, if it is built already. Never blocks."""

@@ -28,6 +28,8 @@ class Source(NamedTuple):
     """False for a plugin that is made at run time, such as a mount."""
     is_default: bool = False
     """Whether it gives way to any other plugin of its name."""
+    recall: Callable[[], Plugin | None] | None = None
+    """Gives a plugin that will do for a list, if it can do so without `load`."""
 
 
 def entry_points() -> dict[str, list[EntryPoint]]:
@@ -66,7 +68,7 @@ def from_factory(name: str, origin: str, make: Callable[[], object], *, cacheabl
             raise DefinitionError(f"{origin} is Plugin({plugin.name!r}); give its entry point that name")
         return [plugin]
 
-    return Source(name, origin, load, cacheable)
+    return Source(name, origin, load, cacheable, recall=getattr(make, "recall", None))
 
 
 class _FileLoader(SourceFileLoader):

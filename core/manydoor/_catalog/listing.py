@@ -125,10 +125,13 @@ class Listing:
         for source in self._loader.sources:
             if source.cacheable or self._loader.is_loaded(source):
                 continue
-            if may_start is None or may_start(source.name or ""):
-                to_start.append(source)
+            name = source.name or ""
+            if may_start and not may_start(name):
+                described[source] = [PluginInfo(name, source.origin)]
+            elif source.recall and self._config.enables(name) and (recalled := source.recall()):
+                described[source] = [self._describe_plugin(recalled, source.origin)]
             else:
-                described[source] = [PluginInfo(source.name or "", source.origin)]
+                to_start.append(source)
         if len(to_start) > 1:  # Each may wait for a server, so they start side by side.
             from concurrent.futures import ThreadPoolExecutor
 

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import TYPE_CHECKING
 
@@ -56,6 +56,8 @@ class Loader:
         """Set it before any load, to learn what the imports depend on."""
         self.has_unwatched_loads = False
         """Whether a source that could be cached was loaded while `reads` was not set."""
+        self.has_stopped_an_import = False
+        """Whether an import was interrupted, and so may have left modules half made."""
         self.suspects: set[str] = set()
         """The files in the traceback of a failed import, which no list of modules holds."""
         self.seconds: float | None = config.limits.import_seconds
@@ -134,6 +136,16 @@ class Loader:
                 with suppress(LoadError):
                     self.load(source)
 
+    def drop_made_plugins(self, spared: Collection[str]) -> set[str]:
+        """Let go of the plugins that were made at run time, but for the `spared`. Returns their names."""
+        dropped = set()
+        for source in list(self._loaded):
+            if not source.cacheable and source.name not in spared:
+                for plugin in self._loaded.pop(source):
+                    self._unregister(plugin)
+                    dropped.add(plugin.name)
+        return dropped
+
     def drop_safeguards(self) -> None:
         """Import with no time limit and no trial from now on, as the child of a trial does."""
         self.seconds = None
@@ -156,10 +168,9 @@ class Loader:
         """Let go of the plugins, which may outlive this loader and serve another."""
         if self._screening:
             self._screening.close()
-        for name, plugin in self._hooks.list_name_plugin():
-            if isinstance(plugin, Plugin) and self._on_change in plugin.watchers:
-                plugin.watchers.remove(self._on_change)
-                self._hooks.unregister(name=name)
+        for _, plugin in self._hooks.list_name_plugin():
+            if isinstance(plugin, Plugin):
+                self._unregister(plugin)
 
     def _candidates(self, name: str) -> Iterator[Source]:
         """Yield the sources that may hold a plugin. A file that hung or crashed lately comes last."""
@@ -188,8 +199,10 @@ class Loader:
             # What is made at run time, such as a mount, has its own time limits.
             return self._import_in_time(source) if source.cacheable else source.load()
         except KeyboardInterrupt:
+            self.has_stopped_an_import |= source.cacheable
             raise
         except Overdue as overdue:
+            self.has_stopped_an_import = True
             self.suspects |= {place.file for place in overdue.places}
             self._overdue[source] = overdue, time.monotonic() + self._config.limits.import_seconds
             if self._screening and self.seconds == self._config.limits.import_seconds:
@@ -236,6 +249,11 @@ class Loader:
         if not (self._hooks.is_registered(plugin) or self._hooks.has_plugin(name)):
             self._hooks.register(plugin, name)
             plugin.watchers.append(self._on_change)
+
+    def _unregister(self, plugin: Plugin) -> None:
+        if self._on_change in plugin.watchers:
+            plugin.watchers.remove(self._on_change)
+            self._hooks.unregister(name=_registered_name(plugin.name))
 
 
 def _registered_name(plugin_name: str) -> str:

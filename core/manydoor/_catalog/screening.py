@@ -97,6 +97,11 @@ class Screening:
         if self._trials:
             self._trials.close()
 
+    def renew(self) -> None:
+        """Forget what the children found, since the code may have been edited."""
+        self.close()
+        self._trials = None
+
     def _needs_trial(self, source: Source, isolated: bool) -> bool:
         if self._trials and self._trials.casualty(source):
             return True

@@ -12,6 +12,9 @@ ABSENT = "absent"
 NEVER = 2**63
 """A time that no file has changed since."""
 
+_SECOND = 1_000_000_000
+_IMPORTABLE_SUFFIXES = (".py", ".so", ".pyd", ".pth", ".dist-info", ".egg-info")
+
 
 def stamp(path: str, before: int) -> str | None:
     """Stamp a file's content, or the visible names in a folder. None if the file changed since `before`."""
@@ -50,6 +53,24 @@ def stamp_names(path: str, before: int) -> str:
     return _digest(names_in(path))
 
 
+def stamp_modules(path: str, before: int) -> str:
+    """Stamp the modules, packages and distributions in a folder. Other files may come and go."""
+
+    def is_importable(name: str) -> bool:
+        if "." in name:
+            return name.endswith(_IMPORTABLE_SUFFIXES)
+        return os.path.exists(os.path.join(path, name, "__init__.py"))
+
+    return _digest(list(filter(is_importable, names_in(path))))
+
+
+def stamp_dotenv(path: str, before: int) -> str | None:
+    """Stamp the `.env` files in a folder. None if one changed since `before`."""
+    names = sorted(name for name in names_in(path) if name.startswith(".env"))
+    stamps = {name: stamp(os.path.join(path, name), before) for name in names}
+    return None if None in stamps.values() else str(stamps)
+
+
 def stamp_location(path: str, before: int) -> str:
     """Stamp where a relative path is, which follows the working directory."""
     try:
@@ -63,6 +84,8 @@ STAMPERS: dict[str, Callable[[str, int], str | None]] = {
     "status": stamp_status,
     "kind": stamp_kind,
     "names": stamp_names,
+    "modules": stamp_modules,
+    "dotenv": stamp_dotenv,
     "location": stamp_location,
 }
 """The function that stamps each aspect."""
@@ -81,6 +104,8 @@ def _digest(names: list[str]) -> str:
 
 
 def _times_and_size(status: os.stat_result, before: int) -> str | None:
-    if status.st_ctime_ns > before:
+    # Some file systems round a time down by up to two seconds, within which a second edit would not show.
+    rounding = 0 if status.st_ctime_ns % _SECOND else 2 * _SECOND
+    if status.st_ctime_ns + rounding > before:
         return None
     return f"{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_size}"

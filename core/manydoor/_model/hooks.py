@@ -67,5 +67,6 @@ class Hooks:
                 return {"reports": make_reports_plugin}
 
         Each function is called when its plugin is first needed, and its lists are never cached. If it raises,
-        only that plugin is `unavailable`, and it is tried again next time.
+        only that plugin is `unavailable`, and it is tried again next time. If it has a method `recall`, a
+        list first tries that, which returns a plugin that is only described, or else None.
         """

@@ -126,6 +126,13 @@ class Runner:
             await asyncio.sleep(_POLL_SECONDS)
         self._threads.close()
 
+    def reopen(self) -> bool:
+        """Admit calls again after `close`. Returns False, and does not, if a function is still running."""
+        if self._tasks or self._threads.busy:
+            return False
+        self.aborted = self.abandoned = False
+        return True
+
     def _run_async(self, call: Callable[[], Awaitable[Any]], meter: Meter | None) -> Awaitable[Any]:
         return meter.run(self._in_task, partial(meter.call_async, call)) if meter else self._in_task(call)
 

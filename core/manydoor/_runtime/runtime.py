@@ -102,6 +102,16 @@ class Runtime:
             closings.append(self._runner.states.close())
         await asyncio.gather(*closings)
 
+    async def pause(self) -> bool:
+        """End the threads and workers, but keep the state for later calls. False if any work goes on."""
+        await self.runner.close()
+        if self._threads.busy or not self.runner.reopen():
+            return False
+        while self._workers:
+            await self._workers.popitem()[1].close()
+        self._closing.raise_losses()
+        return True
+
     async def aclose(self) -> None:
         """Wait for the calls in flight, then close everything.
 

@@ -36,6 +36,10 @@ class States:
         closing = list(self._closing_tasks.values())
         return sorted({*still_open, *closing})
 
+    def owners(self) -> set[str]:
+        """The names of the plugins that have opened state, whether or not it will need closing."""
+        return {plugin.name for (plugin, _), opening in self._openings.items() if not _has_failed(opening)}
+
     def count(self) -> int:
         """How many pieces of state are open and will need closing."""
         return sum(map(len, self._to_close.values()))

@@ -15,6 +15,8 @@ _STDIN = 0
 _STDOUT = 1
 _STDERR = 2
 
+_claimed: list[BinaryIO] = []
+
 
 class Stdio(NamedTuple):
     """The process's real standard input and output."""
@@ -34,17 +36,23 @@ def claim_stdio() -> Stdio:
     stdio = Stdio(os.fdopen(os.dup(_STDIN), "rb"), os.fdopen(os.dup(_STDOUT), "wb"))
     os.dup2(null, _STDIN)
     os.dup2(_STDERR, _STDOUT)
+    os.close(null)
     sys.stdout = sys.stderr
-
-    def release_in_fork() -> None:
-        # A fork that outlives this process must not keep the reader of our output waiting for its end.
-        for stream in stdio:
-            if not stream.closed:
-                os.dup2(null, stream.fileno(), inheritable=False)
-
-    if sys.platform != "win32":
-        os.register_at_fork(after_in_child=release_in_fork)
+    _claimed[:] = [*(stream for stream in _claimed if not stream.closed), *stdio]
     return stdio
+
+
+def _release_in_fork() -> None:
+    # A fork that outlives this process must not keep the reader of our output waiting for its end.
+    null = _open_null_device()
+    for stream in _claimed:
+        if not stream.closed:
+            os.dup2(null, stream.fileno(), inheritable=False)
+    os.close(null)
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_release_in_fork)
 
 
 def _open_null_device() -> int:

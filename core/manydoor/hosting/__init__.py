@@ -14,5 +14,9 @@ if TYPE_CHECKING:
     from manydoor.doors._stdio import redact_stderr as redact_stderr
     from manydoor.hosting._logging import configure_logging as configure_logging
     from manydoor._local_gateway import LocalGateway as LocalGateway
+    from manydoor.hosting._shell_app import ShellApp as ShellApp
+    from manydoor.hosting._resident import Resident as Resident
+    from manydoor.hosting._warm_process import WarmProcess as WarmProcess
+    from manydoor.hosting._warm_process import WarmListener as WarmListener
 
 export_lazily(__name__)

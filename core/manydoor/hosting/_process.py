@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_own_handlers: set[object] = set()
 _log = logging.getLogger("manydoor")
 
 
@@ -33,7 +34,18 @@ def run(app: "App", main: Callable[[asyncio.Event], Awaitable[T]], *, server: bo
     Raises:
         Failure: Plugin state did not close. If `main` raised too, its error is raised and this one is logged.
     """
-    loop = _fast_loop() if server else asyncio.new_event_loop()
+    return run_on(_fast_loop() if server else asyncio.new_event_loop(), app, main, server=server)
+
+
+def run_on(
+    loop: asyncio.AbstractEventLoop,
+    app: "App",
+    main: Callable[[asyncio.Event], Awaitable[T]],
+    *,
+    server: bool = False,
+    may_stay_open: Callable[[bool], Awaitable[bool]] | None = None,
+) -> T:
+    """`run`, on a given loop. `may_stay_open` is told whether a signal came, and can spare the app."""
     stopping = asyncio.Event()
     signalled = False
     pid = os.getpid()
@@ -50,13 +62,9 @@ def run(app: "App", main: Callable[[asyncio.Event], Awaitable[T]], *, server: bo
         signalled = True
         loop.call_soon_threadsafe(stop)
 
-    def restore_signals_in_fork() -> None:
-        # A tool's fork, as in a `multiprocessing.Pool`, must die when told to.
-        for number in _STOP_SIGNALS:
-            if signal.getsignal(number) is on_signal:
-                signal.signal(number, signal.SIG_DFL)
-
     async def close() -> None:
+        if may_stay_open and await may_stay_open(signalled):
+            return
         watchdog = Watchdog(app, loop)
         if app.runtime.runner.states.unclosed():
             watchdog.start(app.config.limits.grace_seconds)
@@ -84,14 +92,25 @@ def run(app: "App", main: Callable[[asyncio.Event], Awaitable[T]], *, server: bo
         return result
 
     previous_handlers = {number: signal.getsignal(number) for number in _STOP_SIGNALS}
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(after_in_child=restore_signals_in_fork)
+    _own_handlers.add(on_signal)
     asyncio.set_event_loop(loop)
     try:
         return keep_running(loop.create_task(run_and_close()))
     finally:
         for number, handler in previous_handlers.items():
             signal.signal(number, handler)
+        _own_handlers.remove(on_signal)
+
+
+def _restore_signals_in_fork() -> None:
+    # A tool's fork, as in a `multiprocessing.Pool`, must die when told to.
+    for number in _STOP_SIGNALS:
+        if signal.getsignal(number) in _own_handlers:
+            signal.signal(number, signal.SIG_DFL)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_restore_signals_in_fork)
 
 
 def _fast_loop() -> Any:

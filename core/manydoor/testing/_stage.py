@@ -39,13 +39,15 @@ class Stage:
 
     Args:
         project: The folder.
-        env: Variables to add to this process's environment. MANYDOOR_TOKEN is random unless it is given here.
+        env: Variables to add to this process's environment. Unless they are given here, MANYDOOR_TOKEN is
+            random, and MANYDOOR_WARM is 0, so that no process is left behind.
     """
 
     def __init__(self, project: str | Path, env: Mapping[str, str] | None = None) -> None:
         self.project = Path(project)
         """The project folder."""
-        self.env = {**os.environ, "MANYDOOR_TOKEN": os.urandom(16).hex(), **(env or {})}
+        defaults = {"MANYDOOR_TOKEN": os.urandom(16).hex(), "MANYDOOR_WARM": "0"}
+        self.env = {**os.environ, **defaults, **(env or {})}
         """The whole environment of each command."""
         program = shutil.which("manydoor", path=sysconfig.get_path("scripts")) or "manydoor"
         self.command = [program, "--project", str(self.project)]
