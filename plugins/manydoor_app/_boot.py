@@ -3,6 +3,9 @@
 Each line of stdin is a request in JSON, and gets one line of stdout with a `result`, an `error` or both. The
 first request boots the app, and each later one names an action. The process ends when stdin closes. It needs
 only the standard library, and leaves redaction and storage to its parent.
+
+A boot with `keep` can serve many calls. It answers `check` with whether it is still good. It runs an action
+with `fork` in a fork, and then sends one more line, with the fork's exit and whether it left no process.
 """
 
 import faulthandler
@@ -33,7 +36,29 @@ class _Server:
         self._root = root
         self._errors = _import("actions.errors")
         self._booted: Any = None
+        self._watch: Any = None
         self._pid = os.getpid()
+
+    def answer_in_fork(self, request: dict[str, Any]) -> None:
+        """Have a fork answer, so that the action leaves nothing behind in this process."""
+        fork = os.fork()
+        if fork == 0:
+            self._pid = os.getpid()
+            for name, value in request["fork"]["variables"].items():
+                if value is None:
+                    os.environ.pop(name, None)
+                else:
+                    os.environ[name] = value
+            try:
+                self.answer(request)
+            finally:
+                os._exit(0)
+        status = os.waitstatus_to_exitcode(os.waitpid(fork, 0)[1])
+        is_alone = not _has_children()
+        if is_alone:
+            os.write(self._output, request["fork"]["last_words"].encode())
+        error = {"type": "Exit", "message": f"The app's interpreter exited with status {status}."}
+        print(json.dumps({"error": error, "is_alone": is_alone}), file=self._replies, flush=True)
 
     def answer(self, request: dict[str, Any]) -> None:
         """Send exactly one reply: the result, the exception, or the line that outran the time limit."""
@@ -53,6 +78,9 @@ class _Server:
             doing = "The code was still running" if self._booted else "The app was still starting"
             fail(self._errors.of_timeout(f"{doing} after {request['time_limit']:g} s.", self._root))
 
+        if "check" in request:
+            send({"result": self._watch.is_current() and not _has_children()})
+            return
         try:
             with _deadline(request["time_limit"], time_out):
                 send({"result": self._run(request)})
@@ -61,8 +89,12 @@ class _Server:
 
     def _run(self, request: dict[str, Any]) -> Any:
         if self._booted is None:
+            self._watch = _import("actions.keeping").BootWatch() if request.get("keep") else None
             self._booted = _import("actions").boot(request)
-            return _import("actions.secrets").gather(self._booted)
+            known = _import("actions.secrets").gather(self._booted)
+            if self._watch:
+                self._watch.stop()
+            return known
         os.dup2(self._output, 1)
         os.dup2(self._output, 2)
         module, _, function = request["action"].partition(":")
@@ -99,8 +131,19 @@ def main() -> None:
     request = requests.get()
     server = _Server(replies, output, Path(request["root"]))
     while True:
-        server.answer(request)
+        if "fork" in request:
+            server.answer_in_fork(request)
+        else:
+            server.answer(request)
         request = requests.get()
+
+
+def _has_children() -> bool:
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
 
 
 def _adopt_orphans() -> None:
@@ -144,6 +187,7 @@ def _deadline(seconds: float, on_expiry: Callable[..., None]) -> Iterator[None]:
         yield
     finally:
         timer.cancel()
+        timer.join()  # A boot with a thread too many is not kept.
         if sys.platform != "win32":
             signal.setitimer(signal.ITIMER_REAL, 0)
 

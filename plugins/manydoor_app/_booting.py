@@ -17,28 +17,19 @@ the standard library, the app's own packages, and other such modules by relative
 """
 
 import asyncio
-import json
-import os
-import signal
-import sys
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
-from subprocess import PIPE
 from typing import Any
 
 from manydoor import Context, Failure, Redactor
 from manydoor.toolkit import without_echoes
 from manydoor_app._columns import SecretColumns
 from manydoor_app._printed import Printed
+from manydoor_app._process import booted_app
 from manydoor_app._secrets import secret_values
 from manydoor_app._settings import Settings, read_settings
 from manydoor_app._snapshots import read_all
-from manydoor_app._targets import Launch, plan_launch
-
-_MAX_REPLY_BYTES = 2**28
-_GRACE_SECONDS = 5
+from manydoor_app._targets import plan_launch
 
 
 @dataclass
@@ -104,8 +95,9 @@ async def run_action(
     app: str | None = None,
     settings: Settings | None = None,
     columns: SecretColumns | None = None,
+    anew: bool = False,
 ) -> Outcome:
-    """Boot the app and run an action in it. However the call ends, the app's processes end with it.
+    """Boot the app and run an action in it. However the call ends, the action's processes end with it.
 
     Args:
         ctx: The running call.
@@ -115,6 +107,7 @@ async def run_action(
         app: The app's name, where a project has several. By default the one that started last.
         settings: `[plugins.app]`. Another plugin leaves it out, and it is read from the project's config.
         columns: Judges the `suspects` in the action's result, to hide the secrets among them.
+        anew: Boot even in the warm process, where an action otherwise runs in a fork of the last boot.
 
     Raises:
         Failure: The app is unknown, nothing says how to boot it, or its interpreter cannot be run.
@@ -123,14 +116,14 @@ async def run_action(
     launch = await asyncio.to_thread(lambda: plan_launch(ctx.root, app, read_all(ctx.root), settings))
     outcome = Outcome(launch.app, launch.lacking, ctx.redactor)
     printed = Printed()
-    async with _started(launch, printed) as process:
-        reply = await _ask(process, launch.request, settings.timeout)
+    async with booted_app(launch, printed, settings.timeout, anew=anew) as process:
+        reply = process.boot_reply
         if "error" not in reply:
             outcome.booted = True
             known = reply["result"]
             secrets = [*known["secrets"], *secret_values(known["settings"], ctx.redactor)]
             outcome.redactor = ctx.redactor.with_values(secrets)
-            reply = await _ask(process, {"action": action, "arguments": arguments}, time_limit)
+            reply = await process.run(action, arguments, time_limit)
     if columns and outcome.booted:
         suspects = (reply.get("result") or {}).pop("suspects", ())
         outcome.redactor = columns.redactor(outcome.redactor, [reply, printed.kept()], suspects)
@@ -139,77 +132,6 @@ async def run_action(
     if "error" in reply:
         outcome.error = _in_brief(outcome.redactor.data(reply["error"])[0])
     return outcome
-
-
-@asynccontextmanager
-async def _started(launch: Launch, printed: Printed) -> AsyncIterator[asyncio.subprocess.Process]:
-    try:
-        process = await asyncio.create_subprocess_exec(
-            launch.python,
-            "-u",  # The process is killed, so nothing may wait in a buffer.
-            Path(__file__).with_name("_boot.py"),
-            cwd=launch.cwd,
-            env=launch.environment,
-            stdin=PIPE,
-            stdout=PIPE,
-            stderr=PIPE,
-            limit=_MAX_REPLY_BYTES,
-            start_new_session=True,
-        )
-    except OSError as error:
-        raise Failure(f"Cannot run {launch.python}: {error}. Set `python` in [plugins.app].") from None
-    assert process.stdin
-    assert process.stderr
-    reading = asyncio.create_task(printed.read(process.stderr))
-    try:
-        yield process
-    finally:
-        _kill_tree(process)
-        process.stdin.close()
-        # A process that escaped could hold the pipes open for ever.
-        with suppress(TimeoutError):
-            await asyncio.wait_for(asyncio.gather(reading, process.wait()), _GRACE_SECONDS)
-
-
-async def _ask(process: asyncio.subprocess.Process, request: Mapping[str, Any], seconds: float) -> Any:
-    """Send one request, and return the reply, which has a `result`, an `error` or both."""
-    assert process.stdin
-    assert process.stdout
-    process.stdin.write(json.dumps({**request, "time_limit": seconds}).encode() + b"\n")
-    try:
-        # The child reports its own timeout, with the line it is stuck on, unless C code prevents that.
-        async with asyncio.timeout(seconds + _GRACE_SECONDS):
-            line = await process.stdout.readline()
-            if line.endswith(b"\n"):
-                return json.loads(line)
-            _kill_tree(process)  # Its children would keep `wait` waiting.
-            message = f"The app's interpreter exited with status {await process.wait()}."
-            return {"error": {"type": "Exit", "message": message}}
-    except TimeoutError:
-        return {"error": {"type": "Timeout", "message": f"No answer after {seconds:g} s."}}
-    except ValueError:
-        message = "The app's interpreter sent something that is no reply."
-        return {"error": {"type": "Exit", "message": message}}
-
-
-def _kill_tree(process: asyncio.subprocess.Process) -> None:
-    """Kill a process, its group, and on Linux its descendants that have left the group."""
-    if sys.platform == "win32":
-        with suppress(ProcessLookupError):
-            process.kill()
-        return
-    descendants = _descendants(process.pid) if process.returncode is None else []
-    for pid in (-process.pid, *descendants):  # A negative id names a group.
-        with suppress(ProcessLookupError, PermissionError):
-            os.kill(pid, signal.SIGKILL)
-
-
-def _descendants(pid: int) -> list[int]:
-    children: list[int] = []
-    with suppress(OSError):  # The process has ended meanwhile.
-        for listing in Path(f"/proc/{pid}/task").glob("*/children"):
-            children += map(int, listing.read_text().split())
-    return [found for child in children for found in (child, *_descendants(child))]
 
 
 def _in_brief(error: dict[str, Any]) -> dict[str, Any]:

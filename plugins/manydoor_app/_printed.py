@@ -18,13 +18,20 @@ class Printed:
         self._end = b""
         self._size = 0
 
-    async def read(self, stream: asyncio.StreamReader) -> None:
-        """Take in a stream until it ends."""
-        while chunk := await stream.read(2**16):
-            room = _KEPT_BYTES - len(self._start)
-            self._start += chunk[:room]
-            self._end = (self._end + chunk[room:])[-_KEPT_BYTES:]
-            self._size += len(chunk)
+    async def read(self, stream: asyncio.StreamReader, last_words: bytes) -> None:
+        """Take in a stream until it ends, or until `last_words`, which are left out."""
+        held = b""
+        while not held.endswith(last_words) and (chunk := await stream.read(2**16)):
+            held += chunk
+            self._add(held[: -len(last_words)])
+            held = held[-len(last_words) :]
+        self._add(held.removesuffix(last_words))
+
+    def _add(self, chunk: bytes) -> None:
+        room = _KEPT_BYTES - len(self._start)
+        self._start += chunk[:room]
+        self._end = (self._end + chunk[room:])[-_KEPT_BYTES:]
+        self._size += len(chunk)
 
     def kept(self) -> str:
         """Return all that was kept, not yet redacted."""

@@ -124,7 +124,7 @@ async def refresh(ctx: Context, settings: Settings, app: str | None = None) -> R
 
     snapshots = read_all(ctx.root)
     outcome = await run_action(
-        ctx, "actions:take_snapshot", {}, time_limit=settings.timeout, app=app, settings=settings
+        ctx, "actions:take_snapshot", {}, time_limit=settings.timeout, app=app, settings=settings, anew=True
     )
     if outcome.error:
         result: Refresh = {"booted": False, "error": outcome.error}

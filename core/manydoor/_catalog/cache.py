@@ -18,6 +18,7 @@ from manydoor._catalog.watched import is_editable, is_installed, module_files
 from manydoor._model.config import Config
 from manydoor._model.folders import cache_dir
 from manydoor._model.spec import PluginInfo, Spec
+from manydoor._model.warmth import VOLATILE_VARIABLES
 
 if TYPE_CHECKING:
     from manydoor._catalog.reads import Reads
@@ -26,12 +27,6 @@ _VERSION = 4
 _MOST_ENTRIES = 32
 # File times come from a clock that may lag by a tick.
 _CLOCK_LAG_NANOSECONDS = 20_000_000
-# Shells and tracers change these between one command and the next.
-VOLATILE_VARIABLES = frozenset(
-    {"_", "OLDPWD", "PWD", "SHLVL", "COLUMNS", "LINES"}
-    | {"COMP_WORDS", "COMP_CWORD", "_MANYDOOR_COMPLETE", "MANYDOOR_WARM"}
-    | {"TRACEPARENT", "TRACESTATE", "BAGGAGE"}
-)
 # What these hold describes the machine or the process, and their times mean nothing.
 _KERNEL_FOLDERS = ("/proc/", "/sys/", "/dev/")
 _SHARED_MEMORY = "/dev/shm/"

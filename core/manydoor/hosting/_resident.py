@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from manydoor._app import App
-from manydoor._catalog.cache import VOLATILE_VARIABLES
 from manydoor._catalog.extensions import Extensions
 from manydoor._catalog.freshness import Freshness
 from manydoor._model.config import Config
+from manydoor._model.warmth import VOLATILE_VARIABLES, become_warm
 from manydoor._runtime.background import keep_running
 from manydoor.hosting._process import run_on
 from manydoor.hosting._shell_app import ShellApp
@@ -36,6 +36,7 @@ class Resident:
     """
 
     def __init__(self, root: Path, folder: str) -> None:
+        become_warm()
         for name in _CALL_MODULES:
             import_module(name)
         self.loop = asyncio.new_event_loop()

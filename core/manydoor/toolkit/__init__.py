@@ -28,4 +28,8 @@ if TYPE_CHECKING:
     from manydoor._model.config_tables import read_table as read_table
     from manydoor.toolkit._entry_points import entry_point_targets as entry_point_targets
 
+    # The warm process
+    from manydoor._model.warmth import is_warm_process as is_warm_process
+    from manydoor._model.warmth import VOLATILE_VARIABLES as VOLATILE_VARIABLES
+
 export_lazily(__name__)
