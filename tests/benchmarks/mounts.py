@@ -1,6 +1,7 @@
 """A call through a mount, beside the SDK's client calling the same server directly."""
 
 import asyncio
+import os
 import sys
 import time
 from functools import partial
@@ -74,5 +75,6 @@ def run(work):
         yield Row("Mount: 1 MB of text", took["ours"], PEER, took[PEER], "ms")
     words = [BIN / "manydoor", "tools", "call", "bench_repeat", "--text", "ab", "--times", "2"]
     shells = {"ours": words, PEER: [sys.executable, "-c", DIRECT]}
-    took = medians({name: command(one, "abab", cwd=work) for name, one in shells.items()}, rounds=3)
-    yield Row("Mount: one call from a shell", took["ours"], PEER, took[PEER], "ms")
+    cold = {"cwd": work, "env": os.environ | {"MANYDOOR_WARM": "0"}}
+    took = medians({name: command(one, "abab", **cold) for name, one in shells.items()}, rounds=3)
+    yield Row("Mount: one cold call from a shell", took["ours"], PEER, took[PEER], "ms")

@@ -37,24 +37,29 @@ def installed(work, plugins, tools):
     return {"cwd": project, "env": environment() | {"PYTHONPATH": str(site)}}
 
 
+def fastmcp_call(folder, source, options):
+    """A contender that calls the first of the tools in `source` with FastMCP's own command."""
+    contenders(folder, source)
+    server = folder / "on_fastmcp.py"
+    server.write_text(
+        f"{server.read_text().partition('import sys')[0]}if __name__ == '__main__': server.run()"
+    )
+    return command([BIN / "fastmcp", "call", server, "bench_add0", "a=20", "b=22"], "42", **options)
+
+
 def run(work):
     (work / "bare.py").write_text(BARE)
     ours = [BIN / "manydoor", "tools"]
     for title, plugins, tools in (("1 plugin", 1, 1), ("50 plugins of 20 tools", 50, 20)):
         options = installed(work, plugins, tools)
-        peers = work / f"peers{plugins}"
-        contenders(peers, "".join(ADD.format(n) for n in range(plugins * tools)))
-        server = peers / "on_fastmcp.py"
-        server.write_text(
-            f"{server.read_text().partition('import sys')[0]}if __name__ == '__main__': server.run()"
-        )
         calls = {
             OURS: command([*ours, "call", "p0_add0", *SUM], "42", **options),
             "bare script": command([sys.executable, work / "bare.py", *SUM], "42", **options),
         }
         figures = medians(calls, rounds=21)
         yield Row(f"Shell call, {title}", figures[OURS], "bare script", figures["bare script"], "ms", 1 / 1.3)
-        peer = command([BIN / "fastmcp", "call", server, "bench_add0", "a=20", "b=22"], "42", **options)
+        source = "".join(ADD.format(n) for n in range(plugins * tools))
+        peer = fastmcp_call(work / f"peers{plugins}", source, options)
         figures = medians({OURS: calls[OURS], "fastmcp": peer})
         yield Row(f"Shell call, {title}", figures[OURS], "`fastmcp call`", figures["fastmcp"], "ms", 15)
 
