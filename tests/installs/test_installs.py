@@ -16,7 +16,7 @@ import json, sys
 from manydoor.testing import Stage, connect
 
 answers = {}
-for door in ("cli", "mcp", "mcp-http", "grpc"):
+for door in ("cli", "mcp", "mcp-http", "grpc", "rest"):
     with connect(door, Stage(".")) as client:
         answers[door] = [client.call(name, arguments) for name, arguments in json.loads(sys.argv[1]).items()]
 print(json.dumps(answers))
@@ -34,7 +34,7 @@ def install(python, *words):
 
 def through_every_door(python, project, calls):
     first, *others = json.loads(run(python, "-c", EVERY_DOOR, json.dumps(calls), cwd=project)).values()
-    assert others == [first] * 3
+    assert others == [first] * 4
     return first
 
 
@@ -67,7 +67,7 @@ def test_a_new_plugin_and_env_packages_answer_alike_on_every_door(python, tmp_pa
     assert "shop-guide" in run(python.with_name("manydoor"), "skills", "list", cwd=project)
     run(python.with_name("manydoor"), "doctor", "--strict", cwd=project)
     install(python, "pytest")
-    assert "6 passed" in run(python, "-m", "pytest", cwd=tmp_path / "manydoor-shop")
+    assert "7 passed" in run(python, "-m", "pytest", cwd=tmp_path / "manydoor-shop")
 
 
 def test_the_tutorials_door_passes_the_parity_suite(python, tmp_path):
