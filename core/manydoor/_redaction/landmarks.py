@@ -5,6 +5,8 @@ or before a comment. All else that it takes has both cases. Such words, argument
 landmarks. A name that is far from all of them, and that nothing follows directly, has no secret nearby.
 """
 
+from functools import lru_cache
+
 from manydoor._redaction.bystanders import has_other_label
 from manydoor._redaction.candidates import SHORTEST_VALUE
 from manydoor._redaction.names import LETTERS
@@ -78,12 +80,12 @@ class Landmarks:
         if (start, end) in self._known and not text.startswith("=", end):  # base64's padding may follow
             return
         word = text[start:end]
+        is_only_letters = b"0" not in shape and b"!" not in shape and len(word) <= WINDOW
+        if is_only_letters and not _has_generated_part(word):
+            return
         if compiled(_SYMBOL).search(word) and text[start - 1] != "=":
             self._mark(start, line_end(text, end, _REACH))  # It may come before its name.
         if has_other_label(text, start, end):
-            return
-        is_only_letters = b"0" not in shape and b"!" not in shape and len(word) <= WINDOW
-        if is_only_letters and not any(map(looks_generated, compiled(_PART_OF_A_WORD).findall(word))):
             return
         if is_only_letters or is_plainly_random(word[:WINDOW]):
             self._mark(line_start(text, start, _REACH), end)
@@ -93,6 +95,11 @@ class Landmarks:
     def _mark(self, start: int, end: int) -> None:
         first, last = max(0, start - self._start), min(len(self._is_near), end - self._start)
         self._is_near[first:last] = b"\1" * (last - first)
+
+
+@lru_cache(1024)  # Most such words are the names of classes and keys, which a log repeats.
+def _has_generated_part(word: str) -> bool:
+    return any(map(looks_generated, compiled(_PART_OF_A_WORD).findall(word)))
 
 
 def _may_have_both_cases(shape: bytes) -> bool:
