@@ -22,7 +22,11 @@ def has_plain_floats(items: list[Any]) -> bool:
 
 
 def finite_float(number: float, path: Path) -> float:
-    """Return a plain float. Raises `Mismatch` if it is not finite."""
+    """Return a plain float.
+
+    Raises:
+        Mismatch: It is not finite.
+    """
     if not math.isfinite(number):
         raise Mismatch(f"{dotted(path)} must be a finite number. Send one that is too large as text.")
     return float(number)
@@ -52,7 +56,11 @@ def fit_float(number: float, shapes: list[Schema], path: Path) -> float:
 
 
 def check_large_integer(number: int, shapes: list[Schema], path: Path) -> None:
-    """Raise `Mismatch` if only a float is allowed, and none holds the number."""
+    """Check an integer that a float may not hold.
+
+    Raises:
+        Mismatch: Only a float is allowed, and it would lose digits.
+    """
     from manydoor._schema.lossless import float_holds
 
     only_floats = all(shape.get("type") == "number" and DECIMAL not in shape for shape in shapes)
