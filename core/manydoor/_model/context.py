@@ -29,6 +29,11 @@ class Context:
     Manydoor makes one for each call. Its methods never wait, and work alike in sync and async code.
     """
 
+    # These are class attributes so that a call pays nothing to set them.
+    _done = -math.inf
+    _reports = 0
+    _next_report = 0.0
+
     def __init__(self, root: Path, redactor: Redactor, events: Events) -> None:
         self.root = root
         """The project's folder."""
@@ -41,9 +46,6 @@ class Context:
         self.untrusted = False
         """Set it if this one result holds text from outside, though the function's others may not."""
         self._events = events
-        self._done = -math.inf
-        self._reports = 0
-        self._next_report = 0.0
 
     def progress(self, done: float, total: float | None = None, message: str | None = None) -> None:
         """Report progress. Reports that do not advance are dropped, and a flood is thinned.

@@ -68,6 +68,8 @@ def weight_of(value: Any, most: int, scale: Scale = IN_MEMORY) -> int:
         return 0
     weight = 0
     pending: list[Iterable[Any]] = [(value,)]
+    if type(value) is dict and not is_thorough:  # Every call's arguments, which saves them a round.
+        weight, pending = per_container + 2 * per_member * len(value), [value.values()]
     try:
         while pending and weight <= most:
             for item in pending.pop():

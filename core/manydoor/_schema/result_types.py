@@ -50,7 +50,7 @@ class ResultType:
             return self._dumper.dump(result, limits, pauses)
         if type(result) is str:
             return Dumped(encodable(result), None)
-        return Dumped(result, to_json(result).decode())
+        return Dumped(result, str(result) if type(result) is int else to_json(result).decode())
 
     @cached_property
     def _dumper(self) -> "Dumper":
