@@ -4,11 +4,12 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from typing import Any, NamedTuple, TypeAlias
+from functools import partial
+from typing import Any, NamedTuple
 
 import grpc
 
-from manydoor import Caller, Channel, Failure, Spec
+from manydoor import Channel, Failure, Spec
 from manydoor.access import Endpoint
 from manydoor.doors import Hold, current_hold
 from manydoor_grpc._intake import Intake
@@ -16,7 +17,7 @@ from manydoor_grpc._outflow import Outflow
 from manydoor_grpc._status import abort
 
 Context = grpc.aio.ServicerContext[Any, bytes]
-Handler: TypeAlias = "grpc.RpcMethodHandler[Any, Any]"
+Metadata = dict[str, Any]
 
 _QUIET_SECONDS = 0.05
 _MOST_WAITS_FOR_QUIET = 10
@@ -43,53 +44,34 @@ class Admission:
         """What new calls wait for, once they have been paused."""
         self._paused_calls = 0
 
-    def handler(self, route: Route, metadata: dict[str, Any]) -> Handler:
-        """The handler of one call. It admits the caller, runs the method, and turns errors into statuses."""
-        authorization = metadata.get("authorization")
-
-        async def handle(_: object, context: Context) -> bytes | None:
-            if self._resumed:
-                self._paused_calls += 1
-                await self._resumed.wait()
-            try:
-                certificate = _certificate_name(context) if self._checks_certificates else None
-                caller = await self._guard.admit(authorization, certificate)
-                return await self._answer(route, caller, metadata, context)
-            except Failure as failure:
-                await abort(context, failure)
-            except grpc.aio.BaseError:  # The caller has gone.
-                raise
-            except Exception as error:  # Left to gRPC, its text would reach the caller.
-                logging.getLogger("manydoor").exception("A gRPC request failed")
-                message = f"The door raised {type(error).__name__}. See stderr."
-                await abort(context, Failure(message, "internal"))
-
-        # gRPC reads a single request into memory before the handler can refuse it. A stream is the same on
-        # the wire and is read on demand, so every request is taken as one.
-        if route.streams_replies:
-            return grpc.stream_stream_rpc_method_handler(handle)
-        return grpc.stream_unary_rpc_method_handler(handle)
-
-    async def _answer(
-        self, route: Route, caller: Caller, metadata: dict[str, Any], context: Context
-    ) -> bytes | None:
-        """Read the request and run the method, within `limits.bytes_in_flight`."""
-        hold = Hold(self._guard.budget, caller.name)
-        current_hold.set(hold)
-        reply = None
+    async def answer(self, route: Route, metadata: Metadata, _: object, context: Context) -> bytes | None:
+        """Admit the caller, run the method within `limits.bytes_in_flight`, and turn errors into statuses."""
+        if self._resumed:
+            self._paused_calls += 1
+            await self._resumed.wait()
         try:
-            raw = await self._intake.read(context, hold)
-            channel = Channel(
-                caller,
-                timeout=context.time_remaining(),
-                trace=metadata,
-                span_attributes=route.span_attributes,
-            )
-            watched = self._outflow.watching(context, hold) if route.streams_replies else context
-            reply = await route.method(raw, channel, watched)
-            return reply
-        finally:
-            self._outflow.close_when_sent(reply, context, hold)
+            certificate = _certificate_name(context) if self._checks_certificates else None
+            caller = await self._guard.admit(metadata.get("authorization"), certificate)
+            hold = Hold(self._guard.budget, caller.name)
+            current_hold.set(hold)
+            reply = None
+            try:
+                raw = await self._intake.read(context, hold)
+                timeout, attributes = context.time_remaining(), route.span_attributes
+                channel = Channel(caller, timeout=timeout, trace=metadata, span_attributes=attributes)
+                watched = self._outflow.watching(context, hold) if route.streams_replies else context
+                reply = await route.method(raw, channel, watched)
+                return reply
+            finally:
+                self._outflow.close_when_sent(reply, context, hold)
+        except Failure as failure:
+            await abort(context, failure)
+        except grpc.aio.BaseError:  # The caller has gone.
+            raise
+        except Exception as error:  # Left to gRPC, its text would reach the caller.
+            logging.getLogger("manydoor").exception("A gRPC request failed")
+            message = f"The door raised {type(error).__name__}. See stderr."
+            await abort(context, Failure(message, "internal"))
 
     @asynccontextmanager
     async def paused(self) -> AsyncIterator[None]:
@@ -102,6 +84,21 @@ class Admission:
                 break
         yield
         self._resumed.set()
+
+
+class Handler:
+    """The `grpc.RpcMethodHandler` of one call. gRPC's own takes several times as long to make.
+
+    gRPC reads a single request into memory before the handler can refuse it. A stream is the same on the
+    wire and is read on demand, so every request is taken as one.
+    """
+
+    request_streaming = True
+    request_deserializer = response_serializer = unary_unary = unary_stream = None
+
+    def __init__(self, admission: Admission, route: Route, metadata: Metadata) -> None:
+        self.response_streaming = route.streams_replies
+        self.stream_unary = self.stream_stream = partial(Admission.answer, admission, route, metadata)
 
 
 def _certificate_name(context: Context) -> str | None:

@@ -1,7 +1,7 @@
 """The service `manydoor.v1.Capabilities`."""
 
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from functools import partial
 from operator import attrgetter
 from typing import Any, TypeVar
@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from google.protobuf.message import Message
 
 from manydoor import Caller, Channel, Failure, Gateway, Reply, parse_json
-from manydoor.doors import Kind, Level, Workload, page_of
+from manydoor.doors import LARGE_BYTES, Kind, Level, Workload, page_of
 from manydoor_grpc import manydoor_v1_pb2 as v1
 from manydoor_grpc._calls import Context, Route
 from manydoor_grpc._messages import fields_beside_result, parse
@@ -36,10 +36,10 @@ class GenericService:
         list_resources = partial(self._list, "resource", v1.ListResourcesResponse, v1.Resource)
         list_prompts = partial(self._list, "prompt", v1.ListPromptsResponse, v1.Prompt)
         return {
-            "CallTool": Route(self._call_tool),
+            "CallTool": Route(partial(self._call, "tool", v1.CallToolRequest, _tool_response)),
             "StreamTool": Route(self._stream_tool, streams_replies=True),
             "ReadResource": Route(self._read_resource),
-            "GetPrompt": Route(self._get_prompt),
+            "GetPrompt": Route(partial(self._call, "prompt", v1.GetPromptRequest, _prompt_response)),
             "ListTools": self._in_thread(list_tools, v1.ListRequest),
             "ListResources": self._in_thread(list_resources, v1.ListRequest),
             "ListPrompts": self._in_thread(list_prompts, v1.ListRequest),
@@ -58,9 +58,6 @@ class GenericService:
 
         return Route(method)
 
-    def _call_tool(self, raw: bytes, channel: Channel, context: Context) -> Awaitable[bytes]:
-        return self._call("tool", v1.CallToolRequest, raw, channel, _tool_response)
-
     async def _stream_tool(self, raw: bytes, channel: Channel, context: Context) -> None:
         async def send(**event: Any) -> None:
             await context.write(v1.ToolEvent(**event).SerializeToString())
@@ -72,34 +69,39 @@ class GenericService:
             await send(log=v1.Log(level=level, message=message))
 
         channel = channel._replace(progress=progress, log=log)
-        await context.write(await self._call("tool", v1.CallToolRequest, raw, channel, _last_event))
+        await context.write(await self._call("tool", v1.CallToolRequest, _last_event, raw, channel, context))
 
     async def _read_resource(self, raw: bytes, channel: Channel, context: Context) -> bytes:
         request = parse(v1.ReadResourceRequest, raw)
         with Workload(self._limits) as workload:
             reply = await self._gateway.request("resource", request.uri, {}, channel)
-            return await workload.write(reply, _serialized, _resource_response)
-
-    def _get_prompt(self, raw: bytes, channel: Channel, context: Context) -> Awaitable[bytes]:
-        return self._call("prompt", v1.GetPromptRequest, raw, channel, _prompt_response)
+            return await workload.write(reply, _resource_response)
 
     async def _call(
         self,
         kind: Kind,
         request_class: type[v1.CallToolRequest | v1.GetPromptRequest],
+        to_response: Callable[[Reply], bytes],
         raw: bytes,
         channel: Channel,
-        to_response: Callable[[Reply], Message],
+        context: Context,
     ) -> bytes:
         with Workload(self._limits) as workload:
-            name, text = await workload.run(len(raw), _name_and_arguments, request_class, raw)
+            is_small = len(raw) <= LARGE_BYTES  # As most are, which then need no step of the workload's.
+            if is_small:
+                name, text = _name_and_arguments(request_class, raw)
+            else:
+                name, text = await workload.run(len(raw), _name_and_arguments, request_class, raw)
             try:
-                arguments = await workload.read(text, parse_json, self._limits) if text else {}
+                if is_small:
+                    arguments = parse_json(text, self._limits)
+                else:
+                    arguments = await workload.read(text, parse_json, self._limits)
             except Failure as failure:
                 self._gateway.record_refusal(kind, name, failure, channel)
                 raise
             reply = await self._gateway.request(kind, name, arguments, channel)
-            return await workload.write(reply, _serialized, to_response)
+            return await workload.write(reply, to_response)
 
     def _list(
         self,
@@ -138,30 +140,27 @@ class GenericService:
 
 def _name_and_arguments(request_class: Any, raw: bytes) -> tuple[str, bytes]:
     request = parse(request_class, raw)
-    return request.name, request.arguments_json.encode()
+    return request.name, request.arguments_json.encode() or b"{}"
 
 
-def _serialized(reply: Reply, to_response: Callable[[Reply], Message]) -> bytes:
-    return to_response(reply).SerializeToString()
+def _tool_response(reply: Reply) -> bytes:
+    return v1.CallToolResponse(result_json=reply.json, **fields_beside_result(reply)).SerializeToString()
 
 
-def _tool_response(reply: Reply) -> v1.CallToolResponse:
-    return v1.CallToolResponse(result_json=reply.json, **fields_beside_result(reply))
+def _last_event(reply: Reply) -> bytes:
+    response = v1.CallToolResponse(result_json=reply.json, **fields_beside_result(reply))
+    return v1.ToolEvent(result=response).SerializeToString()
 
 
-def _last_event(reply: Reply) -> v1.ToolEvent:
-    return v1.ToolEvent(result=_tool_response(reply))
-
-
-def _resource_response(reply: Reply) -> v1.ReadResourceResponse:
+def _resource_response(reply: Reply) -> bytes:
     mime_type = "" if reply.is_content else reply.mime_type
     return v1.ReadResourceResponse(
         result_json=reply.json, is_content=reply.is_content, mime_type=mime_type, **reply.marks
-    )
+    ).SerializeToString()
 
 
-def _prompt_response(reply: Reply) -> v1.GetPromptResponse:
-    return v1.GetPromptResponse(result_json=reply.json, **reply.marks)
+def _prompt_response(reply: Reply) -> bytes:
+    return v1.GetPromptResponse(result_json=reply.json, **reply.marks).SerializeToString()
 
 
 def _message_of(message_class: type[M], values: dict[str, Any]) -> M:

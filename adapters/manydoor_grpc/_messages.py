@@ -30,7 +30,9 @@ def malformed(message_class: type[Message]) -> Failure:
 
 def fields_beside_result(reply: Reply) -> dict[str, Any]:
     """The fields that a tool's response has beside its result, in the generic and the typed services."""
-    fields = {"is_content": reply.is_content, **reply.marks}
+    fields = reply.marks
+    if reply.is_content:
+        fields["is_content"] = True
     if reply.content:
         fields["content_json"] = json.dumps(reply.content, ensure_ascii=False)
     return fields

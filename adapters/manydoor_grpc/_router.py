@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache, partial
+from typing import Any
 
 import grpc
 
@@ -41,12 +42,12 @@ class Router(grpc.GenericRpcHandler):
         self._typed.forget()
         self._reflection.forget()
 
-    def service(self, details: grpc.HandlerCallDetails) -> "Handler | None":
-        """The handler of a call that is arriving, or None if its path is not ours."""
+    def service(self, details: grpc.HandlerCallDetails) -> Any:
+        """The `Handler` of a call that is arriving, or None if its path is not ours."""
         route = self._routes.get(details.method) or self._typed_route(details.method)
         if route is None:
             return None
-        return self._admission.handler(route, dict(details.invocation_metadata))
+        return Handler(self._admission, route, dict(details.invocation_metadata))
 
     def _make_typed_route(self, path: str) -> Route | None:
         """Any path of the right form has a route, so that only an admitted caller learns what exists."""

@@ -111,7 +111,7 @@ def run(work):
                 rates = {one: partial(measure, one, metadata, service, in_flight) for one in (ours, theirs)}
                 figures = medians(rates, rounds=9)
                 work_done = f"gRPC: {title}, {in_flight} in flight"
-                yield Row(work_done, figures[ours], "a grpc.aio servicer", figures[theirs], "calls/s", 0.8)
+                yield Row(work_done, figures[ours], "a grpc.aio servicer", figures[theirs], "calls/s", 1)
 
         mcp = stack.enter_context(stdio("MCPServer", commands["MCPServer"], "modern"))
         channel = stack.enter_context(grpc.insecure_channel(ours, DIRECT))

@@ -25,6 +25,7 @@ from manydoor._model.spec import Kind, Spec
 from manydoor._model.weight import HUGE, IN_MEMORY, LARGE, SMALL, weight_of
 from manydoor._redaction import Redactor
 from manydoor._redaction.running import call_redactor
+from manydoor._runtime.deadline import Deadline
 from manydoor._runtime.encoding import encode_from_loop, encode_here
 from manydoor._runtime.metering import Meter
 from manydoor._runtime.workload import Workload, current_workload, forget_tracebacks, weight_of_result
@@ -39,6 +40,7 @@ class RunningCall:
     outcome: str | None = None
     """Once the call is over: `ok`, `deferred` or an error code."""
     _workload: Workload
+    _meter: Meter | None = None
     _weight = 0
     """That of the arguments. Each step that reads large ones leaves the event loop."""
 
@@ -48,7 +50,8 @@ class RunningCall:
         services = view.services
         self.caller = channel.caller
         """Who made the call."""
-        self.events = Events(channel, asyncio.get_running_loop())
+        self._loop = asyncio.get_running_loop()
+        self.events = Events(channel, self._loop)
         """Its progress and log lines, on their way to the door."""
         self._view = view
         self._services = services
@@ -60,7 +63,6 @@ class RunningCall:
         self._timeout = channel.timeout
         self._context = Context(services.config.root, services.redactions.redactor, self.events)
         self._record = CallRecord(view, kind, name, channel)
-        self._meter: Meter | None = None
 
     @property
     def id(self) -> str:
@@ -80,10 +82,16 @@ class RunningCall:
             with Workload(self._services.config.limits):
                 return await self.run()
         self._workload = workload
+        runner = self._runner
         outcome = "cancelled"
         outer_redactor = call_redactor.get()
         try:
-            reply = await self._run_until_deadline()
+            with Deadline(self._loop, self._timeout, self._lateness) as deadline:
+                runner.admit(deadline)
+                try:
+                    reply = await self._steps(deadline)
+                finally:
+                    runner.release(deadline)
             outcome = "ok"
             return reply
         except Deferred:
@@ -105,14 +113,14 @@ class RunningCall:
             self.outcome = outcome
             self.events.close()
             self._context.cancelled = outcome in ("cancelled", "timeout")
-            if self._weight > LARGE and self._services.audit and not self._runner.aborted:
+            if self._weight > LARGE and self._services.audit and not runner.aborted:
                 await self._finish_record_off_loop(outcome)
             else:
                 self._record.finish(outcome)
             if self.events.is_sending:
                 await self.events.flush()
 
-    async def _steps(self, deadline: asyncio.Timeout) -> Reply:
+    async def _steps(self, deadline: Deadline) -> Reply:
         services, view, record, run = self._services, self._view, self._record, self._workload.run
         limits = services.config.limits
 
@@ -121,7 +129,9 @@ class RunningCall:
         if weight > limits.depth * IN_MEMORY.container:  # Anything lighter has too few containers.
             await run(weight, check_depth, self._arguments, "request", limits)
         record.arguments = self._arguments
-        capability = self._ready_capability() or await self._resolve()
+        # A resource is asked for by its URI, and kept under its name.
+        ready = self._kind != "resource" and services.catalog.ready(self._kind, self._name, self.caller)
+        capability = ready or await self._resolve()
         spec = record.spec = capability.call_spec
         view.authorise(spec, self.caller)
         self._context.redactor = services.redactions.redactor_for(spec)
@@ -153,18 +163,22 @@ class RunningCall:
 
         # Run the function inside the hooks, then check and redact its result.
         results = [await self._run_with_hooks(capability, values, deadline)]
-        encoded = await encode_from_loop(capability, results, self._workload, limits)
+        if isinstance(results[0], Encoded):  # A sync function's thread has seen to it.
+            encoded = results[0]
+        else:
+            encoded = await encode_from_loop(capability, results, self._workload, limits)
         weight = weight_of_result(encoded.value, encoded.json, encoded.content)
         if weight > HUGE:
             self._workload.keep(encoded)
         if self._meter and self._meter.count_encoded(encoded):
             await self._meter.take_room()
+        choices, redactor = capability.encode.choices, self._context.redactor
         if weight <= LARGE:
-            reply = self._redact(capability, encoded, None)
+            reply = make_reply(spec, encoded, choices, redactor)
         else:
-            reply = await run(weight, self._redact, capability, encoded, None)
+            reply = await run(weight, make_reply, spec, encoded, choices, redactor)
         if reply.redacted and (sparing := await self._redactor_sparing_handles(spec)):
-            reply = await run(weight, self._redact, capability, encoded, sparing)
+            reply = await run(weight, make_reply, spec, encoded, choices, redactor, sparing)
         if self._context.untrusted:
             reply = reply._replace(spec=spec._replace(untrusted=True))
         return reply
@@ -181,10 +195,6 @@ class RunningCall:
 
         return validate_hiding_secrets(capability, self._arguments, ignore_unknown, self._context)
 
-    def _redact(self, capability: Capability, encoded: Encoded, sparing: Redactor | None) -> Reply:
-        choices, redactor = capability.encode.choices, self._context.redactor
-        return make_reply(capability.call_spec, encoded, choices, redactor, sparing)
-
     async def _as_failure(self, error: BaseException) -> Failure:
         spec = self._record.spec
         name = spec.name if spec else self._kind
@@ -199,26 +209,10 @@ class RunningCall:
         # The entry is written even if the caller gives up meanwhile.
         await asyncio.shield(self._workload.run(self._weight, self._record.log, outcome))
 
-    async def _run_until_deadline(self) -> Reply:
-        runner = self._runner
-        try:
-            async with asyncio.timeout(self._timeout) as deadline:
-                runner.admit(deadline)
-                try:
-                    return await self._steps(deadline)
-                finally:
-                    runner.release(deadline)
-        except TimeoutError:
-            if not deadline.expired():  # The function raised this one itself.
-                raise
-        if runner.aborted:
-            raise Failure(f"{self._name} was stopped, because the process is shutting down.", "cancelled")
-        raise Failure(f"{self._name} did not finish within {self._timeout:g} s.", "timeout")
-
-    def _ready_capability(self) -> Capability | None:
-        if self._kind == "resource":  # It is asked for by its URI, and kept under its name.
-            return None
-        return self._services.catalog.ready(self._kind, self._name, self.caller)
+    def _lateness(self) -> Failure:
+        if self._runner.aborted:
+            return Failure(f"{self._name} was stopped, because the process is shutting down.", "cancelled")
+        return Failure(f"{self._name} did not finish within {self._timeout:g} s.", "timeout")
 
     async def _resolve(self) -> Capability:
         """Find the capability on a thread, since that may import its plugin or start its server.
@@ -246,19 +240,20 @@ class RunningCall:
             await get_approval(capability.spec, as_run, self._channel, policy, redactor)
             self._record.approved_by = "person"
 
-    async def _run_with_hooks(self, capability: Capability, values: Values, deadline: asyncio.Timeout) -> Any:
+    def _run_with_hooks(self, capability: Capability, values: Values, deadline: Deadline) -> Awaitable[Any]:
         """Run the function inside the hooks' wrappers, on a thread, in a task or in a worker process."""
         spec, context, runtime = capability.call_spec, self._context, self._services.runtime
         wrappers = self._services.hooks.hook.manydoor_wrap_call.get_hookimpls()
         proceed: Callable[[], Awaitable[Any]]
         # The function's time starts only now, so the time that a person takes to answer does not count.
         if workers := runtime.workers(spec.plugin):
-            start_clock = partial(self._start_clock, spec, deadline, deadline.when())
+            start_clock = partial(self._start_clock, spec, deadline, deadline.when)
             # The worker starts the clock again once it is ready. This deadline bounds the wait for that.
             start_clock(self._services.config.limits.queue_seconds)
             proceed = partial(workers.run, spec, self._arguments, context, start_clock)
         else:
-            self._start_clock(spec, deadline, deadline.when())
+            if spec.timeout or self._services.config.limits.timeout:
+                self._start_clock(spec, deadline, deadline.when)
             proceed = partial(self._runner.run, capability, values, context, not wrappers, self._meter)
         for hook in wrappers:
             offered = {
@@ -267,26 +262,29 @@ class RunningCall:
             }
             wrapper: Callable[..., Any] = hook.function
             proceed = partial(wrapper, *(offered[name] for name in hook.argnames))
-        result = await proceed()
         # A sync function's result may be lazy, as a QuerySet is, and must not be read on the event loop.
-        may_be_lazy = capability.declaration.typed and not (capability.is_async or workers)
-        if wrappers and may_be_lazy:
-            return await runtime.in_thread(encode_here, capability, [result])
-        return result
+        if wrappers and capability.declaration.typed and not (capability.is_async or workers):
+            return self._encode_on_thread(capability, proceed)
+        return proceed()
+
+    async def _encode_on_thread(
+        self, capability: Capability, proceed: Callable[[], Awaitable[Any]]
+    ) -> Encoded:
+        return await self._services.runtime.in_thread(encode_here, capability, [await proceed()])
 
     def _start_clock(
-        self, spec: Spec, deadline: asyncio.Timeout, doors_deadline: float | None, grace: float = 0
+        self, spec: Spec, deadline: Deadline, doors_deadline: float | None, grace: float = 0
     ) -> None:
         """Apply the function's timeout from now, unless the door's own deadline comes sooner."""
         seconds = spec.timeout or self._services.config.limits.timeout
-        if not seconds or deadline.expired():
+        if not seconds or deadline.has_passed:
             return
-        due = asyncio.get_running_loop().time() + seconds + grace
+        due = self._loop.time() + seconds + grace
         if doors_deadline is not None and doors_deadline <= due:
             due, self._timeout = doors_deadline, self._channel.timeout
         else:
             self._timeout = seconds
-        deadline.reschedule(0 if self._runner.aborted else due)
+        deadline.move(0 if self._runner.aborted else due)
 
     async def _redactor_sparing_handles(self, spec: Spec) -> Redactor | None:
         """A redactor that leaves alone what the plugin wants back, such as a `session_id`, if it wants any.

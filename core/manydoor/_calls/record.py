@@ -47,8 +47,9 @@ class CallRecord:
 
     def finish(self, outcome: str) -> None:
         """Record how the call ended. It never fails."""
-        self.end_span(outcome)
-        self.log(outcome)
+        if self._finish_span or self._audit:
+            self.end_span(outcome)
+            self.log(outcome)
 
     def end_span(self, outcome: str) -> None:
         """The part of `finish` that belongs on the call's own task."""

@@ -12,13 +12,15 @@ from manydoor._runtime.lanes import slow_lane
 from manydoor._runtime.workload import Workload, current_workload
 from manydoor._schema.results import Encoded
 
+_NEVER_HEAVY = frozenset({Encoded, int, float, bool, type(None)})
+
 
 def encode_here(capability: Capability, results: list[Any]) -> Encoded:
     """Encode a result on this thread, in the slow lane's turn if it is huge. Fails as `Encoder` does.
 
     `results` holds the one result, and is emptied so that a huge one can be freed gradually.
     """
-    if isinstance(results[0], Encoded) or not has_neighbours.get():
+    if type(results[0]) in _NEVER_HEAVY or not has_neighbours.get():
         return capability.encode(results[0])
     weight = weight_of(results[0], NEEDS_PAUSES)
     if weight <= HUGE:
@@ -36,9 +38,7 @@ def encode_here(capability: Capability, results: list[Any]) -> Encoded:
 async def encode_from_loop(
     capability: Capability, results: list[Any], workload: Workload, limits: Limits
 ) -> Encoded:
-    """As `encode_here`, for a result that the event loop holds. A large one is encoded in a lane."""
-    if isinstance(results[0], Encoded):
-        return results[0]
+    """As `encode_here`, for a raw result that the event loop holds. A large one is encoded in a lane."""
     if isinstance(results[0], Iterator):
         results[0] = await gather_on_loop(results[0], limits)
     weight = weight_of(results[0], HUGE)

@@ -19,7 +19,8 @@ _SCALARS = frozenset({int, float, bool, type(None)})
 _SCALAR_BYTES = 8
 _MOST_VALUES_SAMPLED = 64
 _ITEMS_SAMPLED = 2  # The items of a list are alike, unlike the fields of an object.
-_NOT_STARTED = object()
+NOT_STARTED = object()
+"""Stands in for the result of a function that must wait for room, and then be started again."""
 DROPPED = object()
 """Stands in for a result that there was no room to keep."""
 
@@ -42,6 +43,10 @@ class Meter:
         history: The large results of all functions, by name. This call's is put there.
     """
 
+    has_large_result = False
+    """Whether `count` took the result for a large one, which must then be given to `settle`."""
+    _result_bytes = 0
+
     def __init__(
         self, hold: Hold, spec: Spec, arguments: Mapping[str, Any], history: dict[str, LargeResult]
     ) -> None:
@@ -51,43 +56,34 @@ class Meter:
         self._request_bytes = hold.size
         self._arguments = None if hold.size else arguments
         self._history = history
-        self._result_bytes = 0
 
     async def wait_to_start(self) -> None:
         """Wait for room if a large result is likely. Raises `Failure` if none comes free."""
         if size := self._room_needed():
             await self._hold.reserve(size, is_reply=True)
 
-    async def run(self, start: Callable[..., Awaitable[Any]], function: Callable[[], Any]) -> Any:
-        """Start a function on a thread or in a task, and return its result once there is room for that.
-
-        Args:
-            start: Runs `function`.
-            function: The function, wrapped in `call` or `call_async`.
-
-        Raises:
-            Failure: There was no room for the result.
-            Exception: Whatever `function` raised.
-        """
-        while (result := await start(function)) is _NOT_STARTED:
-            await self.wait_to_start()
-        if result is DROPPED:
-            raise self._loss()
-        if self._result_bytes > LARGE_BYTES and not isinstance(result, Encoded):
-            await self._wait_to_reply()  # Before it is encoded, which takes as much memory again.
-        return result
-
-    def call(self, function: Callable[[], Any]) -> Any:
-        """Call a sync function for `run`, on its thread. It must `count` its own result."""
-        return _NOT_STARTED if self._history and self._room_needed() else function()
+    def must_wait(self) -> bool:
+        """Whether a large result has become likely while the call was queued. Ask just before it starts."""
+        return bool(self._history and self._room_needed())
 
     async def call_async(self, function: Callable[[], Awaitable[Any]]) -> Any:
-        """Call an async function for `run`, in its task. Raises what it raises."""
-        return _NOT_STARTED if self._history and self._room_needed() else self.count(await function())
+        """Call an async function in its task and count its result, unless it must wait. Raises as it does."""
+        return NOT_STARTED if self.must_wait() else self.count(await function())
+
+    async def settle(self, result: Any) -> None:
+        """Wait for room for a large result that `count` returned. Raises `Failure` if there is none."""
+        if result is DROPPED:
+            raise self._loss()
+        if not isinstance(result, Encoded):
+            await self._wait_to_reply()  # Before it is encoded, which takes as much memory again.
 
     def count(self, result: Any) -> Any:
         """Count a result by an estimate, on any thread. Returns it, or `DROPPED` if it cannot be kept."""
-        return result if self._can_keep(_estimate(result)) else DROPPED
+        if type(result) in _SCALARS:
+            return result
+        size = _estimate(result)
+        self.has_large_result = size > LARGE_BYTES
+        return DROPPED if self.has_large_result and not self._can_keep(size) else result
 
     def count_encoded(self, encoded: Encoded) -> bool:
         """Count the result's true size, and return whether `take_room` has anything to do.
@@ -98,10 +94,11 @@ class Meter:
         size = len(encoded.json or encoded.value)
         for block in encoded.content:
             size += sum(map(len, block.values()))
-        if not self._can_keep(size):
-            raise self._loss()
         if size > LARGE_BYTES:
+            if not self._can_keep(size):
+                raise self._loss()
             return True
+        self._result_bytes = size
         latest = self._history.get(self._spec.name)
         if latest and latest.arguments == self._arguments:
             del self._history[self._spec.name]
@@ -123,10 +120,7 @@ class Meter:
         return latest.size if is_likely else 0
 
     def _can_keep(self, size: int) -> bool:
-        """Note the result's size, and put a large one in the backlog if there is a place for it."""
-        self._result_bytes = size
-        if size <= LARGE_BYTES:
-            return True
+        """Note a large result's size, and put it in the backlog if there is a place for it."""
         # The encoder refuses a larger one.
         size = self._result_bytes = min(size, self._hold.budget.limits.message_bytes)
         if size > max(self._request_bytes, LARGE_BYTES):

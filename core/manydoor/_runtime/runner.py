@@ -12,12 +12,14 @@ from manydoor._model.config import Limits
 from manydoor._model.context import Context
 from manydoor._model.errors import Failure
 from manydoor._model.gathering import gather
+from manydoor._runtime.deadline import Deadline
 from manydoor._runtime.django import await_as_request
 from manydoor._runtime.encoding import encode_here
-from manydoor._runtime.metering import DROPPED, Meter
+from manydoor._runtime.metering import DROPPED, NOT_STARTED, Meter
 from manydoor._runtime.state import States
 from manydoor._runtime.threads import Outcome, Threads, settle, unwrap
 
+_PLAIN_TYPES = frozenset({dict, list, str, int, float, bool, type(None)})
 _POLL_SECONDS = 0.01
 _SECONDS_TO_SEND_REPLIES = 0.05
 _SECONDS_TO_NOTICE_CANCELLATION = 0.5
@@ -32,14 +34,14 @@ class Runner:
         """The plugins' shared state."""
         self._threads = Threads(limits.threads, limits.queue_seconds)
         self._tasks: set[asyncio.Task[None]] = set()
-        self._deadlines: set[asyncio.Timeout] = set()  # One for each call in flight.
+        self._deadlines: set[Deadline] = set()  # One for each call in flight.
         self._finished = 0
         self.aborted = False
         """Whether the calls in flight were ended for a shutdown. No more are admitted."""
         self.abandoned = False
         """Whether any call ended before its function did."""
 
-    def admit(self, deadline: asyncio.Timeout) -> None:
+    def admit(self, deadline: Deadline) -> None:
         """Count a call as in flight. A shutdown ends it by bringing `deadline` forward.
 
         Raises:
@@ -52,11 +54,11 @@ class Runner:
             raise Failure(message, "unavailable")
         self._deadlines.add(deadline)
 
-    def release(self, deadline: asyncio.Timeout) -> None:
+    def release(self, deadline: Deadline) -> None:
         """Count an admitted call as ended."""
         self._deadlines.remove(deadline)
         self._finished += 1
-        self.abandoned |= deadline.expired()
+        self.abandoned |= deadline.has_passed
 
     async def supply(self, capability: Capability, context: Context) -> dict[str, Any]:
         """Return the context, settings and state that the function takes. Raises what an opener raises."""
@@ -81,20 +83,20 @@ class Runner:
         """
         if capability.needs:
             values = values | await self.supply(capability, context)
-        if not capability.declaration.typed:
-            return await self._run_async(partial(capability.function, values, context), meter)
-        keywords = dict(values)
-        call = partial(capability.function, *map(keywords.pop, capability.positional))
-        call.keywords.update(keywords)
-        if capability.is_async:
-            return await self._run_async(call, meter)
-        call = partial(self._call_sync, call, capability, context, encode, meter)
-        if meter:
-            result = await meter.run(self._threads.run, partial(meter.call, call))
-        else:
-            result = await self._threads.run(call)
-        if type(result) is CoroutineType:  # From a sync decorator round an async function.
-            return await self._in_task(lambda: result)
+        is_typed = capability.declaration.typed
+        call = _bound(capability, values) if is_typed else partial(capability.function, values, context)
+        while True:
+            if is_typed and not capability.is_async:
+                result = await self._threads.run(self._call_sync, call, capability, context, encode, meter)
+            else:
+                result = await self._in_task(partial(meter.call_async, call) if meter else call)
+            if meter is None or result is not NOT_STARTED:
+                break
+            await meter.wait_to_start()
+        if meter and meter.has_large_result:
+            await meter.settle(result)
+        if type(result) is CoroutineType and is_typed and not capability.is_async:
+            return await self._in_task(lambda: result)  # From a sync decorator round an async function.
         return result
 
     async def drain(self) -> None:
@@ -115,8 +117,7 @@ class Runner:
         """End every call in flight as `cancelled`."""
         self.aborted = True
         for deadline in self._deadlines:
-            if not deadline.expired():
-                deadline.reschedule(0)
+            deadline.move(0)
 
     async def close(self) -> None:
         """Give cancelled functions a moment to notice, before their state closes under them."""
@@ -132,9 +133,6 @@ class Runner:
             return False
         self.aborted = self.abandoned = False
         return True
-
-    def _run_async(self, call: Callable[[], Awaitable[Any]], meter: Meter | None) -> Awaitable[Any]:
-        return meter.run(self._in_task, partial(meter.call_async, call)) if meter else self._in_task(call)
 
     async def _in_task(self, call: Callable[[], Awaitable[Any]]) -> Any:
         """Await `call()` in a task of its own, so that it cannot hold up the reply once it is cancelled."""
@@ -163,8 +161,10 @@ class Runner:
         meter: Meter | None,
     ) -> Any:
         """Do all that may block: make the call, exhaust an iterator that it returns, and encode."""
+        if meter and meter.must_wait():
+            return NOT_STARTED
         result = call()
-        if isinstance(result, Iterator):
+        if type(result) not in _PLAIN_TYPES and isinstance(result, Iterator):
             until_cancelled = takewhile(lambda _: not context.cancelled, result)
             result = gather(until_cancelled, self._limits)
         if meter:  # Before encoding, for which many large results may be waiting their turn.
@@ -174,3 +174,12 @@ class Runner:
             del result
             return encode_here(capability, results)
         return result
+
+
+def _bound(capability: Capability, values: dict[str, Any]) -> Callable[[], Any]:
+    """A typed function with its arguments."""
+    if not capability.positional:
+        return partial(capability.function, **values)
+    keywords = dict(values)
+    positional = [keywords.pop(name) for name in capability.positional]
+    return partial(capability.function, *positional, **keywords)

@@ -1,13 +1,12 @@
 """A pool of daemon threads. Unlike `ThreadPoolExecutor`, a hung job cannot hold up the exit."""
 
 import asyncio
-import contextlib
 import contextvars
 import threading
 from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass
 from queue import SimpleQueue
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from manydoor._model.errors import Failure
 from manydoor._runtime.django import close_connections, close_old_connections
@@ -46,8 +45,11 @@ _WAKE = True
 _END = False
 
 
-class _Job(NamedTuple):
-    function: Callable[[], Any]
+@dataclass(eq=False, slots=True)
+class _Job:
+    context: contextvars.Context
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
     outcome: Outcome
 
 
@@ -83,7 +85,7 @@ class Threads:
             Failure: `unavailable`, if no thread comes free in time.
         """
         loop = asyncio.get_running_loop()
-        job = _Job(partial(contextvars.copy_context().run, function, *arguments), loop.create_future())
+        job = _Job(contextvars.copy_context(), function, arguments, loop.create_future())
         with self._lock:
             must_wait = self.busy + len(self._waiting) >= self._size
             self._wake()
@@ -156,7 +158,8 @@ class Threads:
         job = next(iter(self._waiting))
         del self._waiting[job]
         self.busy += 1
-        self._hand_over()  # This job may hang, and must not hold up the rest.
+        if self._waiting:
+            self._hand_over()  # This job may hang, and must not hold up the rest.
         return job
 
     def _perform(self, job: _Job, wakeups: _Wakeups) -> _Job | None:
@@ -164,7 +167,7 @@ class Threads:
         value = error = next_job = None
         try:
             if not job.outcome.cancelled():
-                value = self._call(job.function)
+                value = self._call(job)
         except BaseException as raised:
             error = raised
         with self._lock:
@@ -173,15 +176,17 @@ class Threads:
                 wakeups.put(_END)  # The job may have left this thread's locals broken.
             else:
                 next_job = self._take(wakeups)
-        with contextlib.suppress(RuntimeError):  # The loop closed while the job hung.
+        try:  # noqa: SIM105, since `suppress` would run three more functions before every reply.
             job.outcome.get_loop().call_soon_threadsafe(settle, job.outcome, value, error)
+        except RuntimeError:
+            pass  # The loop closed while the job hung.
         return next_job
 
-    def _call(self, function: Callable[[], Any]) -> Any:
+    def _call(self, job: _Job) -> Any:
         if self._keep_connections:
-            return function()
+            return job.context.run(job.function, *job.arguments)
         close_old_connections()
         try:
-            return function()
+            return job.context.run(job.function, *job.arguments)
         finally:
             close_old_connections()

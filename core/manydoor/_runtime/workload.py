@@ -66,7 +66,7 @@ class Workload:
         if type(message) is bytes:
             return len(message) > LARGE
         if isinstance(message, Reply):
-            return _weight_of_reply(message) > LARGE
+            return weight_of_result(message.value, message.encoded, message.content) > LARGE
         return weight_of(message, LARGE, AS_JSON) > LARGE
 
     async def read(self, raw: bytes, decode: Callable[..., T], /, *arguments: Any) -> T:
@@ -91,7 +91,7 @@ class Workload:
 
     async def write(self, reply: Reply, encode: Callable[..., T], /, *arguments: Any) -> T:
         """Return `encode(reply, *arguments)`. Raises what that raises."""
-        weight = _weight_of_reply(reply)
+        weight = weight_of_result(reply.value, reply.encoded, reply.content)
         if weight <= LARGE:
             return encode(reply, *arguments)
         return await self.run(weight, encode, reply, *arguments)
@@ -148,10 +148,6 @@ def weight_of_result(value: Any, text: str | None, content: tuple[Any, ...]) -> 
     """The weight of an encoded result, whose JSON `text` may be at hand."""
     weight = len(text) if text else weight_of(value, HUGE)
     return weight + weight_of(content, HUGE) if content else weight
-
-
-def _weight_of_reply(reply: Reply) -> int:
-    return weight_of_result(reply.value, reply.encoded, reply.content)
 
 
 def _capacity(limits: Limits) -> int:
