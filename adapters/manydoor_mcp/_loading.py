@@ -18,7 +18,7 @@ _SWITCH_SECONDS = 0.0001
 
 
 def load_sdk() -> None:
-    """Import `_connection`, on a thread beside which the door goes on answering."""
+    """Import `_connection`, in such a way that another thread can go on answering."""
     switch_seconds = sys.getswitchinterval()
     sys.setswitchinterval(_SWITCH_SECONDS)
     gc.disable()  # What it imports lives to the end, so no collection need visit it, now or later.

@@ -49,17 +49,20 @@ class Opening:
 
     async def run(self) -> bool:
         """Answer what is remembered, and load the SDK. Returns False if the input ended before that."""
-        # A mount imports the SDK as well, and two threads that do so at once can fail.
-        if not self._app.config.mounts:
-            while await self._line_comes_first():
-                line = self._next_line.result()
-                if line is None:
-                    return False
-                if not await self._handle(line):
-                    break
-                self._next_line = asyncio.ensure_future(anext(self._lines, None))
+        while await self._line_comes_first():
+            line = self._next_line.result()
+            if line is None:
+                return False
+            if not await self._handle(line):
+                break
+            self._next_line = asyncio.ensure_future(anext(self._lines, None))
         await self._load()
         return True
+
+    def skip(self) -> None:
+        """In place of `run`: load the SDK before anything else can run, and remember nothing."""
+        self.memory.end()
+        load_sdk()
 
     async def remaining_lines(self) -> AsyncIterator[Line]:
         """The lines that were not handled. Read them once the SDK has seen those that were."""

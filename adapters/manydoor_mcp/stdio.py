@@ -1,6 +1,7 @@
 """The `mcp` door: MCP on standard input and output, in the era that the client opens with."""
 
 import asyncio
+import sys
 from collections.abc import Awaitable
 
 from manydoor import Failure, Gateway
@@ -22,15 +23,28 @@ async def serve(gateway: Gateway, launch: Launch) -> None:
     opening = Opening(gateway, read_lines(launch.stdio.input.fileno(), gateway.app), output)
     writing = asyncio.create_task(output.run())
     try:
-        launch.ready()
-        needs_sdk = asyncio.create_task(opening.run())
-        await _first(needs_sdk, asyncio.shield(writing), launch.stopping.wait())
-        if needs_sdk.done() and needs_sdk.result():
+        if _must_load_first(launch):
+            opening.skip()
+            launch.ready()
+            needs_sdk = True
+        else:
+            launch.ready()
+            answering = asyncio.create_task(opening.run())
+            await _first(answering, asyncio.shield(writing), launch.stopping.wait())
+            needs_sdk = answering.done() and answering.result()
+        if needs_sdk:
             await _serve_with_sdk(launch, opening, output, writing)
         await _first(writing, output.emptied.wait())
     finally:
         opening.close()
         writing.cancel()
+
+
+def _must_load_first(launch: Launch) -> bool:
+    # Mounts, and the plugins that a reload imports, may import the SDK too. Two threads that do so can fail.
+    others_may_import = launch.options.reload or bool(launch.gateway.app.config.mounts)
+    # An SDK that is loaded already may be older than its files, by which answers are kept.
+    return others_may_import or "mcp" in sys.modules
 
 
 async def _serve_with_sdk(

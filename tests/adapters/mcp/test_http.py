@@ -239,6 +239,7 @@ def test_a_sessions_calls_keep_its_owner_its_log_level_and_its_end(web):
 
 @pytest.mark.parametrize("ending", ["cancel", "delete"])
 def test_only_its_owner_ends_a_call_in_a_session(web, ending):
+    post(web, call("nap", seconds=0))  # A tool's first call loads it, and goes through the transport.
     session = open_session(web)
     nap = legacy("tools/call", 5, name="demo_nap", arguments={"seconds": 600, "tag": ending})
     with web.stream("POST", "/mcp", **request(nap, session)) as napping:

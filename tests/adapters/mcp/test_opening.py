@@ -1,5 +1,6 @@
 """Answers that the stdio door remembers from an earlier launch."""
 
+import asyncio
 import json
 import os
 import shutil
@@ -10,7 +11,7 @@ import pytest
 
 from manydoor import App
 from manydoor.testing import Stage
-from manydoor_mcp import _memory
+from manydoor_mcp import _memory, _opening
 from tests.adapters.mcp.wire import HELLO, legacy, lines, modern, piped, value
 
 PLUGIN = '''
@@ -81,6 +82,7 @@ def memory_files(stage):
 
 @pytest.mark.parametrize("opening", [LEGACY, MODERN], ids=["legacy", "modern"])
 def test_a_later_launch_says_what_the_sdk_said_without_loading_it(stage, opening):
+    shutil.rmtree(f"{stage.env['XDG_CACHE_HOME']}/manydoor/mcp", ignore_errors=True)
     replies, used_sdk = launch(stage, opening)
     assert used_sdk
     assert all("result" in reply for reply in replies.values())
@@ -147,6 +149,26 @@ def test_every_change_shows_at_once(stage, tmp_path):
 
     stage.env["ADVICE"] = "Use it to browse."
     assert launch(stage, LEGACY)[0][0]["result"]["instructions"] == "shop: Use it to browse."
+
+
+def test_a_change_while_the_sdk_loads_is_announced_again(monkeypatch):
+    monkeypatch.setattr(_opening, "load_sdk", lambda: None)
+    app, heard = App(installed=False), []
+
+    async def client():
+        yield lines(LEGACY[1])
+        app.changed()
+        yield b"for the SDK"
+
+    async def open_and_hand_over():
+        async with app:
+            opening = _opening.Opening(app.gateway("mcp"), client(), None)
+            assert await opening.run()
+            app.on_change(lambda: heard.append("changed"))
+            return [line async for line in opening.remaining_lines()]
+
+    monkeypatch.setattr(_opening, "_PAUSE_SECONDS", 60)
+    assert (asyncio.run(open_and_hand_over()), heard) == ([b"for the SDK"], ["changed"])
 
 
 def test_an_upgrade_of_the_code_that_answers_forgets_everything(tmp_path, monkeypatch):
