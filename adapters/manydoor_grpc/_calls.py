@@ -45,7 +45,11 @@ class Admission:
         self._paused_calls = 0
 
     async def answer(self, route: Route, metadata: Metadata, _: object, context: Context) -> bytes | None:
-        """Admit the caller, run the method within `limits.bytes_in_flight`, and turn errors into statuses."""
+        """Admit the caller, run the method within `limits.bytes_in_flight`, and turn errors into statuses.
+
+        Raises:
+            grpc.aio.BaseError: The call has been ended with a status, or its caller has gone.
+        """
         if self._resumed:
             self._paused_calls += 1
             await self._resumed.wait()

@@ -49,7 +49,11 @@ class CallResponse:
         await self._stream(_event(encode_json({"jsonrpc": "2.0", "method": method, "params": params or {}})))
 
     async def send_raw_request(self, method: str, params: Params, opts: CallOptions | None = None) -> Json:
-        """Raise `NoBackChannelError`, since no answer could come back."""
+        """Refuse to send a request to the client.
+
+        Raises:
+            NoBackChannelError: Always, since no answer could come back.
+        """
         raise NoBackChannelError(method)
 
     async def finish(self, message: bytes) -> None:
