@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import math
+import re
 import shutil
 from contextlib import AsyncExitStack
 from functools import lru_cache
@@ -72,11 +74,14 @@ class HttpClient(Client):
     async def call(self, tool, chunked=False, **arguments):
         reader, writer = await self.send(self.encode(tool, **arguments), chunked)
         head = await reader.readuntil(b"\r\n\r\n")
+        declared = re.search(rb"content-length: (\d+)", head)
+        unread = int(declared[1]) if declared else math.inf
         tail = b""
-        while head.startswith(b"HTTP/1.1 200") and not tail.endswith(b"\r\n0\r\n\r\n"):
+        while head.startswith(b"HTTP/1.1 200") and unread and not tail.endswith(b"\r\n0\r\n\r\n"):
             piece = await reader.read(_PIECE)
             if not piece:
                 return "closed"
+            unread -= len(piece)
             tail = (tail + piece)[-2000:]
         writer.transport.abort()
         if head.startswith(b"HTTP/1.1 503") or b'"unavailable"' in tail:
