@@ -33,6 +33,9 @@ from manydoor_mounts._streams import Status, Streams, message_limit, warn_too_lo
 _ANCESTORS_VARIABLE = "MANYDOOR_MOUNTS"
 """Names each mount that a process runs under, so that a project cannot start itself without end."""
 
+_BROKEN_PLUGIN = "manydoor: Plugin "
+"""How a server that is itself a Manydoor says why some of its tools are missing."""
+
 _CHUNK = 256 * 1024
 _LONGEST_LOG_LINE = 64 * 1024
 _MOST_HELD_LINES = 100
@@ -165,7 +168,9 @@ class _ServerProcess:
     def _log_output(self, output: bytes) -> None:
         redacted, _ = self._app.redactor.text(output.decode(errors="replace"))
         for line in redacted.splitlines():
-            if self._is_holding:
+            if line.startswith(_BROKEN_PLUGIN):
+                _log.warning("%s: %s", self._name, line)
+            elif self._is_holding:
                 self._held_lines.append(line)
             else:
                 _log.info("%s: %s", self._name, line)

@@ -82,22 +82,19 @@ class Server:
         self._arrival.clear()
 
     def _answer(self, connection: socket.socket, *, is_fit: bool) -> None:
+        """Run a command, send it away, or start again for it. `is_fit` says that the last has been done."""
         try:
             caller = Caller(connection)
         except OSError:
             connection.close()
             return
         request = caller.request
+        status = objection = None
         with caller.streams():
             self._listener.note_use()
-            status = None
-            objection = None
-            if self._enter_project(request):
+            if self._enter_project(request) and not self._is_better_cold(request):
                 objection = None if is_fit else self._objection(request)
-                is_listing = client.operands(request.words)[1:2] in _LISTING_VERBS
-                if is_listing and (objection or not self._resident.has_own_lists):
-                    objection = None  # A cold list imports no plugin, and must not cost any state.
-                elif objection:
+                if objection:
                     self._retire(objection)
                 else:
                     status = self._run(caller)
@@ -105,7 +102,6 @@ class Server:
             self._start_again(request.launcher, request.variables, connection)
         caller.tell(client.COLD if status is None else client.EXITED + bytes([status % 256]))
         caller.release()
-        self._line.turn_away_at = None
         self._listener.note_use()
         if self._resident.spent:
             with suppress(OSError):
@@ -121,6 +117,12 @@ class Server:
             return False
         starts = [*client.values_of("--project", request.words), None]
         return any(self._root == _root_from(start) for start in starts)
+
+    def _is_better_cold(self, request: Request) -> bool:
+        """A cold list imports no plugin and costs no state. It lacks only what a plugin added as it ran."""
+        if client.operands(request.words)[1:2] not in _LISTING_VERBS:
+            return False
+        return not self._resident.has_own_lists or self._objection(request) is not None
 
     def _objection(self, request: Request) -> str | None:
         """Why the command needs a new process, if it does."""
@@ -151,6 +153,7 @@ class Server:
             status = None
             if session.project is None:
                 sys.stderr.write(client.cold_warning("its --project comes after the name"))
+        self._line.turn_away_at = None
         self._resident.end()
         if self._resident.spent:
             self._retire(self._resident.spent)
@@ -165,7 +168,6 @@ class Server:
 
     def _retire(self, reason: str) -> None:
         """Close everything, and tell the caller of what that loses."""
-        self._line.turn_away_at = None
         if self._resident.holds_state:
             self._warn(f"The warm process starts again, without its plugin state, since {reason}.")
         if failure := self._close():

@@ -143,7 +143,8 @@ def may_change(path: str) -> bool:
     """Whether a path that an import has read is worth a stamp."""
     if path.startswith(_KERNEL_FOLDERS) and not path.startswith(_SHARED_MEMORY):
         return False
-    return "__pycache__" not in path and is_editable(path)
+    is_bytecode = (sys.pycache_prefix or "__pycache__") in path
+    return not is_bytecode and is_editable(path)
 
 
 def read_plugin_info(row: list[object]) -> PluginInfo:

@@ -89,7 +89,8 @@ class BootWatch:
     def _note(self, paths: set[str], path: object) -> None:
         if isinstance(path, (str, bytes, os.PathLike)):
             name = os.path.abspath(os.fsdecode(path))
-            if "__pycache__" not in name and not name.startswith(_KERNEL_FOLDERS):
+            is_bytecode = (sys.pycache_prefix or "__pycache__") in name
+            if not is_bytecode and not name.startswith(_KERNEL_FOLDERS):
                 paths.add(name)
 
 

@@ -91,7 +91,7 @@ def test_an_interrupted_call_leaves_the_state(shell, number, status):
         process.send_signal(number)
         process.communicate()
     assert process.returncode == status
-    eventually(lambda: '"cancelled"' in (shell.project / "audit.jsonl").read_text().splitlines()[-1])
+    eventually(lambda: shell.call("desk_pid").stderr == "")  # Until the call has ended, others may run cold.
     assert shell.result("desk_count") == before + 1
 
 

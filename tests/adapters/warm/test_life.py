@@ -44,11 +44,13 @@ def test_a_long_call_does_not_hold_up_another(shell):
     assert "busy with another command" in done.stderr
 
 
-def test_a_function_that_ignores_its_timeout_is_ended_as_in_a_cold_command(shell):
+def test_a_function_that_ignores_ctrl_c_is_ended_as_in_a_cold_command(shell):
     shell.result("desk_count")
-    done = shell.call("desk_block", "--timeout", "0.1")
-    assert '"timeout"' in done.stdout
-    assert "without its plugin state, since a call was cut short" in done.stderr
+    with shell.begin("desk_block") as call:
+        eventually((shell.project / "waiting").exists)
+        call.send_signal(signal.SIGINT)
+        assert "without its plugin state, since a call was cut short" in call.communicate()[1]
+    assert call.returncode == 130
     assert shell.result("desk_count") == 1
     (shell.project / "go").touch()
     assert shell.result("desk_count") == 2

@@ -1,5 +1,6 @@
 """A mount's server lasts from one shell command to the next."""
 
+import json
 import os
 import re
 import signal
@@ -46,21 +47,17 @@ def test_using_a_mount_keeps_it_and_nothing_else(make_shell):
 
 
 @pytest.mark.slow
-def test_results_and_errors_are_those_of_a_cold_command(make_shell):
-    shell = make_shell(mount())
-    image = '{"content": [{"type": "image", "data": "AAEC", "mimeType": "image/png"}]}'
-    for words in (["up_answer", "--json", image], ["up_refuse"]):
-        warm, cold = shell.call(*words), shell.call(*words, variables=COLD)
-        assert seen(warm) == seen(cold)
-
-
-@pytest.mark.slow
-def test_twenty_first_calls_start_one_server(make_shell):
+def test_twenty_first_calls_start_one_server_which_answers_as_a_cold_one(make_shell):
     shell = make_shell(mount())
     calls = [shell.begin("up_say", "--text", f"word{number}") for number in range(20)]
     for number, call in enumerate(calls):
         assert f"word{number}\n" in call.communicate()[0]
     assert (len(pids(shell.project)), len(events(shell.project, "call say"))) == (1, 20)
+
+    image = {"content": [{"type": "image", "data": "AAEC", "mimeType": "image/png"}]}
+    batch = "\n".join(map(json.dumps, [{"name": "up_answer", "arguments": image}, {"name": "up_refuse"}]))
+    warm, cold = (shell.run("tools", "batch", input=batch, env=shell.env | more) for more in ({}, COLD))
+    assert seen(warm) == seen(cold)
 
 
 @pytest.mark.slow
@@ -93,7 +90,6 @@ def test_what_ends_a_session_is_told(make_shell):
 @pytest.mark.slow
 def test_a_server_that_does_not_start_shows_what_it_printed(make_shell):
     shell = make_shell(mount(command=[sys.executable, "-c", "raise SystemExit('No licence.')"]))
-    warm, cold = shell.call("up_any"), shell.call("up_any", variables=COLD)
-    assert "No licence." in warm.stderr
-    assert seen(warm) == seen(cold)
+    done = shell.call("up_any")
+    assert ("unavailable" in done.stdout, done.stderr) == (True, "manydoor: up: No licence.\n")
     eventually(lambda: not shell.status()["running"])
