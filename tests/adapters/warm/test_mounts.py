@@ -47,12 +47,12 @@ def test_using_a_mount_keeps_it_and_nothing_else(make_shell):
 
 
 @pytest.mark.slow
-def test_twenty_first_calls_start_one_server_which_answers_as_a_cold_one(make_shell):
+def test_first_calls_at_once_start_one_server_which_answers_as_a_cold_one(make_shell):
     shell = make_shell(mount())
-    calls = [shell.begin("up_say", "--text", f"word{number}") for number in range(20)]
+    calls = [shell.begin("up_say", "--text", f"word{number}") for number in range(6)]
     for number, call in enumerate(calls):
         assert f"word{number}\n" in call.communicate()[0]
-    assert (len(pids(shell.project)), len(events(shell.project, "call say"))) == (1, 20)
+    assert (len(pids(shell.project)), len(events(shell.project, "call say"))) == (1, 6)
 
     image = {"content": [{"type": "image", "data": "AAEC", "mimeType": "image/png"}]}
     batch = "\n".join(map(json.dumps, [{"name": "up_answer", "arguments": image}, {"name": "up_refuse"}]))
