@@ -56,9 +56,8 @@ class Descriptions:
         try:
             return self._gateway.spec(kind, name, caller).to_json()
         except Failure as failure:
-            if (
-                query.get("calling") == "true"
-            ):  # The client needs the spec for its flags, so its call ends here.
+            # A client that is calling needs the spec for its flags, so its call ends here.
+            if query.get("calling") == "true":
                 self._gateway.record_refusal(kind, name, failure, Channel(caller))
             raise
 

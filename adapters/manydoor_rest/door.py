@@ -1,6 +1,7 @@
 """The `rest` door, and the same as an ASGI app to mount in your own.
 
-site = Starlette(routes=[Mount("/agents", asgi(App()))])  # Tools at /agents/v1/tools
+Example:
+    site = Starlette(routes=[Mount("/agents", asgi(App()))])  # Tools at /agents/v1/tools
 """
 
 from starlette.types import ASGIApp

@@ -70,9 +70,9 @@ class Policy:
     def how_to_approve(self, spec: Spec) -> str:
         """The refusal of a destructive tool where nobody can be asked."""
         return (
-            f"{spec.name} is destructive and needs approval. Confirm when asked (on a terminal, or in an MCP "
-            f'client with elicitation), pass --yes on the command line, or add "{spec.name}" to `approve` '
-            f"in {self._table}."
+            f"{spec.name} is destructive and needs approval. Confirm when asked (on a terminal, in an MCP "
+            "client with elicitation, or over REST with the header `Manydoor-Ask: true`), pass --yes on the "
+            f'command line, or add "{spec.name}" to `approve` in {self._table}.'
         )
 
     def _patterns_naming(self, plugin: str) -> list[str]:

@@ -135,6 +135,11 @@ class TestRetries:
     def approval(self):
         return self.move(self.move().json()["retry"], {"target": "b"}).json()["retry"]
 
+    def test_a_caller_that_did_not_offer_to_answer_is_told_how(self, web):
+        response = web.post("/v1/tools/ledger_wipe")
+        assert (response.status_code, "questions" in response.json()) == (403, False)
+        assert "`Manydoor-Ask: true`" in response.json()["error"]["message"]
+
     def test_the_values_are_asked_and_then_the_approval(self):
         first = self.move()
         question = {"key": "target", "message": "Where to?", "schema": {"type": "string"}}
