@@ -33,7 +33,9 @@ LENGTH_BYTES = 4
 _WARM_COMMANDS = ("tools", "resources", "prompts")
 _OPTIONS_WITH_VALUES = ("--project", "--load", "--format", "--json", "--output", "-o", "--timeout")
 _CALLERS_OWN_FILES = ("/dev/fd/", "/proc/self/", "/dev/tty")
-_LARGEST_64_BIT_PRIME = 2**64 - 59
+# A path's digest is its remainder by this prime, since `hashlib` is slow to import. The prime is far from any
+# power of two. With one that is near, paths that differ in just two characters can have the same digest.
+_DIGEST_PRIME = 11_400_714_819_323_198_549
 _PRIVATE_FOLDER = 0o40700
 _SETGID = 0o2000
 _PIPE_OR_SOCKET = (0o010000, 0o140000)
@@ -58,7 +60,7 @@ def folder_of(root: str) -> str:
 
     No variable moves it, since a command with another environment must find the same ones.
     """
-    digest = int.from_bytes(os.fsencode(root)) % _LARGEST_64_BIT_PRIME
+    digest = int.from_bytes(os.fsencode(root)) % _DIGEST_PRIME
     return f"{_users_folder()}/{digest:016x}"
 
 
@@ -255,6 +257,9 @@ class _Exchange:
                     return ""
         except (ConnectionError, IndexError):
             pass
+        except OSError:
+            if not self._has_started:  # After that, no error may lead to a cold run.
+                raise
         return None
 
     def _receive(self) -> bytes:

@@ -48,12 +48,28 @@ class Server:
         self._arrival = asyncio.Event()
         self._is_stopping = False
         self._line = WaitingLine(self._listener, self._wake)
+        self._log = os.dup(2)
 
     def serve(self, handed_over: socket.socket | None) -> NoReturn:
         """Run commands until there is no reason to stay. The first may be one that was `handed_over`."""
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._stop)
         gc.freeze()
+        # What a plugin prints between commands may hold a secret of a call that the redactor has forgotten.
+        with open(os.devnull, "wb") as nowhere:
+            _send_output_to(nowhere.fileno())
+        try:
+            self._answer_all(handed_over)
+        except BaseException:
+            _send_output_to(self._log)  # For the traceback.
+            raise
+        self._listener.close()
+        _send_output_to(self._log)
+        if failure := self._close():
+            self._process.mark_unclosed(failure.message)
+        os._exit(0)
+
+    def _answer_all(self, handed_over: socket.socket | None) -> None:
         if handed_over:
             self._answer(handed_over, is_fit=True)
         while not (self._is_stopping or self._listener.is_dismissed()):
@@ -63,10 +79,6 @@ class Server:
                 break
             else:
                 self._idle()
-        self._listener.close()
-        if failure := self._close():
-            self._process.mark_unclosed(failure.message)
-        os._exit(0)
 
     def _wake(self) -> None:
         self._resident.loop.call_soon_threadsafe(self._arrival.set)
@@ -82,7 +94,7 @@ class Server:
         self._arrival.clear()
 
     def _answer(self, connection: socket.socket, *, is_fit: bool) -> None:
-        """Run a command, send it away, or start again for it. `is_fit` says that the last has been done."""
+        """Run a command, send it away, or start again for it. `is_fit` says that it just started again."""
         try:
             caller = Caller(connection)
         except OSError:
@@ -192,10 +204,16 @@ class Server:
         self, launcher: list[str], variables: dict[str, str], connection: socket.socket | None = None
     ) -> NoReturn:
         kept = [self._listener.socket, connection] if connection else [self._listener.socket]
-        for each in kept:
-            each.set_inheritable(True)
-        descriptors = [str(each.fileno()) for each in kept]
+        for kept_socket in kept:
+            kept_socket.set_inheritable(True)
+        descriptors = [str(kept_socket.fileno()) for kept_socket in kept]
+        _send_output_to(self._log)
         os.execve(launcher[0], [*launcher, client.SERVER_FLAG, str(self._root), *descriptors], variables)
+
+
+def _send_output_to(descriptor: int) -> None:
+    for standard in (1, 2):
+        os.dup2(descriptor, standard)
 
 
 def _root_from(start: str | None) -> Path | None:

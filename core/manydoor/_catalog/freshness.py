@@ -14,6 +14,7 @@ from manydoor._catalog.watched import is_installed, module_files
 # File times come from a clock that may lag by a tick.
 _CLOCK_LAG_NANOSECONDS = 10_000_000
 _CONFIG_FILES = ("manydoor.toml", "pyproject.toml")
+_DESCRIPTIONS = {"location": "the working folder", "dotenv": "a .env file in {path}"}
 
 
 class Freshness:
@@ -51,11 +52,11 @@ class Freshness:
             self._add_read(dependency)
 
     def changed(self) -> str | None:
-        """The path of something that has changed since it was stamped, if there is any."""
+        """Words for something that has changed since it was stamped, if there is any."""
         now = time.time_ns()
         for (aspect, path), known in self._stamps.items():
             if known is None or STAMPERS[aspect](path, now) != known:
-                return "the working folder" if aspect == "location" else path
+                return _DESCRIPTIONS.get(aspect, "{path}").format(path=path)
         return None
 
     def _new_module_files(self) -> list[str]:

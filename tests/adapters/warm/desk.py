@@ -6,6 +6,7 @@ import logging
 import os
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -89,6 +90,18 @@ def purge(word: Annotated[str, Ask("Which?")]) -> str:
 @plugin.tool
 def spawn() -> int:
     return subprocess.Popen(["sleep", "60"]).pid
+
+
+@plugin.tool
+def print_later(text: str, ctx: Context) -> None:
+    def print_when_told():
+        while not (ctx.root / "go").exists():
+            time.sleep(0.01)
+        print(text, flush=True)
+        os.write(2, text.encode())
+        (ctx.root / "printed").touch()
+
+    threading.Thread(target=print_when_told).start()
 
 
 @plugin.tool

@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import string
 from pathlib import Path
 
 import pytest
@@ -108,3 +109,16 @@ def test_only_its_owner_can_reach_it(shell, tmp_path):
     open_to_all.chmod(0o777)
     with pytest.raises(PermissionError, match="only you"):
         WarmProcess(open_to_all / "project", "any").start(["true"])
+
+
+def test_what_a_plugin_prints_between_commands_is_not_stored(shell):
+    shell.result("desk_print_later", "--text", "swordfish")
+    (shell.project / "go").touch()
+    eventually((shell.project / "printed").exists)
+    assert "swordfish" not in Path(folder_of(str(shell.project)), "commands.log").read_text()
+
+
+def test_projects_whose_paths_differ_in_two_characters_have_their_own_folders():
+    characters = string.ascii_letters + string.digits
+    roots = [f"/srv/{first}-orders{last}" for first in characters for last in characters]
+    assert len(set(map(folder_of, roots))) == len(roots)

@@ -71,6 +71,11 @@ def test_what_ends_a_session_is_told(make_shell):
     eventually(lambda: events(shell.project, "notifications/cancelled"))
     assert (call.returncode, len(pids(shell.project))) == (130, 1)
 
+    keeper = shell.status()["mounts"]["up"]
+    del shell.env["SHADE"]
+    assert "needs the environment variable SHADE" in shell.call("up_whereabouts").stdout
+    assert shell.status()["mounts"] == {"up": keeper}
+
     shell.env["SHADE"] = "blue"
     changed = shell.call("up_whereabouts")
     assert '"SHADE":"blue"' in changed.stdout
