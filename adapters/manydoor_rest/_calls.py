@@ -15,6 +15,7 @@ from manydoor_rest._wire import ANSWERS, ASK, FORM, JSON, READ_RESOURCE, RETRY, 
 
 _OPTIONS = {name.encode() for name in (ASK, ANSWERS, RETRY, TIMEOUT, FORM, "origin", "traceparent")}
 _ROUTES = {"tool": "/v1/tools/{name}", "prompt": "/v1/prompts/{name}", "resource": READ_RESOURCE}
+_NO_QUERY = "A call takes no query, so nothing ran. Send the arguments as a JSON object in the body."
 
 
 class Calls:
@@ -43,13 +44,15 @@ class Calls:
             try:
                 if "origin" in options:
                     _check_was_preflighted(request)
+                if request.scope["query_string"]:  # Passing over `?dry_run=true` would do harm.
+                    raise Failure(_NO_QUERY, "invalid_argument")
                 body = await read_body(request, self._limits)
                 arguments = await workload.read(body, parse_json, self._limits) if body else {}
                 if kind == "resource":
                     name, arguments = _uri_in(arguments), {}
                 if TIMEOUT in options:
                     channel = channel._replace(timeout=_seconds(options[TIMEOUT]))
-                if RETRY in options or ANSWERS in options or options.get(ASK) == "true":
+                if RETRY in options or ANSWERS in options or _is_true(options, ASK):
                     asking = await workload.run(len(body), Asking, self._secret, caller, kind, name, body)
                     asking.resume(options.get(RETRY), options.get(ANSWERS), self._limits)
                     channel = channel._replace(ask=asking.ask)
@@ -62,13 +65,17 @@ class Calls:
             except Deferred as deferred:
                 (questions,) = deferred.args
                 return to_line(questions), STATUS[questions["error"]["code"]].http
-            return await workload.write(reply, _result_line, options.get(FORM) == "true"), 200
+            return await workload.write(reply, _result_line, _is_true(options, FORM)), 200
 
 
 def _options_of(request: Request) -> dict[str, str]:
     """The headers that change a call. Most calls have none."""
     headers = headers_of(request.scope)
     return {name.decode(): headers[name].decode(errors="replace") for name in _OPTIONS.intersection(headers)}
+
+
+def _is_true(options: dict[str, str], name: str) -> bool:
+    return options.get(name, "").lower() == "true"
 
 
 def _check_was_preflighted(request: Request) -> None:

@@ -25,6 +25,11 @@ def audited(stage):
     return [(entry["door"], entry["capability"], entry["outcome"]) for entry in entries]
 
 
+def test_arguments_in_the_query_are_refused_and_not_dropped(web):
+    response = web.post("/v1/tools/kinds_add?b=5", json={"a": 1})
+    assert (response.status_code, "takes no query" in response.text) == (400, True)
+
+
 def test_a_call_needs_no_content_type_and_no_body(web):
     assert web.post("/v1/tools/kinds_add", content='{"a": 1}').text == '{"result":3}\n'
     assert web.post("/v1/tools/desk_who").json() == {"result": "token"}
@@ -139,6 +144,7 @@ class TestRetries:
         response = web.post("/v1/tools/ledger_wipe")
         assert (response.status_code, "questions" in response.json()) == (403, False)
         assert "`Manydoor-Ask: true`" in response.json()["error"]["message"]
+        assert "questions" in web.post("/v1/tools/ledger_wipe", headers={"Manydoor-Ask": "True"}).json()
 
     def test_the_values_are_asked_and_then_the_approval(self):
         first = self.move()
