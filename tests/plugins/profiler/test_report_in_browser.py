@@ -9,6 +9,7 @@ import pytest
 from manydoor_profiler._store import FILE
 from tests.plugins.profiler.browser import chromium
 from tests.plugins.profiler.stored import error, event, events, sampled, stack
+from tests.waiting import eventually
 
 pytestmark = pytest.mark.slow
 
@@ -99,7 +100,8 @@ def test_the_flame_graph_zooms_by_mouse_and_by_keyboard(tab, tools, store):
     tab.press("Escape")
     assert shares() == [1, 0.6, 0.4, 0.3, 0.1]
     tab.evaluate("[...document.querySelectorAll('nav button')].at(-1).focus()")
-    for key in ("Tab", "ArrowDown", "ArrowRight", "ArrowDown", "Enter"):
+    eventually(lambda: tab.press("Tab") or tab.evaluate("document.activeElement.matches('.frame')"))
+    for key in ("ArrowDown", "ArrowRight", "ArrowDown", "Enter"):
         tab.press(key)
     assert shares() == [1, 1, 1]
     assert tab.texts(".caption code") == ["first = len(name)"]

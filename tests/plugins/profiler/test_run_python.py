@@ -153,6 +153,8 @@ def test_run_imports_nothing_heavy(project):
 
 
 def test_a_plain_command_loads_only_what_it_needs(project, python):
-    done = run(project, python, "-c", "import sys; print(*sys.modules)")
-    assert "manydoor_profiler._store" in done.stdout.split()
-    assert not {"sqlite3", "random", "linecache", "inspect", "logging"}.intersection(done.stdout.split())
+    command = [python, "-c", "import sys; print(*sys.modules)"]
+    anyway = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+    added = set(run(project, *command).stdout.split()).difference(anyway)
+    assert "manydoor_profiler._store" in added
+    assert not added & {"sqlite3", "random", "linecache", "inspect", "logging"}

@@ -97,6 +97,7 @@ def test_every_command_of_the_skills_runs(tmp_path):
         for path in ("/books", "/books", "/price"):
             shop.request(path)
         for command in commands - {with_server}:
-            command = command.replace("COMMAND", f"{shlex.quote(sys.executable)} -c pass")
+            command = command.replace("COMMAND", f"{shlex.quote(sys.executable)} -m this")
+            command = command.replace("FIELD", "Beautiful")
             command = command.replace("URL", f"localhost:{shop.port}/books")
             shell(root, command.replace("FILE:LINE", planted(root, "500")))
