@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from manydoor._model.channel import Caller as Caller
     from manydoor._model.errors import Failure as Failure
     from manydoor._model.errors import Code as Code
+    from manydoor._model.errors import Unanswered as Unanswered
     from manydoor._model.content import Content as Content
     from manydoor._model.content import Text as Text
     from manydoor._model.content import Image as Image
@@ -47,6 +48,7 @@ if TYPE_CHECKING:
     from manydoor._model.channel import Channel as Channel
     from manydoor._model.channel import Deferred as Deferred
     from manydoor._model.reply import Reply as Reply
+    from manydoor._model.task import Task as Task
     from manydoor._model.limits import parse_json as parse_json
     from manydoor._model.limits import too_large as too_large
 

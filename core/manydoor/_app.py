@@ -1,7 +1,7 @@
 """`App`: puts a project's parts together, and lets a Python program call into them."""
 
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
-from functools import cached_property
+from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterable, Mapping
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -10,7 +10,7 @@ from manydoor._catalog.cache import Cache
 from manydoor._catalog.catalog import Catalog
 from manydoor._catalog.extensions import Extensions
 from manydoor._local_gateway import LocalGateway
-from manydoor._model.channel import Caller
+from manydoor._model.channel import Caller, Channel
 from manydoor._model.config import Config, DoorConfig
 from manydoor._model.config_file import load_config
 from manydoor._model.plugin import Plugin
@@ -19,6 +19,9 @@ from manydoor._runtime.runtime import Runtime
 
 if TYPE_CHECKING:
     from manydoor._model.budget import Budget
+    from manydoor._model.following import Tasks
+    from manydoor._model.task import Task
+    from manydoor._tasks.service import TaskService
 
 T = TypeVar("T")
 
@@ -81,16 +84,50 @@ class App:
 
         return Budget(self.config.limits)
 
+    @cached_property
+    def task_service(self) -> "TaskService":
+        """Not for authors: the project's tasks, under no policy. Only a task imports their code."""
+        from manydoor._tasks.service import TaskService
+
+        return TaskService(self._services, self.files, self.extensions.owns_process)
+
+    @property
+    def tasks(self) -> "Tasks":
+        """Lists, answers and cancels the tasks of the caller `local`."""
+        return self.gateway().tasks
+
     def gateway(self, door: str = "python", *, approve_all: bool = False) -> LocalGateway:
         """A `Gateway` under the policy `[doors.DOOR]`. With `approve_all`, destructive tools ask nobody."""
         rules = self.config.doors.get(door, DoorConfig())
         if approve_all:
             rules = rules._replace(approve=("*",))
-        return LocalGateway(self, self._services, door, rules)
+        return LocalGateway(self, self._services, door, rules, lambda: self.task_service)
 
     def call(self, name: str, arguments: Mapping[str, Any] | None = None, *, approve: bool = False) -> Any:
         """Call a tool from sync code, on any thread. Returns JSON data, or raises `Failure`."""
         return self.wait(self.gateway(approve_all=approve).request("tool", name, arguments or {})).value
+
+    def stream(
+        self, name: str, arguments: Mapping[str, Any] | None = None, *, approve: bool = False
+    ) -> Generator[Any, None, None]:
+        """Like `call`, but yield a generator's items as they come. Closing it cancels the call."""
+        from manydoor._model.iterating import items
+
+        request = partial(self.gateway(approve_all=approve).request, "tool", name, arguments or {})
+        return items(request, self.wait)
+
+    def submit(
+        self, name: str, arguments: Mapping[str, Any] | None = None, *, approve: bool = False
+    ) -> "Task":
+        """Begin a task, and return once it is accepted. Raises `Failure` if it is not."""
+        gateway = self.gateway(approve_all=approve)
+        task = self.wait(gateway.request("tool", name, arguments or {}, Channel(detach=True))).task
+        assert task
+        return task
+
+    def result(self, task_id: str) -> Any:
+        """Wait for a task, and return or raise as `call` would have."""
+        return self.wait(self.tasks.wait(task_id)).value
 
     def read(self, uri: str) -> Any:
         """Read a resource from sync code. Returns JSON data, or raises `Failure`."""

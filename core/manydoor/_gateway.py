@@ -11,6 +11,7 @@ from manydoor._model.reply import Reply
 from manydoor._model.spec import Kind, PluginInfo, Schema, Spec
 
 if TYPE_CHECKING:
+    from manydoor._model.following import Tasks
     from manydoor.skills import Library
 
 
@@ -34,6 +35,10 @@ class Gateway(Protocol):
     @property
     def skills(self) -> "Library":
         """The skills that this door may serve."""
+
+    @property
+    def tasks(self) -> "Tasks":
+        """The tasks that this door may follow. `request` begins one, with `Channel.detach`."""
 
     async def request(
         self, kind: Kind, name: str, arguments: Mapping[str, Any], channel: Channel = SILENT

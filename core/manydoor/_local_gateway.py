@@ -1,6 +1,6 @@
 """The `Gateway` to the plugins of this process."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -15,18 +15,24 @@ from manydoor._model.spec import READ_REPLY, Kind, Schema, Spec
 
 if TYPE_CHECKING:
     from manydoor._calls.budget import ReplyBudget
-    from manydoor._calls.call import RunningCall
+    from manydoor._calls.call import Accepted, RunningCall
     from manydoor._catalog.capability import Capability
     from manydoor._model.reply import Reply
+    from manydoor._model.task import Task
+    from manydoor._tasks.door_tasks import DoorTasks
+    from manydoor._tasks.service import TaskService
     from manydoor.skills import LocalLibrary
 
 
 class LocalGateway(DoorView):
     """A door's view of the catalog, with the call path and the skills. `Gateway` documents its methods."""
 
-    def __init__(self, app: Host, services: Services, door: str, rules: DoorConfig) -> None:
+    def __init__(
+        self, app: Host, services: Services, door: str, rules: DoorConfig, tasks: Callable[[], "TaskService"]
+    ) -> None:
         super().__init__(services, door, rules)
         self.app = app
+        self._task_service = tasks
         self._budget: ReplyBudget | None = None
         if rules.reply_bytes:
             from manydoor._calls import budget  # A door with no budget does without it.
@@ -40,12 +46,27 @@ class LocalGateway(DoorView):
 
         return LocalLibrary(self, self.app)
 
+    @cached_property
+    def tasks(self) -> "DoorTasks":
+        """The tasks that this door may follow. Their code is imported on first use."""
+        from manydoor._tasks.door_tasks import DoorTasks
+
+        return DoorTasks(self, self._task_service(), self._within_budget)
+
     async def request(
         self, kind: Kind, name: str, arguments: Mapping[str, Any], channel: Channel = SILENT
     ) -> "Reply":
         """Make a call. Raises `Failure`, or a `Deferred` from `channel.ask`."""
-        reply = await self._call_class(self, kind, name, arguments, channel).run()
-        return await self._budget.apply(reply, channel.caller) if self._budget else reply
+        reply = await self._call_class(self, kind, name, arguments, channel, self._submit).run()
+        if reply.task:
+            return reply if channel.detach else await self.tasks.see_through(reply.task, channel)
+        return await self._within_budget(reply, channel.caller) if self._budget else reply
+
+    async def _submit(self, accepted: "Accepted") -> "Task | None":
+        return await self._task_service().submit(accepted, self.door)
+
+    async def _within_budget(self, reply: "Reply", caller: Caller) -> "Reply":
+        return await self._budget.apply(reply, caller) if self._budget else reply
 
     def record_refusal(self, kind: Kind, name: str, failure: Failure, channel: Channel = SILENT) -> None:
         """Audit and trace a call that failed before its arguments could be read."""

@@ -17,8 +17,6 @@ def starred(*words: str): ...
 def opaque() -> socket.socket: ...
 def by_id(id: int): ...
 def unbound(self): ...
-async def streaming():
-    yield
 
 
 @pytest.mark.parametrize(
@@ -29,7 +27,6 @@ async def streaming():
         (starred, None, "replace *words: str with named parameters"),
         (opaque, None, "Use a type that JSON can hold"),
         (unbound, None, "declare the bound method"),
-        (streaming, None, "return a list"),
         (by_id, "shop://order/{key}", "add a parameter called key"),
         (by_id, "shop://order", "put {id} in shop://order"),
         (by_id, "shop://order/{id*}", "{+x}"),

@@ -1,25 +1,27 @@
 """The one call path, for tools, resources and prompts on every door. `RunningCall._steps` is all of it."""
 
 import asyncio
+import threading
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from manydoor._calls.asking import get_approval, with_answers
 from manydoor._calls.failures import as_failure
 from manydoor._calls.marker import refuse_marker
-from manydoor._calls.record import CallRecord
+from manydoor._calls.record import ApprovedBy, CallRecord
 from manydoor._calls.redacting import make_reply
 from manydoor._calls.view import DoorView, UnloadedResource
 from manydoor._catalog.capability import Capability
 from manydoor._model.budget import current_hold
 from manydoor._model.channel import Channel, Deferred
 from manydoor._model.context import Context
-from manydoor._model.errors import Failure
+from manydoor._model.errors import Failure, MustDetach, Unanswered
 from manydoor._model.events import Events
 from manydoor._model.hooks import Call
 from manydoor._model.limits import check_depth
+from manydoor._model.pauses import dump_json
 from manydoor._model.reply import Reply
 from manydoor._model.spec import Kind, Spec
 from manydoor._model.weight import HUGE, IN_MEMORY, LARGE, SMALL, weight_of
@@ -31,21 +33,57 @@ from manydoor._runtime.metering import Meter
 from manydoor._runtime.workload import Workload, current_workload, forget_tracebacks, weight_of_result
 from manydoor._schema.results import Encoded
 
+if TYPE_CHECKING:
+    from manydoor._calls.delivery import Delivery
+    from manydoor._calls.questions import Questions
+    from manydoor._model.form import Form
+    from manydoor._model.task import Task
+    from manydoor._runtime.streams import ItemBuffer
+
 Values = dict[str, Any]
+
+_NOBODY_TO_ASK = (
+    "Nobody can be asked here. Call it on a terminal, from an MCP client with elicitation, or over REST with "
+    "the header `Manydoor-Ask: true`. A task that is detached waits for `manydoor tasks answer`."
+)
+_making_questions = threading.Lock()
+
+
+class Accepted(NamedTuple):
+    """A call of a task that has been authorised, validated and approved."""
+
+    id: str
+    spec: Spec
+    arguments: Mapping[str, Any]
+    """As the caller sent them, with the person's answers."""
+    approved_by: ApprovedBy | None
+    channel: Channel
 
 
 class RunningCall:
-    """One request on its way from a door to a function and back. Make it on the event loop."""
+    """One request on its way from a door to a function and back. Make it on the event loop.
+
+    `submit` stores the call of a task for a worker. Without it, or if it returns None, the tool runs here.
+    """
 
     outcome: str | None = None
-    """Once the call is over: `ok`, `deferred` or an error code."""
+    """Once the call is over: `ok`, `deferred`, `accepted` or an error code."""
     _workload: Workload
+    _deadline: Deadline
     _meter: Meter | None = None
+    _delivery: "Delivery | None" = None
+    _questions: "Questions | None" = None
     _weight = 0
     """That of the arguments. Each step that reads large ones leaves the event loop."""
 
     def __init__(
-        self, view: DoorView, kind: Kind, name: str, arguments: Mapping[str, Any], channel: Channel
+        self,
+        view: DoorView,
+        kind: Kind,
+        name: str,
+        arguments: Mapping[str, Any],
+        channel: Channel,
+        submit: Callable[[Accepted], Awaitable["Task | None"]] | None = None,
     ) -> None:
         services = view.services
         self.caller = channel.caller
@@ -60,6 +98,7 @@ class RunningCall:
         self._name = name
         self._arguments = arguments
         self._channel = channel
+        self._submit = submit
         self._timeout = channel.timeout
         self._context = Context(services.config.root, services.redactions.redactor, self.events)
         self._record = CallRecord(view, kind, name, channel)
@@ -68,6 +107,31 @@ class RunningCall:
     def id(self) -> str:
         """The call's id, as the audit log has it."""
         return self._record.id
+
+    @property
+    def is_untrusted(self) -> bool:
+        """Whether the function has marked what it says as coming from outside."""
+        return self._context.untrusted
+
+    def continue_task(self, id: str, approved_by: ApprovedBy | None) -> None:
+        """Before `run`, make this the call that another process accepted."""
+        self._record.id = id
+        self._record.approved_by = approved_by
+
+    def ask(self, question: str, answer_type: Any, default: Any) -> Any:
+        """As `Context.ask`, on any thread. Its code is imported only now, since few functions ask."""
+        from manydoor._calls.questions import Questions
+
+        spec = self._record.spec
+        assert spec
+        refuses_marker = spec.writes and not self._services.redactions.accepts_marker(spec)
+        with _making_questions:
+            if self._questions is None:
+                limits = self._services.config.limits
+                self._questions = Questions(
+                    spec, self._context, self._loop, limits, self._put, refuses_marker
+                )
+        return self._questions.ask(question, answer_type, default)
 
     async def run(self) -> Reply:
         """Make the call, record how it ended, and see that its events leave before its reply does.
@@ -92,12 +156,16 @@ class RunningCall:
                     reply = await self._steps(deadline)
                 finally:
                     runner.release(deadline)
-            outcome = "ok"
+                    if self._context.asker:
+                        self._stop_asking()
+            outcome = "accepted" if reply.task else "ok"
             return reply
         except Deferred:
             outcome = "deferred"
             raise
         except (Exception, SystemExit) as error:
+            if self._delivery:
+                await self._delivery.finish_before_failure()
             failure = await self._as_failure(error)
             outcome = failure.code
             try:
@@ -112,6 +180,8 @@ class RunningCall:
                 call_redactor.set(outer_redactor)
             self.outcome = outcome
             self.events.close()
+            if self._delivery:
+                self._delivery.abandon()
             self._context.cancelled = outcome in ("cancelled", "timeout")
             if self._weight > LARGE and self._services.audit and not runner.aborted:
                 await self._finish_record_off_loop(outcome)
@@ -135,6 +205,8 @@ class RunningCall:
         spec = record.spec = capability.call_spec
         view.authorise(spec, self.caller)
         self._context.redactor = services.redactions.redactor_for(spec)
+        if self._submit and (spec.task or self._channel.detach):
+            _check_detaching(spec, self._channel.detach)
 
         # Ask for what is missing, and validate.
         if type(self._arguments) is not dict:
@@ -150,9 +222,17 @@ class RunningCall:
         if capability.takes_secrets:
             call_redactor.set(self._context.redactor)  # What a lane sets stays in that lane.
 
-        # Get approval and room for the result, and put a writing call on record before it can do anything.
-        if spec.destructive:
+        # Get approval. The rest of a task's call is a worker's to do.
+        if spec.destructive and not record.approved_by:
             await self._approve(capability, values)
+        if spec.task and self._submit:
+            accepted = Accepted(
+                record.id, capability.spec, self._arguments, record.approved_by, self._channel
+            )
+            if task := await self._submit(accepted):
+                return Reply(spec, None, None, False, 0, task=task)
+
+        # Get room for the result, and put a writing call on record before it can do anything.
         hold = current_hold.get()
         if hold and not hold.is_claimed and not hold.is_closed:
             self._meter = Meter(hold, spec, self._arguments, services.large_results)
@@ -162,6 +242,10 @@ class RunningCall:
             await run(weight, lambda: record.start(_as_run(capability, values)))
 
         # Run the function inside the hooks, then check and redact its result.
+        if spec.may_ask:
+            self._deadline, self._context.asker = deadline, self
+        if spec.streams and self._channel.items:
+            return await self._stream(capability, values, deadline)
         results = [await self._run_with_hooks(capability, values, deadline)]
         if isinstance(results[0], Encoded):  # A sync function's thread has seen to it.
             encoded = results[0]
@@ -182,6 +266,50 @@ class RunningCall:
         if self._context.untrusted:
             reply = reply._replace(spec=spec._replace(untrusted=True))
         return reply
+
+    async def _stream(self, capability: Capability, values: Values, deadline: Deadline) -> Reply:
+        """The last steps for a caller that takes items as they come."""
+        from manydoor._calls.delivery import Delivery
+
+        spec, limits = capability.call_spec, self._services.config.limits
+        handles = await self._parameters_of_plugin(spec)
+        delivery = Delivery(capability, self._context, self._channel, limits, handles, deadline)
+        self._delivery = delivery
+        wrappers = self._services.hooks.hook.manydoor_wrap_call.get_hookimpls()
+        unaware = [hook.plugin_name for hook in wrappers if "streaming" not in hook.argnames]
+        for name in unaware:
+            self._view.report(
+                f"The hook {name} takes no `streaming`, so a stream's items leave only at its end."
+            )
+        buffer = None if unaware else delivery.buffer
+        rest = [await self._run_with_hooks(capability, values, deadline, buffer)]
+        encoded = await encode_from_loop(capability, rest, self._workload, limits)
+        if not isinstance(encoded.value, list):  # A hook has given another result.
+            encoded = encoded._replace(value=[encoded.value], json=dump_json([encoded.value]).decode())
+        if encoded.value or encoded.content:
+            await delivery.buffer.extend([encoded])
+        return await delivery.finish()
+
+    async def _put(self, form: "Form") -> Mapping[str, Any] | None:
+        """Put a form to the person, after all that the function has sent so far.
+
+        Raises:
+            Unanswered: Nobody can be asked.
+        """
+        if self._channel.elicit is None:
+            raise Unanswered(_NOBODY_TO_ASK)
+        with self._deadline.paused():
+            if self._delivery:
+                await self._delivery.flush()
+            await asyncio.shield(self.events.flush())
+            return await self._channel.elicit(form)
+
+    def _stop_asking(self) -> None:
+        self._context.asker = None
+        del self._deadline  # It refers to this call, and a cycle would keep the arguments in memory.
+        if self._questions:
+            self._questions.close()
+            self._questions = None
 
     def _validate(self, capability: Capability) -> Values:
         spec = capability.call_spec
@@ -240,7 +368,9 @@ class RunningCall:
             await get_approval(capability.spec, as_run, self._channel, policy, redactor)
             self._record.approved_by = "person"
 
-    def _run_with_hooks(self, capability: Capability, values: Values, deadline: Deadline) -> Awaitable[Any]:
+    def _run_with_hooks(
+        self, capability: Capability, values: Values, deadline: Deadline, buffer: "ItemBuffer | None" = None
+    ) -> Awaitable[Any]:
         """Run the function inside the hooks' wrappers, on a thread, in a task or in a worker process."""
         spec, context, runtime = capability.call_spec, self._context, self._services.runtime
         wrappers = self._services.hooks.hook.manydoor_wrap_call.get_hookimpls()
@@ -250,20 +380,24 @@ class RunningCall:
             start_clock = partial(self._start_clock, spec, deadline, deadline.when)
             # The worker starts the clock again once it is ready. This deadline bounds the wait for that.
             start_clock(self._services.config.limits.queue_seconds)
-            proceed = partial(workers.run, spec, self._arguments, context, start_clock)
+            proceed = partial(workers.run, spec, self._arguments, context, start_clock, buffer)
         else:
             if spec.timeout or self._services.config.limits.timeout:
                 self._start_clock(spec, deadline, deadline.when)
-            proceed = partial(self._runner.run, capability, values, context, not wrappers, self._meter)
+            if buffer:
+                proceed = partial(self._runner.stream, capability, values, context, buffer)
+            else:
+                proceed = partial(self._runner.run, capability, values, context, not wrappers, self._meter)
         for hook in wrappers:
             offered = {
                 "call": Call(capability.spec, MappingProxyType(values), self._view.door, context),
                 "proceed": proceed,
+                "streaming": buffer is not None,
             }
             wrapper: Callable[..., Any] = hook.function
             proceed = partial(wrapper, *(offered[name] for name in hook.argnames))
         # A sync function's result may be lazy, as a QuerySet is, and must not be read on the event loop.
-        if wrappers and capability.declaration.typed and not (capability.is_async or workers):
+        if wrappers and not (capability.is_async or workers):
             return self._encode_on_thread(capability, proceed)
         return proceed()
 
@@ -291,12 +425,31 @@ class RunningCall:
 
         It takes all the plugin's schemas to tell, so this is asked only once a result has lost something.
         """
+        sparing = self._context.redactor.with_handles(await self._parameters_of_plugin(spec))
+        return None if sparing is self._context.redactor else sparing
+
+    async def _parameters_of_plugin(self, spec: Spec) -> frozenset[str]:
         catalog = self._services.catalog
         names = catalog.known_parameters(spec.plugin)
         if names is None:
             names = await self._services.runtime.in_thread(catalog.parameters, spec.plugin)
-        sparing = self._context.redactor.with_handles(names)
-        return None if sparing is self._context.redactor else sparing
+        return names
+
+
+def _check_detaching(spec: Spec, detaches: bool) -> None:
+    """Check a caller's wish to wait or not against what the tool allows.
+
+    Raises:
+        Failure: It is no task, and the caller would detach.
+        MustDetach: It runs only detached, and the caller would wait.
+    """
+    if detaches and not spec.task:
+        message = f"{spec.name} is no task, so it did not run. Wait for it, or declare it with task=True."
+        raise Failure(message, "invalid_argument")
+    if not detaches and spec.task == "required":
+        raise MustDetach(
+            f"{spec.name} runs only as a detached task. Pass --detach, or use a client that knows of tasks."
+        )
 
 
 def _as_dict(arguments: Any) -> Values:

@@ -4,7 +4,7 @@ import logging
 import os
 import traceback
 
-from manydoor._model.errors import Failure, Unknown
+from manydoor._model.errors import Failure, MustDetach, Unknown
 from manydoor._model.folders import CORE_FOLDER
 from manydoor._model.plugin import DefinitionError
 from manydoor._model.rendering import encodable, printable
@@ -37,15 +37,17 @@ def as_failure(error: BaseException, name: str, redactor: Redactor) -> Failure:
     message = redactor.text(encodable(error.message))[0]
     if len(message) > _LONGEST_MESSAGE:
         message = f"{message[:_LONGEST_MESSAGE]}… ({len(message) - _LONGEST_MESSAGE} more characters)"
-    return Unknown(message) if isinstance(error, Unknown) else Failure(message, error.code)
+    if isinstance(error, (Unknown, MustDetach)):
+        return type(error)(message)
+    return Failure(message, error.code)
 
 
 def _innermost(error: BaseException) -> BaseException:
     """Look through the wrappers that say nothing: a thread's `Crash`, and groups of one."""
     if isinstance(error, Crash) and error.__cause__:
-        error = error.__cause__
-    while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
-        error = error.exceptions[0]
+        return _innermost(error.__cause__)
+    if isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
+        return _innermost(error.exceptions[0])
     return error
 
 

@@ -10,6 +10,8 @@ from manydoor._calls.view import DoorView
 from manydoor._model.channel import Channel
 from manydoor._model.spec import Kind, Spec
 
+ApprovedBy = Literal["person", "policy"]
+
 
 class CallRecord:
     """Make it as the call arrives, fill it in as the call goes on, and `finish` it on the same task."""
@@ -18,7 +20,7 @@ class CallRecord:
     """Set once the name is resolved."""
     arguments: Any = None
     """What the caller sent. None if that could not be read."""
-    approved_by: Literal["person", "policy"] | None = None
+    approved_by: ApprovedBy | None = None
     """Who let a destructive tool run."""
 
     def __init__(self, view: DoorView, kind: Kind | Literal["skill"], name: str, channel: Channel) -> None:
@@ -37,8 +39,8 @@ class CallRecord:
 
     @cached_property
     def id(self) -> str:
-        """The call's id, which ties its audit entries together."""
-        return os.urandom(8).hex()
+        """The call's id, which ties its audit entries together. That of a task is longer, and names it."""
+        return os.urandom(12 if self.spec and self.spec.task else 8).hex()
 
     def start(self, ran_with: Any) -> None:
         """Record that a tool is about to run. Raises `Failure` if that cannot be recorded."""

@@ -25,7 +25,11 @@ def make_reply(
     redactor, sparing = refusing(redactor), sparing and refusing(sparing)
     # The text that a read-only tool returns is a file's or a log's, whatever its form.
     for_text = sparing if sparing and spec.writes else redactor
-    value, count = encoded.value, 0
+    value, count, count_across = encoded.value, 0, 0
+    if spec.streams and isinstance(value, list) and not (choices or encoded.binary):
+        value, count_across = _redact_across_items(value, encoded.is_content, redactor)
+        if count_across:
+            encoded = encoded._replace(json=None)
     if encoded.is_content:
         value, count = _redact_content(value, redactor, for_text, encoded.binary)
     elif isinstance(value, str):
@@ -35,11 +39,38 @@ def make_reply(
         value = {"result": result}
     elif isinstance(value, (dict, list)):
         value, count = (sparing or redactor).data(value, keep=choices | encoded.binary, encoded=encoded.json)
+    count += count_across
     text = None if count else encoded.json
     if not encoded.content:
         return Reply(spec, value, text, encoded.is_content, count)
     beside, count_beside = _redact_content(list(encoded.content), redactor, for_text)
     return Reply(spec, value, text, encoded.is_content, count + count_beside, tuple(beside))
+
+
+def text_of_item(item: Any, is_content: bool) -> str | None:
+    """The text of a stream's item, if it is a string or a block of text."""
+    text = item.get("text") if is_content else item
+    return text if isinstance(text, str) else None
+
+
+def _redact_across_items(items: list[Any], is_content: bool, redactor: Redactor) -> tuple[list[Any], int]:
+    """Redact a stream's text items as the one text that they make, whether as its chunks or as its lines."""
+    if not is_content and str not in map(type, items):
+        return items, 0
+    texts = [text_of_item(item, is_content) for item in items]
+    pieces = [" " if text is None else text for text in texts]
+    may_be_bare_lines = not any("\n" in piece for piece in pieces)
+    pieces, count = redactor.pieces(pieces)
+    if may_be_bare_lines:
+        pieces, more = redactor.pieces(pieces, "\n")
+        count += more
+    if not count:
+        return items, 0
+    clean = list(items)
+    for index, text in enumerate(texts):
+        if text is not None:
+            clean[index] = items[index] | {"text": pieces[index]} if is_content else pieces[index]
+    return clean, count
 
 
 def _is_wrapped_text(value: Any) -> bool:

@@ -34,7 +34,7 @@ def start_span(door: str, kind: str, channel: Channel) -> Callable[[Spec | None,
         attributes = {f"manydoor.{key}": value for key, value in fields.items()}
         span.update_name(f"{kind} {name}".strip())
         span.set_attributes(attributes)
-        if outcome not in ("ok", "deferred"):
+        if outcome not in ("ok", "deferred", "accepted"):
             span.set_status(trace.StatusCode.ERROR, outcome)
             span.set_attribute("error.type", outcome)  # Unless the protocol has a name of its own for it.
         span.set_attributes(protocol_attributes(spec, outcome))

@@ -41,6 +41,8 @@ class Capability:
     """Turns what the function returns into checked JSON or content."""
     takes_secrets: bool
     """Whether any argument is typed as a secret, at any depth."""
+    yields_async: bool
+    """Whether the function gives an async iterator."""
     _parameters: Parameters | DeclaredParameters
 
     def __init__(self, plugin: Plugin, declaration: Declaration, limits: Limits, redactor: Redactor) -> None:
@@ -49,7 +51,6 @@ class Capability:
         self.plugin = plugin
         self.declaration = declaration
         self.function = declaration.function
-        self.is_async = inspect.iscoroutinefunction(self.function)
         name = declaration.spec.name
         try:
             if declaration.typed:
@@ -59,6 +60,9 @@ class Capability:
                 self._read_schemas(limits)
         except Exception as error:
             raise DefinitionError(f"Plugin {plugin.name!r}, {name}: {explain(error)}.") from error
+        self.is_async = (
+            self.yields_async or not declaration.typed or inspect.iscoroutinefunction(self.function)
+        )
         self.takes_secrets = has_typed_secrets(self.call_spec.input_schema)
 
     @cached_property
@@ -92,6 +96,7 @@ class Capability:
         if spec.uri:
             spec = _with_uri(spec, typed=True)
         self.call_spec = spec
+        self.yields_async = definition.yields_async
         self.needs = definition.needs
         self.positional = definition.positional
         self.encode = Encoder(spec, returns, limits)
@@ -100,7 +105,13 @@ class Capability:
     def _read_schemas(self, limits: Limits) -> None:
         spec = self.declaration.spec
         output_schema = for_output(spec.output_schema) if spec.output_schema else None
-        spec = spec._replace(input_schema=for_input(spec.input_schema), output_schema=output_schema)
+        self.yields_async = inspect.isasyncgenfunction(self.function)
+        spec = spec._replace(
+            input_schema=for_input(spec.input_schema),
+            output_schema=output_schema,
+            streams=self.yields_async and spec.kind == "tool",
+            may_ask=True,
+        )
         if spec.uri:
             spec = _with_uri(spec, typed=False)
         # A given schema may hold what is not JSON, which must fail here and not in a listing.
@@ -130,7 +141,15 @@ def _with_uri(spec: Spec, typed: bool) -> Spec:
 
 
 def _without_secrets(spec: Spec, redactor: Redactor) -> Spec:
-    """A default or a description may have been read from the environment, and lists are cached."""
+    return spec._replace(
+        description=redactor.text(encodable(spec.description))[0],
+        input_schema=schema_without_secrets(spec.input_schema, redactor),
+        output_schema=spec.output_schema and schema_without_secrets(spec.output_schema, redactor),
+    )
+
+
+def schema_without_secrets(root: Schema, redactor: Redactor) -> Schema:
+    """A copy that is safe to show. A default or a description may have been read from the environment."""
 
     def clean(schema: Schema) -> Schema:
         for name, member in schema.get("properties", {}).items():
@@ -144,8 +163,4 @@ def _without_secrets(spec: Spec, redactor: Redactor) -> Spec:
             schema["description"] = redactor.text(schema["description"])[0]
         return schema
 
-    return spec._replace(
-        description=redactor.text(encodable(spec.description))[0],
-        input_schema=rewrite(spec.input_schema, clean),
-        output_schema=spec.output_schema and rewrite(spec.output_schema, clean),
-    )
+    return rewrite(root, clean)

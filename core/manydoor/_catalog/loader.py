@@ -249,6 +249,7 @@ class Loader:
         if not (self._hooks.is_registered(plugin) or self._hooks.has_plugin(name)):
             self._hooks.register(plugin, name)
             plugin.watchers.append(self._on_change)
+            plugin.projects.add(self._config.root)
 
     def _unregister(self, plugin: Plugin) -> None:
         if self._on_change in plugin.watchers:

@@ -21,12 +21,19 @@ from pydantic import Field
 from pydantic.fields import FieldInfo
 
 from manydoor._catalog.needs import Needs, need_of, provided_by
+from manydoor._model.context import Context
 from manydoor._model.plugin import Ask, DefinitionError, Plugin
 from manydoor._model.spec import Schema, Spec
 from manydoor._schema.hints import adapter_for, hints_of, parts, stands_for, typed_dict_of
 from manydoor._schema.parameters import Parameters
 
-_STREAMS = (collections.abc.Iterator, collections.abc.Generator, collections.abc.Iterable)
+_ITERATORS = (collections.abc.Iterator, collections.abc.Generator)
+_ASYNC_ITERABLES = (
+    collections.abc.AsyncIterator,
+    collections.abc.AsyncGenerator,
+    collections.abc.AsyncIterable,
+)
+_SEEN_AS_LISTS = (*_ITERATORS, *_ASYNC_ITERABLES, collections.abc.Iterable)
 
 
 class Signature(NamedTuple):
@@ -41,6 +48,8 @@ class Signature(NamedTuple):
     """The parameters that cannot be passed by name."""
     returns: Any
     """The hint of the result."""
+    yields_async: bool
+    """Whether the function gives an async iterator."""
 
 
 def read_signature(function: Callable[..., Any], spec: Spec, plugin: Plugin) -> Signature:
@@ -50,8 +59,6 @@ def read_signature(function: Callable[..., Any], spec: Spec, plugin: Plugin) -> 
         DefinitionError: It cannot be offered as it is written. Errors of typing's and pydantic's pass
             through too, and `explain` words them all.
     """
-    if inspect.isasyncgenfunction(function):
-        raise DefinitionError("return a list instead of yielding, and report with ctx.progress")
     definition = _definition_of(function)
     hints = hints_of(definition)
     provided = provided_by(plugin)
@@ -81,12 +88,24 @@ def read_signature(function: Callable[..., Any], spec: Spec, plugin: Plugin) -> 
         schema["required"] = required
 
     positional = [name for name, parameter in declared.items() if parameter.kind is parameter.POSITIONAL_ONLY]
+    returns = hints.get("return", Any)
+    origin = get_origin(stands_for(returns) or returns)
+    yields_async = inspect.isasyncgenfunction(definition) or origin in _ASYNC_ITERABLES
+    yields = yields_async or inspect.isgeneratorfunction(definition) or origin in _ITERATORS
+    spec = spec._replace(
+        description=spec.description or description,
+        input_schema=schema,
+        asks=asks,
+        streams=yields and spec.kind == "tool",
+        may_ask=Context in needs.values(),
+    )
     return Signature(
-        spec=spec._replace(description=spec.description or description, input_schema=schema, asks=asks),
+        spec=spec,
         parameters=parameters,
         needs=needs,
         positional=positional,
-        returns=Any if spec.kind == "prompt" else _returned(hints.get("return", Any)),
+        returns=Any if spec.kind == "prompt" else _returned(returns),
+        yields_async=yields_async,
     )
 
 
@@ -166,7 +185,7 @@ def _with_default(hint: Any, default: Any) -> Any:
 def _returned(hint: Any) -> Any:
     """The hint of what callers get, who see a generator's items as a list."""
     meaning = stands_for(hint) or hint
-    if get_origin(meaning) in _STREAMS:
+    if get_origin(meaning) in _SEEN_AS_LISTS:
         return list[get_args(meaning)[0]]  # type: ignore[misc]
     return Any if hint is NoReturn or hint is Never else hint
 

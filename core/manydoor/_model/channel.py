@@ -1,9 +1,13 @@
 """What a door offers one call: who is calling, and the ways to reach them before the reply."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from manydoor._model.spec import Schema, Spec
+
+if TYPE_CHECKING:
+    from manydoor._model.form import Form
+    from manydoor._model.reply import Reply
 
 Level = Literal["debug", "info", "warning", "error"]
 """How much a log line matters."""
@@ -64,8 +68,21 @@ class Channel(NamedTuple):
     """Gives the attributes that OpenTelemetry's conventions ask of this door's protocol.
 
     It is called only while an SDK is loaded: with (None, None) as the span starts, and as it ends with the
-    spec, if the name was resolved, and the outcome, which is `ok`, `deferred` or an error code.
+    spec, if the name was resolved, and the outcome, which is `ok`, `deferred`, `accepted` or an error code.
     """
+    items: "Callable[[Reply], Awaitable[None]] | None" = None
+    """Takes a generator's items as they come, each time as a reply whose value is a list of some of them.
+
+    The generator waits while this falls behind. The call's own reply is then an empty list, whose marks are
+    those of the whole stream. None: the reply holds all the items.
+    """
+    elicit: "Callable[[Form], Awaitable[Mapping[str, Any] | None]] | None" = None
+    """Returns the fields of a form, or None if the person declines. The function waits meanwhile.
+
+    Several forms may be open at once. None: nobody can be asked in mid-call.
+    """
+    detach: bool = False
+    """Reply as soon as the call is accepted as a task. A tool that is no task is then refused."""
 
 
 SILENT = Channel()

@@ -62,6 +62,25 @@ class Limits(NamedTuple):
     """The lists and objects in a request. An object that becomes a model counts as two or more."""
 
 
+class TasksConfig(NamedTuple):
+    """`[tasks]`: where tasks are kept, and how many there may be."""
+
+    url: str | None = None
+    """A `redis://`, `postgresql://` or `sqlite:///` store that machines share. By default, `.manydoor/`."""
+    name: str = "manydoor"
+    """Tells this project's tasks from those of others in the same store."""
+    concurrency: int = 32
+    """The tasks that one worker runs at once."""
+    queue_size: int = 10_000
+    """The tasks that may be unfinished at once."""
+    store_bytes: int = 1024 * 1024 * 1024
+    """The size of all stored arguments and results. A task counts as 16 KiB or more."""
+    keep_hours: float = 24
+    """How long a finished task is kept, and how long a task waits for an answer."""
+    lease_seconds: float = 30
+    """How long a worker of a shared store may be silent before it counts as dead."""
+
+
 class Token(NamedTuple):
     """`[access.tokens.NAME]`: a bearer token, whose holder is the caller `NAME`."""
 
@@ -136,6 +155,8 @@ class Config(NamedTuple):
     """What counts as a secret, beside the built-in rules."""
     access: Access = Access()
     """Who may connect to a network door."""
+    tasks: TasksConfig = TasksConfig()
+    """Where tasks are kept, and how many there may be."""
 
     def enables(self, name: str) -> bool:
         """Whether the plugin or hook `name` is turned on."""

@@ -78,10 +78,11 @@ def _to_config(table: Any, file: Path) -> Config:
     for name, settings in config.plugins.items():
         switches = {key: settings[key] for key in Switches._fields if key in settings}
         to_record(Switches, switches, ("plugins", name))
-    for name, limit in config.limits._asdict().items():
-        # `not limit > 0` refuses TOML's `nan` too, which `limit <= 0` would let through.
-        if limit is not None and not limit > 0:
-            raise ValueError(f"limits.{name} must be above 0.")
+    for table_name, bounds in (("limits", config.limits), ("tasks", config.tasks)):
+        for name, bound in bounds._asdict().items():
+            # `not bound > 0` refuses TOML's `nan` too, which `bound <= 0` would let through.
+            if isinstance(bound, (int, float)) and not bound > 0:
+                raise ValueError(f"{table_name}.{name} must be above 0.")
     for name, door in config.doors.items():
         if door.reply_bytes is not None and door.reply_bytes < _LEAST_REPLY_BYTES:
             raise ValueError(f"doors.{name}.reply_bytes must be at least {_LEAST_REPLY_BYTES}.")
@@ -91,9 +92,8 @@ def _to_config(table: Any, file: Path) -> Config:
 def _with_secret_settings(config: Config) -> Config:
     """Add the secrets in plugins' and doors' settings to the rules, so that each redactor knows them."""
     rules = config.redaction
-    secrets = secrets_in(
-        [*config.plugins.values(), *(door.settings for door in config.doors.values())], rules
-    )
+    doors_settings = [door.settings for door in config.doors.values()]
+    secrets = secrets_in([*config.plugins.values(), *doors_settings, config.tasks.url], rules)
     if not secrets:
         return config
     return config._replace(redaction=rules._replace(values=(*rules.values, *secrets)))

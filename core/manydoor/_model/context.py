@@ -3,9 +3,10 @@
 import math
 import time
 from pathlib import Path
-from typing import get_args
+from typing import Any, Protocol, get_args
 
 from manydoor._model.channel import Level
+from manydoor._model.errors import Unanswered
 from manydoor._model.events import Events
 from manydoor._model.rendering import encodable
 from manydoor._redaction import Redactor
@@ -14,6 +15,15 @@ _LEVELS: tuple[Level, ...] = get_args(Level)
 # After this many reports, progress is passed on only every so many seconds.
 _PROGRESS_BURST = 100
 _PROGRESS_GAP_SECONDS = 0.02
+
+NO_DEFAULT: Any = object()
+
+
+class Asker(Protocol):
+    """What puts a running function's questions."""
+
+    def ask(self, question: str, answer_type: Any, default: Any) -> Any:
+        """As `Context.ask`."""
 
 
 class Context:
@@ -26,13 +36,15 @@ class Context:
                     return
                 ctx.progress(done, len(paths), path)
 
-    Manydoor makes one for each call. Its methods never wait, and work alike in sync and async code.
+    Manydoor makes one for each call. Only `ask` waits, and the rest work alike in sync and async code.
     """
 
     # These are class attributes so that a call pays nothing to set them.
     _done = -math.inf
     _reports = 0
     _next_report = 0.0
+    asker: Asker | None = None
+    """Not for authors: set while the function runs."""
 
     def __init__(self, root: Path, redactor: Redactor, events: Events) -> None:
         self.root = root
@@ -82,6 +94,25 @@ class Context:
         text = self._redacted(message)
         if not self._events.send(self._events.channel.log, _nearest_level(number), text):
             logging.getLogger("manydoor").log(number, "%s", text)
+
+    def ask(self, question: str, answer_type: Any = str, *, default: Any = NO_DEFAULT) -> Any:
+        """Ask the person, and return the answer. In async code, await it. The timeout pauses meanwhile.
+
+            if not ctx.ask(f"Replace {count} rows?", bool):
+                return
+
+        Args:
+            question: What the person reads. It is redacted.
+            answer_type: Any hint that a parameter could have. A model becomes a form with a field for each of
+                its own. A dict is the JSON Schema of such a form, whose answer is a dict too.
+            default: Returned if nobody can be asked, or the person declines.
+
+        Raises:
+            Unanswered: There is no answer and no `default`. It is a `Failure`, so it may be left to pass.
+        """
+        if self.asker is None:
+            raise Unanswered("Only a function that takes the Context can ask, and only while it runs.")
+        return self.asker.ask(question, answer_type, default)
 
     def _redacted(self, message: str) -> str:
         return self.redactor.text(encodable(str(message)))[0]

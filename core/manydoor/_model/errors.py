@@ -54,6 +54,27 @@ class Unknown(Failure):
         super().__init__(message, "not_found")
 
 
+class MustDetach(Failure):
+    """The tool runs only as a detached task, and the caller asked to wait for it."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, "invalid_argument")
+
+
+class NoOpenForm(Failure):
+    """An answer came for a form that a task has not put, or that has its answer already."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, "invalid_argument")
+
+
+class Unanswered(Failure):
+    """`ctx.ask` got no answer: nobody can be asked, or the person declined."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, "failed")
+
+
 class Unauthenticated(Failure):
     """The token is missing or wrong. The message never quotes it."""
 

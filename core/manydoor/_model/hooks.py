@@ -34,7 +34,9 @@ class Hooks:
     """The hooks that a package can implement. An implementation may leave out parameters it does not use."""
 
     @_hookspec
-    async def manydoor_wrap_call(self, call: Call, proceed: Callable[[], Awaitable[Any]]) -> Any:
+    async def manydoor_wrap_call(
+        self, call: Call, proceed: Callable[[], Awaitable[Any]], streaming: bool
+    ) -> Any:
         """Run round every call that has been authorised, validated and approved.
 
             @hookimpl
@@ -45,6 +47,10 @@ class Hooks:
 
         Return `await proceed()`, which runs the remaining wrappers and the function, or another result. What
         is returned is still checked and redacted. Raise `Failure` to refuse the call.
+
+        A wrapper sees a generator's items as a list, so they reach the caller only at the end. One that need
+        not see them says so by taking `streaming`. When that is true, the items go straight to the caller,
+        and `proceed` returns an empty list.
         """
 
     @_hookspec

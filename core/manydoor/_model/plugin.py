@@ -2,16 +2,16 @@
 
 import re
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar, overload
+from typing import Any, Literal, NamedTuple, TypeVar, overload
 
 from manydoor._model.channel import Caller
 from manydoor._model.context import Context
 from manydoor._model.spec import Kind, Spec
 
 F = TypeVar("F", bound=Callable[..., Any])
-Handler = Callable[[dict[str, Any], Context], Awaitable[Any]]
+Handler = Callable[[dict[str, Any], Context], Awaitable[Any] | AsyncIterator[Any]]
 
 PLUGIN_NAME = re.compile(r"[a-z][a-z0-9-]*")
 _CAPABILITY_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
@@ -19,7 +19,7 @@ _RESERVED_NAMES = ("skills", "project")
 _COMMON_OPTIONS = ("name", "title", "description", "timeout")
 _TOOL_MARKS = ("read_only", "destructive", "idempotent", "untrusted", "reveals_secrets", "privileged")
 _OPTIONS = {
-    "tool": (*_COMMON_OPTIONS, *_TOOL_MARKS),
+    "tool": (*_COMMON_OPTIONS, *_TOOL_MARKS, "task"),
     "resource": (*_COMMON_OPTIONS, "uri", "mime_type", "untrusted"),
     "prompt": _COMMON_OPTIONS,
 }
@@ -108,6 +108,8 @@ class Plugin:
         """Not for authors: the functions that `state` has noted, in order."""
         self.watchers: list[Callable[[], None]] = []
         """Not for authors: what the catalog has asked to be called when the declarations change."""
+        self.projects: set[Path] = set()
+        """Not for authors: the folders of the projects that have loaded it."""
 
     @overload
     def tool(self, function: F, /) -> F: ...
@@ -125,12 +127,14 @@ class Plugin:
         untrusted: bool = False,
         reveals_secrets: bool = False,
         privileged: bool = False,
+        task: bool | Literal["required"] = False,
     ) -> Callable[[F], F]: ...
     def tool(self, function: Any = None, **options: Any) -> Any:
         """Declare a function as the tool `<plugin>_<function>`, and return the function unchanged.
 
         Its hints give the schemas, and its docstring the descriptions. A sync function runs on a thread, and
-        an async one on the event loop. Use it as `@plugin.tool`, or with options:
+        an async one on the event loop. A generator of either kind streams its items. Use it as
+        `@plugin.tool`, or with options:
 
             @plugin.tool(destructive=True, timeout=30)
             def purge(before: date) -> int: ...
@@ -141,12 +145,13 @@ class Plugin:
             description: Stands in for the docstring.
             read_only: It changes nothing, so a `read_only` door offers it. Any other tool counts as writing.
             destructive: It runs only after approval.
-            idempotent: A hint to callers that repeating it is harmless.
+            idempotent: Repeating it is harmless. If it is a task and its worker dies, it is run again.
             timeout: How many seconds it may run, counted from when questions and approval are done.
             untrusted: Its result holds text from outside, and is marked and fenced.
             reveals_secrets: Its result is not redacted. Its errors and log lines still are.
             privileged: It runs its caller's code or commands, or reads the database. A network door serves it
                 only if that door's `allow` names the plugin.
+            task: It runs in a worker, and a caller may detach from it. With "required", each caller must.
 
         Raises:
             DefinitionError: An option is unknown or wrong, the name is taken or not allowed, or the tool is
@@ -259,7 +264,7 @@ class Plugin:
         Args:
             spec: The description. The plugin's name is put before `spec.name`.
             handler: An async function of the arguments, as a dict, and the `Context`. Its result is checked
-                against `spec.output_schema`, if there is one.
+                against `spec.output_schema`, if there is one. An async generator streams its items.
 
         Raises:
             DefinitionError: The name is taken or not allowed, or the spec's options do not go together.
@@ -280,6 +285,18 @@ class Plugin:
         """
         del self.declarations[kind, f"{self.name}_{name}"]
         self._changed()
+
+    def changed(self, uri: str) -> None:
+        """Announce that the data at a resource's URI has changed. Any thread may call it, and it never fails.
+
+            plugin.changed(f"orders://order/{order_id}")
+
+        The URI's subscribers are told, through whichever of the project's servers on this machine they use.
+        """
+        from manydoor._model.changes import announce
+
+        for root in self.projects:
+            announce(root, uri)
 
     def seen_by(self, caller: Caller) -> "Plugin":
         """Return the plugin whose tools, resources and prompts `caller` gets, which by default is this one.
@@ -335,6 +352,8 @@ class Plugin:
             return "a tool cannot be both read_only and destructive. Drop one."
         if spec.timeout is not None and not (isinstance(spec.timeout, (int, float)) and spec.timeout > 0):
             return "give timeout a number of seconds above 0."
+        if spec.task not in (True, False, "required") or (spec.task and spec.kind != "tool"):
+            return 'only a tool can be a task, with task=True or task="required".'
         return None
 
     def _changed(self) -> None:

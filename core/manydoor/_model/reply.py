@@ -1,10 +1,13 @@
 """A finished result, as a door gets it."""
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from manydoor._model.pauses import dump_json
 from manydoor._model.rendering import fence
 from manydoor._model.spec import Spec
+
+if TYPE_CHECKING:
+    from manydoor._model.task import Task
 
 
 class Reply(NamedTuple):
@@ -28,6 +31,8 @@ class Reply(NamedTuple):
     """How many secrets were replaced by `[redacted]`."""
     content: tuple[dict[str, str], ...] = ()
     """Content blocks that came beside `value`, when that is data."""
+    task: "Task | None" = None
+    """What stands in place of a result, if the channel asked to `detach`."""
 
     @property
     def json(self) -> str:

@@ -13,6 +13,8 @@ Schema = dict[str, Any]
 READ_REPLY = "project_read_reply"
 """The tool that reads on in a cut reply. No plugin may be called `project`, so the name is free."""
 
+_UNLISTED = ("kind", "may_ask")
+
 
 class Spec(NamedTuple):
     """The description of one tool, resource or prompt.
@@ -56,6 +58,12 @@ class Spec(NamedTuple):
     """Meant for a developer's machine: a public door serves it only if its `allow` names it."""
     privileged: bool = False
     """Runs code or commands, or reads the database: any network door needs `allow` to name it."""
+    streams: bool = False
+    """Its function yields items, which a caller can take as they come. Its result is the list of them."""
+    task: bool | Literal["required"] = False
+    """The tool runs as a task, which may outlive its caller. With "required", no caller may wait for it."""
+    may_ask: bool = False
+    """Its function gets the `Context`, and so may put a question in mid-call. Listings leave this out."""
 
     @property
     def writes(self) -> bool:
@@ -74,7 +82,7 @@ class Spec(NamedTuple):
 
     def to_json(self) -> dict[str, Any]:
         """Return the fields that are set, apart from `kind`, as listings and exports show them."""
-        return {key: value for key, value in self._asdict().items() if value and key != "kind"}
+        return {key: value for key, value in self._asdict().items() if value and key not in _UNLISTED}
 
 
 class PluginInfo(NamedTuple):

@@ -12,7 +12,7 @@ from manydoor._redaction.names import LONGEST_NAME, Names
 from manydoor._redaction.records import MARKERS
 from manydoor._redaction.scanner import Scanner
 from manydoor._redaction.shapes import PROGRAMS
-from manydoor._redaction.spans import REDACTED, Span, compiled, to_replace, with_markers
+from manydoor._redaction.spans import REDACTED, Span, compiled, pieces_with_markers, to_replace, with_markers
 from manydoor._redaction.stretches import matches, stands_in
 from manydoor._redaction.structure import Walk, with_strings_replaced
 from manydoor._redaction.suspects import suspects
@@ -80,6 +80,14 @@ class Cleaner:
             _earn_steps_for_walk(encoded)
             walk = Walk(self._names, named, changed, keep, self._spans, self._handles or ())
             return walk.visit(value), walk.count
+
+    def pieces(self, pieces: list[str], separator: str) -> tuple[list[str], int]:
+        """As `Redactor.pieces`, but it raises `TooCostly`."""
+        text = separator.join(pieces)
+        with Work():
+            begin_text()
+            spans = to_replace(text, self._spans(text))
+        return (pieces_with_markers(pieces, len(separator), spans) if spans else pieces), len(spans)
 
     def withheld(self, value: Any, notice: str, keep: Container[str]) -> Any:
         """A value with `notice` for each string. Plain keys stay, so that its reader finds its fields."""

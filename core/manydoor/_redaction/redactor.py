@@ -206,6 +206,17 @@ class Redactor:
             self._pass_on_if_refusing(error)
             return self._current().withheld(value, _NOTICE, keep), 1
 
+    def pieces(self, pieces: list[str], separator: str = "") -> tuple[list[str], int]:
+        """Redact the pieces of one text, which `separator` joins. A secret may run across several of them.
+
+        Returns as many pieces, and how many secrets were replaced. Past the work limit, each is a notice.
+        """
+        try:
+            return self._current().pieces(pieces, separator)
+        except TooCostly as error:
+            self._pass_on_if_refusing(error)
+            return [_NOTICE] * len(pieces), 1
+
     def _variant(self) -> "Redactor":
         variant = Redactor()
         variant._shared = self._shared

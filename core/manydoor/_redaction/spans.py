@@ -1,8 +1,10 @@
 """Stretches of text, and their replacement by the marker."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import accumulate
 
 REDACTED = "[redacted]"
 """The marker that stands where a secret was."""
@@ -88,3 +90,22 @@ def with_markers(text: str, spans: list[Span]) -> str:
         position = end
     kept.append(text[position:])
     return REDACTED.join(kept)
+
+
+def pieces_with_markers(pieces: list[str], gap: int, spans: list[Span]) -> list[str]:
+    """As `with_markers`, for a text that is `pieces` joined by `gap` characters.
+
+    Each piece gets a marker for its own part of a span, and keeps its line end.
+    """
+    starts = list(accumulate((len(piece) + gap for piece in pieces), initial=0))
+    parts: dict[int, list[Span]] = {}
+    for start, end in spans:
+        for index in range(bisect_right(starts, start) - 1, bisect_left(starts, end)):
+            line_end = len(pieces[index].rstrip("\r\n"))
+            part = max(start - starts[index], 0), min(end - starts[index], line_end)
+            if part[0] < part[1]:
+                parts.setdefault(index, []).append(part)
+    marked = list(pieces)
+    for index, own_spans in parts.items():
+        marked[index] = with_markers(pieces[index], own_spans)
+    return marked

@@ -1,7 +1,8 @@
 """`Deadline`: the time at which a call is ended."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Self
 
 
@@ -22,6 +23,8 @@ class Deadline:
     """Whether it has cancelled the task."""
     _timer: asyncio.Handle | None = None
     _is_over = False
+    _pauses = 0
+    _seconds_left: float | None = None
 
     def __init__(
         self, loop: asyncio.AbstractEventLoop, seconds: float | None, make_error: Callable[[], Exception]
@@ -57,6 +60,28 @@ class Deadline:
         self.when = when
         loop = self._loop
         self._timer = loop.call_at(when, self._pass) if when > loop.time() else loop.call_soon(self._pass)
+
+    def fail(self, error: Exception) -> None:
+        """End the block now, with `error`."""
+        if not self.has_passed:
+            self._make_error = lambda: error
+            self.move(0)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Stop the clock for a block. Such blocks may overlap, and `move` still works within them."""
+        if self._timer and self.when and not self._pauses:
+            self._timer.cancel()
+            self._seconds_left = self.when - self._loop.time()
+            self.when = None
+        self._pauses += 1
+        try:
+            yield
+        finally:
+            self._pauses -= 1
+            was_moved = self.when is not None
+            if self._seconds_left is not None and not (self._pauses or was_moved):
+                self.move(self._loop.time() + self._seconds_left)
 
     def _pass(self) -> None:
         self.has_passed = True

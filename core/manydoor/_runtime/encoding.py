@@ -40,7 +40,7 @@ async def encode_from_loop(
 ) -> Encoded:
     """As `encode_here`, for a raw result that the event loop holds. A large one is encoded in a lane."""
     if isinstance(results[0], Iterator):
-        results[0] = await gather_on_loop(results[0], limits)
+        results[0] = await gather_on_loop(lambda: results[0], limits)
     weight = weight_of(results[0], HUGE)
     if weight <= LARGE:
         return capability.encode(results[0])

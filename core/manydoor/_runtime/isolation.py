@@ -1,11 +1,18 @@
 """`isolate = true`: runs a plugin's functions in worker processes, one call at a time in each.
 
 The two sides exchange pickled tuples over the worker's standard streams. `hosting/_worker.py` is the other
-side. It is sent its set-up, and then `(kind, name, arguments, caller)` for each call. It sends:
+side. It is sent its set-up, and then:
+
+    ("call", kind, name, arguments, caller, streaming)
+    ("answer", key, fields, problem)    The fields of a form, or else why there are none.
+
+It sends:
 
     ("started", open_states)            The plugin is imported, and the call's state is open.
     ("progress", done, total, message)
     ("log", message, level)
+    ("items", items, untrusted)         Some of a generator's items, if the call is streaming.
+    ("ask", form)
     ("result", value, untrusted)        This or `failure` ends the call.
     ("failure", message, code)
     ("closing", open_states)            Its input has ended.
@@ -21,16 +28,21 @@ import signal
 import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from manydoor._model.config import Config
 from manydoor._model.context import Context
 from manydoor._model.errors import Failure
+from manydoor._model.form import Form
 from manydoor._model.spec import Spec
 from manydoor._model.weight import LARGE
 from manydoor._runtime.children import end_children, end_group
 from manydoor._runtime.closing import Closing
 from manydoor._runtime.workload import offload
+from manydoor._schema.results import Encoded
+
+if TYPE_CHECKING:
+    from manydoor._runtime.streams import ItemBuffer
 
 HEADER_BYTES = 8
 """The size of the length that comes before each message."""
@@ -94,6 +106,15 @@ class _Worker:
                         return value
         return None
 
+    async def relay(self, form: Form, context: Context) -> None:
+        """Put the function's question, and send it the answer."""
+        fields = problem = None
+        try:
+            fields = await context.ask(form.message, form.schema)
+        except Failure as failure:
+            problem = failure.message
+        self.input.write(frame("answer", form.key, fields, problem))
+
     async def end(self, seconds: float) -> None:
         """Wait that long for the process to exit. Then kill it, and whatever it started."""
         with contextlib.suppress(TimeoutError):
@@ -121,9 +142,16 @@ class Workers:
         self._stopping: set[asyncio.Task[None]] = set()
 
     async def run(
-        self, spec: Spec, arguments: Mapping[str, Any], context: Context, started: Callable[[], None]
+        self,
+        spec: Spec,
+        arguments: Mapping[str, Any],
+        context: Context,
+        started: Callable[[], None],
+        buffer: "ItemBuffer | None",
     ) -> Any:
         """Make one call. `started` is called once a worker has imported the plugin and opened its state.
+
+        A generator's items go into `buffer`, if there is one.
 
         Raises:
             Failure: The function failed, its worker died, or no worker came free in time.
@@ -136,7 +164,7 @@ class Workers:
             raise Failure(message, "unavailable") from None
         try:
             worker = await self._take()
-            kind, *details = await self._call(worker, spec, arguments, context, started)
+            kind, *details = await self._call(worker, spec, arguments, context, started, buffer)
         finally:
             self._slots.release()
         if kind == "failure":
@@ -175,6 +203,7 @@ class Workers:
         arguments: Mapping[str, Any],
         context: Context,
         started: Callable[[], None],
+        buffer: "ItemBuffer | None",
     ) -> list[Any]:
         """Return the worker's `result` or `failure` message, and put the worker back or stop it.
 
@@ -182,11 +211,11 @@ class Workers:
             Failure: The worker died.
         """
         answered = False
+        relays = []
         self._busy.add(worker)
         try:
-            worker.input.write(
-                await offload(arguments, frame, spec.kind, spec.name, arguments, context.caller)
-            )
+            call = "call", spec.kind, spec.name, arguments, context.caller, buffer is not None
+            worker.input.write(await offload(arguments, frame, *call))
             while not answered:
                 kind, *details = await worker.receive()
                 if kind == "started":
@@ -196,6 +225,14 @@ class Workers:
                     context.progress(*details)
                 elif kind == "log":
                     context.log(*details)
+                elif kind == "items" and buffer:
+                    items, marked_untrusted = details
+                    context.untrusted |= marked_untrusted
+                    await buffer.extend(
+                        [Encoded(*item[:-1])._replace(binary=frozenset(item[-1])) for item in items]
+                    )
+                elif kind == "ask":
+                    relays.append(asyncio.create_task(worker.relay(details[0], context)))
                 else:
                     answered = True
             return [kind, *details]
@@ -208,6 +245,8 @@ class Workers:
                 worker.open_states = 0  # The caller is told, so it is not reported again at the end.
             raise Failure(message, "internal") from None
         finally:
+            for relay in relays:
+                relay.cancel()
             if answered and worker not in self._outdated:
                 self._idle.append(worker)
             else:

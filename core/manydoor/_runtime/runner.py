@@ -5,19 +5,22 @@ from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 from itertools import takewhile
 from types import CoroutineType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from manydoor._catalog.capability import Capability
 from manydoor._model.config import Limits
 from manydoor._model.context import Context
 from manydoor._model.errors import Failure
-from manydoor._model.gathering import gather
+from manydoor._model.gathering import closing_generator, gather, gather_on_loop
 from manydoor._runtime.deadline import Deadline
 from manydoor._runtime.django import await_as_request
 from manydoor._runtime.encoding import encode_here
 from manydoor._runtime.metering import DROPPED, NOT_STARTED, Meter
 from manydoor._runtime.state import States
 from manydoor._runtime.threads import Outcome, Threads, settle, unwrap
+
+if TYPE_CHECKING:
+    from manydoor._runtime.streams import ItemBuffer
 
 _PLAIN_TYPES = frozenset({dict, list, str, int, float, bool, type(None)})
 _POLL_SECONDS = 0.01
@@ -83,10 +86,11 @@ class Runner:
         """
         if capability.needs:
             values = values | await self.supply(capability, context)
-        is_typed = capability.declaration.typed
-        call = _bound(capability, values) if is_typed else partial(capability.function, values, context)
+        call = _bound(capability, values, context)
+        if capability.yields_async:
+            call = partial(gather_on_loop, call, self._limits)
         while True:
-            if is_typed and not capability.is_async:
+            if not capability.is_async:
                 result = await self._threads.run(self._call_sync, call, capability, context, encode, meter)
             else:
                 result = await self._in_task(partial(meter.call_async, call) if meter else call)
@@ -95,9 +99,20 @@ class Runner:
             await meter.wait_to_start()
         if meter and meter.has_large_result:
             await meter.settle(result)
-        if type(result) is CoroutineType and is_typed and not capability.is_async:
+        if type(result) is CoroutineType and not capability.is_async:
             return await self._in_task(lambda: result)  # From a sync decorator round an async function.
         return result
+
+    async def stream(
+        self, capability: Capability, values: dict[str, Any], context: Context, buffer: "ItemBuffer"
+    ) -> list[Any]:
+        """Like `run`, but put a generator's items into `buffer`, and return an empty list."""
+        call = _bound(capability, values | await self.supply(capability, context), context)
+        if capability.is_async:
+            await self._in_task(partial(buffer.fill_on_loop, call))
+        else:
+            await self._threads.run(buffer.fill, call)
+        return []
 
     async def drain(self) -> None:
         """Wait while calls keep finishing; after a grace period in which none does, end the rest."""
@@ -165,8 +180,8 @@ class Runner:
             return NOT_STARTED
         result = call()
         if type(result) not in _PLAIN_TYPES and isinstance(result, Iterator):
-            until_cancelled = takewhile(lambda _: not context.cancelled, result)
-            result = gather(until_cancelled, self._limits)
+            with closing_generator(result):
+                result = gather(takewhile(lambda _: not context.cancelled, result), self._limits)
         if meter:  # Before encoding, for which many large results may be waiting their turn.
             result = meter.count(result)
         if encode and result is not DROPPED and type(result) is not CoroutineType:
@@ -176,8 +191,10 @@ class Runner:
         return result
 
 
-def _bound(capability: Capability, values: dict[str, Any]) -> Callable[[], Any]:
-    """A typed function with its arguments."""
+def _bound(capability: Capability, values: dict[str, Any], context: Context) -> Callable[[], Any]:
+    """A function with its arguments."""
+    if not capability.declaration.typed:
+        return partial(capability.function, values, context)
     if not capability.positional:
         return partial(capability.function, **values)
     keywords = dict(values)

@@ -44,6 +44,7 @@ class Runtime:
         self._in_memory = in_memory
         self._settings = settings
         self._closers: list[Callable[[], Awaitable[None]]] = []
+        self._stoppers: list[Callable[[], None]] = []
         self._workers: dict[str, Workers] = {}
         self._runner: Runner | None = None
         self._background: Background | None = None
@@ -93,6 +94,10 @@ class Runtime:
         """Await `closer` in `aclose`, after the plugins' state, and latest first."""
         self._closers.append(closer)
 
+    def before_close(self, stopper: Callable[[], None]) -> None:
+        """Call `stopper` as `aclose` begins, so that it starts no more calls."""
+        self._stoppers.append(stopper)
+
     async def close_plugins(self) -> None:
         """Close the plugins' state and workers. What does not close is kept for `aclose` to raise."""
         import asyncio
@@ -118,6 +123,8 @@ class Runtime:
         Raises:
             Unclosed: Something did not close. The rest has closed by then.
         """
+        while self._stoppers:
+            self._stoppers.pop()()
         if self._runner:
             await self._runner.drain()
             await self._runner.close()

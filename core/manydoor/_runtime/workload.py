@@ -101,9 +101,9 @@ class Workload:
         if weight <= LARGE:
             return function(*arguments)
         if weight <= HUGE:
-            return await _run_by_weight(weight, function, *arguments)
+            return await run_by_weight(weight, function, *arguments)
         self.keep(arguments)
-        result = await _run_by_weight(weight, function, *arguments)
+        result = await run_by_weight(weight, function, *arguments)
         self.keep(result)
         return result
 
@@ -128,10 +128,11 @@ async def offload(value: Any, function: Callable[..., T], /, *arguments: Any) ->
     weight = weight_of(value, HUGE)
     if workload:
         return await workload.run(weight, function, *arguments)
-    return await _run_by_weight(weight, function, *arguments)
+    return await run_by_weight(weight, function, *arguments)
 
 
-async def _run_by_weight(weight: int, function: Callable[..., T], /, *arguments: Any) -> T:
+async def run_by_weight(weight: int, function: Callable[..., T], /, *arguments: Any) -> T:
+    """Like `Workload.run`, but it keeps nothing until the request ends, so a stream's memory stays flat."""
     if weight <= LARGE or not has_neighbours.get():
         return function(*arguments)
     return await lanes.run_in_lane(weight, function, *arguments)

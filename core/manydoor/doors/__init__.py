@@ -26,6 +26,17 @@ if TYPE_CHECKING:
     from manydoor._model.channel import Question as Question
     from manydoor._model.channel import APPROVE as APPROVE
     from manydoor._model.channel import Level as Level
+    from manydoor._model.exact_json import exact_json as exact_json
+
+    # Questions in mid-call, tasks and changes
+    from manydoor._model.form import Form as Form
+    from manydoor._model.form import ANSWER as ANSWER
+    from manydoor.doors._parking import Parking as Parking
+    from manydoor.doors._parking import Parked as Parked
+    from manydoor._model.following import Tasks as Tasks
+    from manydoor._model.errors import MustDetach as MustDetach
+    from manydoor._model.errors import NoOpenForm as NoOpenForm
+    from manydoor._model.changes import ResourceWatch as ResourceWatch
 
     # Bounding the bytes in flight
     from manydoor._model.budget import Budget as Budget
@@ -46,6 +57,7 @@ if TYPE_CHECKING:
     from manydoor._model.cut import CutReply as CutReply
     from manydoor._model.spec import READ_REPLY as READ_REPLY
     from manydoor.doors._documents import reply_json as reply_json
+    from manydoor.doors._documents import item_lines as item_lines
     from manydoor.doors._documents import beside_result as beside_result
     from manydoor.doors._documents import error_json as error_json
     from manydoor.doors._status import STATUS as STATUS

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from manydoor.hosting._exiting import exit_within as exit_within
     from manydoor.hosting._serving import serve as serve
     from manydoor.hosting._supervisor import serve_workers as serve_workers
+    from manydoor.hosting._working import work as work
     from manydoor.doors._stdio import claim_stdio as claim_stdio
     from manydoor.doors._stdio import redact_stderr as redact_stderr
     from manydoor.hosting._logging import configure_logging as configure_logging

@@ -10,14 +10,14 @@ import signal
 import socket
 import stat
 import struct
-import subprocess
-import sys
 import time
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from manydoor._runtime.detaching import start_detached
 
 if TYPE_CHECKING:
     import psutil
@@ -30,15 +30,6 @@ _SECONDS_TO_MAKE_WAY = 10
 _POLL_SECONDS = 0.01
 _CLOCK_DRIFT_SECONDS = 2
 _CREDENTIALS = struct.Struct("iII")
-# The first process exits at once, so that the second is nobody's child, and no clean-up of children ends it.
-_DETACH = """
-import os, sys
-if pid := os.fork():
-    print(pid)
-else:
-    os.dup2(2, 1)
-    os.execv(sys.argv[1], sys.argv[1:])
-"""
 
 
 class WarmProcess:
@@ -151,23 +142,16 @@ class WarmProcess:
             log.truncate(0)
             listener.bind(str(self._socket))
             listener.listen(_BACKLOG)
-            detaching = subprocess.run(
-                [sys.executable, "-ISc", _DETACH, *command, str(listener.fileno())],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                pass_fds=[listener.fileno()],
-                start_new_session=True,
-            )
+            pid = start_detached(command, listener.fileno(), log)
         try:
-            process = psutil.Process(int(detaching.stdout))
+            process = psutil.Process(pid)
             record = {
                 "name": self.name,
                 "version": version,
                 "pid": process.pid,
                 "born": process.create_time(),
             }
-        except (ValueError, psutil.Error):
+        except psutil.Error:
             raise ChildProcessError(f"it ended as it started; see {self._log}") from None
         self._record.write_text(json.dumps(record))
 

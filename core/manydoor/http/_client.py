@@ -2,12 +2,13 @@
 
 import os
 import threading
-from collections.abc import Callable, Coroutine, Mapping
-from functools import cached_property
+from collections.abc import AsyncGenerator, Callable, Coroutine, Generator, Mapping
+from functools import cached_property, partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+from manydoor._model.channel import Channel
 from manydoor._model.config import Config, Limits
 from manydoor._model.errors import Failure
 from manydoor._redaction import Redactor
@@ -17,6 +18,8 @@ from manydoor.toolkit import entry_point_targets
 if TYPE_CHECKING:
     from ssl import SSLContext
 
+    from manydoor._model.following import Tasks
+    from manydoor._model.task import Task
     from manydoor._runtime.background import Background
     from manydoor._runtime.threads import Threads
 
@@ -74,6 +77,11 @@ class Client:
         """A redactor with only the built-in rules. What the server sends is redacted already."""
         return Redactor()
 
+    @property
+    def tasks(self) -> "Tasks":
+        """Lists, answers and cancels the caller's tasks."""
+        return self.gateway().tasks
+
     def gateway(self, *, approve_all: bool = False) -> RemoteGateway:
         """For lists, skills, whole replies and a `Channel`. With `approve_all`, approval is always given."""
         return self._remote.gateway(self, approve_all)
@@ -81,6 +89,24 @@ class Client:
     def call(self, name: str, arguments: Arguments = None, *, approve: bool = False) -> Any:
         """Call a tool from sync code, on any thread. Returns JSON data, or raises `Failure`."""
         return self.wait(self.acall(name, arguments, approve=approve))
+
+    def stream(
+        self, name: str, arguments: Arguments = None, *, approve: bool = False
+    ) -> Generator[Any, None, None]:
+        """Like `call`, but yield a generator's items as they come. Closing it cancels the call."""
+        from manydoor._model.iterating import items
+
+        return items(
+            partial(self.gateway(approve_all=approve).request, "tool", name, arguments or {}), self.wait
+        )
+
+    def submit(self, name: str, arguments: Arguments = None, *, approve: bool = False) -> "Task":
+        """Begin a task, and return once it is accepted. Raises `Failure` if it is not."""
+        return self.wait(self.asubmit(name, arguments, approve=approve))
+
+    def result(self, task_id: str) -> Any:
+        """Wait for a task, and return or raise as `call` would have."""
+        return self.wait(self.aresult(task_id))
 
     def read(self, uri: str) -> Any:
         """Read a resource from sync code. Returns JSON data, or raises `Failure`."""
@@ -93,6 +119,25 @@ class Client:
     async def acall(self, name: str, arguments: Arguments = None, *, approve: bool = False) -> Any:
         """Like `call`, for async code. Cancelling it cancels the call on the server."""
         return (await self.gateway(approve_all=approve).request("tool", name, arguments or {})).value
+
+    def astream(
+        self, name: str, arguments: Arguments = None, *, approve: bool = False
+    ) -> AsyncGenerator[Any, None]:
+        """Like `stream`, for async code."""
+        from manydoor._model.iterating import async_items
+
+        return async_items(partial(self.gateway(approve_all=approve).request, "tool", name, arguments or {}))
+
+    async def asubmit(self, name: str, arguments: Arguments = None, *, approve: bool = False) -> "Task":
+        """Like `submit`, for async code."""
+        gateway = self.gateway(approve_all=approve)
+        task = (await gateway.request("tool", name, arguments or {}, Channel(detach=True))).task
+        assert task
+        return task
+
+    async def aresult(self, task_id: str) -> Any:
+        """Like `result`, for async code. Cancelling it leaves the task running."""
+        return (await self.tasks.wait(task_id)).value
 
     async def aread(self, uri: str) -> Any:
         """Like `read`, for async code."""

@@ -10,6 +10,7 @@ from manydoor._model.reply import Reply
 from manydoor._model.spec import Kind, PluginInfo, Schema, Spec
 
 if TYPE_CHECKING:
+    from manydoor._model.following import Tasks
     from manydoor.skills import Library
 
 
@@ -23,6 +24,10 @@ class RemoteGateway(Protocol):
     @property
     def skills(self) -> "Library":
         """The server's skills. Of a skill's `frontmatter`, only the name and the description are known."""
+
+    @property
+    def tasks(self) -> "Tasks":
+        """The caller's tasks on the server. The `caller` that their methods take is ignored."""
 
     async def request(
         self, kind: Kind, name: str, arguments: Mapping[str, Any], channel: Channel = SILENT

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from manydoor.testing._clients import DoorClient as DoorClient
     from manydoor.testing._clients import Answer as Answer
     from manydoor.testing._clients import Connection as Connection
+    from manydoor.testing._clients import LongWork as LongWork
+    from manydoor.testing._gateway_connection import GatewayConnection as GatewayConnection
     from manydoor.testing._clients import connect as connect
     from manydoor.testing._stage import Stage as Stage
     from manydoor.testing._stage import Server as Server

@@ -7,9 +7,10 @@ from typing import Any, Self
 from manydoor._app import App
 from manydoor._model.channel import APPROVE, Channel, Question
 from manydoor._model.config import Config
+from manydoor._model.form import Form
 from manydoor._model.plugin import Plugin
-from manydoor._model.spec import Kind
-from manydoor.testing._clients import Answer, DoorClient
+from manydoor.testing._clients import DoorClient, fields_of
+from manydoor.testing._gateway_connection import GatewayConnection
 
 
 class Harness(DoorClient):
@@ -18,7 +19,8 @@ class Harness(DoorClient):
     Args:
         plugin: The plugin under test.
         settings: What `[plugins.NAME]` would hold.
-        answers: What the person answers to `Ask` parameters, by name.
+        answers: What the person answers: to an `Ask` parameter by its name, and to `ctx.ask` by the
+            question's text. Any other question is declined.
         approve: Whether the person approves destructive tools.
         root: The project folder that `ctx.root` gives.
     """
@@ -40,21 +42,19 @@ class Harness(DoorClient):
         """The (done, total, message) of each progress report so far."""
         self.logs: list[tuple[str, str]] = []
         """The (level, message) of each log line so far."""
+        self._connection = GatewayConnection(self.app, self.app.gateway(), self._channel)
         self._answers = {**(answers or {}), APPROVE: approve}
 
-    def list(self, kind: Kind) -> list[dict[str, Any]]:
-        """List the plugin's tools, resources or prompts. A broken plugin has none."""
-        return [spec.to_json() for spec in self.app.gateway().specs(kind)]
-
-    def request(self, kind: Kind, name: str, arguments: Mapping[str, Any]) -> Answer:
-        """Make a call, and add its events to `progress` and `logs`. Raises `Failure`."""
-        channel = Channel(
+    def _channel(self) -> Channel:
+        return Channel(
             progress=lambda *report: self.progress.append(report),
             log=lambda *line: self.logs.append(line),
             ask=self._ask,
+            elicit=self._elicit,
         )
-        reply = self.app.wait(self.app.gateway().request(kind, name, arguments, channel))
-        return Answer(reply.value, reply.untrusted, reply.redacted, reply.content)
+
+    async def _elicit(self, form: Form) -> Mapping[str, Any] | None:
+        return fields_of(form, self._answers.get(form.message))
 
     async def _ask(self, questions: Sequence[Question]) -> Mapping[str, Any]:
         return self._answers

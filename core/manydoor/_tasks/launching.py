@@ -1,0 +1,71 @@
+"""Starts the worker processes of the tasks in `.manydoor/`."""
+
+import hashlib
+import json
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from manydoor._model.config import Config
+from manydoor._model.warmth import VOLATILE_VARIABLES
+from manydoor._runtime.detaching import start_detached
+from manydoor._tasks.seats import Seat
+
+LOG_FILE = "worker.log"
+"""What the workers print, in the project's folder for tasks."""
+
+_LONGEST_LOG = 10 * 1024 * 1024
+
+
+class Launcher:
+    """A task must run as its command would have, so only like commands share a queue and its worker."""
+
+    def __init__(self, config: Config, files: Sequence[Path]) -> None:
+        self._config = config
+        self._files = [str(file) for file in files]
+        self._code: tuple[object, str] = (None, "")
+
+    def placement(self, catalog: object) -> tuple[str, dict[str, Any]]:
+        """The queue for a task that is accepted now, and how to start its worker.
+
+        `catalog` stands for the code that is loaded, since a reload makes a new one.
+        """
+        launch = {"folder": os.getcwd(), "files": self._files}
+        imports = (id(catalog), len(sys.modules))
+        if self._code[0] != imports:
+            self._code = imports, self._stamp_of_code()
+        variables = {name: value for name, value in os.environ.items() if name not in VOLATILE_VARIABLES}
+        likeness = [sys.executable, repr(self._config), launch, variables, self._code[1]]
+        return hashlib.sha256(json.dumps(likeness, sort_keys=True).encode()).hexdigest()[:16], launch
+
+    def start_worker(self, seat: Seat, launch: dict[str, Any]) -> bool:
+        """Start a worker unless the seat has one, and say whether it did. Raises `OSError` if it cannot."""
+        descriptor = seat.take()
+        if descriptor is None:
+            return False
+        program = [sys.executable, "-Pm", "manydoor.hosting._task_worker"]
+        settings = {"root": str(self._config.root), "queue": seat.queue, "starter": os.getpid(), **launch}
+        try:
+            with seat.file.with_name(LOG_FILE).open("ab") as log:
+                if log.tell() > _LONGEST_LOG:
+                    log.truncate(0)
+                start_detached([*program, json.dumps(settings)], descriptor, log, launch["folder"])
+        finally:
+            os.close(descriptor)  # The worker's copy keeps the seat.
+        return True
+
+    def _stamp_of_code(self) -> str:
+        """Changes when a file of the project's own is edited, if this process has imported it."""
+        root = os.path.join(self._config.root, "")
+        imported = (vars(module).get("__file__") for module in list(sys.modules.values()) if module)
+        own = {file for file in imported if str(file).startswith(root) and "site-packages" not in str(file)}
+        return repr([(file, _time_of(file)) for file in sorted(map(str, own.union(self._files)))])
+
+
+def _time_of(file: str) -> int | None:
+    try:
+        return os.stat(file).st_mtime_ns
+    except OSError:
+        return None
