@@ -1,12 +1,13 @@
 """The CLI's client for `manydoor.testing`: one real process for each request."""
 
 import json
-from collections.abc import Iterator, Mapping
+import subprocess
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from manydoor import Failure
-from manydoor.doors import STATUS, Kind
+from manydoor import Failure, Task
+from manydoor.doors import STATUS, Form, Kind
 from manydoor.testing import Answer, Stage
 
 _VERBS = {"tool": "call", "resource": "read", "prompt": "get"}
@@ -26,9 +27,59 @@ class Shell:
     def request(self, kind: Kind, name: str, arguments: Mapping[str, Any]) -> Answer:
         """Call a tool, read a resource or get a prompt. Raises `Failure` if that fails."""
         source = () if kind == "resource" else ("--json", "-")
-        reply = self._run(f"{kind}s", _VERBS[kind], *source, "--", name, input=json.dumps(arguments))
-        content = tuple(reply.get("content", ()))
-        return Answer(reply["result"], reply.get("untrusted", False), reply.get("redacted", 0), content)
+        return _answer_in(
+            self._run(f"{kind}s", _VERBS[kind], *source, "--", name, input=json.dumps(arguments))
+        )
+
+    def stream(self, name: str, arguments: Mapping[str, Any], on_item: Callable[[Any], None]) -> None:
+        """Run `tools call --stream`.
+
+        Raises:
+            Failure: The command reports one.
+            RuntimeError: It ends in an unexpected way.
+        """
+        stage = self._stage
+        command = [*stage.command, "--format", "json", "tools", "call", "--stream", "--json", "-", "--", name]
+        pipe = subprocess.PIPE
+        with subprocess.Popen(command, cwd=stage.project, env=stage.env, stdin=pipe, stdout=pipe) as process:
+            assert process.stdin
+            assert process.stdout
+            try:
+                with process.stdin:
+                    process.stdin.write(json.dumps(arguments).encode())
+                for line in map(json.loads, process.stdout):
+                    if "error" in line:
+                        process.wait()
+                        raise Failure(**line["error"])
+                    on_item(line["item"] if "item" in line else line["result"])
+            except BaseException:
+                process.terminate()
+                raise
+        if process.returncode:
+            raise RuntimeError(f"The command exited with {process.returncode}.")
+
+    def submit(self, name: str, arguments: Mapping[str, Any]) -> str:
+        """Run `tools call --detach`, and return the task's id."""
+        reply = self._run("tools", "call", "--detach", "--json", "-", "--", name, input=json.dumps(arguments))
+        return str(reply["task"]["id"])
+
+    def task(self, id: str) -> tuple[bool, Sequence[Form]]:
+        """Run `tasks get`."""
+        task = Task.from_json(self._run("tasks", "get", id)["task"])
+        return task.is_finished, task.questions
+
+    def result(self, id: str) -> Answer:
+        """Run `tasks wait`."""
+        return _answer_in(self._run("tasks", "wait", id))
+
+    def answer(self, id: str, key: str, fields: Mapping[str, Any] | None) -> None:
+        """Run `tasks answer`."""
+        given = ["--decline"] if fields is None else ["--json", json.dumps(fields)]
+        self._run("tasks", "answer", id, "--key", key, *given)
+
+    def cancel(self, id: str) -> None:
+        """Run `tasks cancel`."""
+        self._run("tasks", "cancel", id)
 
     def _run(self, *words: str, **options: Any) -> Any:
         done = self._stage.run("--format", "json", *words, **options)
@@ -40,6 +91,11 @@ class Shell:
         if error:
             raise Failure(**error)
         return reply
+
+
+def _answer_in(reply: Any) -> Answer:
+    content = tuple(reply.get("content", ()))
+    return Answer(reply["result"], reply.get("untrusted", False), reply.get("redacted", 0), content)
 
 
 @contextmanager

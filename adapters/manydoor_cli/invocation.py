@@ -48,7 +48,8 @@ class Invocation:
         with recording_refusal(session, kind, name):
             options = self._ctx.params | self._parse_own(own_words)
             arguments = merge_flags(given, self._read_json(options["source"]))
-        request(session, kind, name, arguments, options["output"], options["timeout"])
+        stream, detach = bool(options.get("stream")), bool(options.get("detach"))
+        request(session, kind, name, arguments, options["output"], options["timeout"], stream, detach)
 
     def _find_parameters(self) -> dict[str, Any]:
         """Find the input schema. A --load or --project after the name may change the project.
@@ -137,4 +138,8 @@ class Invocation:
 
         command = f"{self._ctx.command_path} {self._name}"
         usage = f"Usage: {command} [--param VALUE]... [--json OBJECT|-] [--output FILE]"
+        if spec.streams:
+            usage += " [--stream]"
+        if spec.task:
+            usage += " [--detach]"
         self._session.write("\n".join([usage, *details(spec)]))

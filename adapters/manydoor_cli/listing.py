@@ -6,7 +6,7 @@ from manydoor import Spec
 from manydoor.doors import READ_REPLY, Kind, signature
 from manydoor_cli.session import Session
 
-_MARKS = ("read_only", "destructive", "untrusted", "reveals_secrets")
+_MARKS = ("read_only", "destructive", "untrusted", "reveals_secrets", "streams", "task")
 
 
 def list_specs(session: Session, kind: Kind, choose: Callable[[list[Spec]], list[Spec]] = list) -> None:

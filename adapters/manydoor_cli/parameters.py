@@ -49,6 +49,13 @@ class CallCommand(Command):
                 ["words"], nargs=-1, metavar="[--param VALUE]...", shell_complete=self._complete_word
             ),
         ]
+        if kind == "tool":
+            self.params += [
+                click.Option(["--stream"], is_flag=True, default=None, help="Print each item as it comes."),
+                click.Option(
+                    ["--detach"], is_flag=True, default=None, help="Begin a task, and print its id."
+                ),
+            ]
         output_option(self)
         timeout_option(self)
 

@@ -49,7 +49,7 @@ def show(console: Console, reply: Reply, output: str | None) -> None:
     try:
         if output:
             _save(console, reply, output)
-        elif console.json:
+        elif console.json or reply.task:
             console.write(reply_json(reply))
         else:
             _print(console, reply)
@@ -109,7 +109,7 @@ def _as_text(console: Console, reply: Reply) -> str:
     from manydoor_cli.values import render  # `--format json` does without it.
 
     parts = [] if reply.is_content else [render(reply.value)]
-    parts += [_block_text(console, block) for block in (*_result_blocks(reply), *reply.content)]
+    parts += [block_text(console, block) for block in (*_result_blocks(reply), *reply.content)]
     return _joined(parts)
 
 
@@ -122,9 +122,10 @@ def _joined(parts: list[str]) -> str:
     return "\n".join([*(part.removesuffix("\n") for part in earlier), last])
 
 
-def _block_text(console: Console, block: Block) -> str:
+def block_text(console: Console, block: Block) -> str:
+    """A block's text. Binary data is saved, and the text says where. Raises `OSError` if that fails."""
     if "role" in block:
-        return f"{block['role']}: {_block_text(console, block['content'])}"
+        return f"{block['role']}: {block_text(console, block['content'])}"
     if "text" in block:
         return str(block["text"])
     data = b64decode(block["data"])
@@ -165,7 +166,7 @@ def _save(console: Console, reply: Reply, output: str) -> None:
     tell = console.note if output == STDOUT else console.write
     if output != STDOUT:
         console.write(f"Saved {len(data)} bytes to {output}")
-    beside = _joined([_block_text(console, block) for block in reply.content])
+    beside = _joined([block_text(console, block) for block in reply.content])
     if beside:
         tell(reply.fenced(beside))
 

@@ -6,7 +6,7 @@ import signal
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
@@ -14,6 +14,9 @@ from manydoor import Channel, Failure
 from manydoor.doors import APPROVE, Question, printable
 from manydoor.schemas import type_name
 from manydoor_cli.session import Session, trace_context
+
+if TYPE_CHECKING:
+    from manydoor.doors import Form
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _BAR_STEPS = 1000
@@ -27,16 +30,36 @@ class Terminal:
         self._session = session
         self._bar: Any = None
 
+    @property
+    def can_ask(self) -> bool:
+        """Whether stdin and stderr are both a terminal."""
+        return sys.stderr.isatty() and self._session.stdio.input.isatty()
+
     def channel(self, timeout: float | None = None) -> Channel:
-        """A channel that shows progress if stderr is a terminal, and asks if stdin is one too."""
-        is_watched = sys.stderr.isatty()
-        can_ask = is_watched and self._session.stdio.input.isatty()
-        return Channel(
-            progress=self._progress if is_watched else None,
-            ask=self._ask if can_ask else None,
-            timeout=timeout,
-            trace=trace_context(),
-        )
+        """A channel that shows progress if stderr is a terminal, and asks if it can."""
+        progress = self._progress if sys.stderr.isatty() else None
+        channel = Channel(progress=progress, timeout=timeout, trace=trace_context())
+        return channel._replace(ask=self._ask, elicit=self._elicit) if self.can_ask else channel
+
+    def fill_in(self, form: "Form") -> dict[str, Any] | None:
+        """Ask for each field of a form. Leaving out one that it needs declines it.
+
+        Raises:
+            click.Abort: The person pressed Ctrl-C.
+        """
+        self.end_progress()
+        fields = form.schema.get("properties", {})
+        if len(fields) == 1:
+            questions = [Question(name, form.message, field) for name, field in fields.items()]
+        elif fields:
+            click.echo(printable(form.message), err=True)
+            questions = [
+                Question(name, f"  {_label_of(name, field)}:", field) for name, field in fields.items()
+            ]
+        else:
+            return {} if self._answers([Question(APPROVE, form.message, {})])[APPROVE] else None
+        answers = self._answers(questions)
+        return answers if answers.keys() >= set(form.schema.get("required", ())) else None
 
     def end_progress(self) -> None:
         """End the line of the progress bar, if one was shown."""
@@ -57,10 +80,19 @@ class Terminal:
 
     async def _ask(self, questions: Sequence[Question]) -> Mapping[str, Any]:
         try:
-            with _reading_from(self._session.stdio.input):
-                answers = {question.key: self._answer(question) for question in questions}
+            return self._answers(questions)
         except click.Abort:
             raise Failure("Interrupted before the call ran.", "cancelled") from None
+
+    async def _elicit(self, form: "Form") -> Mapping[str, Any] | None:
+        try:
+            return self.fill_in(form)
+        except click.Abort:
+            raise Failure("Interrupted at a question.", "cancelled") from None
+
+    def _answers(self, questions: Sequence[Question]) -> dict[str, Any]:
+        with _reading_from(self._session.stdio.input):
+            answers = {question.key: self._answer(question) for question in questions}
         # An empty answer declines, so that the parameter's own default applies.
         return {key: answer for key, answer in answers.items() if answer != ""}
 
@@ -92,6 +124,11 @@ def _reading_from(keyboard: BinaryIO) -> Iterator[None]:
         sys.stdin = empty_stdin
         for number, handler in handlers.items():
             signal.signal(number, handler)
+
+
+def _label_of(name: str, field: dict[str, Any]) -> str:
+    label = str(field.get("title") or name)
+    return f"{label}, {field['description']}" if "description" in field else label
 
 
 def _bar_message(message: Any) -> str | None:

@@ -4,6 +4,7 @@ COMMANDS = {
     "tools": "List, search, inspect and call tools.",
     "resources": "List and read resources.",
     "prompts": "List and get prompts.",
+    "tasks": "Follow, answer and cancel tasks.",
     "skills": "Find, read, check and install Agent Skills.",
     "plugins": "List, enable, disable and create plugins.",
     "serve": "Open doors: MCP over stdio or HTTP, REST, and gRPC.",
