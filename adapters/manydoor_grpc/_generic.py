@@ -1,6 +1,5 @@
 """The service `manydoor.v1.Capabilities`."""
 
-import json
 from collections.abc import Callable
 from functools import partial
 from operator import attrgetter
@@ -9,10 +8,12 @@ from typing import Any, TypeVar
 from google.protobuf.message import Message
 
 from manydoor import Caller, Channel, Failure, Gateway, Reply, parse_json
-from manydoor.doors import LARGE_BYTES, Kind, Level, Workload, page_of
+from manydoor.doors import LARGE_BYTES, Kind, Workload, page_of
 from manydoor_grpc import manydoor_v1_pb2 as v1
 from manydoor_grpc._calls import Context, Route
-from manydoor_grpc._messages import fields_beside_result, parse
+from manydoor_grpc._events import last_event, with_events
+from manydoor_grpc._messages import message_of, parse, tool_response
+from manydoor_grpc._tasks import TaskMethods, task_message
 
 M = TypeVar("M", bound=Message)
 
@@ -35,9 +36,16 @@ class GenericService:
         list_tools = partial(self._list, "tool", v1.ListToolsResponse, v1.Tool)
         list_resources = partial(self._list, "resource", v1.ListResourcesResponse, v1.Resource)
         list_prompts = partial(self._list, "prompt", v1.ListPromptsResponse, v1.Prompt)
+        tasks = TaskMethods(self._gateway)
         return {
             "CallTool": Route(partial(self._call, "tool", v1.CallToolRequest, _tool_response)),
             "StreamTool": Route(self._stream_tool, streams_replies=True),
+            "SubmitTask": Route(self._submit_task),
+            "ListTasks": self._in_thread(self._list_tasks, v1.ListRequest),
+            "GetTask": self._in_thread(tasks.get, v1.TaskRequest),
+            "WaitTask": Route(tasks.wait, streams_replies=True),
+            "AnswerTask": self._in_thread(tasks.answer, v1.AnswerTaskRequest),
+            "CancelTask": self._in_thread(tasks.cancel, v1.TaskRequest),
             "ReadResource": Route(self._read_resource),
             "GetPrompt": Route(partial(self._call, "prompt", v1.GetPromptRequest, _prompt_response)),
             "ListTools": self._in_thread(list_tools, v1.ListRequest),
@@ -59,17 +67,12 @@ class GenericService:
         return Route(method)
 
     async def _stream_tool(self, raw: bytes, channel: Channel, context: Context) -> None:
-        async def send(**event: Any) -> None:
-            await context.write(v1.ToolEvent(**event).SerializeToString())
+        channel = with_events(channel, context, parse(v1.CallToolRequest, raw).stream_items)
+        await context.write(await self._call("tool", v1.CallToolRequest, last_event, raw, channel, context))
 
-        async def progress(done: float, total: float | None, message: str | None) -> None:
-            await send(progress=v1.Progress(done=done, total=total, message=message))
-
-        async def log(level: Level, message: str) -> None:
-            await send(log=v1.Log(level=level, message=message))
-
-        channel = channel._replace(progress=progress, log=log)
-        await context.write(await self._call("tool", v1.CallToolRequest, _last_event, raw, channel, context))
+    async def _submit_task(self, raw: bytes, channel: Channel, context: Context) -> bytes:
+        channel = channel._replace(detach=True)
+        return await self._call("tool", v1.CallToolRequest, _accepted_task, raw, channel, context)
 
     async def _read_resource(self, raw: bytes, channel: Channel, context: Context) -> bytes:
         request = parse(v1.ReadResourceRequest, raw)
@@ -114,10 +117,16 @@ class GenericService:
         field = f"{kind}s"
         by_name = attrgetter("name")
         specs = sorted((spec for spec in self._gateway.served(caller) if spec.kind == kind), key=by_name)
-        size = min(request.page_size or _DEFAULT_PAGE_SIZE, _LARGEST_PAGE_SIZE)
-        page, token = page_of(field, specs, by_name, request.page_token or None, size)
-        entries = [_message_of(entry_class, spec.to_json()) for spec in page]
+        page, token = page_of(field, specs, by_name, request.page_token or None, _page_size(request))
+        entries = [message_of(entry_class, spec.to_json() | {"task": bool(spec.task)}) for spec in page]
         return response_class(**{field: entries}, next_page_token=token)
+
+    def _list_tasks(self, request: v1.ListRequest, caller: Caller) -> Message:
+        tasks = self._gateway.tasks.list(caller)
+        page, token = page_of(
+            "tasks", tasks, attrgetter("id"), request.page_token or None, _page_size(request)
+        )
+        return v1.ListTasksResponse(tasks=map(task_message, page), next_page_token=token)
 
     def _list_skills(self, request: v1.ListSkillsRequest, caller: Caller) -> Message:
         skills, token = self._gateway.skills.page(caller, request.page_token)
@@ -131,11 +140,11 @@ class GenericService:
         skill = self._gateway.skills.get(request.name, caller)
         files = [file._asdict() for file in self._gateway.skills.manifest(skill)]
         values = {"skill": skill.to_json(), "frontmatter": skill.frontmatter, "files": files}
-        return _message_of(v1.GetSkillResponse, values)
+        return message_of(v1.GetSkillResponse, values)
 
     def _read_skill(self, request: v1.ReadSkillRequest, caller: Caller) -> Message:
         document = self._gateway.skills.read(request.name, caller, request.path)
-        return _message_of(v1.ReadSkillResponse, document._asdict())
+        return message_of(v1.ReadSkillResponse, document._asdict())
 
 
 def _name_and_arguments(request_class: Any, raw: bytes) -> tuple[str, bytes]:
@@ -143,13 +152,17 @@ def _name_and_arguments(request_class: Any, raw: bytes) -> tuple[str, bytes]:
     return request.name, request.arguments_json.encode() or b"{}"
 
 
+def _page_size(request: v1.ListRequest) -> int:
+    return min(request.page_size or _DEFAULT_PAGE_SIZE, _LARGEST_PAGE_SIZE)
+
+
 def _tool_response(reply: Reply) -> bytes:
-    return v1.CallToolResponse(result_json=reply.json, **fields_beside_result(reply)).SerializeToString()
+    return tool_response(reply).SerializeToString()
 
 
-def _last_event(reply: Reply) -> bytes:
-    response = v1.CallToolResponse(result_json=reply.json, **fields_beside_result(reply))
-    return v1.ToolEvent(result=response).SerializeToString()
+def _accepted_task(reply: Reply) -> bytes:
+    assert reply.task
+    return task_message(reply.task).SerializeToString()
 
 
 def _resource_response(reply: Reply) -> bytes:
@@ -161,15 +174,3 @@ def _resource_response(reply: Reply) -> bytes:
 
 def _prompt_response(reply: Reply) -> bytes:
     return v1.GetPromptResponse(result_json=reply.json, **reply.marks).SerializeToString()
-
-
-def _message_of(message_class: type[M], values: dict[str, Any]) -> M:
-    """Take the values that the class has a field for. The field `x_json` takes `x` as JSON text."""
-    declared = message_class.DESCRIPTOR.fields_by_name
-    fields = {}
-    for key, value in values.items():
-        if key in declared:
-            fields[key] = value
-        elif f"{key}_json" in declared:
-            fields[f"{key}_json"] = json.dumps(value)
-    return message_class(**fields)

@@ -13,7 +13,7 @@ from manydoor_grpc._generic import SERVICE
 from manydoor_grpc._intake import Context, Intake
 from manydoor_grpc._messages import parse
 from manydoor_grpc._names import PACKAGE, package_of
-from manydoor_grpc._proto_file import SERVICE_NAME
+from manydoor_grpc._proto_file import SERVICE_NAME, STREAMS_NAME
 from manydoor_grpc._status import abort
 
 _Response = health_pb2.HealthCheckResponse
@@ -87,7 +87,8 @@ class Health:
         except Failure:
             self._listing = None  # The next check tries again.
             raise
-        served = {f"{package_of(spec.plugin)}.{SERVICE_NAME}" for spec in specs if spec.kind == "tool"}
+        packages = {package_of(spec.plugin) for spec in specs if spec.kind == "tool"}
+        served = {f"{package}.{name}" for package in packages for name in (SERVICE_NAME, STREAMS_NAME)}
         for service in served | self._typed:
             status = _Response.SERVING if service in served else _Response.SERVICE_UNKNOWN
             await self._servicer.set(service, status)

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from google.protobuf.message import DecodeError, Message
 
 from manydoor import Failure, Reply
+from manydoor_grpc import manydoor_v1_pb2 as v1
 
 M = TypeVar("M", bound=Message)
 
@@ -36,3 +37,20 @@ def fields_beside_result(reply: Reply) -> dict[str, Any]:
     if reply.content:
         fields["content_json"] = json.dumps(reply.content, ensure_ascii=False)
     return fields
+
+
+def tool_response(reply: Reply) -> v1.CallToolResponse:
+    """A tool's reply in the generic service."""
+    return v1.CallToolResponse(result_json=reply.json, **fields_beside_result(reply))
+
+
+def message_of(message_class: type[M], values: dict[str, Any]) -> M:
+    """Take the values that the class has a field for. The field `x_json` takes `x` as JSON text."""
+    declared = message_class.DESCRIPTOR.fields_by_name
+    fields = {}
+    for key, value in values.items():
+        if key in declared:
+            fields[key] = value
+        elif f"{key}_json" in declared:
+            fields[f"{key}_json"] = json.dumps(value)
+    return message_class(**fields)

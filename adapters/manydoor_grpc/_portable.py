@@ -42,6 +42,9 @@ def make_portable(file: FileDescriptorProto) -> None:
     for message in file.message_type:
         _rename_values(message, file_scope)
         _rename_fields(message)
+    tools, streams = file.service
+    for unary, streaming in zip(tools.method, streams.method, strict=True):
+        streaming.MergeFrom(unary)
 
 
 class _Scope:

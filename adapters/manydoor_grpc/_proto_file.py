@@ -18,13 +18,15 @@ from manydoor.doors import printable
 from manydoor_grpc._shapes import SCALARS, Shape
 
 SERVICE_NAME = "Tools"
+STREAMS_NAME = "Streams"
+"""The service with the same methods and messages, each of which returns a stream."""
 
 CommentPath = tuple[int, ...]
 """Where a descriptor files a comment: the field numbers and indexes that lead to what it describes."""
 
 
 def method_path(method: int) -> CommentPath:
-    """The path of a method of the file's one service, by index."""
+    """The path of a method of the service `Tools`, by index."""
     return FileDescriptorProto.SERVICE_FIELD_NUMBER, 0, ServiceDescriptorProto.METHOD_FIELD_NUMBER, method
 
 
@@ -40,13 +42,14 @@ def value_path(message: int, value: int) -> CommentPath:
 
 
 class ProtoFile:
-    """A file with the service `Tools`, which grows by a message, field or method at a time."""
+    """A file with the services `Tools` and `Streams`, which grows by a message, field or method at a time."""
 
     def __init__(self, package: str) -> None:
         # A flat name, since stubs generated under `manydoor/` would collide with the Python package.
         name = f"{package.replace('.', '_')}.proto"
         self.descriptor = FileDescriptorProto(name=name, package=package, syntax="proto3")
         self._methods = self.descriptor.service.add(name=SERVICE_NAME).method
+        self._streaming_methods = self.descriptor.service.add(name=STREAMS_NAME).method
         self._message_indexes: dict[str, int] = {}
 
     @cached_property
@@ -71,10 +74,13 @@ class ProtoFile:
             raise
 
     def add_method(self, name: str, request: str, response: str, comment: str) -> None:
-        """Add a unary method, given the names of its messages."""
+        """Add a method to both services, given the names of its messages."""
         self._comment(method_path(len(self._methods)), comment)
         request, response = self._full_name(request), self._full_name(response)
         self._methods.add(name=name, input_type=request, output_type=response)
+        self._streaming_methods.add(
+            name=name, input_type=request, output_type=response, server_streaming=True
+        )
 
     def add_message(self, name: str) -> DescriptorProto:
         """Add an empty message. If `name` is taken, underscores are added to it."""

@@ -10,13 +10,15 @@ from manydoor import Gateway
 from manydoor_grpc._calls import Admission, Handler, Route
 from manydoor_grpc._generic import SERVICE, GenericService
 from manydoor_grpc._names import PACKAGE, plugin_of
-from manydoor_grpc._proto_file import SERVICE_NAME
+from manydoor_grpc._proto_file import SERVICE_NAME, STREAMS_NAME
 from manydoor_grpc._reflection import Reflection
 from manydoor_grpc._spans import span_attributes, typed_span_attributes
 from manydoor_grpc._typed import TypedServices
 
 _TYPED_PATH = re.compile(
-    rf"/{re.escape(PACKAGE)}\.(?P<plugin>[a-z0-9_]+)\.{SERVICE_NAME}/(?P<method>\w{{1,200}})", re.ASCII
+    rf"/{re.escape(PACKAGE)}\.(?P<plugin>[a-z0-9_]+)\."
+    rf"(?P<service>{SERVICE_NAME}|{STREAMS_NAME})/(?P<method>\w{{1,200}})",
+    re.ASCII,
 )
 _MOST_CACHED_PATHS = 1024
 
@@ -54,5 +56,6 @@ class Router(grpc.GenericRpcHandler):
         found = _TYPED_PATH.fullmatch(path)
         if found is None:
             return None
-        call = partial(self._typed.call, plugin_of(found["plugin"]), found["method"])
-        return Route(call, span_attributes=partial(typed_span_attributes, path))
+        streams = found["service"] == STREAMS_NAME
+        call = partial(self._typed.call, plugin_of(found["plugin"]), found["method"], streams)
+        return Route(call, streams_replies=streams, span_attributes=partial(typed_span_attributes, path))

@@ -1,9 +1,10 @@
-"""The services `manydoor.tools.<plugin>.Tools`. Each method is built when it is first called."""
+"""The services `manydoor.tools.<plugin>.Tools` and `Streams`. A method is built at its first call."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
-from manydoor import Channel, Failure, Gateway, Spec
+from manydoor import Channel, Failure, Gateway, Reply, Spec
 from manydoor.doors import Unknown, Workload
 from manydoor_grpc._calls import Context
 from manydoor_grpc._codec import Codec
@@ -24,8 +25,10 @@ class TypedServices:
         """Drop the methods that have been built, since the tools have changed. Safe on any thread."""
         self._codecs = {}
 
-    async def call(self, plugin: str, method: str, raw: bytes, channel: Channel, _: Context) -> bytes:
-        """Serve one typed call.
+    async def call(
+        self, plugin: str, method: str, streams: bool, raw: bytes, channel: Channel, context: Context
+    ) -> bytes | None:
+        """Serve one typed call. If it `streams`, its responses are written to `context`.
 
         Raises:
             Failure: The call failed, or its request does not fit the tool's present parameters.
@@ -42,8 +45,22 @@ class TypedServices:
                 with self._recording_refusal(name, channel):
                     await self._allowed_spec(name, channel)  # A refused caller learns nothing of the fields.
                     raise
+            if streams:
+                await self._stream(codec, arguments, accept_json, channel, context)
+                return None
             reply = await self._gateway.request("tool", name, arguments, channel)
             return await workload.write(reply, codec.encode, accept_json)
+
+    async def _stream(
+        self, codec: Codec, arguments: dict[str, Any], accept_json: bool, channel: Channel, context: Context
+    ) -> None:
+        async def send(reply: Reply) -> None:
+            with Workload(self._host.config.limits) as workload:
+                await context.write(await workload.write(reply, codec.encode, accept_json))
+
+        reply = await self._gateway.request("tool", codec.spec.name, arguments, channel._replace(items=send))
+        if not reply.spec.streams:
+            await send(reply)
 
     async def _build(self, plugin: str, method: str, channel: Channel) -> Codec:
         with self._recording_refusal(f"{package_of(plugin)}.{SERVICE_NAME}/{method}", channel):

@@ -12,6 +12,7 @@ from manydoor_grpc._proto_file import CommentPath, field_path, method_path, valu
 
 _GENERIC_FILE = "manydoor_v1.proto"
 _HEADER = "// Made by `manydoor export proto`. An absent field takes the tool's default."
+_ABOUT_STREAMS = "// The same tools. Each response of a generator holds the next few of its items."
 _INDENT = "  "
 _IN_COMMENTS = {
     "\\\n": "\\ .\n",  # In C++ a backslash would join the next line to the comment.
@@ -49,13 +50,13 @@ class _Printer:
     def text(self) -> str:
         """The whole file."""
         lines = [_HEADER, 'syntax = "proto3";', "", f"package {self._file.package};", ""]
-        lines += [f'option go_package = "{self._file.options.go_package}";', "", *self._service()]
+        lines += [f'option go_package = "{self._file.options.go_package}";', "", *self._services()]
         for index, message in enumerate(self._file.message_type):
             lines += ["", *self._message(index, message)]
         return "\n".join(lines) + "\n"
 
-    def _service(self) -> list[str]:
-        [service] = self._file.service
+    def _services(self) -> list[str]:
+        service, streams = self._file.service
         body = []
         for index, method in enumerate(service.method):
             # gRPC's C++ generator takes a `$` in a method's comment for a variable of its own, and aborts.
@@ -63,7 +64,16 @@ class _Printer:
                 line.replace("$", "\N{FULLWIDTH DOLLAR SIGN}") for line in self._comment(method_path(index))
             ]
             body.append(f"rpc {method.name}({method.input_type}) returns ({method.output_type});")
-        return _block(f"service {service.name}", body)
+        streaming = [
+            f"rpc {method.name}({method.input_type}) returns (stream {method.output_type});"
+            for method in streams.method
+        ]
+        return [
+            *_block(f"service {service.name}", body),
+            "",
+            _ABOUT_STREAMS,
+            *_block(f"service {streams.name}", streaming),
+        ]
 
     def _message(self, message_index: int, message: DescriptorProto) -> list[str]:
         body = []

@@ -14,7 +14,7 @@ class ListRequest(_message.Message):
     def __init__(self, page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
 
 class Tool(_message.Message):
-    __slots__ = ("name", "description", "title", "input_schema_json", "output_schema_json", "read_only", "destructive", "idempotent", "untrusted", "reveals_secrets", "timeout")
+    __slots__ = ("name", "description", "title", "input_schema_json", "output_schema_json", "read_only", "destructive", "idempotent", "untrusted", "reveals_secrets", "timeout", "streams", "task")
     NAME_FIELD_NUMBER: _ClassVar[int]
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
     TITLE_FIELD_NUMBER: _ClassVar[int]
@@ -26,6 +26,8 @@ class Tool(_message.Message):
     UNTRUSTED_FIELD_NUMBER: _ClassVar[int]
     REVEALS_SECRETS_FIELD_NUMBER: _ClassVar[int]
     TIMEOUT_FIELD_NUMBER: _ClassVar[int]
+    STREAMS_FIELD_NUMBER: _ClassVar[int]
+    TASK_FIELD_NUMBER: _ClassVar[int]
     name: str
     description: str
     title: str
@@ -37,7 +39,9 @@ class Tool(_message.Message):
     untrusted: bool
     reveals_secrets: bool
     timeout: float
-    def __init__(self, name: _Optional[str] = ..., description: _Optional[str] = ..., title: _Optional[str] = ..., input_schema_json: _Optional[str] = ..., output_schema_json: _Optional[str] = ..., read_only: bool = ..., destructive: bool = ..., idempotent: bool = ..., untrusted: bool = ..., reveals_secrets: bool = ..., timeout: _Optional[float] = ...) -> None: ...
+    streams: bool
+    task: bool
+    def __init__(self, name: _Optional[str] = ..., description: _Optional[str] = ..., title: _Optional[str] = ..., input_schema_json: _Optional[str] = ..., output_schema_json: _Optional[str] = ..., read_only: bool = ..., destructive: bool = ..., idempotent: bool = ..., untrusted: bool = ..., reveals_secrets: bool = ..., timeout: _Optional[float] = ..., streams: bool = ..., task: bool = ...) -> None: ...
 
 class ListToolsResponse(_message.Message):
     __slots__ = ("tools", "next_page_token")
@@ -48,12 +52,14 @@ class ListToolsResponse(_message.Message):
     def __init__(self, tools: _Optional[_Iterable[_Union[Tool, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class CallToolRequest(_message.Message):
-    __slots__ = ("name", "arguments_json")
+    __slots__ = ("name", "arguments_json", "stream_items")
     NAME_FIELD_NUMBER: _ClassVar[int]
     ARGUMENTS_JSON_FIELD_NUMBER: _ClassVar[int]
+    STREAM_ITEMS_FIELD_NUMBER: _ClassVar[int]
     name: str
     arguments_json: str
-    def __init__(self, name: _Optional[str] = ..., arguments_json: _Optional[str] = ...) -> None: ...
+    stream_items: bool
+    def __init__(self, name: _Optional[str] = ..., arguments_json: _Optional[str] = ..., stream_items: bool = ...) -> None: ...
 
 class CallToolResponse(_message.Message):
     __slots__ = ("result_json", "untrusted", "redacted", "is_content", "content_json")
@@ -70,14 +76,16 @@ class CallToolResponse(_message.Message):
     def __init__(self, result_json: _Optional[str] = ..., untrusted: bool = ..., redacted: _Optional[int] = ..., is_content: bool = ..., content_json: _Optional[str] = ...) -> None: ...
 
 class ToolEvent(_message.Message):
-    __slots__ = ("result", "progress", "log")
+    __slots__ = ("result", "progress", "log", "items")
     RESULT_FIELD_NUMBER: _ClassVar[int]
     PROGRESS_FIELD_NUMBER: _ClassVar[int]
     LOG_FIELD_NUMBER: _ClassVar[int]
+    ITEMS_FIELD_NUMBER: _ClassVar[int]
     result: CallToolResponse
     progress: Progress
     log: Log
-    def __init__(self, result: _Optional[_Union[CallToolResponse, _Mapping]] = ..., progress: _Optional[_Union[Progress, _Mapping]] = ..., log: _Optional[_Union[Log, _Mapping]] = ...) -> None: ...
+    items: CallToolResponse
+    def __init__(self, result: _Optional[_Union[CallToolResponse, _Mapping]] = ..., progress: _Optional[_Union[Progress, _Mapping]] = ..., log: _Optional[_Union[Log, _Mapping]] = ..., items: _Optional[_Union[CallToolResponse, _Mapping]] = ...) -> None: ...
 
 class Progress(_message.Message):
     __slots__ = ("done", "total", "message")
@@ -96,6 +104,74 @@ class Log(_message.Message):
     level: str
     message: str
     def __init__(self, level: _Optional[str] = ..., message: _Optional[str] = ...) -> None: ...
+
+class Task(_message.Message):
+    __slots__ = ("id", "tool", "status", "created", "updated", "expires", "progress", "questions", "error", "note", "untrusted")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    TOOL_FIELD_NUMBER: _ClassVar[int]
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    CREATED_FIELD_NUMBER: _ClassVar[int]
+    UPDATED_FIELD_NUMBER: _ClassVar[int]
+    EXPIRES_FIELD_NUMBER: _ClassVar[int]
+    PROGRESS_FIELD_NUMBER: _ClassVar[int]
+    QUESTIONS_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    NOTE_FIELD_NUMBER: _ClassVar[int]
+    UNTRUSTED_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    tool: str
+    status: str
+    created: str
+    updated: str
+    expires: str
+    progress: Progress
+    questions: _containers.RepeatedCompositeFieldContainer[Form]
+    error: TaskError
+    note: str
+    untrusted: bool
+    def __init__(self, id: _Optional[str] = ..., tool: _Optional[str] = ..., status: _Optional[str] = ..., created: _Optional[str] = ..., updated: _Optional[str] = ..., expires: _Optional[str] = ..., progress: _Optional[_Union[Progress, _Mapping]] = ..., questions: _Optional[_Iterable[_Union[Form, _Mapping]]] = ..., error: _Optional[_Union[TaskError, _Mapping]] = ..., note: _Optional[str] = ..., untrusted: bool = ...) -> None: ...
+
+class Form(_message.Message):
+    __slots__ = ("key", "message", "schema_json")
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    SCHEMA_JSON_FIELD_NUMBER: _ClassVar[int]
+    key: str
+    message: str
+    schema_json: str
+    def __init__(self, key: _Optional[str] = ..., message: _Optional[str] = ..., schema_json: _Optional[str] = ...) -> None: ...
+
+class TaskError(_message.Message):
+    __slots__ = ("code", "message")
+    CODE_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    code: str
+    message: str
+    def __init__(self, code: _Optional[str] = ..., message: _Optional[str] = ...) -> None: ...
+
+class ListTasksResponse(_message.Message):
+    __slots__ = ("tasks", "next_page_token")
+    TASKS_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    tasks: _containers.RepeatedCompositeFieldContainer[Task]
+    next_page_token: str
+    def __init__(self, tasks: _Optional[_Iterable[_Union[Task, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class TaskRequest(_message.Message):
+    __slots__ = ("id",)
+    ID_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    def __init__(self, id: _Optional[str] = ...) -> None: ...
+
+class AnswerTaskRequest(_message.Message):
+    __slots__ = ("id", "key", "fields_json")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    FIELDS_JSON_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    key: str
+    fields_json: str
+    def __init__(self, id: _Optional[str] = ..., key: _Optional[str] = ..., fields_json: _Optional[str] = ...) -> None: ...
 
 class Resource(_message.Message):
     __slots__ = ("name", "description", "title", "uri", "mime_type", "untrusted")

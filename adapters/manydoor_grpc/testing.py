@@ -1,8 +1,8 @@
 """The `grpc` client of `manydoor.testing`."""
 
 import json
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from typing import Any
 
 import grpc
@@ -10,7 +10,7 @@ from google.protobuf import json_format, message_factory
 from google.rpc import error_details_pb2, status_pb2
 
 from manydoor import Failure
-from manydoor.doors import STATUS, Kind
+from manydoor.doors import STATUS, Form, Kind
 from manydoor.testing import Answer, Stage
 from manydoor_grpc import manydoor_v1_pb2 as v1
 
@@ -31,17 +31,63 @@ class Client:
         Raises:
             Failure: The call failed.
         """
+        call, request = self._prepare(method, fields, self.channel.unary_unary)
+        with _translating_errors():
+            return call(request, metadata=self.metadata)
+
+    def events(self, method: str, /, **fields: Any) -> Generator[Any, None, None]:
+        """Like `rpc`, for a method that returns a stream. Closing the iterator cancels the call."""
+        call, request = self._prepare(method, fields, self.channel.unary_stream)
+        responses = call(request, metadata=self.metadata)
+        try:
+            with _translating_errors():
+                yield from responses
+        finally:
+            responses.cancel()
+
+    def stream(self, name: str, arguments: Mapping[str, Any], on_item: Callable[[Any], None]) -> None:
+        """Call `StreamTool` for a tool's items. Raises `Failure` if that fails."""
+        request = {"name": name, "arguments_json": json.dumps(arguments), "stream_items": True}
+        with closing(self.events("StreamTool", **request)) as events:
+            for event in events:
+                if event.HasField("items"):
+                    for item in json.loads(event.items.result_json):
+                        on_item(item)
+                elif event.HasField("result") and event.result.result_json != "[]":
+                    on_item(json.loads(event.result.result_json))
+
+    def submit(self, name: str, arguments: Mapping[str, Any]) -> str:
+        """Call `SubmitTask`, and return the task's id."""
+        return str(self.rpc("SubmitTask", name=name, arguments_json=json.dumps(arguments)).id)
+
+    def task(self, id: str) -> tuple[bool, Sequence[Form]]:
+        """Call `GetTask`."""
+        task = self.rpc("GetTask", id=id)
+        return bool(task.expires), [
+            Form(form.key, form.message, json.loads(form.schema_json)) for form in task.questions
+        ]
+
+    def result(self, id: str) -> Answer:
+        """Call `WaitTask`."""
+        *_, last = self.events("WaitTask", id=id)
+        return _answer_in(last.result)
+
+    def answer(self, id: str, key: str, fields: Mapping[str, Any] | None) -> None:
+        """Call `AnswerTask`."""
+        self.rpc("AnswerTask", id=id, key=key, fields_json=json.dumps(fields))
+
+    def cancel(self, id: str) -> None:
+        """Call `CancelTask`."""
+        self.rpc("CancelTask", id=id)
+
+    def _prepare(self, method: str, fields: dict[str, Any], make_call: Callable[..., Any]) -> tuple[Any, Any]:
         descriptor = _SERVICE.methods_by_name[method]
         request_class = message_factory.GetMessageClass(descriptor.input_type)
         response_class = message_factory.GetMessageClass(descriptor.output_type)
-        call = self.channel.unary_unary(
-            f"/{_SERVICE.full_name}/{method}", request_class.SerializeToString, response_class.FromString
+        path = f"/{_SERVICE.full_name}/{method}"
+        return make_call(path, request_class.SerializeToString, response_class.FromString), request_class(
+            **fields
         )
-        try:
-            return call(request_class(**fields), metadata=self.metadata)
-        except grpc.RpcError as error:
-            failure = failure_of(error)
-            raise failure from error
 
     def list(self, kind: Kind) -> list[dict[str, Any]]:
         """The specs of one kind from every page, as JSON. Raises `Failure` if the server refuses."""
@@ -61,8 +107,21 @@ class Client:
         else:
             method = "CallTool" if kind == "tool" else "GetPrompt"
             reply = self.rpc(method, name=name, arguments_json=json.dumps(arguments))
-        beside = json.loads(reply.content_json or "[]") if kind == "tool" else []
-        return Answer(json.loads(reply.result_json), reply.untrusted, reply.redacted, tuple(beside))
+        return _answer_in(reply)
+
+
+def _answer_in(response: Any) -> Answer:
+    beside = json.loads(getattr(response, "content_json", "") or "[]")
+    return Answer(json.loads(response.result_json), response.untrusted, response.redacted, tuple(beside))
+
+
+@contextmanager
+def _translating_errors() -> Iterator[None]:
+    try:
+        yield
+    except grpc.RpcError as error:
+        failure = failure_of(error)
+        raise failure from error
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import asyncio
 import os
 import subprocess
 import time
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel
@@ -134,3 +135,8 @@ def shrink() -> None:
 @plugin.resource("demo://note/{name}", mime_type="text/markdown")
 def note(name: str) -> str:
     return f"# {name}"
+
+
+@plugin.tool(read_only=True)
+def squares(count: int) -> Iterator[int]:
+    return (number * number for number in range(count))

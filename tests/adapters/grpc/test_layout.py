@@ -137,7 +137,7 @@ def test_protoc_reads_any_export_as_the_server_lays_it_out(tmp_path):
     subprocess.run([sys.executable, "-c", "import manydoor_tools_my_shop_pb2_grpc"], cwd=tmp_path, check=True)
     compiled = FileDescriptorSet.FromString((tmp_path / "set").read_bytes()).file[0]
     assert [[one.name for one in service.method] for service in compiled.service] == [
-        [one.name for one in served.service[0].method]
+        [one.name for one in service.method] for service in served.service
     ]
     assert len(compiled.service[0].method) > len(tools)
     for ours, theirs in zip(served.message_type, compiled.message_type, strict=True):

@@ -201,3 +201,17 @@ def test_a_refused_caller_learns_nothing_of_a_method_that_another_has_used(clien
     narrow = (("authorization", "Bearer narrow-token-0123456789"),)
     codes = [method.future(stale, metadata=who).code().name for who in (narrow, client.metadata, narrow)]
     assert codes == ["PERMISSION_DENIED", "INVALID_ARGUMENT", "PERMISSION_DENIED"]
+
+
+def test_each_method_has_a_streaming_twin(stubs, client):
+    messages, streams = stubs("tools_demo_pb2"), stubs("tools_demo_pb2_grpc").StreamsStub(client.channel)
+    responses = list(streams.Squares(messages.SquaresRequest(count=30_000), metadata=client.metadata))
+    assert len(responses) > 1
+    assert [item for response in responses for item in response.result.items] == [
+        n * n for n in range(30_000)
+    ]
+    (response,) = streams.Add(messages.AddRequest(a=1, b=2), metadata=client.metadata)
+    assert response.result == 3
+    with pytest.raises(grpc.RpcError) as refused:
+        list(streams.Squares(messages.SquaresRequest(count=1), metadata=NARROW))
+    assert failure_of(refused.value).code == "permission_denied"
