@@ -9,13 +9,16 @@ from mcp.shared.exceptions import MCPError
 from mcp_types import ElicitResult, InputResponses
 from pydantic import ValidationError
 
-from manydoor import Deferred
-from manydoor.doors import APPROVE, Question
+from manydoor import Deferred, Unanswered
+from manydoor.doors import ANSWER, APPROVE, Form, Parked, Question
 from manydoor.schemas import Schema, type_name
 from manydoor_mcp._requests import RequestContext, is_modern
 from manydoor_mcp._results import Json
 
 Ask = Callable[[Sequence[Question]], Awaitable[Mapping[str, Any]]]
+
+PARKED = "parked:"
+"""Starts the state of a call that is running. The rest is the ticket under which it is parked."""
 
 # The types that a form's field may have, each with the keywords that it may carry.
 _FIELD_KEYWORDS = {
@@ -27,19 +30,54 @@ _FIELD_KEYWORDS = {
 _FIELD_FORMATS = ("email", "uri", "date", "date-time")
 
 
-def asker(ctx: RequestContext, state: str | None, responses: InputResponses | None) -> Ask | None:
-    """One request's `Channel.ask`: None unless the client shows forms and there is a way to send one."""
+def shows_forms(ctx: RequestContext) -> bool:
+    """Whether the client shows forms, and there is a way to send one."""
     capabilities = ctx.session.client_capabilities
     modes = capabilities.elicitation if capabilities else None
     if modes is None:
-        return None
+        return False
     only_opens_urls = modes.form is None and modes.url is not None
-    if only_opens_urls:
-        return None
-    if is_modern(ctx):
-        finished_rounds, open_round = json.loads(state) if state else ({}, None)
-        return partial(_ask_by_retry, finished_rounds, open_round, responses or {})
-    return partial(_ask_by_request, ctx) if ctx.session.can_send_request else None
+    return not only_opens_urls and (is_modern(ctx) or ctx.session.can_send_request)
+
+
+def asker(ctx: RequestContext, state: str | None, responses: InputResponses | None) -> Ask:
+    """One request's `Channel.ask`, for a client that `shows_forms`."""
+    if not is_modern(ctx):
+        return partial(_ask_by_request, ctx)
+    finished_rounds, open_round = json.loads(state) if state else ({}, None)
+    return partial(_ask_by_retry, finished_rounds, open_round, responses or {})
+
+
+async def elicit_by_request(ctx: RequestContext, form: Form) -> Json | None:
+    """`Channel.elicit` in the handshake era.
+
+    Raises:
+        Unanswered: The client answered with an error.
+    """
+    try:
+        result = await ctx.session.elicit_form(
+            form.message, _schema_of(form), related_request_id=ctx.request_id
+        )
+    except (MCPError, ValidationError):
+        raise Unanswered("The client could not show the form.") from None
+    return fields_in(result)
+
+
+def elicitation_of(form: Form) -> Json:
+    """The request that shows a running call's form."""
+    params = {"mode": "form", "message": form.message, "requestedSchema": _schema_of(form)}
+    return {"method": "elicitation/create", "params": params}
+
+
+def input_required(parked: Parked) -> Json:
+    """The result with which a running call asks, in the 2026 era."""
+    requests = {form.key: elicitation_of(form) for form in parked.forms}
+    return {"resultType": "input_required", "inputRequests": requests, "requestState": PARKED + parked.ticket}
+
+
+def fields_in(result: ElicitResult) -> Json | None:
+    """The fields of a form that the person accepted, or else None."""
+    return dict(result.content or {}) if result.action == "accept" else None
 
 
 async def _ask_by_request(ctx: RequestContext, questions: Sequence[Question]) -> Mapping[str, Any]:
@@ -87,10 +125,37 @@ def _form(questions: Sequence[Question]) -> tuple[str, Json]:
     return message, {"type": "object", "properties": fields, "required": required}
 
 
+def _schema_of(form: Form) -> Json:
+    fields = {}
+    for name, member in form.schema.get("properties", {}).items():
+        schema = _without_null(member) if isinstance(member, dict) else {}
+        fields[name] = _field(schema) | {
+            "title": schema.get("title") or ("Answer" if name == ANSWER else name)
+        }
+    return {"type": "object", "properties": fields, "required": list(form.schema.get("required", ()))}
+
+
+def _without_null(schema: Schema) -> Schema:
+    """A field that may be null is, in a form, one that may be left empty."""
+    schema = {keyword: value for keyword, value in schema.items() if value is not None}
+    options = [option for option in schema.get("anyOf", ()) if option != {"type": "null"}]
+    if len(options) == 1:
+        del schema["anyOf"]
+        return {**schema, **options[0]}
+    if isinstance(schema.get("type"), list):
+        kinds = [kind for kind in schema["type"] if kind != "null"]
+        return schema | {"type": kinds[0]} if len(kinds) == 1 else schema
+    return schema
+
+
 def _field(schema: Schema) -> Json:
     """A form holds only plain values and choices. The core converts anything else from text."""
     field = _picked(schema, "description")
     match schema:
+        case {"type": "string", "oneOf": [{"const": str(), "title": str()}, *_]}:
+            return field | _picked(schema, "type", "oneOf", "default")
+        case {"type": "array", "items": {"anyOf": [{"const": str(), "title": str()}, *_]}}:
+            return field | _picked(schema, "type", "items", "default")
         case {"type": "array", "items": {"type": "string", "enum": choices}}:
             return field | {"type": "array", "items": {"type": "string", "enum": choices}}
         case {"type": str(kind)} if _fits_a_field(kind, schema):
@@ -112,4 +177,4 @@ def _picked(schema: Schema, *keywords: str) -> Json:
 
 
 def _answers(result: ElicitResult) -> Json:
-    return dict(result.content or {}) if result.action == "accept" else {}
+    return fields_in(result) or {}

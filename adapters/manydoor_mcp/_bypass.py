@@ -71,6 +71,13 @@ class Bypass(Workload):
         result, self._fields = await self.write(reply, _split_result, to_result)
         return result
 
+    async def nested_result(self, name: str, reply: Reply, to_result: Callable[[Reply], Json]) -> Json:
+        """Like `result`, for one that is the field `name` of another. Returns it, unless it is held."""
+        if not self.is_large(reply):
+            return {name: to_result(reply)}
+        self._fields = {name: [await self.write(reply, lambda reply: dump_json(to_result(reply)))]}
+        return {}
+
     def encode(self, response: Json) -> bytes:
         """The text of a response, with the fields that were held if it has a result."""
         if self.holds_result and "result" in response:

@@ -1,6 +1,6 @@
 """The methods that run a capability: `tools/call`, `prompts/get` and `resources/read`."""
 
-from collections.abc import Callable, Container
+from collections.abc import Awaitable, Callable, Container
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import partial
@@ -8,8 +8,8 @@ from functools import partial
 import mcp_types as types
 
 from manydoor import Caller, Channel, Deferred, Failure, Gateway, Reply, Spec
-from manydoor.doors import Kind, Level, Unknown
-from manydoor_mcp._asking import asker
+from manydoor.doors import Kind, Level, MustDetach, Parked, Parking, Unknown, reply_json
+from manydoor_mcp._asking import PARKED, asker, elicit_by_request, fields_in, input_required, shows_forms
 from manydoor_mcp._lists import SCHEME
 from manydoor_mcp._requests import RequestContext, bypass_of, caller_of, is_modern
 from manydoor_mcp._results import Json, failed_call, prompt_result, resource_result, tool_result
@@ -17,8 +17,12 @@ from manydoor_mcp._sdk import X_MCP_HEADER_KEY, allowed_log_levels
 from manydoor_mcp._sessions import Sessions
 from manydoor_mcp._skills import Skills
 from manydoor_mcp._spans import span_attributes
+from manydoor_mcp._tasks import created_task, knows_tasks, missing_extension
 
 CallParams = types.CallToolRequestParams | types.GetPromptRequestParams | types.ReadResourceRequestParams
+
+STREAM_KEY = "manydoor/stream"
+"""True in a request's `_meta`, it asks for a generator's items as progress notifications."""
 
 # The SDK asks for a tool's schema by name alone, and what a name means can depend on the caller.
 _PREPARED_FOR: ContextVar[Caller] = ContextVar("caller")
@@ -31,17 +35,21 @@ class Calls:
         self._gateway = gateway
         self._skills = skills
         self._sessions = sessions
+        self._parking = Parking()
 
     async def call_tool(self, ctx: RequestContext, params: types.CallToolRequestParams) -> Json:
         """Call a tool. A failure is a result, so that the model reads it.
 
         Raises:
             Unknown: There is no such tool, which MCP makes an error of the protocol.
+            MCPError: The tool runs only as a task, and the client knows of none.
         """
         try:
             return await self._request(ctx, params, "tool", params.name, params.arguments, tool_result)
         except Unknown:
             raise
+        except MustDetach as failure:
+            raise missing_extension(failure.message) from None
         except Failure as failure:
             return failed_call(failure)
 
@@ -59,9 +67,8 @@ class Calls:
     async def prepare(self, tool: object, caller: Caller) -> None:
         """Load a tool, so that `header_schema` can answer for it later in this task. Never fails."""
         _PREPARED_FOR.set(caller)
-        if isinstance(tool, str) and not self._gateway.ready_spec("tool", tool, caller):
-            with suppress(Failure):  # The call itself will report it.
-                await self._gateway.app.in_thread(self._gateway.spec, "tool", tool, caller)
+        if isinstance(tool, str):
+            await self._spec_of(tool, caller)
 
     def header_schema(self, tool: str) -> Json | None:
         """The input schema by which the SDK checks `Mcp-Param` headers, or None if the tool has none."""
@@ -87,17 +94,77 @@ class Calls:
             caller_of(ctx),
             progress=ctx.session.report_progress if "progressToken" in meta else None,
             log=partial(_send_log, ctx, levels) if levels else None,
-            ask=asker(ctx, params.request_state, params.input_responses),
             trace=meta if ctx.request is None or "traceparent" in meta else ctx.request.headers,
             span_attributes=partial(span_attributes, ctx),
         )
         bypass = bypass_of(ctx)
+        call = partial(self._gateway.request, kind, name, bypass.take_arguments(arguments) or {})
+        if STREAM_KEY in meta:
+            channel = _streaming(ctx, channel, meta)
+        if kind == "tool" and knows_tasks(ctx):
+            spec = await self._spec_of(name, channel.caller)
+            channel = channel._replace(detach=bool(spec and spec.task))
         try:
-            reply = await self._gateway.request(kind, name, bypass.take_arguments(arguments) or {}, channel)
-            return await bypass.result(reply, to_result)
+            if shows_forms(ctx):
+                outcome = await self._call_with_forms(ctx, params, call, channel, kind, name)
+            else:
+                outcome = await call(channel)
         except Deferred as deferred:
-            (input_required,) = deferred.args
-            return dict(input_required)
+            (result,) = deferred.args
+            return dict(result)
+        finally:
+            del call  # It holds the arguments, which may be large.
+        if isinstance(outcome, Parked):
+            return input_required(outcome)
+        return created_task(outcome.task) if outcome.task else await bypass.result(outcome, to_result)
+
+    async def _call_with_forms(
+        self,
+        ctx: RequestContext,
+        params: CallParams,
+        call: Callable[[Channel], Awaitable[Reply]],
+        channel: Channel,
+        kind: Kind,
+        name: str,
+    ) -> Reply | Parked:
+        """In the 2026 era a form ends the request, so a function that may ask must be able to outlive it."""
+        state, responses = params.request_state or "", params.input_responses or {}
+        if state.startswith(PARKED):
+            results = {
+                key: result for key, result in responses.items() if isinstance(result, types.ElicitResult)
+            }
+            answers = {key: fields_in(result) for key, result in results.items()}
+            return await self._parking.resume(state.removeprefix(PARKED), answers, channel)
+        channel = channel._replace(ask=asker(ctx, state, responses))
+        if not is_modern(ctx):
+            return await call(channel._replace(elicit=partial(elicit_by_request, ctx)))
+        spec = self._gateway.ready_spec(kind, name, channel.caller)
+        return await (call(channel) if spec and not spec.may_ask else self._parking.run(call, channel))
+
+    async def _spec_of(self, tool: str, caller: Caller) -> Spec | None:
+        if spec := self._gateway.ready_spec("tool", tool, caller):
+            return spec
+        with suppress(Failure):  # The call itself will report it.
+            return await self._gateway.app.in_thread(self._gateway.spec, "tool", tool, caller)
+        return None
+
+
+def _streaming(ctx: RequestContext, channel: Channel, meta: Json) -> Channel:
+    """MCP has no partial results, so the items take the place of the function's own progress.
+
+    Raises:
+        Failure: The request gives nothing to send them under.
+    """
+    if meta[STREAM_KEY] is not True or "progressToken" not in meta:
+        raise Failure(f"{STREAM_KEY} must be true, and needs a progressToken.", "invalid_argument")
+    count = 0
+
+    async def send_items(reply: Reply) -> None:
+        nonlocal count
+        count += max(len(reply.value), 1)
+        await ctx.session.report_progress(count, None, reply_json(reply))
+
+    return channel._replace(progress=None, items=send_items)
 
 
 def has_header_arguments(spec: Spec) -> bool:

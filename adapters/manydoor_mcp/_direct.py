@@ -96,7 +96,7 @@ class DirectCalls:
             validate_client_request(call.method, connection.protocol_version, call.params)
         except ValidationError:
             return None
-        if not self._is_plain_tool(message["params"]["name"], caller):
+        if not self._is_plain_tool(message["params"]["name"], caller, session):
             return None
         return partial(self._answer, request, call, connection, session)
 
@@ -130,10 +130,14 @@ class DirectCalls:
             del self._sessions[session_id]
             _cancel(*session.calls)
 
-    def _is_plain_tool(self, name: str, caller: Caller) -> bool:
-        """Whether it is loaded, asks the person nothing, and has no headers to compare."""
+    def _is_plain_tool(self, name: str, caller: Caller, session: _Session | None) -> bool:
+        """Whether it is loaded, and needs no form, status or header that only the transport handles."""
         spec = self._gateway.ready_spec("tool", name, caller)
-        return bool(spec and not (spec.asks or spec.destructive or has_header_arguments(spec)))
+        if spec is None or spec.asks or spec.destructive or spec.task == "required":
+            return False
+        handshake = session.connection.client_params if session and spec.may_ask else None
+        may_need_transport = handshake is not None and handshake.capabilities.elicitation is not None
+        return not (may_need_transport or has_header_arguments(spec))
 
     async def _answer(
         self,

@@ -1,9 +1,10 @@
 """The names that come from below the MCP SDK's stable API, and may change in any minor release of it.
 
-Read this list when you raise the pin on `mcp`. `Server.middleware` and `Server.server_info_stamp`, which
-`_server.py` sets, belong on it.
+Read this list when you raise the pin on `mcp`. `Server.middleware`, `Server.add_method` and
+`Server.server_info_stamp`, which `_server.py` uses, belong on it.
 """
 
+from mcp._method import Method as Method
 from mcp.server.connection import Connection as Connection
 from mcp.server.connection import NotifyOnlyOutbound as NotifyOnlyOutbound
 from mcp.server.connection import allowed_log_levels as allowed_log_levels

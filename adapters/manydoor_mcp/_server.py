@@ -20,6 +20,8 @@ from manydoor_mcp._results import Json
 from manydoor_mcp._sdk import CallNext, HandlerResult, RequestStateBoundary
 from manydoor_mcp._sessions import Sessions
 from manydoor_mcp._skills import EXTENSION, Skills, UriParams
+from manydoor_mcp._tasks import EXTENSION as TASKS_EXTENSION
+from manydoor_mcp._tasks import Tasks
 
 Handler = Callable[[RequestContext, Any], Awaitable[HandlerResult]]
 
@@ -36,7 +38,7 @@ class Server(lowlevel.Server[Any]):
 
     def __init__(self, gateway: Gateway, state_key: bytes) -> None:
         self._gateway = gateway
-        self.changes = Changes(gateway.app)
+        self.changes = Changes(gateway)
         skills = Skills(gateway)
         completion = Completion(gateway)
         sessions = Sessions(gateway, skills, self.changes)
@@ -45,7 +47,7 @@ class Server(lowlevel.Server[Any]):
         super().__init__(
             "manydoor", version=version("manydoor"), get_tool_input_schema=self.calls.header_schema
         )
-        self.extensions.update(EXTENSION)
+        self.extensions.update(EXTENSION | {TASKS_EXTENSION: {}})
         security = RequestStateSecurity(keys=[state_key], bind_principal=lambda ctx: caller_of(ctx).name)
         # This leaves out the SDK's tracing middleware: the core makes the span, on every door alike.
         self.middleware = [self._around, RequestStateBoundary(security, default_audience="manydoor")]
@@ -66,6 +68,8 @@ class Server(lowlevel.Server[Any]):
         }
         for method, (params_type, handler) in handlers.items():
             self.add_request_handler(method, params_type, handler)
+        for task_method, task_handler in Tasks(gateway).methods().items():
+            self.add_method(task_method, task_handler)
         self.add_notification_handler("notifications/initialized", types.NotificationParams, sessions.follow)
 
     @property

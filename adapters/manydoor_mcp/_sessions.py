@@ -62,11 +62,14 @@ class Sessions:
             await self._gateway.app.in_thread(self._gateway.spec, "resource", params.uri, caller)
         uris = self.session_of(ctx).subscribed_uris
         check_subscription_count(uris | {params.uri})
+        self._changes.watch({params.uri} - uris)
         uris.add(params.uri)
 
     async def unsubscribe(self, ctx: RequestContext, params: types.UnsubscribeRequestParams) -> None:
         """Stop watching a resource. One that was not watched is no error."""
-        self.session_of(ctx).subscribed_uris.discard(params.uri)
+        uris = self.session_of(ctx).subscribed_uris
+        self._changes.unwatch({params.uri} & uris)
+        uris.discard(params.uri)
 
     async def follow(self, ctx: RequestContext, params: types.NotificationParams) -> None:
         """Tell a client of changes, from the end of its handshake to the end of its connection."""
@@ -75,4 +78,8 @@ class Sessions:
         session = self.session_of(ctx)
         if not session.is_following_changes:
             session.is_following_changes = True
-            await self._changes.follow(ctx, session.subscribed_uris)
+            try:
+                await self._changes.follow(ctx, session.subscribed_uris)
+            finally:
+                self._changes.unwatch(session.subscribed_uris)
+                session.subscribed_uris.clear()

@@ -1,20 +1,28 @@
 """The MCP doors' clients for `manydoor.testing`: the SDK's own client, speaking to a real process."""
 
 import json
+import queue
 import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from functools import partial
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from functools import cached_property, partial
 from typing import Any
+from unittest import SkipTest
 
 import httpx2
+import mcp_types as types
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 from mcp import Client, MCPError, StdioServerParameters, stdio_client
+from mcp.client.extension import advertise
 from mcp.client.streamable_http import streamable_http_client
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from manydoor import Failure
-from manydoor.doors import Kind, without_notice
+from manydoor.doors import Form, Kind, without_notice
 from manydoor.testing import Answer, Stage
+from manydoor_mcp import _tasks
+from manydoor_mcp._calls import STREAM_KEY
 
 Json = dict[str, Any]
 
@@ -28,6 +36,7 @@ _ITEMS_FIELD = {"tool": "content", "prompt": "messages", "resource": "contents"}
 _SPEC_FIELDS = {"inputSchema": "input_schema", "uriTemplate": "uri", "mimeType": "mime_type"}
 # Skills appear in MCP's lists as tools and resources, which no plugin has and no other door lists.
 _SKILL_PREFIXES = ("skills_", "skill://")
+_UNFINISHED = ("working", "input_required")
 
 
 @contextmanager
@@ -41,8 +50,9 @@ def stdio(stage: Stage, mode: str = "auto", **options: Any) -> Iterator["Connect
         tempfile.TemporaryFile("w") as log,
         start_blocking_portal() as portal,
         portal.wrap_async_context_manager(Client(stdio_client(server, log), mode=mode, **options)) as client,
+        closing(Connection(portal, client, partial(stdio, stage, mode))) as connection,
     ):
-        yield Connection(portal, client)
+        yield connection
 
 
 legacy = partial(stdio, mode="legacy")
@@ -68,16 +78,36 @@ def dial(url: str, token: str, **options: Any) -> Iterator["Connection"]:
         start_blocking_portal() as portal,
         portal.wrap_async_context_manager(web),
         portal.wrap_async_context_manager(Client(transport, **options)) as client,
+        closing(Connection(portal, client, partial(dial, url, token))) as connection,
     ):
-        yield Connection(portal, client)
+        yield connection
+
+
+class _Request(types.Request[Json, str]):
+    pass
+
+
+class _TaskRequest(_Request):
+    name_param = "taskId"
 
 
 class Connection:
-    """The SDK's async client for sync tests, with answers in the form that every door's client gives."""
+    """The SDK's async client for sync tests, with answers in the form that every door's client gives.
 
-    def __init__(self, portal: BlockingPortal, client: Client) -> None:
+    A client that declares the Tasks extension gets tasks unasked, so `connect_again` opens one for those.
+    """
+
+    def __init__(
+        self, portal: BlockingPortal, client: Client, connect_again: Callable[..., Any] | None = None
+    ) -> None:
         self.portal = portal
         self.client = client
+        self._connect_again = connect_again
+        self._others = ExitStack()
+
+    def close(self) -> None:
+        """Close the connection for tasks, if one was opened."""
+        self._others.close()
 
     def send(self, method: str, *arguments: Any, **options: Any) -> Json:
         """Call a method of the SDK's client, and return its result as it was on the wire.
@@ -86,12 +116,8 @@ class Connection:
             Failure: The server answered with one.
             MCPError: The server answered with any other error.
         """
-        try:
+        with _translating_errors():
             result = self.portal.call(partial(getattr(self.client, method), *arguments, **options))
-        except MCPError as error:
-            if isinstance(error.data, dict) and "code" in error.data:
-                raise Failure(error.message, error.data["code"]) from error
-            raise
         return dict(result.model_dump(by_alias=True, exclude_none=True))
 
     def request(self, kind: Kind, name: str, arguments: Mapping[str, Any]) -> Answer:
@@ -106,9 +132,89 @@ class Connection:
             result = self.send("get_prompt", name, {key: _as_text(value) for key, value in arguments.items()})
         else:
             result = self.send("read_resource", name)
-        if result.get("isError"):
-            raise Failure(result["content"][0]["text"], result["_meta"]["manydoor/error"]["code"])
         return _answer(kind, result)
+
+    def stream(self, name: str, arguments: Mapping[str, Any], on_item: Callable[[Any], None]) -> None:
+        """Call a tool with its items as progress. Raises `Failure` if the call fails."""
+        batches: queue.SimpleQueue[str | None] = queue.SimpleQueue()
+
+        async def on_progress(progress: float, total: float | None, message: str | None) -> None:
+            batches.put(message)
+
+        options: Json = {"progress_callback": on_progress, "meta": {STREAM_KEY: True}}
+        call = self.portal.start_task_soon(partial(self.client.call_tool, name, dict(arguments), **options))
+        call.add_done_callback(lambda _: batches.put(None))
+        try:
+            for batch in iter(batches.get, None):
+                for item in json.loads(batch)["result"]:
+                    on_item(item)
+        finally:
+            call.cancel()
+        with _translating_errors():
+            value = _answer("tool", call.result().model_dump(by_alias=True, exclude_none=True)).value
+        if value != []:
+            on_item(value)
+
+    def submit(self, name: str, arguments: Mapping[str, Any]) -> str:
+        """Begin a task, and return its id.
+
+        Raises:
+            Failure: The call was refused.
+            SkipTest: The client is of the handshake era, or the tool is no task and has simply run.
+        """
+        if self.client.protocol_version not in MODERN_PROTOCOL_VERSIONS:
+            raise SkipTest("The handshake era has no Tasks extension.")
+        result = self._send_with_tasks("tools/call", {"name": name, "arguments": dict(arguments)})
+        if result["resultType"] != "task":
+            _answer("tool", result)
+            raise SkipTest("Over MCP the server decides what is a task.")
+        return str(result["taskId"])
+
+    def task(self, id: str) -> tuple[bool, Sequence[Form]]:
+        """Send `tasks/get`."""
+        task = self._send_with_tasks("tasks/get", {"taskId": id})
+        requests = {key: request["params"] for key, request in task.get("inputRequests", {}).items()}
+        forms = [Form(key, params["message"], params["requestedSchema"]) for key, params in requests.items()]
+        return task["status"] not in _UNFINISHED, forms
+
+    def result(self, id: str) -> Answer:
+        """Send `tasks/get` until the task has finished.
+
+        Raises:
+            Failure: It did not complete, or its call failed.
+        """
+        while (task := self._send_with_tasks("tasks/get", {"taskId": id}))["status"] in _UNFINISHED:
+            time.sleep(task["pollIntervalMs"] / 1000)
+        if "result" in task:
+            return _answer("tool", task["result"])
+        raise Failure(
+            task["statusMessage"], task["error"]["data"]["code"] if "error" in task else "cancelled"
+        )
+
+    def answer(self, id: str, key: str, fields: Mapping[str, Any] | None) -> None:
+        """Send `tasks/update`."""
+        response = {"action": "decline"} if fields is None else {"action": "accept", "content": dict(fields)}
+        self._send_with_tasks("tasks/update", {"taskId": id, "inputResponses": {key: response}})
+
+    def cancel(self, id: str) -> None:
+        """Send `tasks/cancel`."""
+        self._send_with_tasks("tasks/cancel", {"taskId": id})
+
+    def _send_with_tasks(self, method: str, params: Json) -> Json:
+        connection = self._with_tasks
+        request_class = _Request if method == "tools/call" else _TaskRequest
+        request = request_class(method=method, params=params)
+        with _translating_errors():
+            result = connection.portal.call(connection.client.session.send_request, request, _tasks.AnyResult)
+        return dict(result.model_dump(by_alias=True))
+
+    @cached_property
+    def _with_tasks(self) -> "Connection":
+        assert self._connect_again
+        connection: Connection = self._others.enter_context(
+            self._connect_again(extensions=[advertise(_tasks.EXTENSION)])
+        )
+        return connection
 
     def list(self, kind: Kind) -> list[Json]:
         """Every page of the tools, prompts or resources, with their fields named as in a `Spec`."""
@@ -122,12 +228,34 @@ class Connection:
         return [spec for spec in specs if not spec.get("uri", spec["name"]).startswith(_SKILL_PREFIXES)]
 
 
+@contextmanager
+def _translating_errors() -> Iterator[None]:
+    """A block that sends a request.
+
+    Raises:
+        Failure: In place of an `MCPError` that stands for one.
+        MCPError: Any other.
+    """
+    try:
+        yield
+    except MCPError as error:
+        if isinstance(error.data, dict) and "code" in error.data:
+            raise Failure(error.message, error.data["code"]) from error
+        raise
+
+
 def _as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
 def _answer(kind: Kind, result: Json) -> Answer:
-    """Undo what the door did to a reply."""
+    """Undo what the door did to a reply.
+
+    Raises:
+        Failure: The result stands for one.
+    """
+    if result.get("isError"):
+        raise Failure(result["content"][0]["text"], result["_meta"]["manydoor/error"]["code"])
     meta = result.get("_meta", {})
     untrusted = meta.get("manydoor/untrusted", False)
     redacted = meta.get("manydoor/redacted", 0)

@@ -142,6 +142,18 @@ def region(region: Annotated[str, Field(json_schema_extra={"x-mcp-header": "Regi
 
 
 @plugin.tool
+def greet(name: str) -> str:
+    """Say hello."""
+    return f"Hello, {name}!"
+
+
+@plugin.tool(task="required")
+def tool_with_task(name: Name) -> str:
+    """Ask for a name, and then greet it in a task."""
+    return f"Hello, {name}!"
+
+
+@plugin.tool
 def trigger_tool_change() -> None:
     """Add a tool."""
     plugin.tool(name=f"added_{next(serial)}")(simple_text)

@@ -15,6 +15,7 @@ import pytest
 from manydoor.testing import Stage
 from tests.adapters.mcp.wire import Pipe, modern
 from tests.conformance.bridge import bridged
+from tests.conformance.renaming import renamed
 
 PROGRAM = os.environ.get("MANYDOOR_CONFORMANCE")
 pytestmark = [
@@ -57,7 +58,8 @@ HTTP_ONLY = {
 @pytest.fixture(scope="module")
 def stage(tmp_path_factory):
     project = tmp_path_factory.mktemp("project")
-    (project / "manydoor.toml").write_text(f"load = ['{Path(__file__).with_name('fixture.py')}']")
+    files = [str(Path(__file__).with_name(name)) for name in ("fixture.py", "task_fixture.py")]
+    (project / "manydoor.toml").write_text(f"load = {json.dumps(files)}")
     return Stage(project)
 
 
@@ -122,3 +124,22 @@ def test_so_does_every_check_that_applies_to_stdio(stage, tmp_path, revision, sc
 )
 def test_unscored_scenario_passes_whole(url, tmp_path, scenario, passes):
     assert tally(run_suite(url, tmp_path, "--scenario", scenario)) == (passes, {})
+
+
+@pytest.mark.parametrize(
+    ("scenario", "passes"),
+    [
+        ("tasks-lifecycle", 9),
+        ("tasks-capability-negotiation", 5),
+        ("tasks-wire-fields", 4),
+        ("tasks-request-state-removal", 3),
+        ("tasks-mrtr-input", 4),
+        ("tasks-request-headers", 5),
+        ("tasks-dispatch-and-envelope", 9),
+        ("tasks-required-task-error", 3),
+        ("tasks-mrtr-composition", 2),
+    ],
+)
+def test_task_scenario_passes_whole(url, tmp_path, scenario, passes):
+    with renamed(url, "greet", "test_greet") as proxy_url:
+        assert tally(run_suite(proxy_url, tmp_path, "--scenario", scenario)) == (passes, {})
