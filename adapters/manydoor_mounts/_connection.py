@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import httpx2
@@ -52,14 +53,23 @@ class Connection:
         app: Whose config applies.
         tasks: Those of all the app's mounts, so that they close side by side.
         publish: Takes the lists that every caller may see, whenever they are read.
+        is_modern: Whether to try the 2026 era first, even on stdio.
     """
 
-    def __init__(self, name: str, app: Host, tasks: Tasks, publish: Callable[[Lists, Client], None]) -> None:
+    def __init__(
+        self,
+        name: str,
+        app: Host,
+        tasks: Tasks,
+        publish: Callable[[Lists, Client], None],
+        is_modern: bool = False,
+    ) -> None:
         self._name = name
         self._app = app
         self._mount = read_mount(app.config, name)
         self._tasks = tasks
         self._publish = publish
+        self._is_modern = is_modern
         self._listing = self._new_session()
         self._sessions: dict[str, Session] = {}
         self._losses: dict[str, _Loss] = {}
@@ -92,6 +102,15 @@ class Connection:
     def is_stateful(self) -> bool:
         """Whether the server can keep anything for a session."""
         return self._listing.is_stateful
+
+    @cached_property
+    def for_tasks(self) -> "Connection":
+        """Further sessions, of the 2026 era, for the tools that a server runs only as tasks."""
+        connection = Connection(
+            self._name, self._app, self._tasks, lambda lists, client: None, is_modern=True
+        )
+        connection._loop = self._loop
+        return connection
 
     def own_lists(self, caller: str) -> Lists | None:
         """What the caller's session offers, or None if that is what is published. Any thread may ask."""
@@ -130,7 +149,8 @@ class Connection:
         client = await session.client(f"The mount {self._name} did not start a session: ")
         may_have_run = True
         try:
-            return await work(client)
+            with session.questions.serving(context):
+                return await work(client)
         except SessionNotFoundError:
             may_have_run = False
             raise
@@ -157,7 +177,7 @@ class Connection:
         return session
 
     def _new_session(self) -> Session:
-        return Session(self._name, self._app, self._tasks, self._on_lists)
+        return Session(self._name, self._app, self._tasks, self._on_lists, self._is_modern)
 
     def _separate_listing(self) -> None:
         """With a second caller, the common lists must come from a session that no caller has used."""

@@ -17,6 +17,7 @@ from manydoor_mounts._output import output_of
 from manydoor_mounts._repair import original_of
 from manydoor_mounts._schemas import plain
 from manydoor_mounts._stand_ins import restore_structure, with_stand_ins
+from manydoor_mounts._tasks import asks_for_extension, call_as_legacy_task, needs_legacy_task
 from manydoor_mounts._templates import expand, in_core_syntax
 
 Handler = Callable[[dict[str, Any], Context], Awaitable[Any]]
@@ -36,13 +37,26 @@ class Forwarder:
             Failure: There is no session, or the server sent an error or an answer that cannot be used.
         """
         try:
-            return await self._connection.use(work, context, writes=writes)
+            return await self._use(work, context, writes)
         except MCPError as error:
             failure = _errors.request_failure(self._name, error, kind, context.redactor)
             raise failure from None
         except (ValueError, RuntimeError) as error:
             message = f"The mount {self._name} gave an answer that cannot be used ({type(error).__name__})."
             raise Failure(f"{message} The call may have run.") from None
+
+    async def _use(self, work: Work[Any], context: Context, writes: bool) -> Any:
+        """Run `work`, in a session that can have tasks if the server refuses it in one that cannot.
+
+        Raises:
+            MCPError: The server sent any other error.
+        """
+        try:
+            return await self._connection.use(work, context, writes=writes)
+        except MCPError as error:
+            if not asks_for_extension(error):
+                raise
+        return await self._connection.for_tasks.use(work, context, writes=writes)
 
     def tool(self, spec: Spec, tool: mcp.Tool) -> tuple[Spec, Handler]:
         """Complete the spec of a tool, and make its handler."""
@@ -57,7 +71,10 @@ class Forwarder:
             async def progress(progress: float, total: float | None, message: str | None) -> None:
                 context.progress(progress, total, message)
 
-            result = await client.call_tool(tool.name, arguments, progress_callback=progress)
+            if needs_legacy_task(client, tool):
+                result = await call_as_legacy_task(client, tool.name, arguments)
+            else:
+                result = await client.call_tool(tool.name, arguments, progress_callback=progress)
             restore_structure(result)
             if result.is_error:
                 raise _errors.tool_failure(self._name, result, context.redactor)

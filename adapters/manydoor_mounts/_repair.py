@@ -40,6 +40,8 @@ def repair(mount: str, result: dict[str, Any]) -> None:
     if "structuredContent" in result:
         result.setdefault("content", [])
         drop_item_copies(result)
+    if isinstance(result.get("task"), dict):  # The SDK knows no tasks of the handshake era.
+        result.setdefault("content", [])
     if isinstance(result.get("content"), list):
         result["content"] = [_known_block(block) for block in result["content"]]
     if isinstance(result.get("messages"), list):

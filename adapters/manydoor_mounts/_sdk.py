@@ -1,6 +1,7 @@
 """The names that the MCP SDK marks as provisional, which may change in any minor release of it.
 
-Read this list when you raise the pin on `mcp`. `Client.request`, which sends a `Method`, belongs on it.
+Read this list when you raise the pin on `mcp`. `Client.request`, which sends a `Method`, belongs on it,
+and so does the `Method` that `_tasks.py` imports.
 Only a server with skills needs these, so import this module where that is known.
 """
 

@@ -16,13 +16,16 @@ from manydoor.toolkit import conceal_variables
 from manydoor_mounts._config import read_mount
 from manydoor_mounts._http import open_http
 from manydoor_mounts._listing import Lists, read_lists
+from manydoor_mounts._questions import Questions
 from manydoor_mounts._stdio import open_stdio
 from manydoor_mounts._streams import Status
+from manydoor_mounts._tasks import TasksExtension
 
 Tasks = set[asyncio.Task[None]]
 
 _RELIST_PAUSE_SECONDS = 0.1
 _RELISTEN_PAUSE_SECONDS = 2
+_MOST_ROUNDS_OF_QUESTIONS = 100
 
 _log = logging.getLogger("manydoor")
 
@@ -35,10 +38,16 @@ class Session:
         app: Whose config applies.
         tasks: Gets the task that holds the session open. Cancelling that task ends the session.
         on_lists: Takes the server's lists, at each start and after each change.
+        is_modern: Whether to try the 2026 era first, even on stdio.
     """
 
     def __init__(
-        self, name: str, app: Host, tasks: Tasks, on_lists: Callable[["Session", Lists, Client], None]
+        self,
+        name: str,
+        app: Host,
+        tasks: Tasks,
+        on_lists: Callable[["Session", Lists, Client], None],
+        is_modern: bool,
     ) -> None:
         self.calls_in_flight = 0
         self.last_used = 0.0
@@ -47,11 +56,14 @@ class Session:
         """For each caller that has used it since it started, whether that caller ran a writing tool."""
         self.lists: Lists | None = None
         """What the server offered it at the latest reading."""
+        self.questions = Questions(name)
+        """Knows the calls in flight, and puts the server's questions to their callers."""
         self._name = name
         self._app = app
         self._mount = read_mount(app.config, name)
         self._tasks = tasks
         self._on_lists = on_lists
+        self._is_modern = is_modern
         self._attempt: _Attempt | None = None
         self._start_timeout: str | None = None
         """The message of the last start that timed out, until another start succeeds or fails."""
@@ -123,7 +135,7 @@ class Session:
             ConnectionClosedError: The server went away.
             MCPError: It refused a request.
         """
-        if self._mount.url:
+        if self._mount.url or self._is_modern:
             await self._connect(attempt, "auto")
             return
         # On stdio the handshake goes first: the modern probe makes older servers exit or stall.
@@ -149,7 +161,14 @@ class Session:
         transport = open_transport(self._name, self._mount, self._app, attempt.status)
         async with (
             Client(
-                transport, mode=mode, message_handler=on_message, cache=None, validate_tool_results=False
+                transport,
+                mode=mode,
+                message_handler=on_message,
+                elicitation_callback=self.questions.elicit,
+                input_required_max_rounds=_MOST_ROUNDS_OF_QUESTIONS,
+                extensions=[TasksExtension(self._name)],
+                cache=None,
+                validate_tool_results=False,
             ) as client,
             asyncio.TaskGroup() as group,
         ):

@@ -5,12 +5,12 @@ import logging
 import os
 import socket
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from manydoor import Caller, Failure, Plugin, Redactor, hosting, load_config
+from manydoor import Caller, Failure, Plugin, Redactor, Unanswered, hosting, load_config
 from manydoor.doors import Kind
 from manydoor_mounts._plugin import Mounted
 from manydoor_mounts._shell.description import Description, Memory, describe, noting_warnings, version_of
@@ -34,6 +34,7 @@ class Keeper(logging.Handler):
         self._memory = Memory(version_of(app.config, name))
         self._loop: asyncio.AbstractEventLoop
         self._links: set[Link] = set()
+        self._answers: dict[str, asyncio.Future[list[Any]]] = {}
         self._starting: asyncio.Task[Mounted] | None = None
         self._warnings: list[str] = []
         self._remembered: Description | None = None
@@ -68,7 +69,10 @@ class Keeper(logging.Handler):
         if request := await link.receive():
             self._links.add(link)
             work = asyncio.create_task(self._work(link, *request))
-            await link.receive()  # The command hangs up when it has its answer, or is interrupted.
+            while message := await link.receive():  # The command hangs up when it is done, or interrupted.
+                _, key, *answer = message
+                if (awaited := self._answers.pop(key, None)) and not awaited.done():
+                    awaited.set_result(answer)
             work.cancel()
             self._links.discard(link)
         link.close()
@@ -121,18 +125,38 @@ class Keeper(logging.Handler):
         redactor = self._app.redactor.known_only if is_known_only else self._app.redactor
         if plugin.is_stateful:
             self._process.mark_state(True)
-        return await declaration.function(arguments, _FarContext(link, redactor))
+        return await declaration.function(arguments, _FarContext(link, redactor, partial(self._ask, link)))
+
+    async def _ask(self, link: Link, question: str, schema: Any) -> Any:
+        """Have the command put a server's question.
+
+        Raises:
+            Unanswered: It got no answer.
+        """
+        key = os.urandom(8).hex()
+        answer = self._answers[key] = self._loop.create_future()
+        link.send("ask", key, question, schema)
+        try:
+            fields, problem = await answer
+        finally:
+            self._answers.pop(key, None)
+        if problem:
+            raise Unanswered(problem)
+        return fields
 
 
 class _FarContext:
     """As much of a call's `Context` as a mount uses, while the real one is in the command's process."""
 
-    def __init__(self, link: Link, redactor: Redactor) -> None:
+    def __init__(
+        self, link: Link, redactor: Redactor, ask: Callable[[str, Any], Coroutine[Any, Any, Any]]
+    ) -> None:
         self.caller = Caller("local")
         self.redactor = redactor
         loop = asyncio.get_running_loop()
         self.progress = partial(loop.call_soon_threadsafe, link.send, "progress")
         self.log = partial(loop.call_soon_threadsafe, link.send, "log")
+        self.ask = lambda *form: asyncio.wrap_future(asyncio.run_coroutine_threadsafe(ask(*form), loop))
 
 
 def _ask_skills(plugin: Plugin, method: str, arguments: Any, options: Any) -> Callable[[], Any]:

@@ -6,7 +6,7 @@ import sys
 from contextlib import closing
 from typing import Any
 
-from manydoor import Context, Failure
+from manydoor import Context, Failure, Unanswered
 from manydoor.hosting import ShellApp, WarmProcess
 from manydoor_mounts._shell.link import Link
 
@@ -53,6 +53,11 @@ class Kept:
                         context.progress(*report)
                     case "log", *line if context:
                         context.log(*line)
+                    case "ask", key, question, schema if context:
+                        try:
+                            link.send("answer", key, await context.ask(question, schema), None)
+                        except Unanswered as failure:
+                            link.send("answer", key, None, failure.message)
         self._process.mark_state(False)  # This message tells of the loss.
         raise Failure(
             f"The mount {self._name} was lost during the call, which may have run and was not repeated. "

@@ -2,6 +2,7 @@
 
 It carries one request. The keeper says `ready`, gets the request, and sends any number of `progress`, `log`
 and `record` messages, and then a `result` or an `error`. A command that hangs up cancels its request.
+It may also `ask`, and the command then sends an `answer`.
 """
 
 import asyncio
