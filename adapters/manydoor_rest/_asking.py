@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from manydoor import Caller, Deferred, Failure, parse_json
-from manydoor.doors import APPROVE, Kind, Limits, Question, error_json
+from manydoor.doors import APPROVE, Kind, Limits, Parked, Question, error_json
 from manydoor_rest._wire import ANSWERS, RETRY
 
 RETRY_SECONDS = 600
@@ -16,6 +16,8 @@ RETRY_SECONDS = 600
 # The two rounds of a call, in their order. A retry is `ROUND.EXPIRY.SIGNATURE`.
 _VALUES = "values"
 _APPROVAL = "approval"
+MIDWAY = "midway."
+"""Starts the retry of a call that is running. The rest is the ticket under which it is parked."""
 
 _HOW_TO_ANSWER = f"Send the same body again, with `retry` in the header {RETRY} and the answers in {ANSWERS}."
 
@@ -43,11 +45,7 @@ class Asking:
         """
         if retry is None and answers_text is None:
             return
-        answers = parse_json(answers_text or "{}", limits)
-        if not isinstance(answers, dict):
-            raise Failure(
-                f"The header {ANSWERS} must be a JSON object, keyed by question.", "invalid_argument"
-            )
+        answers = read_answers(answers_text, limits)
         self._is_approved = answers.pop(APPROVE, None) is True
         self._values = answers
         round_name, _, rest = (retry or "").partition(".")
@@ -86,3 +84,37 @@ class Asking:
         shown_values = self._values if round_name == _APPROVAL else None
         signed = json.dumps([*self._call, round_name, expiry, shown_values], sort_keys=True)
         return f"{round_name}.{expiry}.{hmac.digest(self._secret, signed.encode(), 'sha256').hex()}"
+
+
+def read_answers(text: str | None, limits: Limits) -> dict[str, Any]:
+    """The answers in a retry's header.
+
+    Raises:
+        Failure: They are no JSON object.
+    """
+    answers = parse_json(text or "{}", limits)
+    if not isinstance(answers, dict):
+        raise Failure(f"The header {ANSWERS} must be a JSON object, keyed by question.", "invalid_argument")
+    return answers
+
+
+def read_fields(text: str | None, limits: Limits) -> dict[str, dict[str, Any] | None]:
+    """The answers to a running call's forms.
+
+    Raises:
+        Failure: One is neither an object nor null.
+    """
+    answers = read_answers(text, limits)
+    if not all(fields is None or isinstance(fields, dict) for fields in answers.values()):
+        message = (
+            f"In the header {ANSWERS}, give each form's key an object of its fields, or null to decline."
+        )
+        raise Failure(message, "invalid_argument")
+    return answers
+
+
+def forms_document(parked: Parked) -> dict[str, Any]:
+    """The document with which a running call asks."""
+    failure = Failure(f"The call is running, and waits for answers. {_HOW_TO_ANSWER}", "invalid_argument")
+    forms = [form._asdict() for form in parked.forms]
+    return error_json(failure) | {"forms": forms, "retry": MIDWAY + parked.ticket}

@@ -1,4 +1,4 @@
-"""The requests that run nothing: lists, specs, skills and the OpenAPI document."""
+"""The requests that run nothing: lists, specs, skills, tasks and the OpenAPI document."""
 
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -34,6 +34,10 @@ class Descriptions:
                 return self._skills
             case ["v1", "skills", name]:
                 return partial(self._skill, name)
+            case ["v1", "tasks"]:
+                return self._tasks
+            case ["v1", "tasks", id] if "/" not in id:
+                return partial(self._task, id)
             case ["v1", collection] if collection in _KINDS:
                 return partial(self._specs, _KINDS[collection])
             case ["v1", "tools" | "prompts" as collection, name]:
@@ -60,6 +64,12 @@ class Descriptions:
             if query.get("calling") == "true":
                 self._gateway.record_refusal(kind, name, failure, Channel(caller))
             raise
+
+    def _tasks(self, caller: Caller, query: Query) -> Json:
+        return {"tasks": [task.to_json() for task in self._gateway.tasks.list(caller)]}
+
+    def _task(self, id: str, caller: Caller, query: Query) -> Json:
+        return {"task": self._gateway.tasks.get(id, caller).to_json()}
 
     def _skills(self, caller: Caller, query: Query) -> Json:
         library = self._gateway.skills

@@ -10,7 +10,22 @@ from urllib.parse import quote
 from manydoor import REDACTED, Spec, schemas
 from manydoor.doors import STATUS
 from manydoor.schemas import Schema
-from manydoor_rest._wire import ANSWERS, ASK, FORM, JSON, NDJSON, READ_RESOURCE, RETRY, TIMEOUT
+from manydoor_rest._wire import (
+    ANSWERS,
+    ASK,
+    AT_END,
+    BATCHES,
+    DETACH,
+    EACH,
+    FORM,
+    ITEMS,
+    JSON,
+    NDJSON,
+    ONLY_BEFORE,
+    READ_RESOURCE,
+    RETRY,
+    TIMEOUT,
+)
 
 Json = dict[str, Any]
 
@@ -24,10 +39,15 @@ _FAILURES = {status.http: f"The error `{code}`." for code, status in STATUS.item
 _MAY_BE_PLAIN_TEXT = (403, 503)
 _CALL_HEADERS: dict[str, tuple[Schema, str]] = {
     TIMEOUT: ({"type": "number", "exclusiveMinimum": 0}, "Give up after this many seconds."),
-    ASK: ({"type": "boolean"}, "A person can be asked, so an error may hold `questions` and `retry`."),
+    ASK: (
+        {"type": "string", "enum": ["true", "false", ONLY_BEFORE]},
+        "A person can be asked, so an error may hold `retry`, and `questions` or `forms`.",
+    ),
     RETRY: ({"type": "string"}, "The `retry` that came with the questions."),
     ANSWERS: ({"type": "string"}, "All the answers so far, as a JSON object that is keyed by question."),
     FORM: ({"type": "boolean"}, "Put `form` beside the result."),
+    DETACH: ({"type": "boolean"}, "Answer with 202 as soon as the call is accepted as a task."),
+    ITEMS: ({"type": "string", "enum": [EACH, BATCHES, AT_END]}, "How NDJSON carries a generator's items."),
 }
 
 
@@ -73,6 +93,24 @@ def _fixed_paths() -> Json:
         "/v1/skills": _list_path("skills", "Skill", parameters=search),
         "/v1/skills/{name}": {"get": _get("skills.show", _reference("SkillFile"), parameters=skill)},
         READ_RESOURCE: {"post": _post("resources.read", uri, {})},
+        **_task_paths(),
+    }
+
+
+def _task_paths() -> Json:
+    id = {"parameters": [_parameter("id", "path", {"type": "string"}, "The task's id.") | {"required": True}]}
+    task = _reference("TaskReply")
+
+    def action(name: str, body: Schema) -> Json:
+        request = {"requestBody": {"required": True, "content": {JSON: {"schema": body}}}}
+        return id | {"post": _get(f"tasks.{name}", task, **request)}
+
+    return {
+        "/v1/tasks": _list_path("tasks", "Task"),
+        "/v1/tasks/{id}": id | {"get": _get("tasks.get", task)},
+        "/v1/tasks/{id}/wait": id | {"post": _post("tasks.wait", {"type": "object"}, {})},
+        "/v1/tasks/{id}/answer": action("answer", _reference("TaskAnswer")),
+        "/v1/tasks/{id}/cancel": action("cancel", {"type": "object"}),
     }
 
 
@@ -88,7 +126,10 @@ def _path_of(spec: Spec, components: dict[str, Schema]) -> Json:
     name = spec.name if spec.kind == "tool" else f"prompts.{spec.name}"
     arguments = _add_component(f"{name}.arguments", spec.input_schema, components)
     value = _add_component(f"{name}.result", spec.output_schema, components) if spec.output_schema else {}
-    call = _post(name, arguments, value) | {"tags": [spec.plugin], "description": spec.description}
+    call: Json = _post(name, arguments, value) | {"tags": [spec.plugin], "description": spec.description}
+    if spec.task:
+        accepted = {JSON: {"schema": _reference("TaskReply")}, NDJSON: {}}
+        call["responses"]["202"] = {"description": "It is accepted as a task.", "content": accepted}
     if spec.title:
         call["summary"] = spec.title
     return {"post": call, "get": _get(f"{name}.inspect", _reference("Spec"), tags=["inspect"])}

@@ -17,6 +17,7 @@ Json = dict[str, Any]
 
 _LONGEST_LINE = 1024 * 1024 * 1024
 _LONGEST_QUOTED = 200
+_SUCCESSES = (http.HTTPStatus.OK, http.HTTPStatus.ACCEPTED)
 _MAY_HAVE_RUN = "The call may have run, so it was not repeated."
 
 
@@ -96,7 +97,7 @@ class Reader:
             raise self._not_the_door(response.read(_LONGEST_QUOTED).decode(errors="replace"))
         line = response.readline(_LONGEST_LINE)
         self.text = line.decode(errors="replace")
-        if response.status == http.HTTPStatus.OK and not line.endswith(b"\n"):
+        if response.status in _SUCCESSES and not line.endswith(b"\n"):
             raise http.client.IncompleteRead(b"")
         try:
             document: Json = json.loads(self.text)
@@ -105,8 +106,8 @@ class Reader:
         match document:
             case {"error": {"code": str(), "message": str()}}:
                 is_last = True
-            case dict() if response.status == http.HTTPStatus.OK and "error" not in document:
-                is_last = "result" in document or not self._is_call
+            case dict() if response.status in _SUCCESSES and "error" not in document:
+                is_last = "result" in document or "task" in document or not self._is_call
             case _:
                 raise self._not_the_door(self.text)
         if is_last:

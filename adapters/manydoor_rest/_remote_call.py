@@ -6,29 +6,41 @@ from collections.abc import Mapping
 from inspect import isawaitable
 from typing import Any
 
-from manydoor import Channel, Client, Failure, Reply, Spec
-from manydoor.doors import APPROVE, Kind, Question
-from manydoor_rest._link import Link, path_of
+from manydoor import Channel, Client, Reply, Spec, Task
+from manydoor.doors import APPROVE, Form, Kind, Question, exact_json
+from manydoor_rest._link import Link
 from manydoor_rest._reading import Json, Reader, expecting_the_door
-from manydoor_rest._wire import ANSWERS, ASK, FORM, JSON, NDJSON, READ_RESOURCE, RETRY, TIMEOUT
+from manydoor_rest._wire import (
+    ANSWERS,
+    ASK,
+    AT_END,
+    BATCHES,
+    DETACH,
+    FORM,
+    ITEMS,
+    JSON,
+    NDJSON,
+    ONLY_BEFORE,
+    RETRY,
+    TIMEOUT,
+)
 
 _TRACE_HEADERS = ("traceparent", "tracestate", "baggage")
 _RESULT_START = '{"result":'
-_ROUNDS = 3  # The call, its retry with the values, and its retry with the approval.
+_ITEMS_START = '{"items":'
+_ROUNDS = 2  # Before a call runs, a server may ask for its values and then for approval.
 _SECONDS_PAST_TIMEOUT = 2  # The server applies the timeout, and its own answer says more.
 _LONGEST_TIMEOUT = 1e9  # A socket takes no larger one.
 
-_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
-
 
 class RemoteCall:
-    """Makes one call on the server at `link`."""
+    """Makes one call by a POST to `path` on the server at `link`."""
 
-    def __init__(self, link: Link, client: Client, kind: Kind, name: str, channel: Channel) -> None:
+    def __init__(self, link: Link, client: Client, kind: Kind, path: str, channel: Channel) -> None:
         self._link = link
         self._client = client
         self._kind: Kind = kind
-        self._name = name
+        self._path = path
         self._channel = channel
 
     async def run(self, arguments: Mapping[str, Any], approve_all: bool) -> Reply:
@@ -37,32 +49,40 @@ class RemoteCall:
         Raises:
             Failure: The call failed, or the server was not reached or was lost.
         """
-        body = _body_of({"uri": self._name} if self._kind == "resource" else arguments)
+        channel = self._channel
+        body = exact_json(arguments)
         headers = self._headers()
-        can_answer = approve_all or self._channel.ask is not None
-        if can_answer:
-            headers[ASK] = "true"
+        if approve_all or channel.ask or channel.elicit:
+            headers[ASK] = "true" if channel.elicit else ONLY_BEFORE
         answers: Json = {}
-        for _ in range(_ROUNDS):
+        rounds_left = _ROUNDS if ASK in headers else 0
+        while True:
             reader, outcome = await self._exchange(headers, body)
             with expecting_the_door(self._link.url):
                 if "result" in outcome:
                     return self._reply(outcome, reader.text)
+                if "task" in outcome:
+                    task = Task.from_json(outcome["task"])
+                    return Reply(Spec("tool", task.tool, task=True), None, None, False, 0, task=task)
                 failure = reader.failure_in(outcome)
-                if not (can_answer and "questions" in outcome):
-                    break
-                questions = [
-                    Question(asked["key"], asked["message"], asked["schema"])
-                    for asked in outcome["questions"]
-                ]
-                headers[RETRY] = _header_value(outcome["retry"])
-            answers |= await self._answers_to(questions, approve_all)
-            headers[ANSWERS] = json.dumps(answers)
-        raise failure
+                forms = [Form(*_parts_of(asked)) for asked in outcome.get("forms", ())]
+                questions = [Question(*_parts_of(asked)) for asked in outcome.get("questions", ())]
+                headers[RETRY] = _header_value(outcome.get("retry"))
+            if forms and channel.elicit:
+                headers[ANSWERS] = json.dumps({form.key: await channel.elicit(form) for form in forms})
+            elif questions and rounds_left:
+                rounds_left -= 1
+                answers |= await self._answers_to(questions, approve_all)
+                headers[ANSWERS] = json.dumps(answers)
+            else:
+                raise failure
 
     def _headers(self) -> dict[str, str]:
         channel = self._channel
         headers = {"content-type": JSON, "accept": NDJSON, FORM: "true"}
+        headers[ITEMS] = BATCHES if channel.items else AT_END
+        if channel.detach:
+            headers[DETACH] = "true"
         if channel.timeout is not None:
             headers[TIMEOUT] = str(min(channel.timeout, _LONGEST_TIMEOUT))
         trace = channel.trace or {}
@@ -72,14 +92,18 @@ class RemoteCall:
         """Send one request, pass its events on, and return its outcome."""
         timeout = self._channel.timeout
         seconds = None if timeout is None else min(max(timeout, 0), _LONGEST_TIMEOUT) + _SECONDS_PAST_TIMEOUT
-        path = READ_RESOURCE if self._kind == "resource" else path_of(f"{self._kind}s", self._name)
-        reader = Reader(self._link, path, headers, body, seconds)
+        reader = Reader(self._link, self._path, headers, body, seconds)
         try:
             while True:
                 document = await self._client.in_thread(reader.next_document)
-                if "result" in document or "error" in document:
+                if document.keys() & {"result", "task", "error"}:
                     return reader, document
-                await self._pass_on(document)
+                if "items" in document and self._channel.items:
+                    with expecting_the_door(self._link.url):
+                        items = self._reply(document["items"], reader.text.removeprefix(_ITEMS_START))
+                    await self._channel.items(items)
+                else:
+                    await self._pass_on(document)
         finally:
             reader.abandon()
 
@@ -113,6 +137,7 @@ class RemoteCall:
             output_schema={"type": "string", "contentEncoding": "base64"} if form["is_base64"] else None,
             mime_type=form["mime_type"],
             untrusted=outcome.get("untrusted", False),
+            streams=form.get("streams", False),
         )
         # The server's own text is kept, so that a number is spelled as it would be there.
         _, end = json.JSONDecoder().raw_decode(text, len(_RESULT_START))
@@ -127,27 +152,5 @@ def _header_value(value: object) -> str:
     return " ".join(str(value).split()).encode("ascii", "replace").decode()
 
 
-def _body_of(arguments: Any) -> bytes:
-    """Arguments as JSON. Half a surrogate pair becomes its escape, for the server to judge.
-
-    Raises:
-        Failure: They are not JSON data.
-    """
-    try:
-        return _json_text(arguments).encode(errors="backslashreplace")
-    except RecursionError:
-        raise Failure("The request nests too deep. Flatten it.", "too_large") from None
-    except (TypeError, ValueError) as error:
-        raise Failure(f"The arguments must be JSON data: {error}.", "invalid_argument") from None
-
-
-def _json_text(value: Any) -> str:
-    """Like `json.dumps`, but a number that `parse_json` rounded keeps its digits, so that none is lost."""
-    if isinstance(value, Mapping):
-        members = [f"{_encode(str(key))}:{_json_text(member)}" for key, member in value.items()]
-        return "{" + ",".join(members) + "}"
-    if isinstance(value, (list, tuple)):
-        return "[" + ",".join(map(_json_text, value)) + "]"
-    if isinstance(value, float) and hasattr(value, "literal"):
-        return str(value.literal)
-    return _encode(value)
+def _parts_of(asked: Json) -> tuple[str, str, Json]:
+    return asked["key"], asked["message"], asked["schema"]

@@ -53,8 +53,12 @@ class Responder:
         await self._send({"type": "http.response.body", "body": line})
 
     async def _send_event(self, event: dict[str, Any]) -> None:
+        await self.send_lines(to_line(event))
+
+    async def send_lines(self, lines: bytes) -> None:
+        """Send events, and wait while the client is behind."""
         if not self._has_started:
             self._has_started = True
             fields = [_NDJSON_TYPE, _UNBUFFERED]
             await self._send({"type": "http.response.start", "status": 200, "headers": fields})
-        await self._send({"type": "http.response.body", "body": to_line(event), "more_body": True})
+        await self._send({"type": "http.response.body", "body": lines, "more_body": True})

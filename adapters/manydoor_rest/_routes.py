@@ -1,6 +1,7 @@
 """The door's ASGI app: admits each request, and passes it to a call or a description."""
 
 import logging
+import re
 
 from starlette.datastructures import QueryParams
 from starlette.requests import ClientDisconnect, Request
@@ -16,6 +17,7 @@ from manydoor_rest._responses import Responder, to_line
 from manydoor_rest._wire import READ_RESOURCE
 
 _CALLED_BY_NAME: list[tuple[str, Kind]] = [("/v1/tools/", "tool"), ("/v1/prompts/", "prompt")]
+_ACTION_ON_TASK = re.compile(r"/v1/tasks/(?P<id>[^/]+)/(?P<action>wait|answer|cancel)")
 _METHOD_NOT_ALLOWED = 405
 
 
@@ -54,6 +56,11 @@ class Routes:
             called = _called_at(route)
             if called and scope["method"] == "POST":
                 await responder.finish(*await self._calls.answer(*called, request, caller, responder))
+            elif scope["method"] == "POST" and (found := _ACTION_ON_TASK.fullmatch(route)):
+                outcome = await self._calls.answer_on_task(
+                    found["id"], found["action"], request, caller, responder
+                )
+                await responder.finish(*outcome)
             else:
                 await responder.finish(await self._describe(scope, route, caller))
         except ClientDisconnect:
@@ -74,7 +81,7 @@ class Routes:
         """
         describe = self._descriptions.at(route, scope.get("root_path", ""))
         methods = ["GET", "HEAD"] if describe else []
-        if _called_at(route):
+        if _called_at(route) or _ACTION_ON_TASK.fullmatch(route):
             methods.append("POST")
         if not methods:
             raise Unknown(

@@ -11,9 +11,10 @@ from manydoor.doors import Kind, PluginInfo
 from manydoor.schemas import Schema
 from manydoor_rest._link import Link, path_of
 from manydoor_rest._reading import Json, Reader, expecting_the_door
-from manydoor_rest._wire import JSON
+from manydoor_rest._wire import JSON, READ_RESOURCE
 
 if TYPE_CHECKING:
+    from manydoor.doors import Tasks
     from manydoor.skills import Library
 
 T = TypeVar("T")
@@ -54,13 +55,24 @@ class RestGateway:
 
         return RemoteLibrary(self._get)
 
+    @property
+    def tasks(self) -> "Tasks":
+        """The caller's tasks."""
+        from manydoor_rest._remote_tasks import RemoteTasks
+
+        return RemoteTasks(self._link, self._client, self._get)
+
     async def request(
         self, kind: Kind, name: str, arguments: Mapping[str, Any], channel: Channel = _SILENT
     ) -> Reply:
         """Make a call, and put its questions to `channel.ask`."""
         from manydoor_rest._remote_call import RemoteCall  # A listing does without asyncio.
 
-        return await RemoteCall(self._link, self._client, kind, name, channel).run(
+        if kind == "resource":
+            path, arguments = READ_RESOURCE, {"uri": name}
+        else:
+            path = path_of(f"{kind}s", name)
+        return await RemoteCall(self._link, self._client, kind, path, channel).run(
             arguments, self._approve_all
         )
 
