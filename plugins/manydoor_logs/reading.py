@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from datetime import datetime
 from functools import partial
 from itertools import islice
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from manydoor import REDACTED, Context, Failure
 from manydoor.toolkit import PAGE_BYTES, fit_page, json_size
@@ -24,7 +24,7 @@ from manydoor_logs.survey import Surveyor
 from manydoor_logs.times import iso_text
 from manydoor_logs.tracebacks import without_library_frames
 
-_Reply = TypeVar("_Reply", replies.Entries, replies.Summary, replies.Files)
+_Reply = TypeVar("_Reply", replies.Entries, replies.Summary, replies.Files, replies.Followed)
 
 _MAX_GROUPS = 5000
 _MAX_NOTES = 10
@@ -39,16 +39,22 @@ _SET_UP = (
 
 
 class Logs:
-    """The log files that were found for one call. A file that cannot be read gets a note in the reply."""
+    """The log files that were found for one call. A file that cannot be read gets a note in the reply.
 
-    def __init__(self, ctx: Context, paths: Sequence[str], surveyor: Surveyor) -> None:
+    A call that looks more than once passes the `notes` that it has so far.
+    """
+
+    def __init__(
+        self, ctx: Context, paths: Sequence[str], surveyor: Surveyor, notes: list[str] | None = None
+    ) -> None:
         #: Makes a `Query` whose times are in the logs' zone.
         self.query = partial(Query, surveyor.zone)
-        self._notes: list[str] = []
+        self._notes = [] if notes is None else notes
         self._surveyor = surveyor
-        self._logs = find_logs(ctx.root, paths, self._notes)
-        self._scan = Scan(self._logs, surveyor, ctx, self._notes)
-        self._files = [file for rotations in self._logs.values() for file in rotations]
+        #: Each log with its files, newest rotation first.
+        self.by_name = find_logs(ctx.root, paths, self._notes)
+        self.scan = Scan(self.by_name, surveyor, ctx, self._notes)
+        self._files = [file for rotations in self.by_name.values() for file in rotations]
         if not self._files:
             searched = ", ".join(paths or DEFAULT_PATHS)
             self._notes.append(f"No log files match {searched} in {ctx.root}. {_SET_UP}")
@@ -60,16 +66,16 @@ class Logs:
             Failure: No log is called `file`, the cursor is malformed or the regex took too long.
         """
         entries: list[replies.Entry] = []
-        room = PAGE_BYTES - _CURSOR_BYTES_PER_LOG * min(len(self._logs), MAX_LOGS)
-        with closing(self._scan.matches(query, self._chosen(file), cursor)) as matches:
+        room = PAGE_BYTES - _CURSOR_BYTES_PER_LOG * min(len(self.by_name), MAX_LOGS)
+        with closing(self.scan.matches(query, self._chosen(file), cursor)) as matches:
             for match in matches:
-                entry = _entry(match, query)
+                entry = entry_of(match, query)
                 room -= json_size(entry)
                 is_page_full = entries and room < json_size(self._notes[:_MAX_NOTES])
                 if len(entries) == limit or is_page_full:
                     break
                 entries.append(entry)
-        next_cursor = self._scan.cursor()
+        next_cursor = self.scan.cursor()
         more = "Older entries were left out: repeat the call with `cursor` set to next_cursor."
         return self._with_notes(
             replies.Entries(entries=entries, next_cursor=next_cursor),
@@ -86,13 +92,13 @@ class Logs:
         Raises:
             Failure: No log is called `file`, or the cursor is malformed.
         """
-        with closing(self._scan.matches(query, self._chosen(file), cursor)) as matches:
+        with closing(self.scan.matches(query, self._chosen(file), cursor)) as matches:
             groups = self._grouped(matches, query)
         groups.sort(key=lambda group: -group["count"])
         page = fit_page(groups[offset : offset + limit], beside=self._notes[:_MAX_NOTES])
         reply = replies.Summary(total=sum(group["count"] for group in groups), groups=page)
         partial_note = None
-        if next_cursor := self._scan.cursor():
+        if next_cursor := self.scan.cursor():
             reply["next_cursor"] = next_cursor
             partial_note = "Counts are partial: narrow with `since`, or count the rest with `cursor`."
         return self._with_notes(
@@ -139,6 +145,15 @@ class Logs:
         end = start + len(part)
         return {"text": part, "length": len(text), "next_start": end if end < len(text) else None}
 
+    def ending(self, reason: Literal["match", "limit", "time"]) -> replies.Followed:
+        """Return the last item of a call that follows the logs."""
+        return self._with_notes(replies.Followed(ended=reason))
+
+    @staticmethod
+    def says_none_found(note: str) -> bool:
+        """Whether a note is the one for a project with no logs, which holds only until one appears."""
+        return note.endswith(_SET_UP)
+
     def _grouped(self, matches: Iterable[Match], query: Query) -> list[replies.Group]:
         groups: dict[str, replies.Group] = {}
         periods: dict[str, tuple[datetime, datetime]] = {}
@@ -153,7 +168,7 @@ class Logs:
         for failure in failures(until_full()):
             key, title = fingerprint(failure.cause.record)
             if key not in groups:
-                example = _entry(failure.cause, query)
+                example = entry_of(failure.cause, query)
                 groups[key] = replies.Group(
                     fingerprint=key, title=title, count=0, first=None, last=None, example=example
                 )
@@ -220,7 +235,7 @@ class Logs:
         if chosen := exact or {file for file in self._files if file.matches(name)}:
             return chosen
         # With no files, the last note says where they were looked for.
-        advice = f"The logs are: {', '.join(islice(self._logs, 20))}." if self._files else self._notes[-1]
+        advice = f"The logs are: {', '.join(islice(self.by_name, 20))}." if self._files else self._notes[-1]
         raise Failure(f"No log file matches {name!r}. {advice}", code="not_found")
 
     def _with_notes(self, reply: _Reply, *advice: str | None) -> _Reply:
@@ -234,7 +249,8 @@ class Logs:
         return reply
 
 
-def _entry(match: Match, query: Query) -> replies.Entry:
+def entry_of(match: Match, query: Query) -> replies.Entry:
+    """Return a match as a reply shows it, with a long message capped round the text that was found."""
     record = match.record
     message = without_library_frames(record.message)
     position = query.find(message)

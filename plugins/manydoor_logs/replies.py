@@ -1,6 +1,6 @@
 """The shapes of replies, and the caps that keep them small."""
 
-from typing import Any, NotRequired
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -31,6 +31,14 @@ class Entries(TypedDict):
 
     entries: list[Entry]
     next_cursor: str | None
+    notes: NotRequired[list[str]]
+
+
+class Followed(TypedDict):
+    """A new entry, or at the end why there are no more."""
+
+    entry: NotRequired[Entry]
+    ended: NotRequired[Literal["match", "limit", "time"]]
     notes: NotRequired[list[str]]
 
 

@@ -64,6 +64,23 @@ class Scan:
                     self._notes.append(f"Stopped after {SECONDS:g} s; older entries were not read.")
                     return
 
+    def appended(self, query: Query, log: str, file: LogFile, after: int) -> Iterator[Match]:
+        """Yield the matches in one file that end past an offset, newest first.
+
+        Raises:
+            Failure: The regex took too long.
+        """
+        steps = self._scan_file(file, file.stat.st_size, self._surveyor_for(log), query, is_first=False)
+        try:
+            with closing(steps):
+                for step in steps:
+                    if (step.match.end if step.match else step.offset) <= after or self._ctx.cancelled:
+                        return
+                    if step.match:
+                        yield step.match
+        except OSError as error:
+            self._notes.append(f"{file.name} could not be read: {error.strerror}.")
+
     def cursor(self) -> str | None:
         """Return the cursor for what `matches` has not read, or None if it read everything."""
         return write_cursor(self._unread, self._surveyor)
@@ -103,7 +120,7 @@ class Scan:
 
     def _scan_file(
         self, file: LogFile, before: int, surveyor: Surveyor, query: Query, *, is_first: bool
-    ) -> Iterator[Step]:
+    ) -> Generator[Step, None, None]:
         began = time.monotonic()
         with file.open() as (handle, size, problem):
             # Decompressing the first file is not timed, or a cursor into a large gzip would never advance.

@@ -1,16 +1,18 @@
 """The `logs` plugin: its settings and tools."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, Field, model_validator
 
 from manydoor import Context, Plugin
-from manydoor_logs.replies import Entries, Files, Summary, Text
+from manydoor_logs.replies import Entries, Files, Followed, Summary, Text
 
 if TYPE_CHECKING:
     from manydoor_logs.layouts import Layout
     from manydoor_logs.reading import Logs
+    from manydoor_logs.survey import Surveyor
 
 Limit = Annotated[int, Field(ge=1)]
 Offset = Annotated[int, Field(ge=0)]
@@ -57,10 +59,14 @@ plugin = Plugin(
 def _logs(ctx: Context, settings: Settings) -> "Logs":
     # Imported here, since listing tools should not pay for compiling the parsers.
     from manydoor_logs.reading import Logs
+
+    return Logs(ctx, settings.paths, _surveyor(ctx, settings))
+
+
+def _surveyor(ctx: Context, settings: Settings) -> "Surveyor":
     from manydoor_logs.survey import Surveyor
 
-    surveyor = Surveyor(settings.layouts(), settings.timezone, settings.date_order, ctx.redactor)
-    return Logs(ctx, settings.paths, surveyor)
+    return Surveyor(settings.layouts(), settings.timezone, settings.date_order, ctx.redactor)
 
 
 @plugin.tool(read_only=True, untrusted=True)
@@ -119,6 +125,39 @@ def tail(
         cursor: The last reply's next_cursor, to go on to older entries.
     """
     return search(ctx, settings, level=level, file=file, limit=limit, cursor=cursor)
+
+
+@plugin.tool(read_only=True, untrusted=True)
+def follow(
+    ctx: Context,
+    settings: Settings,
+    stop_at: str | None = None,
+    seconds: Annotated[float, Field(gt=0, le=86400)] = 30,
+    term: str | None = None,
+    level: str | None = None,
+    logger: str | None = None,
+    since: str | None = None,
+    file: str | None = None,
+    limit: Limit = 100,
+) -> Iterator[Followed]:
+    """Wait for new log entries, oldest first, until one matches or the time is up. The last item says which.
+
+    Args:
+        stop_at: A regular expression; any letter case. Its entry is shown, whatever the other filters say.
+        seconds: How long to wait at most.
+        term: Show only entries that hold this text.
+        level: The lowest level to show.
+        logger: A logger's name; its children are included.
+        since: Begin this far back, as with 30s, so that what has just been logged is not missed.
+        file: A name from logs_files, or a pattern.
+        limit: Stop after this many entries.
+    """
+    from manydoor_logs.following import Follower
+    from manydoor_logs.query import Query
+
+    shown = Query(settings.timezone, term=term, level=level, logger=logger, since=since)
+    last = Query(settings.timezone, regex=stop_at, since=since) if stop_at else None
+    return Follower(ctx, settings.paths, _surveyor(ctx, settings), file, shown, last).follow(seconds, limit)
 
 
 @plugin.tool(read_only=True, untrusted=True)
