@@ -14,6 +14,8 @@ class Mount(NamedTuple):
     """The program and arguments that start a stdio server."""
     url: str | None = None
     """The address of an HTTP server."""
+    openapi: str | None = None
+    """The path or URL of an OpenAPI document. `url` is then the address of that API."""
     env: Mapping[str, str] = {}
     """Variables for the command, beside a minimal environment."""
     headers: Mapping[str, str] = {}

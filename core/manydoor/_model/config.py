@@ -29,6 +29,8 @@ class DoorConfig(NamedTuple):
     """The door's own settings. The built-in doors have none."""
     reply_bytes: int | None = None
     """The reply budget, at least 1,000. Past it, a caller gets the start, the size and a way to read on."""
+    search: bool = False
+    """List `tools_search` and the tools that call what it finds, in place of every tool."""
 
 
 class Limits(NamedTuple):

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Protocol, get_args
 
@@ -45,6 +46,8 @@ class Context:
     _next_report = 0.0
     asker: Asker | None = None
     """Not for authors: set while the function runs."""
+    credentials: Mapping[str, str] = {}
+    """What the caller sent for each of `Spec.credentials`, by that name. One that it left out is absent."""
 
     def __init__(self, root: Path, redactor: Redactor, events: Events) -> None:
         self.root = root

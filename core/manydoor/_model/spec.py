@@ -1,6 +1,6 @@
 """What a door knows of plugins and capabilities: plain data, so that it can be cached."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 if TYPE_CHECKING:
@@ -64,6 +64,16 @@ class Spec(NamedTuple):
     """The tool runs as a task, which may outlive its caller. With "required", no caller may wait for it."""
     may_ask: bool = False
     """Its function gets the `Context`, and so may put a question in mid-call. Listings leave this out."""
+    credentials: Sequence[str] = ()
+    """The headers whose values it takes from its caller, such as `X-Tracker-Key`."""
+    tags: Sequence[str] = ()
+    """Labels, which a rule matches as `tag:NAME`."""
+    icons: Sequence[Mapping[str, Any]] = ()
+    """Pictures for a client to show, each with a `src`."""
+    open_world: bool | None = None
+    """A hint that the tool reaches outside systems. None says nothing, which MCP takes for true."""
+    view: str | None = None
+    """The URI of the resource in which an MCP Apps host shows the tool's result."""
 
     @property
     def writes(self) -> bool:
