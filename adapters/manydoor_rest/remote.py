@@ -147,4 +147,4 @@ class RestGateway:
 
 def _spec_of(kind: Kind, fields: Json) -> Spec:
     """A later release may send more fields, which are passed over."""
-    return Spec(kind, **{key: value for key, value in fields.items() if key in Spec._fields})
+    return Spec(kind, **{key: value for key, value in fields.items() if key in Spec._fields}).with_tuples()

@@ -150,4 +150,5 @@ def may_change(path: str) -> bool:
 def read_plugin_info(row: list[object]) -> PluginInfo:
     """Make a plugin's description from its JSON."""
     info = PluginInfo._make(row)
-    return info._replace(specs=tuple(map(Spec._make, info.specs)), problems=tuple(info.problems))
+    specs = tuple(Spec._make(fields).with_tuples() for fields in info.specs)
+    return info._replace(specs=specs, problems=tuple(info.problems))

@@ -2,27 +2,22 @@
 
 import re
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar, overload
 
 from manydoor._model.channel import Caller
 from manydoor._model.context import Context
+from manydoor._model.options import OPTIONS, checked
 from manydoor._model.spec import Kind, Spec
 
 F = TypeVar("F", bound=Callable[..., Any])
 Handler = Callable[[dict[str, Any], Context], Awaitable[Any] | AsyncIterator[Any]]
+Icons = str | Path | Iterable[str | Path | Mapping[str, Any]]
 
 PLUGIN_NAME = re.compile(r"[a-z][a-z0-9-]*")
 _CAPABILITY_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _RESERVED_NAMES = ("skills", "project")
-_COMMON_OPTIONS = ("name", "title", "description", "timeout")
-_TOOL_MARKS = ("read_only", "destructive", "idempotent", "untrusted", "reveals_secrets", "privileged")
-_OPTIONS = {
-    "tool": (*_COMMON_OPTIONS, *_TOOL_MARKS, "task"),
-    "resource": (*_COMMON_OPTIONS, "uri", "mime_type", "untrusted"),
-    "prompt": _COMMON_OPTIONS,
-}
 
 
 class DefinitionError(Exception):
@@ -128,6 +123,9 @@ class Plugin:
         reveals_secrets: bool = False,
         privileged: bool = False,
         task: bool | Literal["required"] = False,
+        open_world: bool | None = None,
+        tags: Iterable[str] = (),
+        icons: Icons = (),
     ) -> Callable[[F], F]: ...
     def tool(self, function: Any = None, **options: Any) -> Any:
         """Declare a function as the tool `<plugin>_<function>`, and return the function unchanged.
@@ -152,6 +150,10 @@ class Plugin:
             privileged: It runs its caller's code or commands, or reads the database. A network door serves it
                 only if that door's `allow` names the plugin.
             task: It runs in a worker, and a caller may detach from it. With "required", each caller must.
+            open_world: A hint that it reaches outside systems, as a web search does, or that it does not.
+            tags: Labels, which a rule matches as `tag:NAME`.
+            icons: Pictures for a client to show. Each is a URL, the path of a file from the plugin's module,
+                or a dict with one of those as `src`, and perhaps `mime_type`, `sizes` and `theme`.
 
         Raises:
             DefinitionError: An option is unknown or wrong, the name is taken or not allowed, or the tool is
@@ -170,6 +172,8 @@ class Plugin:
         mime_type: str | None = None,
         timeout: float | None = None,
         untrusted: bool = False,
+        tags: Iterable[str] = (),
+        icons: Icons = (),
     ) -> Callable[[F], F]:
         """Declare a function as a resource, which is read by its URI.
 
@@ -185,9 +189,11 @@ class Plugin:
             mime_type: The type of the result. Bytes are redacted only if it is a type of text.
             timeout: How many seconds the function may run.
             untrusted: Its result holds text from outside, and is marked and fenced.
+            tags: As for `tool`.
+            icons: As for `tool`.
 
         Raises:
-            DefinitionError: `uri` is no URI, the name is taken or not allowed, or `timeout` is not above 0.
+            DefinitionError: `uri` is no URI, the name is taken or not allowed, or an option is wrong.
         """
         if not isinstance(uri, str) or ":" not in uri:
             raise DefinitionError(
@@ -202,6 +208,8 @@ class Plugin:
             "mime_type": mime_type,
             "timeout": timeout,
             "untrusted": untrusted,
+            "tags": tags,
+            "icons": icons,
         }
         decorator: Callable[[F], F] = self._decorate("resource", None, options)
         return decorator
@@ -216,6 +224,8 @@ class Plugin:
         title: str | None = None,
         description: str = "",
         timeout: float | None = None,
+        tags: Iterable[str] = (),
+        icons: Icons = (),
     ) -> Callable[[F], F]: ...
     def prompt(self, function: Any = None, **options: Any) -> Any:
         """Declare a function as a prompt. It returns a string, content, a `Message` or a list of them.
@@ -262,7 +272,8 @@ class Plugin:
         `{?x,y}`, each kept apart, the handler gets one argument, `whole-uri`: the URI that was read.
 
         Args:
-            spec: The description. The plugin's name is put before `spec.name`.
+            spec: The description. The plugin's name is put before `spec.name`. Its icons are URLs: no file
+                is read for them.
             handler: An async function of the arguments, as a dict, and the `Context`. Its result is checked
                 against `spec.output_schema`, if there is one. An async generator streams its items.
 
@@ -313,11 +324,11 @@ class Plugin:
     def _decorate(self, kind: Kind, function: Any, options: dict[str, Any]) -> Any:
         def decorator(function: F) -> F:
             name = options.get("name") or getattr(function, "__name__", "")
-            unknown = [key for key in options if key not in _OPTIONS[kind]]
+            unknown = [key for key in options if key not in OPTIONS[kind]]
             if unknown:
                 raise DefinitionError(
                     f"Plugin {self.name!r}, {name}: drop the option {', '.join(unknown)}. "
-                    f"A {kind} has {', '.join(_OPTIONS[kind])}."
+                    f"A {kind} has {', '.join(OPTIONS[kind])}."
                 )
             named: dict[str, Any] = options | {"name": name}
             spec = Spec(kind, **named)
@@ -331,10 +342,12 @@ class Plugin:
     def _declare(self, declaration: Declaration) -> None:
         spec = declaration.spec
         name = f"{self.name}_{spec.name}"
-        problem = self._problem_with(spec, name)
-        if problem:
+        try:
+            self._check_name(spec, name)
+            spec = checked(spec, self.folder if declaration.typed else None)
+        except ValueError as problem:
             function = getattr(declaration.function, "__name__", spec.name)
-            raise DefinitionError(f"Plugin {self.name!r}, {function}: {problem}")
+            raise DefinitionError(f"Plugin {self.name!r}, {function}: {problem}") from None
         spec = spec._replace(
             name=name,
             untrusted=spec.untrusted or self.untrusted,
@@ -343,18 +356,13 @@ class Plugin:
         self.declarations[spec.kind, name] = declaration._replace(spec=spec)
         self._changed()
 
-    def _problem_with(self, spec: Spec, full_name: str) -> str | None:
+    def _check_name(self, spec: Spec, full_name: str) -> None:
         if not spec.name or not _CAPABILITY_NAME.fullmatch(full_name):
-            return f"{full_name!r} must be at most 64 letters, digits, '_' or '-'. Pass another name=."
+            raise ValueError(
+                f"{full_name!r} must be at most 64 letters, digits, '_' or '-'. Pass another name=."
+            )
         if (spec.kind, full_name) in self.declarations:
-            return f"there is already a {spec.kind} called {full_name}. Pass another name=."
-        if spec.read_only and spec.destructive:
-            return "a tool cannot be both read_only and destructive. Drop one."
-        if spec.timeout is not None and not (isinstance(spec.timeout, (int, float)) and spec.timeout > 0):
-            return "give timeout a number of seconds above 0."
-        if spec.task not in (True, False, "required") or (spec.task and spec.kind != "tool"):
-            return 'only a tool can be a task, with task=True or task="required".'
-        return None
+            raise ValueError(f"there is already a {spec.kind} called {full_name}. Pass another name=.")
 
     def _changed(self) -> None:
         for watcher in self.watchers:

@@ -14,6 +14,7 @@ READ_REPLY = "project_read_reply"
 """The tool that reads on in a cut reply. No plugin may be called `project`, so the name is free."""
 
 _UNLISTED = ("kind", "may_ask")
+_SEQUENCES = ("credentials", "tags", "icons")
 
 
 class Spec(NamedTuple):
@@ -69,7 +70,7 @@ class Spec(NamedTuple):
     tags: Sequence[str] = ()
     """Labels, which a rule matches as `tag:NAME`."""
     icons: Sequence[Mapping[str, Any]] = ()
-    """Pictures for a client to show, each with a `src`."""
+    """Pictures for a client to show, each with a `src`, and perhaps `mime_type`, `sizes` and `theme`."""
     open_world: bool | None = None
     """A hint that the tool reaches outside systems. None says nothing, which MCP takes for true."""
     view: str | None = None
@@ -92,7 +93,16 @@ class Spec(NamedTuple):
 
     def to_json(self) -> dict[str, Any]:
         """Return the fields that are set, apart from `kind`, as listings and exports show them."""
-        return {key: value for key, value in self._asdict().items() if value and key not in _UNLISTED}
+        fields = {key: value for key, value in self._asdict().items() if value and key not in _UNLISTED}
+        if self.open_world is False:
+            fields["open_world"] = False
+        return fields | {key: list(fields[key]) for key in _SEQUENCES if key in fields}
+
+    def with_tuples(self) -> "Spec":
+        """Return it with its sequences as tuples, so that a spec read from JSON equals the one written."""
+        lists = {key: value for key in _SEQUENCES if type(value := getattr(self, key)) is not tuple}
+        tuples: dict[str, Any] = {key: tuple(value or ()) for key, value in lists.items()}
+        return self._replace(**tuples) if tuples else self
 
 
 class PluginInfo(NamedTuple):

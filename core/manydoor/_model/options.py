@@ -1,0 +1,64 @@
+"""The options of a declaration: which there are, and what each may be."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from manydoor._model.spec import Spec
+
+_COMMON = ("name", "title", "description", "timeout", "tags", "icons")
+_TOOL_MARKS = ("read_only", "destructive", "idempotent", "untrusted", "reveals_secrets", "privileged")
+OPTIONS = {
+    "tool": (*_COMMON, *_TOOL_MARKS, "task", "open_world"),
+    "resource": (*_COMMON, "uri", "mime_type", "untrusted"),
+    "prompt": _COMMON,
+}
+"""What each decorator takes."""
+
+_LONGEST_TAG = 64
+_WILDCARD = r"[*?\[\]]"  # A rule could not name such a tag as it is written.
+
+
+def checked(spec: Spec, folder: Path | None) -> Spec:
+    """Return the spec with its options in the form that listings and caches hold.
+
+    Args:
+        spec: As its author gave it.
+        folder: Where its icons' files are, or None if it may name no files.
+
+    Raises:
+        ValueError: An option is wrong. The message says how to put it right.
+    """
+    if spec.read_only and spec.destructive:
+        raise ValueError("a tool cannot be both read_only and destructive. Drop one.")
+    if spec.timeout is not None and not (isinstance(spec.timeout, (int, float)) and spec.timeout > 0):
+        raise ValueError("give timeout a number of seconds above 0.")
+    if spec.task not in (True, False, "required") or (spec.task and spec.kind != "tool"):
+        raise ValueError('only a tool can be a task, with task=True or task="required".')
+    if spec.open_world is not None and not (isinstance(spec.open_world, bool) and spec.kind == "tool"):
+        raise ValueError("only a tool takes open_world, which is True or False.")
+    if spec.tags:
+        spec = spec._replace(tags=_tags(spec.tags))
+    if spec.icons:
+        from manydoor._model.icons import read_icons
+
+        spec = spec._replace(icons=read_icons(spec.icons, folder))
+    return spec.with_tuples()
+
+
+def _tags(given: object) -> tuple[str, ...]:
+    """Sorted, because a set's order differs from one process to the next. Raises `ValueError`."""
+    tags = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+    for tag in tags:
+        if not _is_tag(tag):
+            raise ValueError(
+                f"{tag!r} is no tag. A tag is 1 to {_LONGEST_TAG} printable characters, with none of "
+                "* ? [ ] and no space at either end."
+            )
+    return tuple(sorted(set(map(str.__str__, tags))))  # That also makes plain text of an enum's member.
+
+
+def _is_tag(tag: object) -> bool:
+    if not isinstance(tag, str) or not 0 < len(tag) <= _LONGEST_TAG:
+        return False
+    return tag.isprintable() and tag == tag.strip() and not re.search(_WILDCARD, tag)
