@@ -6,6 +6,8 @@ from weakref import WeakKeyDictionary
 
 from manydoor import Caller, Plugin, Spec
 from manydoor.doors import Host, Kind
+from manydoor_mounts._adjusting import pick_tools
+from manydoor_mounts._config import read_mount
 from manydoor_mounts._connection import Connection
 from manydoor_mounts._forwarding import Forwarder, Handler
 from manydoor_mounts._listing import Lists
@@ -20,16 +22,18 @@ class Declarations:
         self._plugin = plugin
         self._app = app
         self._connection = connection
-        self._forwarder = Forwarder(plugin.name, connection)
+        self._mount = read_mount(app.config, plugin.name)
+        self._forwarder = Forwarder(plugin.name, self._mount, connection)
         self._session_resources = SessionResources(plugin, app, self._forwarder)
         self._own_plugins: WeakKeyDictionary[Lists, Plugin] = WeakKeyDictionary()
         self._entries: dict[Kind, dict[str, Any]] = {"tool": {}, "prompt": {}, "resource": {}}
 
     def update(self, lists: Lists) -> None:
         """Declare what `lists` holds, and withdraw the rest. An entry that has not changed is left alone."""
-        self._update("tool", lists.tools, self._forwarder.tool)
-        self._update("prompt", lists.prompts, self._forwarder.prompt)
-        self._update("resource", lists.resources, self._forwarder.resource)
+        picked = pick_tools(self._plugin.name, self._mount, lists.tools)
+        self._update("tool", {name: lists.tools[own] for own, name in picked.items()}, self._forwarder.tool)
+        self._update("prompt", self._named(lists.prompts), self._forwarder.prompt)
+        self._update("resource", self._named(lists.resources), self._forwarder.resource)
         if lists.offers_resources and self._connection.keeps_callers_apart:
             self._session_resources.declare_last()
 
@@ -44,12 +48,14 @@ class Declarations:
             self._own_plugins[lists] = own
         return self._own_plugins[lists]
 
-    def _update(
-        self, kind: Kind, entries: dict[str, Any], translate: Callable[[Spec, Any], tuple[Spec, Handler]]
-    ) -> None:
+    def _named(self, entries: dict[str, Any]) -> dict[str, Any]:
         labels = {key: entry.name for key, entry in entries.items()}
         names = valid_names(labels, room_after(self._plugin.name))
-        wanted = {names[key]: entry for key, entry in entries.items()}
+        return {names[key]: entry for key, entry in entries.items()}
+
+    def _update(
+        self, kind: Kind, wanted: dict[str, Any], translate: Callable[[Spec, Any], tuple[Spec, Handler]]
+    ) -> None:
         declared = self._entries[kind]
         for name, entry in list(declared.items()):
             if wanted.get(name) != entry:

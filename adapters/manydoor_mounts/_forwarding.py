@@ -11,7 +11,9 @@ from mcp import Client, MCPError
 from manydoor import Context, Failure, Spec
 from manydoor.doors import Kind, offload
 from manydoor_mounts import _errors, _results
+from manydoor_mounts._adjusting import adjust
 from manydoor_mounts._arguments import ArgumentChecker
+from manydoor_mounts._config import Mount
 from manydoor_mounts._connection import Connection, Work
 from manydoor_mounts._output import output_of
 from manydoor_mounts._repair import original_of
@@ -26,8 +28,9 @@ Handler = Callable[[dict[str, Any], Context], Awaitable[Any]]
 class Forwarder:
     """Translates the tools, prompts and resources of one mount."""
 
-    def __init__(self, name: str, connection: Connection) -> None:
+    def __init__(self, name: str, mount: Mount, connection: Connection) -> None:
         self._name = name
+        self._mount = mount
         self._connection = connection
 
     async def send(self, kind: Kind, work: Work[Any], context: Context, *, writes: bool = False) -> Any:
@@ -86,7 +89,7 @@ class Forwarder:
             await offload(arguments, checker.check, arguments)
             async with nullcontext(arguments) if has_headers else with_stand_ins(arguments) as given:
                 work = partial(call, given, context)
-                return await self.send("tool", work, context, writes=not hints.read_only_hint)
+                return await self.send("tool", work, context, writes=spec.writes)
 
         spec = spec._replace(
             title=spec.title or hints.title,
@@ -96,6 +99,7 @@ class Forwarder:
             destructive=not hints.read_only_hint and hints.destructive_hint is not False,
             idempotent=bool(hints.idempotent_hint),
         )
+        spec = adjust(self._mount, spec, tool.name)
         return spec, handle
 
     def prompt(self, spec: Spec, prompt: mcp.Prompt) -> tuple[Spec, Handler]:
@@ -117,7 +121,7 @@ class Forwarder:
             },
             "required": [parameter.name for parameter in parameters if parameter.required],
         }
-        return spec._replace(input_schema=schema), handle
+        return adjust(self._mount, spec._replace(input_schema=schema)), handle
 
     def resource(self, spec: Spec, entry: mcp.Resource | mcp.ResourceTemplate) -> tuple[Spec, Handler]:
         """Complete the spec of a resource or a template, and make its handler."""
@@ -139,4 +143,5 @@ class Forwarder:
             return await self.send("resource", partial(read, target), context)
 
         # With the mount's name as its scheme, a URI is unique, and leads to this plugin alone.
-        return spec._replace(uri=f"{self._name}:{uri}", mime_type=entry.mime_type), handle
+        spec = spec._replace(uri=f"{self._name}:{uri}", mime_type=entry.mime_type)
+        return adjust(self._mount, spec), handle

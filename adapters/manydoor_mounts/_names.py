@@ -1,6 +1,5 @@
-"""Gives a server's entries names that are valid on every door."""
+"""Gives a server's entries names that are valid on every door. Every command imports this module."""
 
-import hashlib
 import re
 from collections import Counter
 from collections.abc import Mapping
@@ -27,10 +26,13 @@ def valid_names(labels: Mapping[str, str], room: int) -> dict[str, str]:
     for key, slug in slugs.items():
         fits = 0 < len(slug) <= room
         owns_the_slug = uses[slug] == 1 or slug == key
-        names[key] = slug if fits and owns_the_slug else _with_digest(slug, key, room)
+        names[key] = slug if fits and owns_the_slug else with_digest(slug, key, room)
     return names
 
 
-def _with_digest(slug: str, key: str, room: int) -> str:
+def with_digest(slug: str, key: str, room: int) -> str:
+    """End `slug` in a digest of `key`, within `room` characters."""
+    import hashlib
+
     suffix = "_" + hashlib.sha256(ascii(key).encode()).hexdigest()[:_DIGEST_DIGITS]
     return slug[: room - len(suffix)] + suffix

@@ -1,5 +1,6 @@
 """A server's tools, resources and prompts, declared as those of a plugin."""
 
+import logging
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -8,6 +9,7 @@ from mcp import Client
 
 from manydoor import Caller, Failure, Plugin
 from manydoor.doors import Host
+from manydoor_mounts._adjusting import unmatched_names
 from manydoor_mounts._config import read_mount
 from manydoor_mounts._connection import Connection
 from manydoor_mounts._declarations import Declarations
@@ -17,6 +19,8 @@ from manydoor_mounts._session import Tasks
 if TYPE_CHECKING:
     from manydoor_mounts._skills import MountedSkills
 
+_log = logging.getLogger("manydoor")
+
 
 class Mounted(Plugin):
     """The plugin of one `[mounts.NAME]`. Raises `Failure` if that table mixes a command and a URL."""
@@ -25,10 +29,14 @@ class Mounted(Plugin):
         super().__init__(name, untrusted=True)
         mount = read_mount(app.config, name)
         is_stdio = mount.command and not (mount.url or mount.headers)
-        is_http = mount.url and not (mount.command or mount.env)
+        is_http = mount.url and not (mount.command or mount.env or mount.cwd)
         if not (is_stdio or is_http):
-            raise Failure(f"Give [mounts.{name}] either `command` and any `env`, or `url` and any `headers`.")
+            raise Failure(
+                f"Give [mounts.{name}] either `command` and any `env` and `cwd`, or `url` and any `headers`."
+            )
         self._app = app
+        self._mount = mount
+        self._reported: set[str] = set()
         self._has_skills = False
         self._connection = Connection(name, app, tasks, self._publish)
         self._declarations = Declarations(self, app, self._connection)
@@ -63,6 +71,10 @@ class Mounted(Plugin):
         with suppress(AttributeError):  # It is cached only once it has been read.
             del self.skills
         self._declarations.update(lists)
+        for warning in unmatched_names(self.name, self._mount, lists.tools):
+            if warning not in self._reported:
+                self._reported.add(warning)
+                _log.warning("%s", warning)
         if self._has_skills:  # No list shows that a skill changed.
             for watcher in self.watchers:
                 watcher()

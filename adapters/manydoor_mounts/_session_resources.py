@@ -10,6 +10,8 @@ from mcp import Client
 from manydoor import Context, Failure, Plugin, Spec
 from manydoor.doors import Host, Unknown
 from manydoor_mounts import _results
+from manydoor_mounts._adjusting import adjust
+from manydoor_mounts._config import read_mount
 from manydoor_mounts._forwarding import Forwarder
 from manydoor_mounts._listing import read_resources
 from manydoor_mounts._names import room_after, valid_names
@@ -38,7 +40,8 @@ class SessionResources:
             return
         if key in self._plugin.declarations:
             self._plugin.remove("resource", self._name)
-        self._plugin.add(Spec("resource", self._name, _DESCRIPTION, uri=f"{mount}:{{+uri}}"), self._read)
+        spec = Spec("resource", self._name, _DESCRIPTION, uri=f"{mount}:{{+uri}}")
+        self._plugin.add(adjust(read_mount(self._app.config, mount), spec), self._read)
 
     async def _read(self, values: dict[str, Any], context: Context) -> Any:
         return await self._forwarder.send("resource", partial(self._find, values["uri"], context), context)

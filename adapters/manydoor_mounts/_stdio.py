@@ -26,7 +26,7 @@ from manydoor import Failure
 from manydoor.doors import Host, LineSplitter, Overlong, offload, parse_in_pieces
 from manydoor.hosting import ShellApp
 from manydoor.toolkit import expand_variables
-from manydoor_mounts._config import Mount
+from manydoor_mounts._config import Mount, folder_of
 from manydoor_mounts._stand_ins import without_stand_ins
 from manydoor_mounts._streams import Status, Streams, message_limit, warn_too_long
 
@@ -66,8 +66,11 @@ async def _start(name: str, mount: Mount, root: Path) -> Process:
     env = get_default_environment() | expand_variables(mount.env)
     env[_ANCESTORS_VARIABLE] = ancestors + this_mount
     program, *arguments = expand_variables(mount.command)
+    folder = folder_of(mount, root)
+    if not folder.is_dir():
+        raise Failure(f"Its cwd, {mount.cwd}, is not a folder.")
     is_path = bool(os.path.dirname(program))
-    executable = shutil.which(root / program if is_path else program, path=env.get("PATH"))
+    executable = shutil.which(folder / program if is_path else program, path=env.get("PATH"))
     if not executable:
         raise Failure(f"There is no program {mount.command[0]}. Install it, or give its path.")
     return await asyncio.create_subprocess_exec(
@@ -76,7 +79,7 @@ async def _start(name: str, mount: Mount, root: Path) -> Process:
         stdin=PIPE,
         stdout=PIPE,
         stderr=PIPE,
-        cwd=root,
+        cwd=folder,
         env=env,
         limit=_CHUNK,
         start_new_session=True,  # So that its own children can be ended with it.

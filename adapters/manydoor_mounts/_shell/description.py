@@ -12,9 +12,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from manydoor import Config, Plugin, Spec
+from manydoor import Config, Failure, Plugin, Spec
 from manydoor.toolkit import cache_dir, expand_variables, replace_file
-from manydoor_mounts._config import read_mount
+from manydoor_mounts._config import folder_of, read_mount
 
 _REMEMBERED_SECONDS = 24 * 3600
 # A stdio server inherits these, and an HTTP client reads those.
@@ -52,7 +52,10 @@ def version_of(config: Config, name: str) -> str:
     files = [__file__, *(word for word in command if word.endswith(_SCRIPT_SUFFIXES))]
     for program in command[:1]:
         files.append(program if os.path.dirname(program) else shutil.which(program) or "")
-    stamps = [_stamp(config.root / file) for file in files if file]
+    cwd = config.root
+    with suppress(Failure):  # Starting it says which variable is missing.
+        cwd = folder_of(mount, config.root)
+    stamps = [_stamp(cwd / file) for file in files if file]
     folder = (config.root, config.root.stat().st_ino)  # It may have been deleted and made again.
     parts = (name, folder, table, config.limits.message_bytes, variables, stamps, sys.prefix)
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]

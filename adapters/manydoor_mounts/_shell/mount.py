@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from manydoor import Context, Failure, Plugin, Spec
 from manydoor.hosting import ShellApp
 from manydoor.toolkit import expand_variables
+from manydoor_mounts._config import read_mount
 from manydoor_mounts._shell.description import Description, Memory, describe, noting_warnings, version_of
 
 if TYPE_CHECKING:
@@ -64,7 +65,8 @@ class ShellMount:
         from manydoor_mounts._shell.kept import Kept, Unreachable
 
         # A command that lacks a variable fails here, before it can end a session that it cannot replace.
-        expand_variables(self._app.config.mounts[self._name])
+        mount = read_mount(self._app.config, self._name)
+        expand_variables([mount.command, mount.env, mount.cwd, mount.url, mount.headers])
         kept = Kept(self._name, self._app, process, self._version)
         try:
             description = self._app.wait(kept.request("describe"))
