@@ -43,7 +43,7 @@ class _Batch:
         self._host = session.host
         self._limits = self._host.config.limits
         self._lines = enumerate(_read_lines(file, self._limits), 1)
-        self._channel = Channel(timeout=timeout, trace=trace_context())
+        self._channel = Channel(timeout=timeout, trace=trace_context(), credentials=session.credentials)
         self._status = 0
 
     async def answer_all(self, stopping: asyncio.Event) -> int:

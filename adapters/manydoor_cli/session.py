@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from manydoor import App, Client, Gateway
-    from manydoor.doors import Host
+    from manydoor.doors import CredentialSource, Host
     from manydoor.hosting import LocalGateway
     from manydoor.http import RemoteGateway
     from manydoor_cli.remote import Server
@@ -98,6 +98,13 @@ class Session(Console):
                 raise Failure(message, "invalid_argument")
             self._server = Server(str(self.url), allow_http=self.allow_http)
         return self._server
+
+    @property
+    def credentials(self) -> "CredentialSource | None":
+        """Where the user's own secrets are, for `Channel.credentials`."""
+        from manydoor.doors import EnvironmentCredentials
+
+        return None if self.url else EnvironmentCredentials()
 
     def connect_to(self, url: str) -> None:
         """Use a server in place of the project.

@@ -38,7 +38,9 @@ class Terminal:
     def channel(self, timeout: float | None = None) -> Channel:
         """A channel that shows progress if stderr is a terminal, and asks if it can."""
         progress = self._progress if sys.stderr.isatty() else None
-        channel = Channel(progress=progress, timeout=timeout, trace=trace_context())
+        channel = Channel(
+            progress=progress, timeout=timeout, trace=trace_context(), credentials=self._session.credentials
+        )
         return channel._replace(ask=self._ask, elicit=self._elicit) if self.can_ask else channel
 
     def fill_in(self, form: "Form") -> dict[str, Any] | None:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import grpc
 
 from manydoor import Channel, Failure, Spec
-from manydoor.access import Endpoint
+from manydoor.access import Endpoint, RequestCredentials
 from manydoor.doors import Hold, current_hold
 from manydoor_grpc._intake import Intake
 from manydoor_grpc._outflow import Outflow
@@ -62,7 +62,14 @@ class Admission:
             try:
                 raw = await self._intake.read(context, hold)
                 timeout, attributes = context.time_remaining(), route.span_attributes
-                channel = Channel(caller, timeout=timeout, trace=metadata, span_attributes=attributes)
+                credentials = RequestCredentials(self._guard, metadata.get, "metadata key")
+                channel = Channel(
+                    caller,
+                    timeout=timeout,
+                    trace=metadata,
+                    span_attributes=attributes,
+                    credentials=credentials,
+                )
                 watched = self._outflow.watching(context, hold) if route.streams_replies else context
                 reply = await route.method(raw, channel, watched)
                 return reply

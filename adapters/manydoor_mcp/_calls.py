@@ -11,7 +11,7 @@ from manydoor import Caller, Channel, Deferred, Failure, Gateway, Reply, Spec
 from manydoor.doors import Kind, Level, MustDetach, Parked, Parking, Unknown, reply_json
 from manydoor_mcp._asking import PARKED, asker, elicit_by_request, fields_in, input_required, shows_forms
 from manydoor_mcp._lists import SCHEME
-from manydoor_mcp._requests import RequestContext, bypass_of, caller_of, is_modern
+from manydoor_mcp._requests import RequestContext, bypass_of, caller_of, credentials_in, is_modern
 from manydoor_mcp._results import Json, failed_call, prompt_result, resource_result, tool_result
 from manydoor_mcp._sdk import X_MCP_HEADER_KEY, allowed_log_levels
 from manydoor_mcp._sessions import Sessions
@@ -96,6 +96,7 @@ class Calls:
             log=partial(_send_log, ctx, levels) if levels else None,
             trace=meta if ctx.request is None or "traceparent" in meta else ctx.request.headers,
             span_attributes=partial(span_attributes, ctx),
+            credentials=credentials_in(ctx),
         )
         bypass = bypass_of(ctx)
         call = partial(self._gateway.request, kind, name, bypass.take_arguments(arguments) or {})

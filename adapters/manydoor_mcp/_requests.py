@@ -6,19 +6,28 @@ from mcp.server.context import ServerRequestContext
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from manydoor import Caller
+from manydoor.doors import CredentialSource, EnvironmentCredentials
 from manydoor_mcp._bypass import BYPASS, Bypass, stdio_bypass
 
 RequestContext = ServerRequestContext[Any]
 
 CALLER = "manydoor.caller"
 """The key of the admitted `Caller` in an ASGI scope."""
+CREDENTIALS = "manydoor.credentials"
+"""The key of the request's `CredentialSource` in an ASGI scope."""
 
 _LOCAL = Caller()
+_ENVIRONMENT = EnvironmentCredentials()
 
 
 def caller_of(ctx: RequestContext) -> Caller:
     """Whoever was admitted over HTTP, or the local user on stdio."""
     return _LOCAL if ctx.request is None else ctx.request.scope[CALLER]
+
+
+def credentials_in(ctx: RequestContext) -> CredentialSource:
+    """This very request's headers over HTTP, or on stdio the variables that the client started us with."""
+    return _ENVIRONMENT if ctx.request is None else ctx.request.scope[CREDENTIALS]
 
 
 def bypass_of(ctx: RequestContext) -> Bypass:

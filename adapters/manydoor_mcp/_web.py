@@ -24,11 +24,20 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from manydoor import Caller, Failure, Gateway
 from manydoor.access import Guard
 from manydoor.doors import Overlong, dump_json, offload, status_of
-from manydoor.http import BodyTooLarge, Edge, OAuthDiscovery, admit, read_body, refusal_headers, route_of
+from manydoor.http import (
+    BodyTooLarge,
+    Edge,
+    OAuthDiscovery,
+    admit,
+    credentials_of,
+    read_body,
+    refusal_headers,
+    route_of,
+)
 from manydoor_mcp._bypass import BYPASS, Bypass
 from manydoor_mcp._direct import SESSION_HEADER, UNSEEN_SECONDS, DirectCalls
 from manydoor_mcp._errors import rpc_error
-from manydoor_mcp._requests import CALLER
+from manydoor_mcp._requests import CALLER, CREDENTIALS
 from manydoor_mcp._results import Json
 from manydoor_mcp._server import Server
 from manydoor_mcp._unreadable import Unreadable, read_message
@@ -117,6 +126,7 @@ class Routes:
         except ClientDisconnect:
             return Response(status_code=400)
         request.scope[CALLER] = caller
+        request.scope[CREDENTIALS] = credentials_of(request, self._guard)
         request.scope[BYPASS] = bypass
         members = message if isinstance(message, dict) else {}
         method = members.get("method")

@@ -8,8 +8,9 @@ from typing import Any
 from starlette.requests import Request
 
 from manydoor import Caller, Channel, Deferred, Failure, Gateway, Reply, Spec, parse_json
+from manydoor.access import Guard
 from manydoor.doors import STATUS, Kind, Parked, Parking, Workload, item_lines, reply_json
-from manydoor.http import WhileConnected, headers_of, read_body
+from manydoor.http import WhileConnected, credentials_of, headers_of, read_body
 from manydoor_rest._asking import MIDWAY, Asking, forms_document, read_fields
 from manydoor_rest._responses import Responder, to_line
 from manydoor_rest._tasks import act_on_task
@@ -38,12 +39,12 @@ _NO_QUERY = "A call takes no query, so nothing ran. Send the arguments as a JSON
 
 
 class Calls:
-    """Passes calls to the gateway. `secret` signs the retries of those that ask questions."""
+    """Passes calls to the gateway. The guard's secret signs the retries of those that ask questions."""
 
-    def __init__(self, gateway: Gateway, secret: bytes) -> None:
+    def __init__(self, gateway: Gateway, guard: Guard) -> None:
         self._gateway = gateway
         self._limits = gateway.app.config.limits
-        self._secret = secret
+        self._guard = guard
         self._parking = Parking()
 
     async def answer(
@@ -57,7 +58,12 @@ class Calls:
         """
         options = _options_of(request)
         trace = request.headers if "traceparent" in options else None
-        channel = Channel(caller, trace=trace, span_attributes=partial(_attributes, request, kind))
+        channel = Channel(
+            caller,
+            trace=trace,
+            span_attributes=partial(_attributes, request, kind),
+            credentials=credentials_of(request, self._guard),
+        )
         with Workload(self._limits) as workload:
             try:
                 _check_request(request, options)
@@ -68,7 +74,9 @@ class Calls:
                 if options or responder.streams:
                     channel = _with_options(channel, options, responder)
                 if _asks(options) and not options.get(RETRY, "").startswith(MIDWAY):
-                    asking = await workload.run(len(body), Asking, self._secret, caller, kind, name, body)
+                    asking = await workload.run(
+                        len(body), Asking, self._guard.secret, caller, kind, name, body
+                    )
                     asking.resume(options.get(RETRY), options.get(ANSWERS), self._limits)
                     channel = channel._replace(ask=asking.ask)
             except Failure as failure:

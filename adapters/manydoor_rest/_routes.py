@@ -40,7 +40,7 @@ class Routes:
         self._host = gateway.app
         self._guard = guard
         self._discovery = OAuthDiscovery(guard, "/v1", behind_proxy=behind_proxy)
-        self._calls = Calls(gateway, guard.secret)
+        self._calls = Calls(gateway, guard)
         self._descriptions = Descriptions(gateway, guard.wants_token)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

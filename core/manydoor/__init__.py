@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     # Writing a plugin
     from manydoor._model.plugin import Plugin as Plugin
     from manydoor._model.plugin import Ask as Ask
+    from manydoor._model.credentials import Credential as Credential
     from manydoor._model.plugin import DefinitionError as DefinitionError
     from manydoor._model.context import Context as Context
     from manydoor._model.channel import Caller as Caller

@@ -20,7 +20,7 @@ _LOCK_SECONDS = 1
 
 
 class Audit:
-    """Appends to the file that the config's `audit` names.
+    """Appends to the file that the config's `audit` names. An entry may bring a redactor of its own.
 
     Raises:
         Failure: The file cannot be opened.
@@ -37,22 +37,22 @@ class Audit:
         except OSError as error:
             raise Failure(f"The audit log cannot be written: {error}.", "unavailable") from None
 
-    def require(self, **fields: Any) -> None:
+    def require(self, redactor: Redactor | None = None, **fields: Any) -> None:
         """Append an entry that must exist before a call runs.
 
         Raises:
             Failure: The entry could not be written, so the call must not run.
         """
         try:
-            self._append(self._line(fields))
+            self._append(self._line(fields, redactor or self._redactor))
         except OSError as error:
             message = f"The call did not run, because the audit log cannot be written: {error.strerror}."
             raise Failure(message, "unavailable") from None
 
-    def record(self, **fields: Any) -> None:
+    def record(self, redactor: Redactor | None = None, **fields: Any) -> None:
         """Append an entry about something that is over. A failure to do so is logged, and never raised."""
         try:
-            self._append(self._line(fields))
+            self._append(self._line(fields, redactor or self._redactor))
         except Exception as error:
             import logging
 
@@ -60,17 +60,17 @@ class Audit:
                 "The audit log lacks an entry with the outcome %s: %r", fields["outcome"], error
             )
 
-    def _line(self, fields: dict[str, Any]) -> bytes:
+    def _line(self, fields: dict[str, Any], redactor: Redactor) -> bytes:
         # Imported here, since every command opens the log but only a call writes to it.
         from datetime import UTC, datetime
 
         from manydoor._schema.abridging import shown
 
         entry = {"version": _VERSION, "time": datetime.now(UTC).isoformat(timespec="milliseconds"), **fields}
-        entry["capability"] = shown(fields["capability"], self._redactor, _ROOM_FOR_NAME)
+        entry["capability"] = shown(fields["capability"], redactor, _ROOM_FOR_NAME)
         for key in ("arguments", "ran_with"):
             if key in fields:
-                entry[key] = shown(fields[key], self._redactor, _ROOM_FOR_ARGUMENTS)
+                entry[key] = shown(fields[key], redactor, _ROOM_FOR_ARGUMENTS)
         return json.dumps(entry).encode() + b"\n"
 
     def _open(self) -> int:

@@ -36,6 +36,7 @@ from manydoor._schema.results import Encoded
 if TYPE_CHECKING:
     from manydoor._calls.delivery import Delivery
     from manydoor._calls.questions import Questions
+    from manydoor._model.credentials import GivenCredentials
     from manydoor._model.form import Form
     from manydoor._model.task import Task
     from manydoor._runtime.streams import ItemBuffer
@@ -58,6 +59,8 @@ class Accepted(NamedTuple):
     """As the caller sent them, with the person's answers."""
     approved_by: ApprovedBy | None
     channel: Channel
+    credentials: "GivenCredentials | None" = None
+    """Those that the tool names."""
 
 
 class RunningCall:
@@ -207,6 +210,8 @@ class RunningCall:
         self._context.redactor = services.redactions.redactor_for(spec)
         if self._submit and (spec.task or self._channel.detach):
             _check_detaching(spec, self._channel.detach)
+        if spec.credentials:
+            self._take_credentials(capability)
 
         # Ask for what is missing, and validate.
         if type(self._arguments) is not dict:
@@ -227,7 +232,12 @@ class RunningCall:
             await self._approve(capability, values)
         if spec.task and self._submit:
             accepted = Accepted(
-                record.id, capability.spec, self._arguments, record.approved_by, self._channel
+                record.id,
+                capability.spec,
+                self._arguments,
+                record.approved_by,
+                self._channel,
+                self._context.sent_credentials,
             )
             if task := await self._submit(accepted):
                 return Reply(spec, None, None, False, 0, task=task)
@@ -311,6 +321,14 @@ class RunningCall:
             self._questions.close()
             self._questions = None
 
+    def _take_credentials(self, capability: Capability) -> None:
+        from manydoor._calls.credentials import check_credentials, take_credentials
+
+        secrets = take_credentials(capability, self._channel.credentials, self._context)
+        # The caller may have put one into an argument too.
+        self._record.redactor = self._services.redactions.redactor.with_values(secrets)
+        check_credentials(capability, self._context)
+
     def _validate(self, capability: Capability) -> Values:
         spec = capability.call_spec
         if spec.writes and not self._services.redactions.accepts_marker(spec):
@@ -360,7 +378,7 @@ class RunningCall:
         return capability
 
     async def _approve(self, capability: Capability, values: Values) -> None:
-        policy, redactor = self._view.policy, self._services.redactions.redactor
+        policy, redactor = self._view.policy, self._record.redactor or self._services.redactions.redactor
         if policy.is_approved(capability.spec):
             self._record.approved_by = "policy"
         else:

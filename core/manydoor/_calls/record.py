@@ -9,6 +9,7 @@ from typing import Any, Literal
 from manydoor._calls.view import DoorView
 from manydoor._model.channel import Channel
 from manydoor._model.spec import Kind, Spec
+from manydoor._redaction import Redactor
 
 ApprovedBy = Literal["person", "policy"]
 
@@ -22,6 +23,8 @@ class CallRecord:
     """What the caller sent. None if that could not be read."""
     approved_by: ApprovedBy | None = None
     """Who let a destructive tool run."""
+    redactor: Redactor | None = None
+    """Stands in for the project's, once the call has credentials."""
 
     def __init__(self, view: DoorView, kind: Kind | Literal["skill"], name: str, channel: Channel) -> None:
         self._audit = view.services.audit
@@ -45,7 +48,7 @@ class CallRecord:
     def start(self, ran_with: Any) -> None:
         """Record that a tool is about to run. Raises `Failure` if that cannot be recorded."""
         if self._audit:
-            self._audit.require(**self._fields("started"), ran_with=ran_with)
+            self._audit.require(self.redactor, **self._fields("started"), ran_with=ran_with)
 
     def finish(self, outcome: str) -> None:
         """Record how the call ended. It never fails."""
@@ -61,7 +64,7 @@ class CallRecord:
     def log(self, outcome: str) -> None:
         """The part of `finish` that writes to the audit log. Any thread may do it."""
         if self._audit:
-            self._audit.record(**self._fields(outcome))
+            self._audit.record(self.redactor, **self._fields(outcome))
 
     def _seconds(self) -> float:
         return time.perf_counter() - self._arrived

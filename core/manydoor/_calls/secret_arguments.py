@@ -21,13 +21,14 @@ def validate_hiding_secrets(
         Failure: The arguments are not valid.
     """
     # A validator may quote the value that it refuses, change one, or supply a default.
-    _hide(secrets_by_schema(arguments, capability.spec.input_schema), capability, context)
+    hide(secrets_by_schema(arguments, capability.spec.input_schema), capability, context)
     values = capability.validate(arguments, ignore_unknown)
-    _hide(secrets_by_type(values), capability, context)
+    hide(secrets_by_type(values), capability, context)
     return values
 
 
-def _hide(secrets: Iterable[str], capability: Capability, context: Context) -> None:
+def hide(secrets: Iterable[str], capability: Capability, context: Context) -> None:
+    """Give the call a redactor that knows `secrets` too, and make that `call_redactor`."""
     # Hiding a secret that spells one of the result's field names would break the result's schema.
     output_schemas = subschemas(capability.spec.output_schema or {})
     field_names = {name for schema in output_schemas for name in schema.get("properties", ())}

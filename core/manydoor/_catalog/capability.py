@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from manydoor._catalog.credential_parameters import checked_headers
 from manydoor._catalog.needs import Needs
 from manydoor._catalog.signatures import explain, read_signature
 from manydoor._model.config import Limits
@@ -34,7 +35,7 @@ class Capability:
     call_spec: Spec
     """What a call goes by, with its schemas filled in. Its descriptions and defaults may hold secrets."""
     needs: Needs
-    """The type of each parameter that the function is given, and that callers never see."""
+    """The type or the credential of each parameter that the function is given, and that no schema shows."""
     positional: list[str]
     """The parameters that cannot be passed by name."""
     encode: Encoder
@@ -92,7 +93,9 @@ class Capability:
     def _read_function(self, limits: Limits) -> None:
         definition = read_signature(self.function, self.declaration.spec, self.plugin)
         returns = result_type(definition.returns)
-        spec = definition.spec._replace(output_schema=returns.schema)
+        spec = definition.spec._replace(
+            output_schema=returns.schema, credentials=checked_headers(definition.spec.credentials)
+        )
         if spec.uri:
             spec = _with_uri(spec, typed=True)
         self.call_spec = spec
@@ -111,6 +114,7 @@ class Capability:
             output_schema=output_schema,
             streams=self.yields_async and spec.kind == "tool",
             may_ask=True,
+            credentials=checked_headers(spec.credentials),
         )
         if spec.uri:
             spec = _with_uri(spec, typed=False)

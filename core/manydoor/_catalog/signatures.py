@@ -20,6 +20,7 @@ from typing import (
 from pydantic import Field
 from pydantic.fields import FieldInfo
 
+from manydoor._catalog.credential_parameters import CredentialParameter, credential_parameter
 from manydoor._catalog.needs import Needs, need_of, provided_by
 from manydoor._model.context import Context
 from manydoor._model.plugin import Ask, DefinitionError, Plugin
@@ -43,7 +44,7 @@ class Signature(NamedTuple):
     """The declared spec, with its description, input schema and questions filled in."""
     parameters: Parameters
     needs: Needs
-    """The type of each parameter that the function is given, and that callers never see."""
+    """The type or the credential of each parameter that the function is given, and that no schema shows."""
     positional: list[str]
     """The parameters that cannot be passed by name."""
     returns: Any
@@ -66,7 +67,7 @@ def read_signature(function: Callable[..., Any], spec: Spec, plugin: Plugin) -> 
     needs: Needs = {}
     fields = {}
     for name, parameter in declared.items():
-        need = need_of(hints[name], provided)
+        need = credential_parameter(name, hints[name], parameter.default) or need_of(hints[name], provided)
         if need:
             needs[name] = need
         else:
@@ -92,12 +93,14 @@ def read_signature(function: Callable[..., Any], spec: Spec, plugin: Plugin) -> 
     origin = get_origin(stands_for(returns) or returns)
     yields_async = inspect.isasyncgenfunction(definition) or origin in _ASYNC_ITERABLES
     yields = yields_async or inspect.isgeneratorfunction(definition) or origin in _ITERATORS
+    headers = [need.header for need in needs.values() if isinstance(need, CredentialParameter)]
     spec = spec._replace(
         description=spec.description or description,
         input_schema=schema,
         asks=asks,
         streams=yields and spec.kind == "tool",
         may_ask=Context in needs.values(),
+        credentials=headers,
     )
     return Signature(
         spec=spec,

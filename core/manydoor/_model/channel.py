@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from manydoor._model.spec import Schema, Spec
 
 if TYPE_CHECKING:
+    from manydoor._model.credentials import CredentialSource
     from manydoor._model.form import Form
     from manydoor._model.reply import Reply
 
@@ -83,6 +84,8 @@ class Channel(NamedTuple):
     """
     detach: bool = False
     """Reply as soon as the call is accepted as a task. A tool that is no task is then refused."""
+    credentials: "CredentialSource | None" = None
+    """Where the caller's own secrets are. It is asked only for those that the capability names."""
 
 
 SILENT = Channel()

@@ -4,13 +4,16 @@ import math
 import time
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Protocol, get_args
+from typing import TYPE_CHECKING, Any, Protocol, get_args
 
 from manydoor._model.channel import Level
-from manydoor._model.errors import Unanswered
+from manydoor._model.errors import Failure, Unanswered
 from manydoor._model.events import Events
 from manydoor._model.rendering import encodable
 from manydoor._redaction import Redactor
+
+if TYPE_CHECKING:
+    from manydoor._model.credentials import GivenCredentials
 
 _LEVELS: tuple[Level, ...] = get_args(Level)
 # After this many reports, progress is passed on only every so many seconds.
@@ -48,6 +51,8 @@ class Context:
     """Not for authors: set while the function runs."""
     credentials: Mapping[str, str] = {}
     """What the caller sent for each of `Spec.credentials`, by that name. One that it left out is absent."""
+    sent_credentials: "GivenCredentials | None" = None
+    """Not for authors: `credentials`, with how to send those that are absent. Workers are given it."""
 
     def __init__(self, root: Path, redactor: Redactor, events: Events) -> None:
         self.root = root
@@ -61,6 +66,18 @@ class Context:
         self.untrusted = False
         """Set it if this one result holds text from outside, though the function's others may not."""
         self._events = events
+
+    def credential(self, header: str) -> str:
+        """Return one of `credentials` that the call cannot do without.
+
+        Raises:
+            Failure: With `permission_denied`, if the caller sent none. It says how to send one on that door.
+            KeyError: `header` is not among `Spec.credentials`.
+        """
+        if header in self.credentials:
+            return self.credentials[header]
+        advice = self.sent_credentials.advice if self.sent_credentials else {}
+        raise Failure(f"This call needs your credential {header}. {advice[header]}", "permission_denied")
 
     def progress(self, done: float, total: float | None = None, message: str | None = None) -> None:
         """Report progress. Reports that do not advance are dropped, and a flood is thinned.

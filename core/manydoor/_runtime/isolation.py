@@ -3,7 +3,7 @@
 The two sides exchange pickled tuples over the worker's standard streams. `hosting/_worker.py` is the other
 side. It is sent its set-up, and then:
 
-    ("call", kind, name, arguments, caller, streaming)
+    ("call", kind, name, arguments, channel, streaming)    The channel holds only the caller and credentials.
     ("answer", key, fields, problem)    The fields of a form, or else why there are none.
 
 It sends:
@@ -30,6 +30,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from manydoor._model.channel import Channel
 from manydoor._model.config import Config
 from manydoor._model.context import Context
 from manydoor._model.errors import Failure
@@ -214,7 +215,8 @@ class Workers:
         relays = []
         self._busy.add(worker)
         try:
-            call = "call", spec.kind, spec.name, arguments, context.caller, buffer is not None
+            channel = Channel(context.caller, credentials=context.sent_credentials)
+            call = "call", spec.kind, spec.name, arguments, channel, buffer is not None
             worker.input.write(await offload(arguments, frame, *call))
             while not answered:
                 kind, *details = await worker.receive()

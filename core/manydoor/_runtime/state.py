@@ -1,4 +1,4 @@
-"""What a function is given rather than asked for: the context, its settings, and shared state."""
+"""What a function is given rather than asked for: the context, credentials, settings and shared state."""
 
 import asyncio
 import contextlib
@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, get_type_hints
 
+from manydoor._catalog.credential_parameters import CredentialParameter
 from manydoor._catalog.needs import Needs, provided_by, unwrap
 from manydoor._model.context import Context
 from manydoor._model.plugin import DefinitionError, Plugin
@@ -66,9 +67,11 @@ class States:
         for state in reversed(states):
             await self._closing.close(state.label, state.close)
 
-    async def _provide(self, plugin: Plugin, kind: type, context: Context) -> Any:
+    async def _provide(self, plugin: Plugin, kind: type | CredentialParameter, context: Context) -> Any:
         if kind is Context:
             return context
+        if isinstance(kind, CredentialParameter):
+            return kind.value_in(context)
         if kind is plugin.settings:
             return self._settings(plugin)
         opening = self._openings.get((plugin, kind))

@@ -106,6 +106,7 @@ class Execution:
             log=self._note_line,
             trace=stored.trace,
             elicit=self._elicit if stored.can_ask else None,
+            credentials=stored.credentials,
         )
         view = DoorView(services, stored.door, services.config.doors.get(stored.door, DoorConfig()))
         self._call = RunningCall(view, "tool", stored.tool, stored.arguments, channel)

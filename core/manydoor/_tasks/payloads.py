@@ -8,6 +8,7 @@ from manydoor._calls.call import Accepted
 from manydoor._calls.record import ApprovedBy
 from manydoor._model.channel import Caller
 from manydoor._model.config import Limits
+from manydoor._model.credentials import GivenCredentials
 from manydoor._model.exact_json import exact_json
 from manydoor._model.limits import parse_json
 from manydoor._model.reply import Reply
@@ -26,6 +27,7 @@ class StoredCall(NamedTuple):
     can_ask: bool
     trace: Mapping[str, str]
     arguments: Mapping[str, Any]
+    credentials: GivenCredentials
 
 
 def call_bytes(accepted: Accepted, door: str) -> bytes:
@@ -40,6 +42,8 @@ def call_bytes(accepted: Accepted, door: str) -> bytes:
         "can_ask": channel.detach or channel.elicit is not None,
         "trace": {key: str(trace[key]) for key in _TRACE_KEYS if key in trace},
     }
+    if sent := accepted.credentials:
+        heading["credentials"] = {"values": sent.values, "advice": sent.advice}
     return json.dumps(heading).encode() + b"\n" + exact_json(accepted.arguments)
 
 
@@ -57,6 +61,7 @@ def read_call(data: bytes, limits: Limits) -> StoredCall:
         heading["can_ask"],
         heading["trace"],
         parse_json(arguments, limits),
+        GivenCredentials(**heading.get("credentials", {"values": {}})),
     )
 
 

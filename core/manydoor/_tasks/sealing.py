@@ -1,4 +1,4 @@
-"""Encrypts what a task must keep and nobody should read: its arguments, answers and revealed secrets."""
+"""Encrypts what a task keeps and nobody should read: arguments, credentials, answers and revealed secrets."""
 
 import hashlib
 import os

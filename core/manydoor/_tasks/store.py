@@ -4,7 +4,7 @@ Any process may die between two writes, so each step that must happen once is a 
 writer can set. For a task `ID`:
 
     ID.ticket       Written last as it is accepted. Without it there is no such task.
-    ID.call         The sealed arguments. They are deleted when it ends.
+    ID.call         The sealed arguments, caller and credentials. They are deleted when it ends.
     ID.claim.N      Set once, by the worker that makes attempt N.
     ID.report       Its progress, log lines and forms, which that worker keeps up to date.
     ID.answer.KEY   Set once: the sealed fields of a form.

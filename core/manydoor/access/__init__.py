@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from manydoor.access._endpoint import Endpoint as Endpoint
     from manydoor.access._descriptors import Descriptors as Descriptors
     from manydoor.access._guard import Guard as Guard
+    from manydoor.access._credentials import RequestCredentials as RequestCredentials
     from manydoor._model.errors import Unauthenticated as Unauthenticated
     from manydoor._model.errors import RateLimited as RateLimited
     from manydoor.access._address import is_loopback as is_loopback

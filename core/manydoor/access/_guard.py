@@ -85,6 +85,11 @@ class Guard:
         token = _bearer(authorization)
         return self._tokens.caller(token) if token else None
 
+    def is_own_token(self, value: str) -> bool:
+        """Whether a header's value holds a token that is meant for this server, and so must go no further."""
+        token = _bearer(value) or value.strip()
+        return bool(self._tokens.caller(token) or (self._jwts and self._jwts.is_addressed_here(token)))
+
     def resource_metadata(self, url: str) -> dict[str, Any] | None:
         """The OAuth protected-resource document (RFC 9728) of the door at `url`, if it takes JWTs.
 

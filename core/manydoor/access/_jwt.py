@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jwt
 
@@ -69,6 +69,15 @@ class JwtVerifier:
         caller = Caller(f"sub:{subject}", self._allow)  # No named token has a colon in its name.
         self._verified[digest] = _Verified(caller, min(expires, time.time() + _REMEMBER_SECONDS))
         return caller
+
+    def is_addressed_here(self, token: str) -> bool:
+        """Whether a text is a JWT that claims this issuer and audience, be it valid or not."""
+        checks: Any = {"verify_signature": False, "verify_aud": True, "verify_iss": True}
+        try:
+            jwt.decode(token, audience=self.config.audience, issuer=[self.config.issuer], options=checks)
+        except (jwt.PyJWTError, ValueError, TypeError, RecursionError):
+            return False
+        return True
 
     async def _verify(self, token: str) -> tuple[str, int]:
         header = jwt.get_unverified_header(token)

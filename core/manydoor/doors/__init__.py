@@ -28,6 +28,14 @@ if TYPE_CHECKING:
     from manydoor._model.channel import Level as Level
     from manydoor._model.exact_json import exact_json as exact_json
 
+    # The caller's credentials
+    from manydoor._model.credentials import CredentialSource as CredentialSource
+    from manydoor._model.credentials import EnvironmentCredentials as EnvironmentCredentials
+    from manydoor._model.credentials import GivenCredentials as GivenCredentials
+    from manydoor._model.credentials import credential_variable as credential_variable
+    from manydoor._model.credentials import credential_header as credential_header
+    from manydoor._model.credentials import checked_credential as checked_credential
+
     # Questions in mid-call, tasks and changes
     from manydoor._model.form import Form as Form
     from manydoor._model.form import ANSWER as ANSWER

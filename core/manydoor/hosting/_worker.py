@@ -14,11 +14,12 @@ from functools import partial
 from typing import Any
 
 from manydoor._app import App
+from manydoor._calls.credentials import check_credentials, take_credentials
 from manydoor._calls.failures import as_failure
 from manydoor._calls.questions import Questions
 from manydoor._calls.secret_arguments import validate_hiding_secrets
 from manydoor._catalog.capability import Capability
-from manydoor._model.channel import Caller, Channel, Level
+from manydoor._model.channel import Channel, Level
 from manydoor._model.context import Context
 from manydoor._model.errors import Unanswered, Unknown
 from manydoor._model.events import Events
@@ -85,9 +86,9 @@ class Worker:
 
     async def _answer_all(self, calls: "asyncio.Queue[Any]") -> None:
         while True:
-            kind, name, arguments, caller, streaming = await calls.get()
+            kind, name, arguments, channel, streaming = await calls.get()
             try:
-                result, untrusted = await self._answer(kind, name, arguments, caller, streaming)
+                result, untrusted = await self._answer(kind, name, arguments, channel, streaming)
                 self._send("result", result, untrusted)
             except Exception as error:
                 failure = as_failure(error, name, call_redactor.get() or self._app.redactor)
@@ -96,7 +97,7 @@ class Worker:
                 call_redactor.set(None)
 
     async def _answer(
-        self, kind: Kind, name: str, arguments: dict[str, Any], caller: Caller, streaming: bool
+        self, kind: Kind, name: str, arguments: dict[str, Any], channel: Channel, streaming: bool
     ) -> tuple[Any, bool]:
         """Return the encoded result, and whether the function marked it as untrusted.
 
@@ -108,13 +109,16 @@ class Worker:
         capability = app.catalog.ready(kind, name) or await app.in_thread(app.catalog.capability, kind, name)
         if capability is None:
             raise Unknown(f"{name} is gone from its plugin. Restart the server.")
-        channel = Channel(caller, progress=partial(self._send, "progress"), log=self._send_log)
+        channel = channel._replace(progress=partial(self._send, "progress"), log=self._send_log)
         loop = asyncio.get_running_loop()
         events = Events(channel, loop)
         context = Context(app.config.root, app.redactions.redactor_for(capability.spec), events)
         questions = Questions(capability.call_spec, context, loop, app.config.limits, self._put, False)
         context.asker = questions
         try:
+            if capability.call_spec.credentials:
+                take_credentials(capability, channel.credentials, context)
+                check_credentials(capability, context)
             if capability.takes_secrets:
                 values = validate_hiding_secrets(capability, arguments, True, context)
             else:

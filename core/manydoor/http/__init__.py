@@ -9,7 +9,8 @@ A door brings an ASGI app for its own paths, and puts it behind an `Edge`:
 
 Inside its app, `admit` says who made a request, `read_body` reads it within the size limit, and
 `status_of` and `refusal_headers` turn a failure into a response. `OAuthDiscovery` tells a client where to get
-a token. With `admit` and `read_body`, large requests and results count against `limits.bytes_in_flight`.
+a token, and `credentials_of` gives `Channel.credentials`.
+With `admit` and `read_body`, large requests and results count against `limits.bytes_in_flight`.
 `WhileConnected` cancels a call whose client has left, and `mounted_door` is for a door in another ASGI app.
 """
 
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from manydoor.http._remote import RemoteGateway as RemoteGateway
     from manydoor.http._requests import BodyTooLarge as BodyTooLarge
     from manydoor.http._requests import admit as admit
+    from manydoor.http._requests import credentials_of as credentials_of
     from manydoor.http._requests import headers_of as headers_of
     from manydoor.http._requests import read_body as read_body
     from manydoor.http._requests import refusal_headers as refusal_headers

@@ -1,5 +1,7 @@
 """What a door does with each HTTP request: find its route, admit its caller, and read its body."""
 
+from functools import partial
+
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import Scope
 
@@ -8,7 +10,7 @@ from manydoor._model.channel import Caller
 from manydoor._model.config import Limits
 from manydoor._model.errors import Failure, RateLimited, Unauthenticated
 from manydoor._model.limits import too_large
-from manydoor.access import Guard
+from manydoor.access import Guard, RequestCredentials
 from manydoor.http._exchange import EXCHANGE
 
 CERTIFICATE = "manydoor.certificate"
@@ -50,6 +52,16 @@ async def admit(request: Request, guard: Guard) -> Caller:
         exchange.hold = exchange.hold or Hold(guard.budget, caller.name)
         current_hold.set(exchange.hold)
     return caller
+
+
+def credentials_of(request: Request, guard: Guard) -> RequestCredentials:
+    """The `Channel.credentials` of a request. Its headers are read only if the capability names one."""
+    return RequestCredentials(guard, partial(_header, request.scope["headers"]))
+
+
+def _header(headers: list[tuple[bytes, bytes]], name: str) -> str | None:
+    wanted = name.encode()
+    return next((value.decode("latin-1") for key, value in headers if key == wanted), None)
 
 
 async def read_body(request: Request, limits: Limits) -> bytes:

@@ -1,0 +1,64 @@
+"""The step that takes a call's credentials from its door, and makes them known to its redactor alone."""
+
+from base64 import b64decode
+from collections.abc import Iterator
+from contextlib import suppress
+
+from manydoor._calls.secret_arguments import hide
+from manydoor._catalog.capability import Capability
+from manydoor._catalog.credential_parameters import CredentialParameter
+from manydoor._model.context import Context
+from manydoor._model.credentials import CredentialSource, GivenCredentials, checked_credential
+from manydoor._schema.secret_values import secrets_by_type
+
+# A shorter part of a credential, such as the `en` of a cookie, is too likely to be an ordinary word.
+_SHORTEST_PART = 8
+
+
+def take_credentials(capability: Capability, source: CredentialSource | None, context: Context) -> set[str]:
+    """Put into `context` the credentials that the capability names, and return the secrets in them.
+
+    It sets `call_redactor`, which the caller must restore when the call ends.
+
+    Raises:
+        Failure: One is malformed.
+    """
+    source = source or GivenCredentials({})
+    values, advice = {}, {}
+    for header in capability.call_spec.credentials:
+        if value := checked_credential(header, source.get(header)):
+            values[header] = value
+        else:
+            advice[header] = source.how_to_send(header)
+    context.credentials = values
+    context.sent_credentials = GivenCredentials(values, advice)
+    secrets = {secret for value in values.values() for secret in _secrets_in(value)}
+    hide(secrets, capability, context)
+    return secrets
+
+
+def check_credentials(capability: Capability, context: Context) -> None:
+    """See that each `Credential` parameter can be filled, and hide what its validators make of it.
+
+    Raises:
+        Failure: One is missing, or does not fit its type.
+    """
+    parameters = {
+        name: need for name, need in capability.needs.items() if isinstance(need, CredentialParameter)
+    }
+    values = {name: parameter.value_in(context) for name, parameter in parameters.items()}
+    hide(secrets_by_type(values), capability, context)
+
+
+def _secrets_in(value: str) -> Iterator[str]:
+    """A header's value, and the parts that a function or another service may quote alone."""
+    yield value
+    scheme, _, token = value.partition(" ")
+    parts = [token, *(cookie.partition("=")[2].strip('" ') for cookie in value.split(";"))]
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            login = b64decode(token).decode()
+            user, _, password = login.partition(":")
+            parts.append(login)
+            yield password or user  # Some services take a key as the user, with no password.
+    yield from (part for part in parts if len(part) >= _SHORTEST_PART)
