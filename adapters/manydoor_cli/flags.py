@@ -2,13 +2,20 @@
 
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from manydoor import Failure
 from manydoor.schemas import Schema, alternatives
 
 Path = tuple[str, ...]
 """The name of a parameter, and then of each field within it: `--filter.status` is ("filter", "status")."""
+Content = Literal["base64", "base64url", "text", "other"]
+"""What a parameter, or each item of it, is written in."""
+
+FILE_MARK = "@"
+"""After a flag's name, it says that the value is in a file."""
+
+_CONTENTS: dict[str, Content] = {"base64": "base64", "byte": "base64", "base64url": "base64url"}
 
 
 class Flag(NamedTuple):
@@ -28,6 +35,9 @@ class Parameter(NamedTuple):
     """Whether the schema has a place for it. If not, the core refuses it, with a suggestion."""
     types: frozenset[str]
     """The JSON types that its schema names."""
+    content: Content
+    is_named: bool
+    """Whether the schema has its name, as it has not the keys of a dict."""
 
 
 class Given(NamedTuple):
@@ -35,6 +45,8 @@ class Given(NamedTuple):
 
     parameter: Parameter
     value: str | bool
+    file: Literal["by flag", "by value"] | None = None
+    """How `value` was marked as the name of a file: `--text@ FILE`, or for bytes `--data @FILE`."""
 
 
 def flags_of(schema: Schema, path: Path = ()) -> Iterator[Flag]:
@@ -66,46 +78,70 @@ def merge_flags(given: Sequence[Given], arguments: dict[str, Any]) -> dict[str, 
     Raises:
         Failure: A flag that takes one value is repeated, or an object is given both whole and by field.
     """
-    values_of: dict[Parameter, list[str | bool]] = {}
-    for parameter, value in given:
-        values_of.setdefault(parameter, []).append(value)
+    uses_of: dict[Parameter, list[Given]] = {}
+    for flag in given:
+        uses_of.setdefault(flag.parameter, []).append(flag)
     given_by_field = {
-        parameter.path[:length] for parameter in values_of for length in range(1, len(parameter.path))
+        parameter.path[:length] for parameter in uses_of for length in range(1, len(parameter.path))
     }
-    for parameter, values in values_of.items():
-        argument = _argument(parameter, values)
+    for parameter, uses in uses_of.items():
+        argument = _argument(parameter, uses)
         *outer_keys, key = parameter.path
         holder = arguments
         for outer_key in outer_keys:
             holder = holder.setdefault(outer_key, {})
             if not isinstance(holder, dict):
-                message = f"Give {outer_key} either whole or by field, as {_spelled(parameter)} does."
+                message = f"Give {outer_key} either whole or by field, as {spelled(parameter)} does."
                 raise Failure(message, "invalid_argument")
         if key in holder and parameter.path in given_by_field:
-            raise Failure(f"Give {_spelled(parameter)} either whole or by field.", "invalid_argument")
+            raise Failure(f"Give {spelled(parameter)} either whole or by field.", "invalid_argument")
         holder[key] = argument
     return arguments
 
 
-def _argument(parameter: Parameter, values: list[str | bool]) -> Any:
+def _argument(parameter: Parameter, uses: list[Given]) -> Any:
     """What the values of one flag stand for: a list if it takes one, or else the only value.
 
     Raises:
         Failure: It has several values, and takes no list.
     """
+    values = [use.value for use in uses]
     takes_list = "array" in parameter.types
     if len(values) > 1:
         if not takes_list:
-            message = f"{_spelled(parameter)} takes one value, and was given {len(values)}."
+            message = f"{spelled(parameter)} takes one value, and was given {len(values)}."
             raise Failure(message, "invalid_argument")
         return values
     [value] = values
-    is_an_item = takes_list and "string" not in parameter.types and not _is_json_list(value)
-    return [value] if is_an_item else value
+    if not takes_list or "string" in parameter.types:
+        return value
+    is_one_text = uses[0].file and parameter.content != "other"  # Even if the file happens to hold JSON.
+    return [value] if is_one_text or not _is_json_list(value) else value
 
 
-def _spelled(parameter: Parameter) -> str:
+def spelled(parameter: Parameter) -> str:
+    """The parameter's flag, for a message."""
     return "--" + ".".join(parameter.path)
+
+
+def content_of(schema: Any, root: Schema) -> Content:
+    """What a parameter is written in. One that takes both bytes and text counts as text."""
+    shapes = list(alternatives(schema, root))
+    lists = [shape for shape in shapes if "array" in _types_of(shape)]
+    shapes += [item for shape in lists for item in alternatives(shape.get("items"), root)]
+    texts = [shape for shape in shapes if "string" in _types_of(shape)]
+    found = {
+        _CONTENTS.get(str(shape.get("contentEncoding") or shape.get("format")), "text") for shape in texts
+    }
+    if not found:
+        return "other"
+    takes_anything = not all(map(_types_of, shapes))
+    return "text" if len(found) > 1 or takes_anything else found.pop()
+
+
+def _types_of(shape: Schema) -> list[str]:
+    named = shape.get("type", [])
+    return [named] if isinstance(named, str) else named
 
 
 def _is_json_list(value: str | bool) -> bool:
@@ -143,6 +179,8 @@ class _Splitter:
         if not flag.startswith("--") or flag == "--":
             example = next((flag.name for flag in flags_of(self._schema)), "--name")
             raise Failure(f"Give each value after its flag, as in `{example} VALUE`.", "invalid_argument")
+        if parameter := self._marked_for_file(flag):
+            return Given(parameter, value if equals else self._take_value(flag), "by flag")
         parameter = self._locate(flag.removeprefix("--"))
         if equals:
             return Given(parameter, value)
@@ -151,7 +189,18 @@ class _Splitter:
         may_be_a_switch = not parameter.declared or "boolean" in parameter.types
         if may_be_a_switch and not self._value_follows():
             return Given(parameter, True)
-        return Given(parameter, self._take_value(flag))
+        value = self._take_value(flag)
+        # Base64 has no such character. Text may well start with one, so there it means nothing.
+        if value.startswith(FILE_MARK) and parameter.content in ("base64", "base64url"):
+            return Given(parameter, value.removeprefix(FILE_MARK), "by value")
+        return Given(parameter, value)
+
+    def _marked_for_file(self, flag: str) -> Parameter | None:
+        """The parameter of `--NAME@`. The mark may also end a parameter's own name, or a dict's key."""
+        if not flag.endswith(FILE_MARK) or self._locate(flag.removeprefix("--")).is_named:
+            return None
+        parameter = self._locate(flag.removeprefix("--").removesuffix(FILE_MARK))
+        return parameter if parameter.is_named else None
 
     def _value_follows(self) -> bool:
         if not self._pending:
@@ -171,7 +220,8 @@ class _Splitter:
     def _names_a_parameter(self, word: str) -> bool:
         if not word.startswith("--"):
             return False
-        name, *_ = self._locate(word.partition("=")[0].removeprefix("--")).path
+        flag = word.partition("=")[0]
+        name, *_ = (self._marked_for_file(flag) or self._locate(flag.removeprefix("--"))).path
         return name in self._schema.get("properties", ())
 
     def _negated(self, flag: str) -> Parameter | None:
@@ -196,7 +246,15 @@ class _Splitter:
             name = _member_called(step, members)
             path.append(name)
             schema = members.get(name, others)
-        return Parameter(tuple(path), declared=schema is not None, types=self._types(schema))
+        return Parameter(
+            tuple(path),
+            declared=schema is not None,
+            types=frozenset(
+                kind for shape in alternatives(schema, self._schema) for kind in _types_of(shape)
+            ),
+            content=content_of(schema, self._schema),
+            is_named=name in members,
+        )
 
     def _members(self, schema: Any) -> tuple[dict[str, Any], Any]:
         """The schema of each declared member of an object, and that of any other, or None."""
@@ -206,13 +264,6 @@ class _Splitter:
             members |= shape.get("properties", {})
             others = shape.get("additionalProperties") or others
         return members, others
-
-    def _types(self, schema: Any) -> frozenset[str]:
-        types: set[str] = set()
-        for shape in alternatives(schema, self._schema):
-            named = shape.get("type", [])
-            types.update([named] if isinstance(named, str) else named)
-        return frozenset(types)
 
 
 def _member_called(step: str, members: Mapping[str, Any]) -> str:

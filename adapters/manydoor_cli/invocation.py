@@ -1,5 +1,6 @@
 """Reads the words after the name of a tool or prompt, where its flags mix with the command's own options."""
 
+import os
 from collections.abc import Collection, Iterator
 from contextlib import nullcontext, suppress
 from typing import Any
@@ -10,7 +11,7 @@ import manydoor
 from manydoor import Failure, Spec
 from manydoor.doors import Kind
 from manydoor_cli.calling import recording_refusal, request
-from manydoor_cli.flags import merge_flags, split_flags
+from manydoor_cli.flags import FILE_MARK, Given, merge_flags, spelled, split_flags
 from manydoor_cli.session import Session
 
 # These are needed before the spec is found: to find it, or to report that there is none.
@@ -47,7 +48,12 @@ class Invocation:
             return
         with recording_refusal(session, kind, name):
             options = self._ctx.params | self._parse_own(own_words)
+            if any(flag.file for flag in given):
+                from manydoor_cli.file_values import with_file_values
+
+                given = with_file_values(session, given, options["source"])
             arguments = merge_flags(given, self._read_json(options["source"]))
+        self._note_unread_files(given)
         stream, detach = bool(options.get("stream")), bool(options.get("detach"))
         request(session, kind, name, arguments, options["output"], options["timeout"], stream, detach)
 
@@ -123,6 +129,15 @@ class Invocation:
         params = ctx.command.make_context(ctx.info_name, [*own_words, self._name], ctx.parent).params
         return {key: value for key, value in params.items() if value is not None}
 
+    def _note_unread_files(self, given: list[Given]) -> None:
+        """Tell someone who wrote `--text @FILE`, as for curl, that the text was sent and not the file."""
+        for parameter, value, file in given:
+            if file or not (isinstance(value, str) and value.startswith(FILE_MARK)):
+                continue
+            name, flag = value.removeprefix(FILE_MARK), spelled(parameter)
+            if parameter.is_named and parameter.content == "text" and (name == "-" or os.path.isfile(name)):
+                self._session.note(f"({flag} is the text {value}. To send the file, write {flag}@ {name})")
+
     def _read_json(self, source: str | None) -> dict[str, Any]:
         if source is None:
             return {}
@@ -137,7 +152,7 @@ class Invocation:
         from manydoor_cli.details import details
 
         command = f"{self._ctx.command_path} {self._name}"
-        usage = f"Usage: {command} [--param VALUE]... [--json OBJECT|-] [--output FILE]"
+        usage = f"Usage: {command} [--param VALUE]... [--param@ FILE]... [--json OBJECT|-] [--output FILE]"
         if spec.streams:
             usage += " [--stream]"
         if spec.task:

@@ -99,7 +99,7 @@ def _unmatched_patterns(config: Config, names: list[str]) -> Iterator[str]:
 def _name_patterns(config: Config) -> Iterator[tuple[str, Sequence[str]]]:
     """Yield each place in the config that holds patterns of capability names, with those patterns."""
     for door, rules in config.doors.items():
-        for key in ("allow", "deny", "approve"):
+        for key in ("allow", "deny", "approve", "always_list"):
             yield f"[doors.{door}] {key}", getattr(rules, key)
     for key in ("known_only", "reveal", "accept"):
         yield f"[redaction] {key}", getattr(config.redaction, key)

@@ -1,7 +1,5 @@
 """Lists tools, resources or prompts."""
 
-from collections.abc import Callable
-
 from manydoor import Spec
 from manydoor.doors import READ_REPLY, Kind, signature
 from manydoor_cli.session import Session
@@ -9,9 +7,18 @@ from manydoor_cli.session import Session
 _MARKS = ("read_only", "destructive", "untrusted", "reveals_secrets", "streams", "task")
 
 
-def list_specs(session: Session, kind: Kind, choose: Callable[[list[Spec]], list[Spec]] = list) -> None:
-    """Print the capabilities of one kind that `choose` picks. Raises `Failure` if the config is wrong."""
-    chosen = choose(session.gateway.specs(kind) if session.url else _local_specs(session, kind))
+def list_specs(session: Session, kind: Kind) -> None:
+    """Print the capabilities of one kind. Raises `Failure` if the config is wrong."""
+    show_specs(session, kind, specs_of(session, kind))
+
+
+def specs_of(session: Session, kind: Kind) -> list[Spec]:
+    """The server's or the project's capabilities of one kind. Raises `Failure` if the config is wrong."""
+    return session.gateway.specs(kind) if session.url else _local_specs(session, kind)
+
+
+def show_specs(session: Session, kind: Kind, chosen: list[Spec]) -> None:
+    """Print a summary of each, or under `--format json` its whole spec."""
     if session.json:
         session.emit({f"{kind}s": [spec.to_json() for spec in chosen]}, "")
     else:

@@ -46,7 +46,10 @@ class CallCommand(Command):
             ),
             click.Argument(["name"], shell_complete=name_completer(kind)),
             click.Argument(
-                ["words"], nargs=-1, metavar="[--param VALUE]...", shell_complete=self._complete_word
+                ["words"],
+                nargs=-1,
+                metavar="[--param VALUE]... [--param@ FILE]...",
+                shell_complete=self._complete_word,
             ),
         ]
         if kind == "tool":

@@ -33,6 +33,7 @@ class Calls:
 
     def __init__(self, gateway: Gateway, skills: Skills, sessions: Sessions) -> None:
         self._gateway = gateway
+        self._search = gateway.tool_search
         self._skills = skills
         self._sessions = sessions
         self._parking = Parking()
@@ -64,14 +65,22 @@ class Calls:
         to_result = partial(resource_result, uri=params.uri)
         return await self._request(ctx, params, "resource", params.uri, None, to_result)
 
-    async def prepare(self, tool: object, caller: Caller) -> None:
+    def target(self, name: object, arguments: object) -> str | None:
+        """The name of the catalog's tool that a `tools/call` would run, if any."""
+        if not isinstance(name, str):
+            return None
+        return self._search.target(name, arguments) if self._search else name
+
+    async def prepare(self, tool: str | None, caller: Caller) -> None:
         """Load a tool, so that `header_schema` can answer for it later in this task. Never fails."""
         _PREPARED_FOR.set(caller)
-        if isinstance(tool, str):
+        if tool is not None:
             await self._spec_of(tool, caller)
 
     def header_schema(self, tool: str) -> Json | None:
         """The input schema by which the SDK checks `Mcp-Param` headers, or None if the tool has none."""
+        if self.target(tool, None) is None:
+            return None  # It belongs to the search, whatever a plugin has under the same name.
         spec = self._gateway.ready_spec("tool", tool, _PREPARED_FOR.get())
         return spec.input_schema if spec and has_header_arguments(spec) else None
 
@@ -99,15 +108,22 @@ class Calls:
             credentials=credentials_in(ctx),
         )
         bypass = bypass_of(ctx)
-        call = partial(self._gateway.request, kind, name, bypass.take_arguments(arguments) or {})
+        arguments = bypass.take_arguments(arguments) or {}
+        target: str | None = name
+        if self._search and kind == "tool":
+            call = partial(self._search.request, name, arguments)
+            target = self._search.target(name, arguments)
+        else:
+            call = partial(self._gateway.request, kind, name, arguments)
+        del arguments  # They may be large, and only `call` is to hold them.
         if STREAM_KEY in meta:
             channel = _streaming(ctx, channel, meta)
-        if kind == "tool" and knows_tasks(ctx):
-            spec = await self._spec_of(name, channel.caller)
+        if kind == "tool" and target and knows_tasks(ctx):
+            spec = await self._spec_of(target, channel.caller)
             channel = channel._replace(detach=bool(spec and spec.task))
         try:
-            if shows_forms(ctx):
-                outcome = await self._call_with_forms(ctx, params, call, channel, kind, name)
+            if target and shows_forms(ctx):
+                outcome = await self._call_with_forms(ctx, params, call, channel, kind, target)
             else:
                 outcome = await call(channel)
         except Deferred as deferred:

@@ -96,7 +96,9 @@ class DirectCalls:
             validate_client_request(call.method, connection.protocol_version, call.params)
         except ValidationError:
             return None
-        if not self._is_plain_tool(message["params"]["name"], caller, session):
+        params = message["params"]
+        tool = self._server.calls.target(params["name"], params.get("arguments"))
+        if tool is None or not self._is_plain_tool(tool, caller, session):
             return None
         return partial(self._answer, request, call, connection, session)
 

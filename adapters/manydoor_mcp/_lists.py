@@ -27,9 +27,11 @@ def listing(gateway: Gateway, method: str, caller: Caller, cursor: str | None = 
     Raises:
         Failure: The cursor is not one of this list's.
     """
+    search = gateway.tool_search
     match method:
         case "tools/list":
-            return page("tools", _specs(gateway, "tool", caller), cursor, _NAME, tool_entry)
+            tools = _specs(gateway, "tool", caller)
+            return page("tools", search.listed(tools) if search else tools, cursor, _NAME, tool_entry)
         case "prompts/list":
             return page("prompts", _specs(gateway, "prompt", caller), cursor, _NAME, prompt_entry)
         case "resources/list":
@@ -37,7 +39,7 @@ def listing(gateway: Gateway, method: str, caller: Caller, cursor: str | None = 
         case "resources/templates/list":
             templates = [spec for spec in _specs(gateway, "resource", caller) if spec.is_template]
             return page("resourceTemplates", templates, cursor, _NAME, resource_entry)
-    instructions = gateway.instructions(caller)
+    instructions = (search or gateway).instructions(caller)
     return {"instructions": instructions} if instructions else {}
 
 

@@ -149,7 +149,7 @@ class Routes:
 
     async def _prepare_call(self, params: Json, caller: Caller, bypass: Bypass) -> None:
         calls, name = self._server.calls, params.get("name")
-        await calls.prepare(name, caller)
+        await calls.prepare(calls.target(name, bypass.arguments or params.get("arguments")), caller)
         if bypass.arguments is None:
             # The SDK parses the body again, and loses the mark on a number that a float rounds.
             bypass.arguments = params.get("arguments")

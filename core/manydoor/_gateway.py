@@ -12,6 +12,7 @@ from manydoor._model.spec import Kind, PluginInfo, Schema, Spec
 
 if TYPE_CHECKING:
     from manydoor._model.following import Tasks
+    from manydoor._model.searching import ToolSearch
     from manydoor.skills import Library
 
 
@@ -39,6 +40,10 @@ class Gateway(Protocol):
     @property
     def tasks(self) -> "Tasks":
         """The tasks that this door may follow. `request` begins one, with `Channel.detach`."""
+
+    @property
+    def tool_search(self) -> "ToolSearch | None":
+        """What to list and call tools through, if the door's policy sets `search`."""
 
     async def request(
         self, kind: Kind, name: str, arguments: Mapping[str, Any], channel: Channel = SILENT

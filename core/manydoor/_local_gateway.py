@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from manydoor._catalog.capability import Capability
     from manydoor._model.reply import Reply
     from manydoor._model.task import Task
+    from manydoor._search.door_search import DoorSearch
     from manydoor._tasks.door_tasks import DoorTasks
     from manydoor._tasks.service import TaskService
     from manydoor.skills import LocalLibrary
@@ -52,6 +53,15 @@ class LocalGateway(DoorView):
         from manydoor._tasks.door_tasks import DoorTasks
 
         return DoorTasks(self, self._task_service(), self._within_budget)
+
+    @cached_property
+    def tool_search(self) -> "DoorSearch | None":
+        """The search, if the door's policy sets `search`. Its code is imported only then."""
+        if not self.policy.config.search:
+            return None
+        from manydoor._search.door_search import DoorSearch
+
+        return DoorSearch(self, self.request)
 
     async def request(
         self, kind: Kind, name: str, arguments: Mapping[str, Any], channel: Channel = SILENT

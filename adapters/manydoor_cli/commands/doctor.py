@@ -8,6 +8,7 @@ from manydoor import App, Failure
 from manydoor.skills import findings, omissions
 from manydoor_cli.agents import drift
 from manydoor_cli.linting import context_cost, lint
+from manydoor_cli.search_advice import idle_search_keys, search_notes
 from manydoor_cli.session import Command, Session
 
 
@@ -31,14 +32,16 @@ def command(session: Session, strict: bool) -> int:
     plugins = app.catalog.checked_plugins()
     errors = [problem for info in plugins for problem in info.problems]
     errors += _broken_doors(app)
-    found = dict.fromkeys([*lint(plugins, app.config), *findings(gateway), *drift(gateway)])
+    found = dict.fromkeys(
+        [*lint(plugins, app.config), *idle_search_keys(app.config), *findings(gateway), *drift(gateway)]
+    )
     warnings = [warning for warning in found if warning not in errors]
     report = _Report(
         ok=not errors and not (strict and warnings),
         config=str(app.config.file) if app.config.file else None,
         errors=errors,
         warnings=warnings,
-        notes=omissions(gateway),
+        notes=[*omissions(gateway), *search_notes(app, [spec for info in plugins for spec in info.specs])],
         context_tokens={info.name: context_cost(info.specs) for info in plugins if info.specs},
     )
     session.emit(report._asdict(), _report_lines(app, report))

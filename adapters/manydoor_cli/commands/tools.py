@@ -4,9 +4,11 @@ from typing import BinaryIO
 
 import click
 
-from manydoor_cli.listing import list_specs
+from manydoor_cli.listing import list_specs, show_specs, specs_of
 from manydoor_cli.parameters import CallCommand, name_completer, timeout_option
 from manydoor_cli.session import Group, Session
+
+_MATCHES_SHOWN = 10
 
 
 @click.group("tools", cls=Group)
@@ -23,12 +25,19 @@ def list_(session: Session) -> None:
 
 @command.command()
 @click.argument("words", nargs=-1, required=True)
+@click.option(
+    "--limit", type=click.IntRange(1), help="Show at most this many. By default 10, or all as JSON."
+)
 @click.pass_obj
-def search(session: Session, words: tuple[str, ...]) -> None:
+def search(session: Session, words: tuple[str, ...], limit: int | None) -> None:
     """Find tools by what they do, best first."""
     from manydoor.skills import search_tools
 
-    list_specs(session, "tool", lambda specs: search_tools(specs, " ".join(words)))
+    matches = search_tools(specs_of(session, "tool"), " ".join(words))
+    shown = matches[: limit or (None if session.json else _MATCHES_SHOWN)]
+    show_specs(session, "tool", shown)
+    if len(shown) < len(matches):
+        session.note(f"({len(matches) - len(shown)} more matched. --limit shows more.)")
 
 
 @command.command()

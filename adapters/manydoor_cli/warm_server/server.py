@@ -150,7 +150,7 @@ class Server:
         self._loaded_files = _files_to_load(request)
         sys.argv[1:] = request.words
         self._resident.begin(request.variables)
-        if any(word == "-" or word.endswith("=-") for word in request.words):
+        if any(word == "-" or word.endswith(("=-", "@-", "/dev/stdin")) for word in request.words):
             self._limit_waiting()  # Its input may come from a command that is waiting.
         session = WarmSession(self._resident, self._root, self._limit_waiting)
         status: int | None

@@ -207,6 +207,8 @@ class RunningCall:
         capability = ready or await self._resolve()
         spec = record.spec = capability.call_spec
         view.authorise(spec, self.caller)
+        if self._channel.check:
+            self._channel.check(spec)
         self._context.redactor = services.redactions.redactor_for(spec)
         if self._submit and (spec.task or self._channel.detach):
             _check_detaching(spec, self._channel.detach)

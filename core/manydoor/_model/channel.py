@@ -86,6 +86,8 @@ class Channel(NamedTuple):
     """Reply as soon as the call is accepted as a task. A tool that is no task is then refused."""
     credentials: "CredentialSource | None" = None
     """Where the caller's own secrets are. It is asked only for those that the capability names."""
+    check: Callable[[Spec], None] | None = None
+    """Takes the spec once the policy allows it, and raises `Failure` if this request may not run that."""
 
 
 SILENT = Channel()

@@ -30,7 +30,9 @@ class DoorConfig(NamedTuple):
     reply_bytes: int | None = None
     """The reply budget, at least 1,000. Past it, a caller gets the start, the size and a way to read on."""
     search: bool = False
-    """List `tools_search` and the tools that call what it finds, in place of every tool."""
+    """List `tools_search` and the tools that call what it finds, in place of every tool. MCP only."""
+    always_list: Sequence[str] = ()
+    """Name patterns of tools that stay in the list with `search`."""
 
 
 class Limits(NamedTuple):

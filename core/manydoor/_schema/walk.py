@@ -53,7 +53,7 @@ def subschemas(schema: Schema) -> Iterator[Schema]:
 
 def rewrite(schema: Schema, change: Callable[[Schema], Schema]) -> Schema:
     """Copy `schema` with `change` applied to every schema in it, innermost first."""
-    return change(_with_children(schema, lambda child: rewrite(child, change)))
+    return change(with_children(schema, lambda child: rewrite(child, change)))
 
 
 def resolve(root: Schema, reference: str) -> Schema:
@@ -206,7 +206,7 @@ class _Inliner:
         """`within` holds the ids of the targets that are being expanded further up."""
         reference = node.get("$ref")
         node = _without(node, *_DEFINITIONS, *_NAMES_A_PLACE)
-        node = _with_children(node, lambda child: self._expand(child, within))
+        node = with_children(node, lambda child: self._expand(child, within))
         if reference is not None:
             node = self._follow(reference, _without(node, "$ref"), within)
         if "allOf" in node:
@@ -268,7 +268,7 @@ def _schemas_among(values: Iterable[Any]) -> Iterator[Schema]:
             yield from _schemas_among(value)
 
 
-def _with_children(schema: Schema, change: Callable[[Schema], Schema]) -> Schema:
+def with_children(schema: Schema, change: Callable[[Schema], Schema]) -> Schema:
     """Copy `schema` with `change` applied to each child. A field called `items` is no keyword."""
 
     def changed(held: Any) -> Any:

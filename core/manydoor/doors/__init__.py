@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from manydoor._model.spec import PluginInfo as PluginInfo
     from manydoor._model.cursors import page_of as page_of
     from manydoor._schema.spelling import signature as signature
+    from manydoor._model.searching import ToolSearch as ToolSearch
 
     # Reading requests, and asking the person
     from manydoor.doors._lines import LineSplitter as LineSplitter

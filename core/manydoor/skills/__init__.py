@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from manydoor._model.remote_skills import RemoteSkill as RemoteSkill
     from manydoor._model.remote_skills import RemoteSkills as RemoteSkills
     from manydoor._model.remote_skills import SkillFile as SkillFile
+    from manydoor._search.ranking import search_tools as search_tools
     from manydoor.skills._documents import document_json as document_json
     from manydoor.skills._files import Child as Child
     from manydoor.skills._files import Document as Document
@@ -46,7 +47,6 @@ if TYPE_CHECKING:
     from manydoor.skills._markdown import clip as clip
     from manydoor.skills._markdown import without_code as without_code
     from manydoor.skills._markdown import without_inline_commands as without_inline_commands
-    from manydoor.skills._search import search_tools as search_tools
     from manydoor.skills._skill import Skill as Skill
     from manydoor.skills._tools import TOOLS as TOOLS
     from manydoor.skills._validation import findings as findings

@@ -5,22 +5,18 @@ import os
 import re
 import sqlite3
 import threading
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from manydoor._model.errors import Failure
 from manydoor._model.folders import cache_dir
-from manydoor._model.spec import Spec
+from manydoor._search.words import query_words
 
 _VERSION = 1
-_MOST_WORDS = 64
 _MOST_INDEXES = 16
 _BUSY_SECONDS = 10
-_WORD = re.compile(r"[^\W_]+")
 _CAMEL_CASE_PART = re.compile(r"[A-Z]?[a-z]+")
-_FILLER = re.compile("an?|and|are|do|for|how|i|in|is|it|my|of|on|or|the|to|what|when|why|with", re.IGNORECASE)
 _CREATE_TABLES = """
     CREATE TABLE IF NOT EXISTS keys (id INTEGER PRIMARY KEY, key TEXT);
     CREATE VIRTUAL TABLE IF NOT EXISTS texts
@@ -31,30 +27,11 @@ _SCORE_MATCHES = "SELECT bm25(texts, 12, 5, 0.2), rowid FROM texts WHERE texts M
 
 
 class Texts(NamedTuple):
-    """What is indexed of one skill or tool. A match counts for less in each field than in the one before."""
+    """What is indexed of one skill. A match counts for less in each field than in the one before."""
 
     name: str
     description: str
     rest: str
-
-
-def search_tools(specs: Sequence[Spec], words: str) -> list[Spec]:
-    """Return the specs that match any of `words`, best first: "order" finds `shop_search_orders`.
-
-    Raises:
-        Failure: There are no words, or over 64 (`invalid_argument`).
-    """
-    terms = _terms(words)
-    by_key = {str(position): spec for position, spec in enumerate(specs)}
-    with closing(_open(":memory:")) as database:
-        ranked = _search(database, terms, by_key, lambda key: _texts_of_spec(by_key[key]))
-    return [by_key[key] for key in ranked]
-
-
-def _texts_of_spec(spec: Spec) -> Texts:
-    parameters = spec.input_schema.get("properties", {})
-    notes = [schema.get("description", "") for schema in parameters.values() if isinstance(schema, dict)]
-    return Texts(spec.name, f"{spec.title or ''} {spec.description}", " ".join([*parameters, *notes]))
 
 
 class Index:
@@ -71,7 +48,7 @@ class Index:
         Raises:
             Failure: There are no words, or too many.
         """
-        terms = _terms(words)
+        terms = query_words(words)
         file = cache_dir() / "skills" / self._name
         with self._guard:
             try:
@@ -107,18 +84,6 @@ def _make_room(folder: Path) -> None:
 
 def _open(file: Path | str) -> sqlite3.Connection:
     return sqlite3.connect(file, timeout=_BUSY_SECONDS, isolation_level=None)
-
-
-def _terms(words: str) -> list[str]:
-    """The distinct words of a query. Filler words count only if there are no others.
-
-    Raises:
-        Failure: There are no words, or too many.
-    """
-    distinct = list(dict.fromkeys(_WORD.findall(words)))
-    if not words.strip() or len(distinct) > _MOST_WORDS:
-        raise Failure(f"Search for 1 to {_MOST_WORDS} words.", "invalid_argument")
-    return [word for word in distinct if not _FILLER.fullmatch(word)] or distinct
 
 
 def _search(

@@ -86,6 +86,23 @@ def test_doctor_passes_what_ships_and_lints_the_rest(stage):
         assert finding in done.stdout
 
 
+@pytest.mark.slow
+def test_many_tools_get_advice_and_a_bounded_search(stage):
+    many = (
+        "\nfor number in range(120):\n    plugin.tool(name=f'zeppelin{number}', tags=['airship'])(lambda: 1)"
+    )
+    (stage.project / "shop.py").write_text(SOUND + many)
+    config = "load = ['shop.py']\ndoors.mcp.search = true\ndoors.mcp-http = {}\ndoors.rest.search = true"
+    (stage.project / "manydoor.toml").write_text(config)
+    report = stage.run("doctor").stdout
+    assert "note: With `search`, the mcp door lists its tools in about" in report
+    assert "Set `search = true` in [doors.mcp-http]" in report
+    assert "warning: [doors.rest] search has no effect" in report
+    done = stage.run("tools", "search", "airship")
+    assert (done.stdout.count("shop_zeppelin"), "110 more matched" in done.stderr) == (10, True)
+    assert len(json.loads(stage.run("--format", "json", "tools", "search", "airship").stdout)["tools"]) == 120
+
+
 def test_export_fails_on_a_breaking_change(stage):
     export = ["--load", "shop.py", "export", "json", "--plugin", "shop"]
     (stage.project / "shop.py").write_text(SOUND)

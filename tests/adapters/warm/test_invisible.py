@@ -19,6 +19,8 @@ CASES = {
     "a wrong flag": "manydoor tools call desk_echo --txet a",
     "help in a narrow window": "COLUMNS=50 manydoor tools call --help",
     "piped input": """echo '{"text": "é"}' | manydoor tools call desk_echo --json -""",
+    "a value from a file": "cd sub; manydoor tools call desk_echo --text@ ../note.txt",
+    "a value from stdin": "echo é | manydoor tools call desk_echo --text@ /dev/stdin",
     "folder and variables": "cd sub; TRACEPARENT=x manydoor tools call desk_place --variable TRACEPARENT",
     "umask": "cd sub; umask 027; manydoor tools call desk_write --path a -o b; ls -l a b | cut -c-10; rm a b",
     "closed streams": "manydoor tools call desk_echo --text a >&- <&-",
