@@ -5,7 +5,7 @@ import json
 from manydoor import Spec
 from manydoor.schemas import type_name
 from manydoor_cli.flags import Flag, flags_of
-from manydoor_cli.listing import heading, one_line
+from manydoor_cli.listing import heading, label_lines, one_line
 
 # The keywords that `type_name` leaves out.
 _NOTED_KEYWORDS = ("default", "pattern", "minLength", "maxLength", "exclusiveMinimum", "exclusiveMaximum")
@@ -20,7 +20,21 @@ def details(spec: Spec) -> list[str]:
         lines.append(f"Returns {type_name(spec.output_schema)}")
     if spec.timeout:
         lines.append(f"Times out after {spec.timeout:g} s")
+    lines += label_lines(spec)
+    if spec.open_world is False:
+        lines.append("Reaches no outside system")
+    if spec.icons:
+        lines.append(f"Icons: {', '.join(_icon_name(icon['src']) for icon in spec.icons)}")
+    if spec.view:
+        lines.append(f"View: {spec.view}")
+    if spec.visibility == "model":
+        lines.append("No view may call it")
     return lines
+
+
+def _icon_name(source: str) -> str:
+    """A URL, or the start of a `data:` URI, which says its type."""
+    return source.partition(",")[0] + ",…" if source.lower().startswith("data:") else source
 
 
 def _flag_line(flag: Flag) -> str:

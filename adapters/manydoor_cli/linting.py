@@ -4,9 +4,10 @@ import fnmatch
 import json
 import re
 from collections.abc import Iterator, Sequence
+from urllib.parse import unquote
 
 from manydoor import Config, Spec
-from manydoor.doors import PluginInfo
+from manydoor.doors import VIEW_TYPE, PluginInfo
 from manydoor.schemas import subschemas
 from manydoor.toolkit import suggest
 
@@ -30,6 +31,7 @@ def lint(plugins: Sequence[PluginInfo], config: Config) -> list[str]:
     for spec in specs:
         findings += [f"{spec.name} {finding}" for finding in dict.fromkeys(_lint_spec(spec))]
     findings += _shared_uris(specs)
+    findings += _missing_views(specs)
     findings += _unread_config(config)
     findings += _unmatched_patterns(config, [spec.name for spec in specs])
     return findings
@@ -79,6 +81,13 @@ def _shared_uris(specs: Sequence[Spec]) -> Iterator[str]:
             owner = owners.setdefault(_URI_VARIABLE_NAME.sub("", spec.uri), spec.name)
             if owner != spec.name:
                 yield f"{spec.name} and {owner} share the URI {spec.uri}, so one is never read."
+
+
+def _missing_views(specs: Sequence[Spec]) -> Iterator[str]:
+    views = {(spec.plugin, unquote(spec.uri or "")) for spec in specs if spec.is_view}
+    for spec in specs:
+        if spec.view and (spec.plugin, unquote(spec.view)) not in views:
+            yield f"{spec.name} lacks its view. Declare {spec.view} with mime_type={VIEW_TYPE!r}."
 
 
 def _unread_config(config: Config) -> Iterator[str]:

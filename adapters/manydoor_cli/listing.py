@@ -39,7 +39,17 @@ def heading(spec: Spec) -> str:
     """The URI or signature, with marks such as `[read-only]`."""
     name = spec.uri or signature(spec)
     marks = [mark.replace("_", "-") for mark in _MARKS if getattr(spec, mark)]
+    if spec.open_world:
+        marks.append("open-world")
+    if spec.visibility == "app":
+        marks.append("only for views")
     return f"{name} [{', '.join(marks)}]" if marks else name
+
+
+def label_lines(spec: Spec) -> list[str]:
+    """The lines for its tags and its credentials, if it has any."""
+    labels = {"Tags": spec.tags, "Credentials": spec.credentials}
+    return [f"{heading}: {', '.join(names)}" for heading, names in labels.items() if names]
 
 
 def one_line(text: str) -> str:
@@ -53,6 +63,7 @@ def _summary(spec: Spec) -> str:
     first_paragraph = one_line(spec.description.partition("\n\n")[0])
     if first_paragraph:
         lines.append(f"  {first_paragraph}")
+    lines += (f"  {line}" for line in label_lines(spec))
     for name, member in spec.input_schema.get("properties", {}).items():
         if isinstance(member, dict) and "description" in member:
             lines.append(f"  {name}: {one_line(member['description'])}")

@@ -14,7 +14,7 @@ class ListRequest(_message.Message):
     def __init__(self, page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
 
 class Tool(_message.Message):
-    __slots__ = ("name", "description", "title", "input_schema_json", "output_schema_json", "read_only", "destructive", "idempotent", "untrusted", "reveals_secrets", "timeout", "streams", "task")
+    __slots__ = ("name", "description", "title", "input_schema_json", "output_schema_json", "read_only", "destructive", "idempotent", "untrusted", "reveals_secrets", "timeout", "streams", "task", "tags", "icons", "open_world", "credentials", "view", "visibility")
     NAME_FIELD_NUMBER: _ClassVar[int]
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
     TITLE_FIELD_NUMBER: _ClassVar[int]
@@ -28,6 +28,12 @@ class Tool(_message.Message):
     TIMEOUT_FIELD_NUMBER: _ClassVar[int]
     STREAMS_FIELD_NUMBER: _ClassVar[int]
     TASK_FIELD_NUMBER: _ClassVar[int]
+    TAGS_FIELD_NUMBER: _ClassVar[int]
+    ICONS_FIELD_NUMBER: _ClassVar[int]
+    OPEN_WORLD_FIELD_NUMBER: _ClassVar[int]
+    CREDENTIALS_FIELD_NUMBER: _ClassVar[int]
+    VIEW_FIELD_NUMBER: _ClassVar[int]
+    VISIBILITY_FIELD_NUMBER: _ClassVar[int]
     name: str
     description: str
     title: str
@@ -41,7 +47,25 @@ class Tool(_message.Message):
     timeout: float
     streams: bool
     task: bool
-    def __init__(self, name: _Optional[str] = ..., description: _Optional[str] = ..., title: _Optional[str] = ..., input_schema_json: _Optional[str] = ..., output_schema_json: _Optional[str] = ..., read_only: bool = ..., destructive: bool = ..., idempotent: bool = ..., untrusted: bool = ..., reveals_secrets: bool = ..., timeout: _Optional[float] = ..., streams: bool = ..., task: bool = ...) -> None: ...
+    tags: _containers.RepeatedScalarFieldContainer[str]
+    icons: _containers.RepeatedCompositeFieldContainer[Icon]
+    open_world: bool
+    credentials: _containers.RepeatedScalarFieldContainer[str]
+    view: str
+    visibility: str
+    def __init__(self, name: _Optional[str] = ..., description: _Optional[str] = ..., title: _Optional[str] = ..., input_schema_json: _Optional[str] = ..., output_schema_json: _Optional[str] = ..., read_only: bool = ..., destructive: bool = ..., idempotent: bool = ..., untrusted: bool = ..., reveals_secrets: bool = ..., timeout: _Optional[float] = ..., streams: bool = ..., task: bool = ..., tags: _Optional[_Iterable[str]] = ..., icons: _Optional[_Iterable[_Union[Icon, _Mapping]]] = ..., open_world: bool = ..., credentials: _Optional[_Iterable[str]] = ..., view: _Optional[str] = ..., visibility: _Optional[str] = ...) -> None: ...
+
+class Icon(_message.Message):
+    __slots__ = ("src", "mime_type", "sizes", "theme")
+    SRC_FIELD_NUMBER: _ClassVar[int]
+    MIME_TYPE_FIELD_NUMBER: _ClassVar[int]
+    SIZES_FIELD_NUMBER: _ClassVar[int]
+    THEME_FIELD_NUMBER: _ClassVar[int]
+    src: str
+    mime_type: str
+    sizes: _containers.RepeatedScalarFieldContainer[str]
+    theme: str
+    def __init__(self, src: _Optional[str] = ..., mime_type: _Optional[str] = ..., sizes: _Optional[_Iterable[str]] = ..., theme: _Optional[str] = ...) -> None: ...
 
 class ListToolsResponse(_message.Message):
     __slots__ = ("tools", "next_page_token")
@@ -174,20 +198,28 @@ class AnswerTaskRequest(_message.Message):
     def __init__(self, id: _Optional[str] = ..., key: _Optional[str] = ..., fields_json: _Optional[str] = ...) -> None: ...
 
 class Resource(_message.Message):
-    __slots__ = ("name", "description", "title", "uri", "mime_type", "untrusted")
+    __slots__ = ("name", "description", "title", "uri", "mime_type", "untrusted", "tags", "icons", "credentials", "ui_json")
     NAME_FIELD_NUMBER: _ClassVar[int]
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
     TITLE_FIELD_NUMBER: _ClassVar[int]
     URI_FIELD_NUMBER: _ClassVar[int]
     MIME_TYPE_FIELD_NUMBER: _ClassVar[int]
     UNTRUSTED_FIELD_NUMBER: _ClassVar[int]
+    TAGS_FIELD_NUMBER: _ClassVar[int]
+    ICONS_FIELD_NUMBER: _ClassVar[int]
+    CREDENTIALS_FIELD_NUMBER: _ClassVar[int]
+    UI_JSON_FIELD_NUMBER: _ClassVar[int]
     name: str
     description: str
     title: str
     uri: str
     mime_type: str
     untrusted: bool
-    def __init__(self, name: _Optional[str] = ..., description: _Optional[str] = ..., title: _Optional[str] = ..., uri: _Optional[str] = ..., mime_type: _Optional[str] = ..., untrusted: bool = ...) -> None: ...
+    tags: _containers.RepeatedScalarFieldContainer[str]
+    icons: _containers.RepeatedCompositeFieldContainer[Icon]
+    credentials: _containers.RepeatedScalarFieldContainer[str]
+    ui_json: str
+    def __init__(self, name: _Optional[str] = ..., description: _Optional[str] = ..., title: _Optional[str] = ..., uri: _Optional[str] = ..., mime_type: _Optional[str] = ..., untrusted: bool = ..., tags: _Optional[_Iterable[str]] = ..., icons: _Optional[_Iterable[_Union[Icon, _Mapping]]] = ..., credentials: _Optional[_Iterable[str]] = ..., ui_json: _Optional[str] = ...) -> None: ...
 
 class ListResourcesResponse(_message.Message):
     __slots__ = ("resources", "next_page_token")
@@ -218,18 +250,24 @@ class ReadResourceResponse(_message.Message):
     def __init__(self, result_json: _Optional[str] = ..., untrusted: bool = ..., redacted: _Optional[int] = ..., is_content: bool = ..., mime_type: _Optional[str] = ...) -> None: ...
 
 class Prompt(_message.Message):
-    __slots__ = ("name", "description", "title", "input_schema_json", "untrusted")
+    __slots__ = ("name", "description", "title", "input_schema_json", "untrusted", "tags", "icons", "credentials")
     NAME_FIELD_NUMBER: _ClassVar[int]
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
     TITLE_FIELD_NUMBER: _ClassVar[int]
     INPUT_SCHEMA_JSON_FIELD_NUMBER: _ClassVar[int]
     UNTRUSTED_FIELD_NUMBER: _ClassVar[int]
+    TAGS_FIELD_NUMBER: _ClassVar[int]
+    ICONS_FIELD_NUMBER: _ClassVar[int]
+    CREDENTIALS_FIELD_NUMBER: _ClassVar[int]
     name: str
     description: str
     title: str
     input_schema_json: str
     untrusted: bool
-    def __init__(self, name: _Optional[str] = ..., description: _Optional[str] = ..., title: _Optional[str] = ..., input_schema_json: _Optional[str] = ..., untrusted: bool = ...) -> None: ...
+    tags: _containers.RepeatedScalarFieldContainer[str]
+    icons: _containers.RepeatedCompositeFieldContainer[Icon]
+    credentials: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, name: _Optional[str] = ..., description: _Optional[str] = ..., title: _Optional[str] = ..., input_schema_json: _Optional[str] = ..., untrusted: bool = ..., tags: _Optional[_Iterable[str]] = ..., icons: _Optional[_Iterable[_Union[Icon, _Mapping]]] = ..., credentials: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ListPromptsResponse(_message.Message):
     __slots__ = ("prompts", "next_page_token")

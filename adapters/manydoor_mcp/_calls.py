@@ -11,7 +11,14 @@ from manydoor import Caller, Channel, Deferred, Failure, Gateway, Reply, Spec
 from manydoor.doors import Kind, Level, MustDetach, Parked, Parking, Unknown, reply_json
 from manydoor_mcp._asking import PARKED, asker, elicit_by_request, fields_in, input_required, shows_forms
 from manydoor_mcp._lists import SCHEME
-from manydoor_mcp._requests import RequestContext, bypass_of, caller_of, credentials_in, is_modern
+from manydoor_mcp._requests import (
+    RequestContext,
+    bypass_of,
+    caller_of,
+    credentials_in,
+    is_modern,
+    shows_views,
+)
 from manydoor_mcp._results import Json, failed_call, prompt_result, resource_result, tool_result
 from manydoor_mcp._sdk import X_MCP_HEADER_KEY, allowed_log_levels
 from manydoor_mcp._sessions import Sessions
@@ -62,7 +69,7 @@ class Calls:
         """Read a resource, or a skill's file. Raises `Failure` for anything that goes wrong."""
         if params.uri.startswith(SCHEME):
             return await self._skills.read_file(caller_of(ctx), params.uri)
-        to_result = partial(resource_result, uri=params.uri)
+        to_result = partial(resource_result, uri=params.uri, shows_views=bool(shows_views(ctx)))
         return await self._request(ctx, params, "resource", params.uri, None, to_result)
 
     def target(self, name: object, arguments: object) -> str | None:

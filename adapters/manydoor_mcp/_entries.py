@@ -1,11 +1,12 @@
 """Specs as the entries of MCP's lists, and pages of those lists."""
 
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
 
 from manydoor import Spec
 from manydoor.doors import page_of, schema_with_notice
 from manydoor.schemas import Schema
+from manydoor_mcp._apps import ui_meta
 from manydoor_mcp._results import UNCACHED, Json, returns_object, trust_mark
 
 T = TypeVar("T")
@@ -32,6 +33,8 @@ def tool_entry(spec: Spec) -> Json:
     hints = {"readOnlyHint": spec.read_only, "destructiveHint": spec.destructive}
     if spec.idempotent:
         hints["idempotentHint"] = True
+    if spec.open_world is not None:
+        hints["openWorldHint"] = spec.open_world
     return _common_fields(spec) | {
         "inputSchema": _input_schema(spec),
         "outputSchema": _output_schema(spec),
@@ -56,8 +59,19 @@ def prompt_entry(spec: Spec) -> Json:
 
 
 def _common_fields(spec: Spec) -> Json:
-    fields = {"name": spec.name, "title": spec.title, "description": spec.description}
-    return fields | trust_mark(spec.untrusted)
+    fields: Json = {"name": spec.name, "title": spec.title, "description": spec.description}
+    if spec.icons:
+        fields["icons"] = [_icon(icon) for icon in spec.icons]
+    meta = trust_mark(spec.untrusted).get("_meta", {}) | ui_meta(spec)
+    if spec.tags:
+        meta["manydoor/tags"] = list(spec.tags)
+    if spec.credentials:
+        meta["manydoor/credentials"] = list(spec.credentials)
+    return fields | {"_meta": meta} if meta else fields
+
+
+def _icon(icon: Mapping[str, Any]) -> Json:
+    return {"mimeType" if key == "mime_type" else key: value for key, value in icon.items()}
 
 
 def _input_schema(spec: Spec) -> Schema:

@@ -7,6 +7,7 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from manydoor import Caller
 from manydoor.doors import CredentialSource, EnvironmentCredentials
+from manydoor_mcp import _apps
 from manydoor_mcp._bypass import BYPASS, Bypass, stdio_bypass
 
 RequestContext = ServerRequestContext[Any]
@@ -38,3 +39,9 @@ def bypass_of(ctx: RequestContext) -> Bypass:
 def is_modern(ctx: RequestContext) -> bool:
     """Whether the request is of the 2026 era, in which there is no handshake and no session."""
     return ctx.protocol_version in MODERN_PROTOCOL_VERSIONS
+
+
+def shows_views(ctx: RequestContext) -> bool | None:
+    """Whether the client declares MCP Apps. None for one of the handshake era that has no session."""
+    capabilities = ctx.session.client_capabilities
+    return None if capabilities is None else _apps.EXTENSION in (capabilities.extensions or ())

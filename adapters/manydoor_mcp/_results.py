@@ -4,11 +4,13 @@ What MCP has no field for goes in `_meta`, so that a client can rebuild the valu
 `manydoor/shape` on a result, and `manydoor/block` on a content block.
 """
 
+from base64 import b64encode
 from typing import Any
 from urllib.parse import quote
 
 from manydoor import Failure, Reply, Spec
 from manydoor.doors import CutReply, can_declare_notice, with_notice
+from manydoor_mcp._apps import ui_meta
 
 Json = dict[str, Any]
 
@@ -65,9 +67,11 @@ def prompt_result(reply: Reply) -> Json:
     return _empty_result(reply, None) | {"description": description, "messages": messages}
 
 
-def resource_result(reply: Reply, uri: str) -> Json:
+def resource_result(reply: Reply, uri: str, shows_views: bool = False) -> Json:
     """The reply to a read of `uri`, with an item for each content block."""
-    if reply.is_content:
+    if reply.spec.is_view:
+        contents = [_view_contents(reply, uri, shows_views)]
+    elif reply.is_content:
         contents = [_contents(block, uri, reply) | _origin(block) for block in _blocks(reply)]
     else:
         contents = [_contents({"mime_type": reply.mime_type, "text": reply.text}, uri, reply)]
@@ -119,6 +123,18 @@ def _contents(block: Json, uri: str, reply: Reply) -> Json:
     # Inside a fence, a document is no longer of its own type.
     mime_type = "text/plain" if reply.untrusted else block["mime_type"]
     return {"uri": uri, "mimeType": mime_type, "text": reply.fenced(block["text"])}
+
+
+def _view_contents(reply: Reply, uri: str, shows_views: bool) -> Json:
+    """A fence would break a page. So a client that may hand an untrusted one to its model gets no text."""
+    contents: Json = {"uri": uri, "mimeType": reply.mime_type}
+    if reply.untrusted and not shows_views:
+        contents["blob"] = b64encode(reply.text.encode()).decode()
+    else:
+        contents["text"] = reply.text
+    if meta := ui_meta(reply.spec):
+        contents["_meta"] = meta
+    return contents
 
 
 def _origin(block: Json) -> Json:

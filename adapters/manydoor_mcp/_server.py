@@ -9,13 +9,15 @@ from mcp.server import lowlevel
 from mcp.server.request_state import RequestStateSecurity
 
 from manydoor import Failure, Gateway
+from manydoor_mcp._apps import EXTENSION as APPS_EXTENSION
+from manydoor_mcp._apps import without_view_parts
 from manydoor_mcp._calls import Calls
 from manydoor_mcp._changes import Changes
 from manydoor_mcp._completion import Completion
 from manydoor_mcp._errors import rpc_error
 from manydoor_mcp._lists import GREETINGS, LISTS, listing
 from manydoor_mcp._memory import given_listing
-from manydoor_mcp._requests import RequestContext, caller_of, is_modern
+from manydoor_mcp._requests import RequestContext, caller_of, is_modern, shows_views
 from manydoor_mcp._results import Json
 from manydoor_mcp._sdk import CallNext, HandlerResult, RequestStateBoundary
 from manydoor_mcp._sessions import Sessions
@@ -47,7 +49,7 @@ class Server(lowlevel.Server[Any]):
         super().__init__(
             "manydoor", version=version("manydoor"), get_tool_input_schema=self.calls.header_schema
         )
-        self.extensions.update(EXTENSION | {TASKS_EXTENSION: {}})
+        self.extensions.update(EXTENSION | {TASKS_EXTENSION: {}, APPS_EXTENSION: {}})
         security = RequestStateSecurity(keys=[state_key], bind_principal=lambda ctx: caller_of(ctx).name)
         # This leaves out the SDK's tracing middleware: the core makes the span, on every door alike.
         self.middleware = [self._around, RequestStateBoundary(security, default_audience="manydoor")]
@@ -89,7 +91,8 @@ class Server(lowlevel.Server[Any]):
             raise rpc_error(failure, uri, is_legacy_read) from None
 
     async def _list(self, ctx: RequestContext, params: types.PaginatedRequestParams) -> Json:
-        return await self._listing(ctx, params.cursor)
+        listed = await self._listing(ctx, params.cursor)
+        return without_view_parts(listed) if shows_views(ctx) is False else listed
 
     async def _listing(self, ctx: RequestContext, cursor: str | None) -> Json:
         listed = await self._gateway.app.in_thread(listing, self._gateway, ctx.method, caller_of(ctx), cursor)

@@ -19,9 +19,9 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from manydoor import Failure
-from manydoor.doors import Form, Kind, without_notice
+from manydoor.doors import VIEW_TYPE, Form, Kind, without_notice
 from manydoor.testing import Answer, Stage
-from manydoor_mcp import _tasks
+from manydoor_mcp import _apps, _tasks
 from manydoor_mcp._calls import STREAM_KEY
 
 Json = dict[str, Any]
@@ -37,11 +37,14 @@ _SPEC_FIELDS = {"inputSchema": "input_schema", "uriTemplate": "uri", "mimeType":
 # Skills appear in MCP's lists as tools and resources, which no plugin has and no other door lists.
 _SKILL_PREFIXES = ("skills_", "skill://")
 _UNFINISHED = ("working", "input_required")
+# Without the extension, a client is not shown all that the other doors list.
+_DEFAULT_OPTIONS: Json = {"extensions": [advertise(_apps.EXTENSION, {"mimeTypes": [VIEW_TYPE]})]}
 
 
 @contextmanager
 def stdio(stage: Stage, mode: str = "auto", **options: Any) -> Iterator["Connection"]:
     """Start the `mcp` door and connect to it. `mode` and `options` go to the SDK's `Client`."""
+    options = _DEFAULT_OPTIONS | options
     program, *words = stage.command
     server = StdioServerParameters(
         command=program, args=[*words, "serve", "mcp"], env=stage.env, cwd=stage.project
@@ -72,6 +75,7 @@ def http(stage: Stage) -> Iterator["Connection"]:
 @contextmanager
 def dial(url: str, token: str, **options: Any) -> Iterator["Connection"]:
     """Connect to an `mcp-http` door that is already open. `options` go to the SDK's `Client`."""
+    options = _DEFAULT_OPTIONS | options
     web = httpx2.AsyncClient(headers={"authorization": f"Bearer {token}"}, timeout=None, trust_env=False)
     transport = streamable_http_client(url, http_client=web, max_sse_event_size=None)
     with (
@@ -224,8 +228,8 @@ class Connection:
             while "nextCursor" in page:
                 page = self.send(method, cursor=page["nextCursor"])
                 entries += page[field]
-        specs = [{_SPEC_FIELDS.get(key, key): value for key, value in entry.items()} for entry in entries]
-        return [spec for spec in specs if not spec.get("uri", spec["name"]).startswith(_SKILL_PREFIXES)]
+        specs = [_spec_json(entry) for entry in entries]
+        return [spec for spec in specs if not (spec.get("uri") or spec["name"]).startswith(_SKILL_PREFIXES)]
 
 
 @contextmanager
@@ -242,6 +246,26 @@ def _translating_errors() -> Iterator[None]:
         if isinstance(error.data, dict) and "code" in error.data:
             raise Failure(error.message, error.data["code"]) from error
         raise
+
+
+def _spec_json(entry: Json) -> Json:
+    """An entry of a list, with what MCP spells in its own way under the names of a `Spec` too."""
+    meta = entry.get("_meta", {})
+    ui = meta.get("ui", {})
+    labels = {
+        "tags": meta.get("manydoor/tags"),
+        "credentials": meta.get("manydoor/credentials"),
+        "icons": [_renamed(icon) for icon in entry["icons"]] if "icons" in entry else None,
+        "open_world": entry.get("annotations", {}).get("openWorldHint"),
+        "view": ui.get("resourceUri"),
+        "visibility": ui.get("visibility", [None])[0],
+        "ui": ui if ui and "mimeType" in entry else None,
+    }
+    return _renamed(entry) | {key: value for key, value in labels.items() if value is not None}
+
+
+def _renamed(fields: Json) -> Json:
+    return {_SPEC_FIELDS.get(key, key): value for key, value in fields.items()}
 
 
 def _as_text(value: Any) -> str:
@@ -265,7 +289,8 @@ def _answer(kind: Kind, result: Json) -> Answer:
     if kind == "prompt":
         messages = [{"role": item["role"], "content": _block(item["content"], untrusted)} for item in items]
         return Answer(messages, untrusted, redacted)
-    blocks = [_block(item, untrusted) for item in items]
+    is_view = kind == "resource" and [item.get("mimeType") for item in items] == [VIEW_TYPE]
+    blocks = [_block(item, untrusted and not is_view) for item in items]
     if "structuredContent" not in result:
         return Answer(_value_of_blocks(blocks, meta.get("manydoor/shape")), untrusted, redacted)
     structure = result["structuredContent"]

@@ -37,6 +37,7 @@ _FAILURES = {status.http: f"The error `{code}`." for code, status in STATUS.item
 }
 # These may come from the Origin check or a crowded server, before the door has the request.
 _MAY_BE_PLAIN_TEXT = (403, 503)
+_SECRET = {"type": "string", "format": "password"}
 _CALL_HEADERS: dict[str, tuple[Schema, str]] = {
     TIMEOUT: ({"type": "number", "exclusiveMinimum": 0}, "Give up after this many seconds."),
     ASK: (
@@ -127,6 +128,11 @@ def _path_of(spec: Spec, components: dict[str, Schema]) -> Json:
     arguments = _add_component(f"{name}.arguments", spec.input_schema, components)
     value = _add_component(f"{name}.result", spec.output_schema, components) if spec.output_schema else {}
     call: Json = _post(name, arguments, value) | {"tags": [spec.plugin], "description": spec.description}
+    if spec.tags:
+        # As `tags`, they would make a generated client repeat the operation, or move it.
+        call["x-manydoor-tags"] = list(spec.tags)
+    for header in spec.credentials:
+        call["parameters"].append(_parameter(header, "header", _SECRET, "The caller's own credential."))
     if spec.task:
         accepted = {JSON: {"schema": _reference("TaskReply")}, NDJSON: {}}
         call["responses"]["202"] = {"description": "It is accepted as a task.", "content": accepted}

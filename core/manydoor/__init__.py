@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from manydoor._model.content import File as File
     from manydoor._model.content import Message as Message
     from manydoor._model.content import WithContent as WithContent
+    from manydoor._model.views import View as View
     from manydoor._model.spec import Spec as Spec
 
     # Hooks and redaction

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from manydoor import App, Failure
 from manydoor.doors import STATUS
+from tests.doors.project import shown
 from tests.doors.projects import copy_project, refusal
 
 PNG = base64.b64encode(b"\x89PNG\r\n\x1a\n\xff\xfe").decode()
@@ -24,7 +25,9 @@ def said(words):
 
 @pytest.fixture(scope="module")
 def door_project(tmp_path_factory):
-    return copy_project(tmp_path_factory.mktemp("parity") / "shop", 'load = ["kinds.py", "future.py"]')
+    return copy_project(
+        tmp_path_factory.mktemp("parity") / "shop", 'load = ["kinds.py", "future.py", "shown.py"]'
+    )
 
 
 @pytest.fixture(scope="module")
@@ -354,3 +357,20 @@ def test_awkward_values_arrive_or_fail_alike_when_isolated(embedded, tmp_path):
         for name in AWKWARD:
             assert_awkward_values_agree(isolated, embedded, name, 40)
         assert isolated.call("kinds_ported") == [said("Look:"), IMAGE]
+
+
+@pytest.mark.parametrize("kind", ["tool", "resource", "prompt"])
+def test_labels_and_views_are_listed_alike(door, embedded, kind):
+    def labels(entries):
+        keys = ("tags", "icons", "open_world", "credentials", "view", "visibility", "ui")
+        own = [entry for entry in entries if entry["name"].startswith("shown_")]
+        return {entry["name"]: {key: entry[key] for key in keys if key in entry} for entry in own}
+
+    expected = labels(spec.to_json() for spec in embedded.gateway("cli").specs(kind))
+    assert labels(door.list(kind)) == expected
+    assert expected
+    assert all(expected.values())
+
+
+def test_a_view_arrives_as_it_was_written(door):
+    assert door.read("ui://shown/chart") == shown.PAGE

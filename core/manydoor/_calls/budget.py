@@ -82,7 +82,7 @@ class ReplyBudget:
         return Capability(Plugin("reply-budget"), declaration, limits, redactor)
 
     async def apply(self, reply: Reply, caller: Caller) -> Reply:
-        """Return a reply that fits. A prompt always does, since a person chose it and cannot read on.
+        """Return a reply that fits. One for a person or a view always does, since neither can read on.
 
         Raises:
             CutReply: It does not fit.
@@ -91,7 +91,10 @@ class ReplyBudget:
 
         if reply.spec.name == READ_REPLY:
             return reply._replace(redacted=reply.value.get("redacted", 0))
-        if reply.spec.kind != "prompt" and not self._plainly_fits(reply):
+        is_for_model = not (
+            reply.spec.kind == "prompt" or reply.spec.is_view or reply.spec.visibility == "app"
+        )
+        if is_for_model and not self._plainly_fits(reply):
             await asyncio.to_thread(self._cut_if_over, reply, caller)
         return reply
 

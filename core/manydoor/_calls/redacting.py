@@ -18,6 +18,10 @@ def make_reply(
 
     `sparing` is the redactor that spares the plugin's handles. It is used only where one may stand.
     """
+    if spec.mime_type and spec.is_view:
+        from manydoor._calls.view_pages import page_reply
+
+        return page_reply(spec, encoded, redactor)
     has_no_text = type(encoded.value) in _WITHOUT_TEXT and not encoded.content
     if has_no_text or spec.reveals_secrets:
         return Reply(spec, encoded.value, encoded.json, encoded.is_content, 0, encoded.content)

@@ -9,7 +9,7 @@ from manydoor._calls.services import Services
 from manydoor._model.channel import LOCAL, Caller
 from manydoor._model.config import DoorConfig
 from manydoor._model.errors import Failure, Unknown, suggest
-from manydoor._model.spec import Kind, PluginInfo, Spec
+from manydoor._model.spec import VIEW_SCHEME, Kind, PluginInfo, Spec
 
 if TYPE_CHECKING:
     from manydoor._catalog.capability import Capability
@@ -91,6 +91,8 @@ class DoorView:
             raise Unknown(f"There is no resource at a URI of over {_LONGEST_URI} characters.")
         # Most resources belong to the plugin that is named like their scheme.
         scheme = uri.partition(":")[0]
+        if uri.startswith(VIEW_SCHEME):  # A view's URI names its plugin next.
+            scheme = uri.removeprefix(VIEW_SCHEME).partition("/")[0]
         likely: list[Spec] = []
         broken = None
         if self.allows(f"{scheme}_", caller):
@@ -127,7 +129,9 @@ class DoorView:
         if info.development and not self.policy.serves_development(info.name):
             return info._replace(specs=(), instructions="", skills=None)
         is_of_use = offered or (not declared and self.allows(f"{info.name}_", caller))
-        return info._replace(specs=offered, instructions=info.instructions if is_of_use else "")
+        return info._replace(
+            specs=_without_lost_views(offered), instructions=info.instructions if is_of_use else ""
+        )
 
     def _places_to_look(self, likely: list[Spec], caller: Caller) -> Iterator[list[Spec]]:
         """Yield lists of specs, from the cheapest to the dearest. The cache only says where to look first."""
@@ -159,6 +163,18 @@ class DoorView:
             raise UnloadedResource(failure, template or uri) from None
         live = match_resource(uri, [capability.spec])
         return (capability, live[1]) if live else None
+
+
+def _without_lost_views(specs: tuple[Spec, ...]) -> tuple[Spec, ...]:
+    """A tool whose view is refused or missing is listed as a plain one, so no host shows an empty frame."""
+    if not any(spec.view for spec in specs):
+        return specs
+    from urllib.parse import unquote
+
+    views = {unquote(spec.uri or "") for spec in specs if spec.is_view}
+    return tuple(
+        spec._replace(view=None) if spec.view and unquote(spec.view) not in views else spec for spec in specs
+    )
 
 
 def _specs_in(plugins: list[PluginInfo]) -> list[Spec]:

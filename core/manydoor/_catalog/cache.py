@@ -23,7 +23,7 @@ from manydoor._model.warmth import VOLATILE_VARIABLES
 if TYPE_CHECKING:
     from manydoor._catalog.reads import Reads
 
-_VERSION = 6
+_VERSION = 7
 _MOST_ENTRIES = 32
 # File times come from a clock that may lag by a tick.
 _CLOCK_LAG_NANOSECONDS = 20_000_000

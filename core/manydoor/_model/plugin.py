@@ -4,12 +4,15 @@ import re
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, overload
 
 from manydoor._model.channel import Caller
 from manydoor._model.context import Context
 from manydoor._model.options import OPTIONS, checked
-from manydoor._model.spec import Kind, Spec
+from manydoor._model.spec import VIEW_SCHEME, Kind, Spec
+
+if TYPE_CHECKING:
+    from manydoor._model.views import View
 
 F = TypeVar("F", bound=Callable[..., Any])
 Handler = Callable[[dict[str, Any], Context], Awaitable[Any] | AsyncIterator[Any]]
@@ -126,6 +129,8 @@ class Plugin:
         open_world: bool | None = None,
         tags: Iterable[str] = (),
         icons: Icons = (),
+        view: "str | Path | Callable[..., Any] | View | None" = None,
+        visibility: Literal["model", "app"] | None = None,
     ) -> Callable[[F], F]: ...
     def tool(self, function: Any = None, **options: Any) -> Any:
         """Declare a function as the tool `<plugin>_<function>`, and return the function unchanged.
@@ -154,6 +159,10 @@ class Plugin:
             tags: Labels, which a rule matches as `tag:NAME`.
             icons: Pictures for a client to show. Each is a URL, the path of a file from the plugin's module,
                 or a dict with one of those as `src`, and perhaps `mime_type`, `sizes` and `theme`.
+            view: The page in which an MCP Apps host shows its result: the path of an HTML file from the
+                plugin's module, a function that returns HTML, a `View`, or the `ui://` URI of a view that the
+                plugin declares elsewhere.
+            visibility: With "app", a host lets only views call it. With "model", it lets no view call it.
 
         Raises:
             DefinitionError: An option is unknown or wrong, the name is taken or not allowed, or the tool is
@@ -271,6 +280,9 @@ class Plugin:
         A resource's URI may be any template of RFC 6570. If it has more than `{x}`, one `{+x}` and a closing
         `{?x,y}`, each kept apart, the handler gets one argument, `whole-uri`: the URI that was read.
 
+        A resource at `ui://…` whose type is `text/html;profile=mcp-app` is a view. Its handler returns the
+        HTML, or `{"html": …, "ui": …}` with settings that stand in for `spec.ui`.
+
         Args:
             spec: The description. The plugin's name is put before `spec.name`. Its icons are URLs: no file
                 is read for them.
@@ -283,7 +295,7 @@ class Plugin:
         self._declare(Declaration(spec, handler, typed=False))
 
     def remove(self, kind: Kind, name: str) -> None:
-        """Withdraw a capability. Calls in flight finish, and connected clients are told.
+        """Withdraw a capability, and a tool's own view. Calls in flight finish, and clients are told.
 
             plugin.remove("tool", "echo")
 
@@ -294,7 +306,11 @@ class Plugin:
         Raises:
             KeyError: The plugin has no such capability.
         """
-        del self.declarations[kind, f"{self.name}_{name}"]
+        full_name = f"{self.name}_{name}"
+        view = self.declarations.pop((kind, full_name)).spec.view
+        namesake = self.declarations.get(("resource", full_name))
+        if view and namesake and namesake.typed and namesake.spec.uri == view:
+            del self.declarations["resource", full_name]
         self._changed()
 
     def changed(self, uri: str) -> None:
@@ -340,21 +356,39 @@ class Plugin:
         return decorator if function is None else decorator(function)
 
     def _declare(self, declaration: Declaration) -> None:
+        try:
+            completed = [self._completed(part) for part in self._with_view(declaration)]
+        except ValueError as problem:
+            function = getattr(declaration.function, "__name__", declaration.spec.name)
+            raise DefinitionError(f"Plugin {self.name!r}, {function}: {problem}") from None
+        for part in completed:
+            self.declarations[part.spec.kind, part.spec.name] = part
+        self._changed()
+
+    def _with_view(self, declaration: Declaration) -> list[Declaration]:
+        """The declaration, and the resource for its view if that was given as a page and not as a URI."""
+        view: Any = declaration.spec.view
+        if view is None or not declaration.typed or (isinstance(view, str) and view.startswith(VIEW_SCHEME)):
+            return [declaration]
+        from manydoor._model.views import View
+
+        tool = checked(declaration.spec._replace(view=None), self.folder)
+        view = view if isinstance(view, View) else View(view)
+        resource, page = view.resource(self.name, tool, self.folder)
+        with_uri = declaration._replace(spec=tool._replace(view=resource.uri))
+        return [with_uri, Declaration(resource, page, typed=True)]
+
+    def _completed(self, declaration: Declaration) -> Declaration:
+        """The declaration with its full name and the plugin's marks. Raises `ValueError` if it is wrong."""
         spec = declaration.spec
         name = f"{self.name}_{spec.name}"
-        try:
-            self._check_name(spec, name)
-            spec = checked(spec, self.folder if declaration.typed else None)
-        except ValueError as problem:
-            function = getattr(declaration.function, "__name__", spec.name)
-            raise DefinitionError(f"Plugin {self.name!r}, {function}: {problem}") from None
-        spec = spec._replace(
+        self._check_name(spec, name)
+        spec = checked(spec, self.folder if declaration.typed else None)._replace(
             name=name,
             untrusted=spec.untrusted or self.untrusted,
             development=spec.development or self.development,
         )
-        self.declarations[spec.kind, name] = declaration._replace(spec=spec)
-        self._changed()
+        return declaration._replace(spec=spec)
 
     def _check_name(self, spec: Spec, full_name: str) -> None:
         if not spec.name or not _CAPABILITY_NAME.fullmatch(full_name):

@@ -12,6 +12,10 @@ Schema = dict[str, Any]
 """A JSON Schema, as plain data."""
 READ_REPLY = "project_read_reply"
 """The tool that reads on in a cut reply. No plugin may be called `project`, so the name is free."""
+VIEW_SCHEME = "ui://"
+"""How the URI of a view starts."""
+VIEW_TYPE = "text/html;profile=mcp-app"
+"""The media type of a view."""
 
 _UNLISTED = ("kind", "may_ask")
 _SEQUENCES = ("credentials", "tags", "icons")
@@ -75,6 +79,15 @@ class Spec(NamedTuple):
     """A hint that the tool reaches outside systems. None says nothing, which MCP takes for true."""
     view: str | None = None
     """The URI of the resource in which an MCP Apps host shows the tool's result."""
+    visibility: Literal["model", "app"] | None = None
+    """Tells an MCP Apps host that only the model, or only a view, may call the tool. None means both."""
+    ui: Mapping[str, Any] | None = None
+    """A view's settings, as MCP Apps spells them in `_meta.ui`: `csp`, `permissions` and the like."""
+
+    @property
+    def is_view(self) -> bool:
+        """Whether it is a resource that an MCP Apps host shows as a page."""
+        return self.mime_type == VIEW_TYPE and (self.uri or "").startswith(VIEW_SCHEME)
 
     @property
     def writes(self) -> bool:

@@ -80,4 +80,9 @@ if TYPE_CHECKING:
     from manydoor.doors._notice import schema_with_notice as schema_with_notice
     from manydoor.doors._notice import schema_without_notice as schema_without_notice
 
+    # MCP Apps views
+    from manydoor._model.spec import VIEW_SCHEME as VIEW_SCHEME
+    from manydoor._model.spec import VIEW_TYPE as VIEW_TYPE
+    from manydoor.doors._foreign_view import adapt_view as adapt_view
+
 export_lazily(__name__)

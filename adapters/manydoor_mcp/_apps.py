@@ -1,0 +1,35 @@
+"""The MCP Apps extension: how tools and views are marked, and what a client without it is spared.
+
+Nothing here imports the SDK, since the stdio door reads it before that has loaded.
+"""
+
+from typing import Any
+
+from manydoor import Spec
+from manydoor.doors import VIEW_SCHEME, VIEW_TYPE
+
+Json = dict[str, Any]
+
+EXTENSION = "io.modelcontextprotocol/ui"
+
+
+def ui_meta(spec: Spec) -> Json:
+    """The extension's part of the `_meta` of a tool or a view, which for most is empty."""
+    settings = dict(spec.ui or ())
+    if spec.view:
+        settings["resourceUri"] = spec.view
+    if spec.visibility:
+        settings["visibility"] = [spec.visibility]
+    return {"ui": settings} if settings else {}
+
+
+def without_view_parts(listed: Json) -> Json:
+    """A page of a list, without the views and the tools that only they call."""
+    lists = [field for field in ("tools", "resources", "resourceTemplates") if field in listed]
+    return listed | {field: [entry for entry in listed[field] if not _is_view_part(entry)] for field in lists}
+
+
+def _is_view_part(entry: Json) -> bool:
+    if entry.get("mimeType") == VIEW_TYPE:
+        return str(entry.get("uri") or entry.get("uriTemplate")).startswith(VIEW_SCHEME)
+    return bool(entry.get("_meta", {}).get("ui", {}).get("visibility") == ["app"])
