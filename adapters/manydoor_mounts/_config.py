@@ -41,7 +41,7 @@ class ToolChanges(NamedTuple):
 
 
 class Mount(NamedTuple):
-    """`[mounts.NAME]`: an MCP server that is offered as a plugin."""
+    """`[mounts.NAME]`: an MCP server, or an API with an OpenAPI document, that is offered as a plugin."""
 
     command: Sequence[str] = ()
     """The program and arguments that start a stdio server."""
@@ -75,6 +75,14 @@ class Mount(NamedTuple):
     """How many callers may have a session at once."""
     idle_seconds: float = 1800
     """How long a caller's session lasts with no call."""
+    security: Mapping[str, str] = {}
+    """For `openapi`: the secret of each security scheme, by its name in the document."""
+    servers: Mapping[str, str] = {}
+    """For `openapi`: the address to use for each further server that the document's operations name."""
+    multi_segment: Sequence[str] = ()
+    """For `openapi`: the path parameters whose values may hold a slash."""
+    redirect_hosts: Sequence[str] = ()
+    """For `openapi`: patterns of other hosts to which a redirect is followed, without credentials."""
 
 
 def read_mount(config: Config, name: str) -> Mount:

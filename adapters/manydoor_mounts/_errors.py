@@ -1,6 +1,5 @@
 """A server's errors as failures. What the server said is redacted and fenced."""
 
-import json
 from typing import Any
 
 import mcp_types as mcp
@@ -8,12 +7,12 @@ from mcp import MCPError
 from mcp_types import INVALID_PARAMS
 
 from manydoor import Code, Failure, Redactor
-from manydoor.doors import STATUS, Kind, fence
+from manydoor.doors import STATUS, Kind
 from manydoor_mounts._copies import without_copies
+from manydoor_mounts._quoting import quote_error
 from manydoor_mounts._results import content
 
 _LEGACY_NO_RESOURCE = -32002
-_LONGEST_QUOTE = 6000  # The core cuts a longer message, and the end of its fence with it.
 
 
 def tool_failure(mount: str, result: mcp.CallToolResult, redactor: Redactor) -> Failure:
@@ -35,7 +34,7 @@ def request_failure(mount: str, error: MCPError, kind: Kind, redactor: Redactor)
     own_code = _own_code(error.data)
     # Another Manydoor's data says no more than its code and its message do.
     says_no_more = own_code and error.data.keys() <= {"code", "uri"}
-    quote = _quote(error.message, None if says_no_more else error.data, redactor)
+    quote = quote_error(error.message, None if says_no_more else error.data, redactor)
     return Failure(f"The mount {mount} reports an error. {quote}", own_code or _code_of(error.code, kind))
 
 
@@ -44,26 +43,9 @@ def _quote_result(mount: str, result: mcp.CallToolResult, redactor: Redactor) ->
     blocks = result.content if structure is None else without_copies(result.content, structure)
     parts = [content(mount, block) for block in blocks]
     text = "\n".join(part.data for part in parts if isinstance(part.data, str))
-    quote = _quote(text, structure, redactor)
+    quote = quote_error(text, structure, redactor)
     if binary_count := sum(isinstance(part.data, bytes) for part in parts):
         quote += f"\nAn error carries only text, so binary blocks are left out: {binary_count}."
-    return quote
-
-
-def _quote(text: str, data: Any, redactor: Redactor) -> str:
-    """Fence an error's text and data, and say how much of them is cut."""
-    halves = [text] if text else []
-    if data is not None:
-        halves.append(json.dumps(data, ensure_ascii=False))
-    if not halves:
-        return "It gave no text."
-    halves = [redacted for redacted, _ in map(redactor.text, halves)]
-    # A long half leaves the other one its room.
-    shortest = min(map(len, halves)) if len(halves) > 1 else 0
-    room = max(_LONGEST_QUOTE // len(halves), _LONGEST_QUOTE - shortest)
-    quote = fence("\n".join(half[:room] for half in halves))
-    if cut := sum(len(half[room:]) for half in halves):
-        quote += f"\nThe message is cut: {cut} more characters are left out."
     return quote
 
 

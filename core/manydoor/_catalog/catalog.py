@@ -215,7 +215,8 @@ class Catalog:
         if not self._config.enables(plugin.name):
             return PluginInfo(plugin.name, origin, enabled=False)
         redactor = self._redactions.redactor
-        specs, problems = [], []
+        specs = []
+        problems = [redactor.text(encodable(problem))[0] for problem in plugin.problems]
         for kind, name in list(plugin.declarations):
             try:
                 capability = self._ready.get((kind, name)) or self._build(plugin, kind, name)

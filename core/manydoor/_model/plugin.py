@@ -100,6 +100,8 @@ class Plugin:
         """The folder of the module that made the plugin. In a REPL it is the working directory."""
         self.skills = None if skills is None else self.folder / skills
         """The absolute path of the skills folder, if there is one."""
+        self.problems: list[str] = []
+        """A sentence for each thing that it had to leave out. `plugins list` and `doctor` show them."""
         self.declarations: dict[tuple[Kind, str], Declaration] = {}
         """Not for authors: what the catalog reads. Change it only through `add` and `remove`."""
         self.openers: list[Callable[..., Any]] = []
