@@ -94,6 +94,22 @@ def test_a_caller_learns_nothing_of_what_it_may_not_use(open_door):
     assert "Pay." not in door.tool_search.instructions(clerk)
 
 
+def test_a_tool_for_views_is_listed_for_the_host_and_kept_from_the_model(open_door):
+    door = open_door(plugin_of("shop", Spec("tool", "redraw", visibility="app")))
+    assert "shop_redraw" in [spec.name for spec in door.listed()]
+    assert names(door.search("shop_redraw")) == []
+    with pytest.raises(Failure, match="Only a view"):
+        door.app.wait(door.tool_search.request("tools_call_write", {"name": "shop_redraw"}))
+
+
+def test_a_search_says_when_tools_did_not_load(open_door):
+    broken = Plugin("broken")
+    broken.tool(name="find")(lambda *anything: None)
+    door = open_door(broken)
+    assert "did not load" in door.search("find").value["warning"]
+    assert "warning" not in door.search("find", Caller("clerk", allow=("shop_*",))).value
+
+
 def random_schema(rng, depth):
     described = {"description": "Wörds 語 " * rng.choice([0, 3, 40])}
     if not depth or rng.random() < 0.4:

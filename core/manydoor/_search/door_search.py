@@ -17,6 +17,7 @@ from manydoor._search.specs import (
     SEARCH,
     SEARCH_SPEC,
     calling_tool_for,
+    is_for_a_model,
     specs_in_place_of,
 )
 
@@ -42,11 +43,11 @@ class DoorSearch:
 
     def listed(self, tools: Sequence[Spec]) -> list[Spec]:
         """What to list for a caller who may use `tools`."""
-        own = [spec for spec in tools if matches(spec.name, _ALWAYS_LISTED)]
-        searched = [spec for spec in tools if not matches(spec.name, _ALWAYS_LISTED)]
-        patterns = self._view.policy.config.always_list
-        chosen = [spec for spec in searched if matches(spec.name, patterns) and spec.name not in NAMES]
-        return [*specs_in_place_of(searched), *chosen, *own]
+        kept = [*_ALWAYS_LISTED, *self._view.policy.config.always_list]
+        searched = [spec for spec in tools if is_for_a_model(spec) and not matches(spec.name, _ALWAYS_LISTED)]
+        # A host lets a view call only what is listed, and keeps a tool that is meant for views from its model.
+        shown = [spec for spec in tools if matches(spec.name, kept) or not is_for_a_model(spec)]
+        return [*specs_in_place_of(searched), *(spec for spec in shown if spec.name not in NAMES)]
 
     def instructions(self, caller: Caller = LOCAL) -> str:
         """How to search, and as many trusted plugins' instructions as fit."""
@@ -117,8 +118,10 @@ def _check_marks(calling_tool: str, spec: Spec) -> None:
     """Keep a calling tool's marks true, since a client may let it run unasked because of them.
 
     Raises:
-        Failure: Another calling tool has the marks of `spec`.
+        Failure: Another calling tool has the marks of `spec`, or it is meant for views alone.
     """
+    if not is_for_a_model(spec):
+        raise Failure(f"Only a view may call {spec.name}.", "permission_denied")
     needed = calling_tool_for(spec)
     if needed != calling_tool:
         message = f"{calling_tool} is not for {spec.name}, which did not run. Call it with {needed}."

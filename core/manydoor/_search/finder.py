@@ -15,10 +15,11 @@ from manydoor._schema.spelling import signature
 from manydoor._search.instructions import split_instructions
 from manydoor._search.ranking import ToolIndex
 from manydoor._search.results import page_of_matches, page_of_one
-from manydoor._search.specs import SEARCH_SPEC
+from manydoor._search.specs import SEARCH_SPEC, is_for_a_model
 
 _MOST_INDEXES = 16
 _LONGEST_QUERY = 1000
+_INCOMPLETE = "Some tools did not load. The server's log says why."
 
 
 class Finder:
@@ -40,7 +41,7 @@ class Finder:
         query, offset = self._read(arguments)
         plugins = self._view.plugins(caller)
         self._view.report(*(problem for info in plugins for problem in info.problems))
-        tools = {spec.name: spec for info in plugins for spec in info.specs if spec.kind == "tool"}
+        tools = {spec.name: spec for info in plugins for spec in info.specs if is_for_a_model(spec)}
         _, instructions = split_instructions(plugins)
         most_bytes = self._view.policy.config.reply_bytes
         name, *path = [query] if query in tools else query.split(".")
@@ -49,6 +50,8 @@ class Finder:
         else:
             matches = self._index_of(list(tools.values())).search(query)
             page = page_of_matches(matches, offset, instructions, most_bytes)
+        if any(info.problems and self._view.policy.may_reach(caller, info.name) for info in plugins):
+            page["warning"] = _INCOMPLETE
         names = [*(entry["name"] for entry in page["tools"]), *page.get("next", ())]
         untrusted_plugins = {info.name for info in plugins if info.untrusted}
         is_untrusted = any(tools[name].plugin in untrusted_plugins for name in names)

@@ -21,6 +21,11 @@ def size_of(data: object) -> int:
     return len(json.dumps(data, ensure_ascii=False, separators=(",", ":")).encode(errors="replace"))
 
 
+def has_references(schema: Schema) -> bool:
+    """Whether the schema needs `$defs`."""
+    return any("$ref" in part for part in subschemas(schema))
+
+
 def fitted(description: str, schema: Schema, room: int) -> Json:
     """The fullest `description` and `input_schema` that fit, with `abridged` if anything was left out."""
     schema = rewrite(schema, partial(_without, _OF_NO_USE_TO_A_CALLER))
@@ -81,7 +86,7 @@ def _with_few_choices(schema: Schema) -> Schema:
 def _pruned(schema: Schema, levels: int) -> Schema:
     """Keep the fields of `levels` objects, one within the other."""
     pruned = _with_levels(levels, _without(("$defs",), schema))
-    if "$defs" in schema and any("$ref" in part for part in subschemas(pruned)):
+    if "$defs" in schema and has_references(pruned):
         pruned["$defs"] = {name: {} for name in schema["$defs"]}
     return pruned
 

@@ -5,18 +5,18 @@ from collections.abc import Mapping, Sequence
 from manydoor._model.errors import Failure, suggest
 from manydoor._model.spec import Schema, Spec
 from manydoor._schema.walk import alternatives
-from manydoor._search.fitting import Json, fitted, size_of
+from manydoor._search.fitting import Json, fitted, has_references, size_of
 from manydoor._search.specs import calling_tool_for
 
-SHOWN = 5
+_SHOWN = 5
 """How many matches are described."""
-NAMED = 10
+_NAMED = 10
 """How many more are given by name alone."""
 
 _MOST_BYTES = 12_000
 _MOST_BYTES_FOR_ONE = 24_000
 _LEAST_BYTES_FOR_ONE = 600
-_FRAME_BYTES = 400  # For the counts, the note and the fence of an untrusted reply.
+_FRAME_BYTES = 400  # For the note, the warning and the fence of an untrusted reply.
 _ABRIDGED = "To see more of an abridged tool, search for its exact name, or for NAME.PARAMETER."
 _NO_MATCH = "No tool matches. Try other words, or a prefix from this tool's description."
 
@@ -26,11 +26,11 @@ def page_of_matches(
 ) -> Json:
     """Describe the matches from `offset` on, with the `instructions` of their plugins."""
     room = min(most_bytes or _MOST_BYTES, _MOST_BYTES) - _FRAME_BYTES
-    count = min(SHOWN, max(room // (2 * _LEAST_BYTES_FOR_ONE), 1))
+    count = min(_SHOWN, max(room // (2 * _LEAST_BYTES_FOR_ONE), 1))
     shown, rest = matches[offset : offset + count], matches[offset + count :]
     page: Json = {"more": len(rest)}
     if rest:
-        page["next"] = [spec.name for spec in rest[: count * NAMED // SHOWN]]
+        page["next"] = [spec.name for spec in rest[: count * _NAMED // _SHOWN]]
     if not matches:
         page["note"] = _NO_MATCH
     return _with_tools(page, shown, instructions, room)
@@ -93,7 +93,7 @@ def _narrowed(spec: Spec, path: Sequence[str]) -> Schema:
             hint = "" if spec.untrusted else suggest(step, members)
             raise Failure(f"{spec.name} has no such parameter.{hint}", "not_found")
         part = members[step] if isinstance(members[step], dict) else {}
-    return part | {"$defs": root["$defs"]} if "$defs" in root else part
+    return part | {"$defs": root.get("$defs", {})} if has_references(part) else part
 
 
 def _members_of(schema: Schema, root: Schema) -> Json:

@@ -7,7 +7,7 @@ from manydoor._model.spec import Spec
 
 SEARCH = "tools_search"
 
-_ROOM_FOR_PREFIXES = 600
+_ROOM_FOR_PREFIXES = 400
 _CALL_SCHEMA = {
     "type": "object",
     "properties": {
@@ -38,6 +38,7 @@ SEARCH_SPEC = Spec(
     read_only=True,
     idempotent=True,
     open_world=False,
+    visibility="model",
 )
 _READ = Spec(
     "tool",
@@ -45,6 +46,7 @@ _READ = Spec(
     f"Call a tool from {SEARCH} that only reads.",
     title="Call a tool that reads",
     input_schema=_CALL_SCHEMA,
+    visibility="model",
     read_only=True,
 )
 _WRITE = Spec(
@@ -53,6 +55,7 @@ _WRITE = Spec(
     f"Call a tool from {SEARCH} that may change something, and is not marked destructive.",
     title="Call a tool that writes",
     input_schema=_CALL_SCHEMA,
+    visibility="model",
 )
 _DESTRUCTIVE = Spec(
     "tool",
@@ -60,10 +63,16 @@ _DESTRUCTIVE = Spec(
     f"Call a tool from {SEARCH} that may delete or overwrite something.",
     title="Call a destructive tool",
     input_schema=_CALL_SCHEMA,
+    visibility="model",
     destructive=True,
 )
 CALLING_TOOLS = {spec.name: spec for spec in (_READ, _WRITE, _DESTRUCTIVE)}
 NAMES = (SEARCH, *CALLING_TOOLS)
+
+
+def is_for_a_model(spec: Spec) -> bool:
+    """Whether it is a tool, and not one that only views may call."""
+    return spec.kind == "tool" and spec.visibility != "app"
 
 
 def calling_tool_for(spec: Spec) -> str:
