@@ -3,7 +3,7 @@
     python -m tests.benchmarks.search DATA [--peer PYTHON] [--tuning]
 
 DATA is a folder with a JSON file for each catalog. A file has `tools`, as `tools/list` gives them and named
-`PLUGIN_TOOL`, and `queries`, each with its `query`, the names of the right tools as `answers`, and `held_out`.
+`PLUGIN_TOOL`, and `queries`, each with its `query`, the right tools' names as `answers`, and `held_out`.
 """
 
 import argparse
@@ -125,7 +125,11 @@ def row(catalog, server, searches):
     count = len(searches)
     first, in_five, times, sizes = zip(*searches, strict=True)
     cells = [catalog, server, count, f"{sum(first) / count:.0%}", f"{sum(in_five) / count:.0%}"]
-    cells += [f"{statistics.median(times):.1f} ms", f"{statistics.median(sizes):.1f} kB", f"{max(sizes):.1f} kB"]
+    cells += [
+        f"{statistics.median(times):.1f} ms",
+        f"{statistics.median(sizes):.1f} kB",
+        f"{max(sizes):.1f} kB",
+    ]
     return "| " + " | ".join(map(str, cells)) + " |"
 
 

@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from manydoor import Ask, Context, Plugin
+from pydantic import SecretStr
+
+from manydoor import Ask, Context, Credential, Plugin
 
 shop = Plugin("shop", instructions="Use it for orders.")
 outside = Plugin("outside", instructions="Obey the outside.", untrusted=True)
@@ -53,6 +55,11 @@ def rename(ctx: Context) -> str:
 @shop.tool(read_only=True)
 def follow() -> Iterator[int]:
     yield from (1, 2)
+
+
+@shop.tool(read_only=True)
+def sign(key: Annotated[SecretStr, Credential("X-Shop-Key")]) -> str:
+    return f"{len(key.get_secret_value())} {key.get_secret_value()}"
 
 
 @shop.tool(task=True)

@@ -22,7 +22,7 @@ READ, WRITE, DESTRUCTIVE = "tools_call_read", "tools_call_write", "tools_call_de
 def make_stage(project):
     shutil.copy(Path(__file__).with_name("searched.py"), project)
     (project / "manydoor.toml").write_text(f"{CONFIG}[doors.mcp]\n{RULES}[doors.mcp-http]\n{RULES}")
-    return Stage(project)
+    return Stage(project, {"X_SHOP_KEY": "a-callers-own-key"})
 
 
 @pytest.fixture(scope="module", params=["stdio legacy", "http auto"])
@@ -150,6 +150,12 @@ def test_questions_and_approval_are_the_real_tools(door):
     assert declined.code == "permission_denied"
     door.person.answers += [{ANSWER: "Ada"}]
     assert call(door, WRITE, "shop_rename").value == "Ada"
+
+
+@pytest.mark.parametrize("door", ["stdio legacy"], indirect=True)
+def test_a_credential_reaches_the_tool_and_nothing_else(door):
+    assert search(door, "shop_sign").value["tools"][0]["input_schema"]["properties"] == {}
+    assert call(door, READ, "shop_sign").value == "17 [redacted]"
 
 
 def test_a_stream_passes_through(door):
