@@ -61,8 +61,6 @@ def manydoor_redaction_rules(config: Config) -> Rules:
     """
     if not config.mounts:
         return Rules()
-    from manydoor_mounts._config import read_mount
     from manydoor_mounts._secrets import secrets_of
 
-    mounts = [read_mount(config, name) for name in config.mounts]
-    return Rules(values=[secret for mount in mounts for secret in secrets_of(mount, config.redaction)])
+    return Rules(values=[secret for name in config.mounts for secret in secrets_of(config, name)])

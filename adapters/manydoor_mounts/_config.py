@@ -40,6 +40,25 @@ class ToolChanges(NamedTuple):
     """Labels to add, which a rule matches as `tag:NAME`."""
 
 
+class OAuth(NamedTuple):
+    """`[mounts.NAME.oauth]`: what `manydoor mounts login` cannot learn from the server."""
+
+    client_id: str | None = None
+    """A client that you have registered with `issuer`. By default Manydoor registers one."""
+    client_secret: str | None = None
+    """That client's secret, if it has one."""
+    issuer: str | None = None
+    """The identity provider. By default the one that the server names."""
+    redirect_uri: str | None = None
+    """A loopback address with a port. It needs `issuer`."""
+    scopes: Sequence[str] | None = None
+    """The scopes to ask for. By default those that the server suggests."""
+    parameters: Mapping[str, str] = {}
+    """Further parameters of the sign-in page's address, such as `audience`."""
+    assume_pkce: bool = False
+    """Sign in though the provider does not say that it supports PKCE."""
+
+
 class Mount(NamedTuple):
     """`[mounts.NAME]`: an MCP server, or an API with an OpenAPI document, that is offered as a plugin."""
 
@@ -57,6 +76,8 @@ class Mount(NamedTuple):
     """Headers for the URL."""
     credentials: Mapping[str, str] = {}
     """Headers, or a command's variables, that hold the caller's own credential, as `Bearer {X-Api-Key}`."""
+    oauth: OAuth = OAuth()
+    """How to sign in to the URL."""
     timeout: float | None = None
     """How many seconds a call may take. By default `limits.timeout`."""
     include: Sequence[str] | None = None
@@ -116,6 +137,10 @@ def _faults(name: str, mount: Mount) -> Iterator[str]:
     if mount.credentials and mount.shared:
         yield "shared cannot go with `credentials`, since a session carries one caller's credential."
     yield from faults_in_credentials(mount.credentials)
+    if mount.oauth.client_secret and not mount.oauth.client_id:
+        yield "oauth.client_secret needs `client_id`."
+    if mount.oauth.redirect_uri and not (mount.oauth.issuer or mount.oauth.client_id):
+        yield "oauth.redirect_uri needs `issuer`."
     new_names = [changes.name for changes in mount.tools.values()]
     for tool, changes in mount.tools.items():
         if not _is_positive(changes.timeout):

@@ -1,7 +1,8 @@
 """The sessions of one mount: which caller gets which, how many there are, and when they end."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine
+from collections import Counter
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
@@ -12,9 +13,11 @@ from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
 from manydoor import Context, Failure
 from manydoor.doors import Host
+from manydoor_mounts._authorizing import refusal_in
 from manydoor_mounts._config import read_mount
+from manydoor_mounts._credentials import credential_names, fill_credentials, own_credentials
 from manydoor_mounts._listing import Lists
-from manydoor_mounts._session import Session, Tasks
+from manydoor_mounts._session import Session, Tasks, User
 
 T = TypeVar("T")
 Work = Callable[[Client], Awaitable[T]]
@@ -45,6 +48,9 @@ class Connection:
     The lists that all callers see come from the listing session, which starts first. So that a single user
     needs a single process, the first caller takes that session over if it is `local` or the shared token.
 
+    A session carries one set of credentials for all its life, and serves only calls that bring the same.
+    The listing session has those of this process's own variables, if any, and never a caller's.
+
     The sessions live on the loop of `Host.wait`, since a plugin is made by sync code, maybe before any other
     loop exists.
 
@@ -70,9 +76,9 @@ class Connection:
         self._tasks = tasks
         self._publish = publish
         self._is_modern = is_modern
-        self._listing = self._new_session()
-        self._sessions: dict[str, Session] = {}
-        self._losses: dict[str, _Loss] = {}
+        self._listing = self._new_listing_session()
+        self._sessions: dict[User, Session] = {}
+        self._losses: dict[User, _Loss] = {}
         self._is_open = False
         access = app.config.access
         has_named_callers = bool(access.tokens or access.jwt or access.client_ca)
@@ -94,7 +100,8 @@ class Connection:
 
         Raises:
             Failure: `unavailable`, if there is no room for a session, or it does not start, or it is lost,
-                or it has ended since this caller wrote to it.
+                or it has ended since this caller wrote to it. `permission_denied`, if the caller's
+                credential is missing or refused.
         """
         return await self._on_own_loop(self._use(work, context, writes))
 
@@ -110,11 +117,15 @@ class Connection:
             self._name, self._app, self._tasks, lambda lists, client: None, is_modern=True
         )
         connection._loop = self._loop
+        connection._published = self._published
         return connection
 
     def own_lists(self, caller: str) -> Lists | None:
-        """What the caller's session offers, or None if that is what is published. Any thread may ask."""
-        session = self._sessions.get(caller) if self.keeps_callers_apart else None
+        """What the caller's session offers, or None if that is what is published. Any thread may ask.
+
+        A name does not tell which credentials its caller has, so a session with any is never meant.
+        """
+        session = self._sessions.get(User(caller)) if self.keeps_callers_apart else None
         if session is None or session.lists is self._published.lists:
             return None
         return session.lists
@@ -124,14 +135,14 @@ class Connection:
 
     async def _use(self, work: Work[T], context: Context | None, writes: bool) -> T:
         self._open()
-        session = self._session_of(context.caller.name) if context else self._listing
+        session = self._session_of(self._user_of(context)) if context else self._listing
         session.calls_in_flight += 1
         try:
             with suppress(SessionNotFoundError):  # The work never began, so a new session may run it.
                 return await self._send(session, work, context, writes)
             return await self._send(session, work, context, writes)
         except ConnectionClosedError as error:
-            raise self._interruption(session, context, error) from None
+            raise refusal_in(error) or self._interruption(session, context, error) from None
         finally:
             session.calls_in_flight -= 1
             session.last_used = self._loop.time()
@@ -156,34 +167,49 @@ class Connection:
             raise
         finally:
             if context and may_have_run and session.is_stateful:
-                caller = context.caller.name
-                _remember(session.users, caller, writes or session.users.get(caller, False))
+                user = self._user_of(context)
+                _remember(session.users, user, writes or session.users.get(user, False))
 
     # Which session a caller gets
 
-    def _session_of(self, caller: str) -> Session:
+    def _user_of(self, context: Context) -> User:
+        """Raises `Failure` if the caller lacks a credential that the mount passes on."""
+        if not self._mount.credentials:
+            return User(context.caller.name)
+        fill_credentials(self._name, self._mount.credentials, context.credentials)
+        return User(context.caller.name, frozenset(context.credentials.items()))
+
+    def _session_of(self, user: User) -> Session:
         if self._mount.shared:
             return self._listing
-        if caller in self._sessions:
-            return self._sessions[caller]
-        if caller in _UNNAMED_CALLERS and not self._sessions:
+        if user in self._sessions:
+            return self._sessions[user]
+        credentials = dict(user.credentials)
+        is_first_owner = user.caller in _UNNAMED_CALLERS and not self._sessions
+        if is_first_owner and credentials == self._listing.credentials:
             session = self._listing
         else:
-            self._make_room()
+            self._make_room(user)
             self._separate_listing()
-            session = self._new_session()
-        self._sessions[caller] = session
-        self._loop.call_later(self._mount.idle_seconds, self._end_if_idle, caller, session)
+            session = self._new_session(credentials)
+        self._sessions[user] = session
+        self._loop.call_later(self._mount.idle_seconds, self._end_if_idle, user, session)
         return session
 
-    def _new_session(self) -> Session:
-        return Session(self._name, self._app, self._tasks, self._on_lists, self._is_modern)
+    def _new_session(self, credentials: Mapping[str, str]) -> Session:
+        return Session(self._name, self._app, self._tasks, self._on_lists, self._is_modern, credentials)
+
+    def _new_listing_session(self) -> Session:
+        own = own_credentials(self._mount.credentials)
+        self._app.redactor.learn(own.values())
+        has_all = len(own) == len(credential_names(self._mount.credentials))
+        return self._new_session(own if has_all else {})
 
     def _separate_listing(self) -> None:
         """With a second caller, the common lists must come from a session that no caller has used."""
         is_taken = self._listing in self._sessions.values()
         if is_taken:
-            self._listing = self._new_session()
+            self._listing = self._new_listing_session()
             self._listing.start()
         if not self.keeps_callers_apart:
             self.keeps_callers_apart = True
@@ -199,33 +225,44 @@ class Connection:
         published = self._published.lists
         session.lists = published if lists.has_same_entries(published) else lists
         # Every client hears of a change, so new resources, which a link leads to anyway, are not announced.
-        if is_private and (lists.tools, lists.prompts) != (before.tools, before.prompts):
+        has_changed = (lists.tools, lists.prompts) != (before.tools, before.prompts)
+        if is_private and has_changed and not session.credentials:
             self._app.changed()
 
     # When a session ends
 
-    def _make_room(self) -> None:
-        """At the limit, end a session that has nothing to lose.
+    def _make_room(self, newcomer: User) -> None:
+        """At the limit, end a session that has nothing to lose, or one of a caller who has several.
 
         Raises:
             Failure: `unavailable`, if there is none.
         """
         if len(self._sessions) < self._mount.max_sessions:
             return
-        for caller, session in self._sessions.items():
-            holds_nothing = session.is_lost or not session.is_stateful
-            if holds_nothing and not session.calls_in_flight and session is not self._listing:
-                self._end(caller, "was lost")
+        idle = {
+            user: session
+            for user, session in self._sessions.items()
+            if not session.calls_in_flight and session is not self._listing
+        }
+        for user, session in idle.items():
+            if session.is_lost or not session.is_stateful:
+                self._end(user, "was lost")
                 return
+        # A caller can make up any number of credentials, and must not crowd the others out with them.
+        counts = Counter(user.caller for user in self._sessions)
+        spare = [user for user in idle if counts[user.caller] > counts[newcomer.caller] + 1]
+        if spare:
+            self._end(min(spare, key=lambda user: idle[user].last_used), "gave way to another caller's")
+            return
         raise Failure(
             f"The mount {self._name} has a session for each of {len(self._sessions)} other callers, which is "
             f"its limit. Try again later, or raise mounts.{self._name}.max_sessions.",
             "unavailable",
         )
 
-    def _end_if_idle(self, caller: str, session: Session) -> None:
+    def _end_if_idle(self, user: User, session: Session) -> None:
         """End the session if its time is up, and otherwise look again when it could be."""
-        if self._sessions.get(caller) is not session:
+        if self._sessions.get(user) is not session:
             return
         idle_seconds = self._mount.idle_seconds
         if session.calls_in_flight or session is self._listing:
@@ -233,12 +270,12 @@ class Connection:
         else:
             seconds_left = session.last_used + idle_seconds - self._loop.time()
         if seconds_left > 0:
-            self._loop.call_later(seconds_left, self._end_if_idle, caller, session)
+            self._loop.call_later(seconds_left, self._end_if_idle, user, session)
         else:
-            self._end(caller, f"ended after {idle_seconds:g} s with no call")
+            self._end(user, f"ended after {idle_seconds:g} s with no call")
 
-    def _end(self, caller: str, how: str) -> None:
-        session = self._sessions.pop(caller)
+    def _end(self, user: User, how: str) -> None:
+        session = self._sessions.pop(user)
         self._record_loss(session, how)
         session.end()
 
@@ -250,7 +287,7 @@ class Connection:
 
     async def _close(self) -> None:
         self._is_open = False
-        self._listing = self._new_session()
+        self._listing = self._new_listing_session()
         self._sessions.clear()
         for task in self._tasks:
             if not task.cancelling():
@@ -261,8 +298,8 @@ class Connection:
     # What its callers are told
 
     def _record_loss(self, session: Session, how: str) -> None:
-        for caller, had_written in session.users.items():
-            _remember(self._losses, caller, _Loss(how, had_written))
+        for user, had_written in session.users.items():
+            _remember(self._losses, user, _Loss(how, had_written))
         session.users.clear()
 
     def _report_loss(self, context: Context) -> None:
@@ -271,7 +308,7 @@ class Connection:
         Raises:
             Failure: `unavailable`, if it had written, since the call may depend on what is gone.
         """
-        loss = self._losses.pop(context.caller.name, None)
+        loss = self._losses.pop(self._user_of(context), None)
         if loss is None:
             return
         news = f"Your session with the mount {self._name} {loss.how}, and anything kept in it is gone."
@@ -285,14 +322,14 @@ class Connection:
             return Failure(f"The mount {self._name} cannot be reached. Try again.", "unavailable")
         news = f"The mount {self._name} was lost during the call, which may have run and was not repeated."
         if context and session.is_lost:
-            session.users.pop(context.caller.name, None)  # This message tells the caller.
+            session.users.pop(self._user_of(context), None)  # This message tells the caller.
             news += " Anything kept in its session is gone."
         return Failure(f"{news} The next call connects again.", "unavailable")
 
 
-def _remember(by_caller: dict[str, T], caller: str, value: T) -> None:
+def _remember(by_user: dict[User, T], user: User, value: T) -> None:
     """Set an entry, and forget the oldest if there are too many: JWTs can name any number of callers."""
-    by_caller[caller] = value
-    if len(by_caller) > _MOST_REMEMBERED_CALLERS:
-        oldest = next(iter(by_caller))
-        del by_caller[oldest]
+    by_user[user] = value
+    if len(by_user) > _MOST_REMEMBERED_CALLERS:
+        oldest = next(iter(by_user))
+        del by_user[oldest]

@@ -6,11 +6,11 @@ Each key is a header for the server, or a variable of its command. In a value, `
 caller's credential of that name. Every command imports this module, so it imports little.
 """
 
-import os
 import re
 from collections.abc import Iterator, Mapping
 
-from manydoor import Failure
+# `doors` imports a name on its first use.
+from manydoor import Failure, doors
 
 _PLACEHOLDER = r"\{([A-Za-z][A-Za-z0-9-]*)\}"
 # These admit a caller to Manydoor itself. The last is `MANYDOOR_TOKEN` in a shell.
@@ -30,15 +30,12 @@ def fill_credentials(mount: str, templates: Mapping[str, str], given: Mapping[st
         Failure: One is missing, or cannot be sent. No other credential ever stands in for it.
     """
     for name in credential_names(templates):
-        value = given.get(name, "").strip()
-        if not value:
+        if not doors.checked_credential(name, given.get(name)):
             raise Failure(
                 f"The mount {mount} acts as its caller, and needs your credential. Send the header {name}, "
-                f"or set the variable {_variable_of(name)} for a shell command or a stdio server.",
+                f"or set the variable {doors.credential_variable(name)} in a shell or on stdio.",
                 "permission_denied",
             )
-        if not (value.isascii() and value.isprintable()):
-            raise Failure(f"The credential {name} may hold only printable ASCII.", "invalid_argument")
     return {
         key: re.sub(_PLACEHOLDER, lambda match: given[match[1]].strip(), template)
         for key, template in templates.items()
@@ -47,7 +44,8 @@ def fill_credentials(mount: str, templates: Mapping[str, str], given: Mapping[st
 
 def own_credentials(templates: Mapping[str, str]) -> dict[str, str]:
     """Those of the credentials that this process's own variables hold, by name."""
-    values = {name: os.environ.get(_variable_of(name), "").strip() for name in credential_names(templates)}
+    source = doors.EnvironmentCredentials()
+    values = {name: (source.get(name) or "").strip() for name in credential_names(templates)}
     return {name: value for name, value in values.items() if value}
 
 
@@ -66,7 +64,3 @@ def faults_in_credentials(templates: Mapping[str, str]) -> Iterator[str]:
                     f"credentials.{key} names {name}, which holds Manydoor's own token and is never passed "
                     "on. Have callers send the server's credential in another header."
                 )
-
-
-def _variable_of(name: str) -> str:
-    return name.upper().replace("-", "_")

@@ -1,8 +1,8 @@
 """The transport to a server at a URL: the SDK's own, over a client that limits what it reads."""
 
-import logging
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import aclosing, asynccontextmanager
+from functools import partial
 from typing import Any
 
 import httpx2
@@ -10,30 +10,34 @@ from mcp.client.streamable_http import streamable_http_client
 
 from manydoor.doors import Host
 from manydoor.toolkit import expand_variables
+from manydoor_mounts._authorizing import Authorizer
 from manydoor_mounts._config import Mount
+from manydoor_mounts._credentials import fill_credentials
+from manydoor_mounts._headers import is_loopback, upstream_headers
 from manydoor_mounts._stand_ins import HeldResults, without_stand_ins
 from manydoor_mounts._streams import Status, Streams, message_limit, warn_too_long
 
 _SESSION_HEADER = "mcp-session-id"
 _DATA_FIELD = b"data:"
-_LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1")
-_REFUSED = (401, 403)
 _SESSION_FORGOTTEN = (400, 404)  # The specification says 404, and many servers say 400.
 # Sooner than servers close idle connections, since a call that is cut by that cannot be repeated.
 _KEEPALIVE_SECONDS = 1
 
-_log = logging.getLogger("manydoor")
-
 
 @asynccontextmanager
-async def open_http(name: str, mount: Mount, app: Host, status: Status) -> AsyncIterator[Any]:
-    """Yield the streams to the mount's URL. Raises `Failure` if a variable that it needs is not set."""
+async def open_http(
+    name: str, mount: Mount, app: Host, status: Status, credentials: Mapping[str, str]
+) -> AsyncIterator[Any]:
+    """Yield the streams to the mount's URL, whose requests carry a caller's `credentials` if there are any.
+
+    Raises:
+        Failure: A variable that it needs is not set.
+    """
+    filled = fill_credentials(name, mount.credentials, credentials) if credentials else {}
     url = httpx2.URL(expand_variables(mount.url))
     limit = message_limit(app)
 
     async def note_status(response: httpx2.Response) -> None:
-        if response.status_code in _REFUSED:
-            _log.warning("%s answered HTTP %d. Check mounts.%s.headers.", name, response.status_code, name)
         if _SESSION_HEADER in response.headers:
             status.stateful = True
         was_in_session = response.request.method == "POST" and _SESSION_HEADER in response.request.headers
@@ -43,10 +47,11 @@ async def open_http(name: str, mount: Mount, app: Host, status: Status) -> Async
     client = _LimitedClient(
         name,
         limit,
-        headers={key: value.strip() for key, value in expand_variables(mount.headers).items()},
+        Authorizer(name, mount, app, filled),
+        headers=upstream_headers(mount, filled),
         timeout=None,
         limits=httpx2.Limits(keepalive_expiry=_KEEPALIVE_SECONDS),
-        trust_env=url.host not in _LOOPBACK_HOSTS,
+        trust_env=not is_loopback(str(url)),
         event_hooks={"response": [note_status]},
     )
     transport = streamable_http_client(
@@ -62,15 +67,17 @@ class _LimitedClient(httpx2.AsyncClient):
     The SDK would also parse a large result on the event loop, so that is `held` instead.
     """
 
-    def __init__(self, name: str, limit: int, **options: Any) -> None:
+    def __init__(self, name: str, limit: int, authorizer: Authorizer, **options: Any) -> None:
         super().__init__(**options)
         self._name = name
         self._limit = limit
+        self._authorizer = authorizer
         self.held = HeldResults()
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         """Send a request. Reading its response raises `httpx2.ReadError` once that passes the limit."""
-        response = await super().send(await _with_true_arguments(request), **options)
+        request = await _with_true_arguments(request)
+        response = await self._authorizer.send(request, partial(super().send, **options))
         headers = response.headers.copy()
         headers.pop("content-encoding", None)  # The body comes decompressed.
         read = self._read_events if _is_read_as_events(response) else self._read_whole

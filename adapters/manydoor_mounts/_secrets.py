@@ -3,14 +3,25 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from manydoor import Rules
+from manydoor import Config
 from manydoor.toolkit import secrets_in
-from manydoor_mounts._config import Mount
+from manydoor_mounts._config import read_mount
 
 
-def secrets_of(mount: Mount, rules: Rules) -> list[str]:
-    """The secret values in a mount's variables, headers, URL and command."""
-    return secrets_in([mount.env, mount.headers, mount.url, mount.command, *_options(mount.command)], rules)
+def secrets_of(config: Config, name: str) -> list[str]:
+    """The secret values in a mount's table and sign-in.
+
+    Raises:
+        Failure: The table is wrong.
+    """
+    mount = read_mount(config, name)
+    parts = [mount.env, mount.headers, mount.url, mount.command, *_options(mount.command)]
+    secrets = secrets_in([*parts, {"client_secret": mount.oauth.client_secret}], config.redaction)
+    if mount.url:
+        from manydoor_mounts._oauth.file import LoginFile
+
+        secrets += LoginFile(config.root, name).secrets()
+    return secrets
 
 
 def _options(command: Sequence[str]) -> Iterator[dict[str, str]]:

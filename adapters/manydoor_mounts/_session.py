@@ -2,9 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from mcp import Client, MCPError
 from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
@@ -13,6 +13,7 @@ from mcp.shared.exceptions import ConnectionClosedError
 from manydoor import Failure
 from manydoor.doors import Host, fence
 from manydoor.toolkit import conceal_variables
+from manydoor_mounts._authorizing import refusal_in
 from manydoor_mounts._config import read_mount
 from manydoor_mounts._http import open_http
 from manydoor_mounts._listing import Lists, read_lists
@@ -30,6 +31,13 @@ _MOST_ROUNDS_OF_QUESTIONS = 100
 _log = logging.getLogger("manydoor")
 
 
+class User(NamedTuple):
+    """Whom a session is for. Callers that share a name, but not their credentials, are different users."""
+
+    caller: str
+    credentials: frozenset[tuple[str, str]] = frozenset()
+
+
 class Session:
     """A process of a stdio server, or a session of an HTTP one. Use it from one event loop.
 
@@ -39,6 +47,7 @@ class Session:
         tasks: Gets the task that holds the session open. Cancelling that task ends the session.
         on_lists: Takes the server's lists, at each start and after each change.
         is_modern: Whether to try the 2026 era first, even on stdio.
+        credentials: The caller's own, by name, which the session carries for all its life.
     """
 
     def __init__(
@@ -48,12 +57,14 @@ class Session:
         tasks: Tasks,
         on_lists: Callable[["Session", Lists, Client], None],
         is_modern: bool,
+        credentials: Mapping[str, str],
     ) -> None:
+        self.credentials = credentials
         self.calls_in_flight = 0
         self.last_used = 0.0
         """When its latest call ended, by the event loop's clock."""
-        self.users: dict[str, bool] = {}
-        """For each caller that has used it since it started, whether that caller ran a writing tool."""
+        self.users: dict[User, bool] = {}
+        """For each user that has used it since it started, whether that user ran a writing tool."""
         self.lists: Lists | None = None
         """What the server offered it at the latest reading."""
         self.questions = Questions(name)
@@ -78,7 +89,7 @@ class Session:
         """Whether the server can keep anything for this session."""
         return self._attempt is not None and self._attempt.status.stateful
 
-    def start(self) -> "asyncio.Future[Client | str]":
+    def start(self) -> "asyncio.Future[Client | Failure]":
         """Start the session unless it is running. The future gets the client, or why there is none."""
         if self._attempt is None or self.is_lost:
             self.end()
@@ -91,15 +102,15 @@ class Session:
         """Return the connected client, starting the session if it is not running.
 
         Raises:
-            Failure: `unavailable`, with `preface` and then the reason why it does not start.
+            Failure: With `preface`, and then the reason why it does not start.
         """
         started = self.start()
         # After one timeout, further attempts go on in the background, and hold nobody up.
         if self._start_timeout:
             raise Failure(preface + self._start_timeout, "unavailable")
         outcome = await asyncio.shield(started)
-        if isinstance(outcome, str):
-            raise Failure(preface + outcome, "unavailable")
+        if isinstance(outcome, Failure):
+            raise Failure(preface + outcome.message, outcome.code)
         return outcome
 
     def end(self) -> None:
@@ -118,15 +129,17 @@ class Session:
                 attempt.stop(reason)
 
         timer = asyncio.get_running_loop().call_later(seconds, time_out)
-        reason = "It was stopped."
+        failure = Failure("It was stopped.", "unavailable")
         try:
             await self._negotiate(attempt)
         except Exception as error:
-            reason = conceal_variables(_reason_for(error), list(self._mount))
+            failure = _failure_for(error)
+            table = self._app.config.mounts[self._name]
+            failure = Failure(conceal_variables(failure.message, table), failure.code)
             self._start_timeout = None
         finally:
             timer.cancel()
-            attempt.mark_lost(reason)
+            attempt.mark_lost(failure)
 
     async def _negotiate(self, attempt: "_Attempt") -> None:
         """Connect in the protocol era that the server speaks.
@@ -158,7 +171,7 @@ class Session:
                 changed.set()
 
         open_transport = open_http if self._mount.url else open_stdio
-        transport = open_transport(self._name, self._mount, self._app, attempt.status)
+        transport = open_transport(self._name, self._mount, self._app, attempt.status, self.credentials)
         async with (
             Client(
                 transport,
@@ -194,12 +207,12 @@ class _Attempt:
     """One start of a session, and the connection that comes of it."""
 
     def __init__(self, run: Callable[["_Attempt"], Coroutine[Any, Any, None]]) -> None:
-        self.outcome: asyncio.Future[Client | str] = asyncio.get_running_loop().create_future()
+        self.outcome: asyncio.Future[Client | Failure] = asyncio.get_running_loop().create_future()
         """The client, or the reason why there is none."""
         self.status = Status()
         self.task = asyncio.create_task(run(self))
 
-    def mark_lost(self, reason: str) -> None:
+    def mark_lost(self, reason: Failure) -> None:
         """Note that it is over. Whoever still waits for the client gets `reason`."""
         self.status.lost = True
         if not self.outcome.done():
@@ -207,7 +220,7 @@ class _Attempt:
 
     def stop(self, reason: str) -> None:
         """Mark it as lost, and close its transport."""
-        self.mark_lost(reason)
+        self.mark_lost(Failure(reason, "unavailable"))
         if not self.task.cancelling():  # A second cancellation would cut its clean-up short.
             self.task.cancel()
 
@@ -232,10 +245,14 @@ async def _listen_for_changes(client: Client, changed: asyncio.Event) -> None:
             await asyncio.sleep(_RELISTEN_PAUSE_SECONDS)
 
 
-def _reason_for(error: BaseException) -> str:
+def _failure_for(error: BaseException) -> Failure:
     """Say why a session did not start."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
+    return refusal_in(error) or Failure(_reason_for(error), "unavailable")
+
+
+def _reason_for(error: BaseException) -> str:
     if isinstance(error, Failure):
         return error.message
     if isinstance(error, ConnectionClosedError):

@@ -12,7 +12,7 @@ import signal
 import sys
 from asyncio.subprocess import PIPE, Process
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, cast
@@ -22,11 +22,12 @@ from mcp.shared.message import SessionMessage
 from mcp_types import INTERNAL_ERROR, ErrorData, JSONRPCError, jsonrpc_message_adapter
 from pydantic_core import from_json
 
-from manydoor import Failure
+from manydoor import Failure, Redactor
 from manydoor.doors import Host, LineSplitter, Overlong, offload, parse_in_pieces
 from manydoor.hosting import ShellApp
 from manydoor.toolkit import expand_variables
 from manydoor_mounts._config import Mount, folder_of
+from manydoor_mounts._credentials import fill_credentials
 from manydoor_mounts._stand_ins import without_stand_ins
 from manydoor_mounts._streams import Status, Streams, message_limit, warn_too_long
 
@@ -46,11 +47,18 @@ _log = logging.getLogger("manydoor")
 
 
 @asynccontextmanager
-async def open_stdio(name: str, mount: Mount, app: Host, status: Status) -> AsyncIterator[Any]:
-    """Run the mount's command, and yield its streams. Raises `Failure` if it cannot be run."""
-    process = await _start(name, mount, app.config.root)
+async def open_stdio(
+    name: str, mount: Mount, app: Host, status: Status, credentials: Mapping[str, str]
+) -> AsyncIterator[Any]:
+    """Run the mount's command, with a caller's `credentials` if there are any, and yield its streams.
+
+    Raises:
+        Failure: It cannot be run.
+    """
+    filled = fill_credentials(name, mount.credentials, credentials) if credentials else {}
+    process = await _start(name, mount, app.config.root, filled)
     status.stateful = True
-    server = _ServerProcess(name, process, app, status)
+    server = _ServerProcess(name, process, app, status, app.redactor.with_values(credentials.values()))
     try:
         streams = Streams(name, server.messages(), server.send)
         yield streams, streams
@@ -58,12 +66,13 @@ async def open_stdio(name: str, mount: Mount, app: Host, status: Status) -> Asyn
         await server.stop()
 
 
-async def _start(name: str, mount: Mount, root: Path) -> Process:
+async def _start(name: str, mount: Mount, root: Path, filled: dict[str, str]) -> Process:
     ancestors = os.environ.get(_ANCESTORS_VARIABLE, "")
     this_mount = f"[{name} {root}]"
     if this_mount in ancestors:
         raise Failure("It mounts its own project. Add --project DIR to its command.")
-    env = get_default_environment() | expand_variables(mount.env)
+    fixed = {variable: value for variable, value in mount.env.items() if variable not in filled}
+    env = get_default_environment() | expand_variables(fixed) | filled
     env[_ANCESTORS_VARIABLE] = ancestors + this_mount
     program, *arguments = expand_variables(mount.command)
     folder = folder_of(mount, root)
@@ -92,11 +101,12 @@ class _ServerProcess:
     A shell command's stderr is read by an agent, so there the output is held back until the server fails.
     """
 
-    def __init__(self, name: str, process: Process, app: Host, status: Status) -> None:
+    def __init__(self, name: str, process: Process, app: Host, status: Status, redactor: Redactor) -> None:
         self._name = name
         self._process = process
         self._app = app
         self._status = status
+        self._redactor = redactor
         self._stdin = cast(asyncio.StreamWriter, process.stdin)
         self._stdout = cast(asyncio.StreamReader, process.stdout)
         self._stderr = cast(asyncio.StreamReader, process.stderr)
@@ -169,7 +179,7 @@ class _ServerProcess:
         self._log_output(unfinished)
 
     def _log_output(self, output: bytes) -> None:
-        redacted, _ = self._app.redactor.text(output.decode(errors="replace"))
+        redacted, _ = self._redactor.text(output.decode(errors="replace"))
         for line in redacted.splitlines():
             if line.startswith(_BROKEN_PLUGIN):
                 _log.warning("%s: %s", self._name, line)

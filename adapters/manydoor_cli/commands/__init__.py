@@ -7,6 +7,7 @@ COMMANDS = {
     "tasks": "Follow, answer and cancel tasks.",
     "skills": "Find, read, check and install Agent Skills.",
     "plugins": "List, enable, disable and create plugins.",
+    "mounts": "Import other servers as mounts, and sign in to them.",
     "serve": "Open doors: MCP over stdio or HTTP, REST, and gRPC.",
     "up": "Start a warm process, for quick calls and lasting state.",
     "status": "Describe the warm process.",

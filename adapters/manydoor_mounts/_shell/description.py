@@ -15,6 +15,8 @@ from typing import NamedTuple
 from manydoor import Config, Failure, Plugin, Spec
 from manydoor.toolkit import cache_dir, expand_variables, replace_file
 from manydoor_mounts._config import folder_of, read_mount
+from manydoor_mounts._credentials import own_credentials
+from manydoor_mounts._oauth.file import LoginFile
 
 _REMEMBERED_SECONDS = 24 * 3600
 # A stdio server inherits these, and an HTTP client reads those.
@@ -57,7 +59,8 @@ def version_of(config: Config, name: str) -> str:
         cwd = folder_of(mount, config.root)
     stamps = [_stamp(cwd / file) for file in files if file]
     folder = (config.root, config.root.stat().st_ino)  # It may have been deleted and made again.
-    parts = (name, folder, table, config.limits.message_bytes, variables, stamps, sys.prefix)
+    identity = (own_credentials(mount.credentials), mount.url and LoginFile(config.root, name).signed_in_at())
+    parts = (name, folder, table, identity, config.limits.message_bytes, variables, stamps, sys.prefix)
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]
 
 

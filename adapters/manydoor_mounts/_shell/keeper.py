@@ -117,7 +117,14 @@ class Keeper(logging.Handler):
         return description
 
     async def _call(
-        self, plugin: Mounted, link: Link, kind: Kind, name: str, arguments: Any, is_known_only: bool
+        self,
+        plugin: Mounted,
+        link: Link,
+        kind: Kind,
+        name: str,
+        arguments: Any,
+        is_known_only: bool,
+        credentials: dict[str, str],
     ) -> Any:
         declaration = plugin.declarations.get((kind, name))
         if declaration is None:
@@ -125,7 +132,8 @@ class Keeper(logging.Handler):
         redactor = self._app.redactor.known_only if is_known_only else self._app.redactor
         if plugin.is_stateful:
             self._process.mark_state(True)
-        return await declaration.function(arguments, _FarContext(link, redactor, partial(self._ask, link)))
+        context = _FarContext(link, redactor, credentials, partial(self._ask, link))
+        return await declaration.function(arguments, context)
 
     async def _ask(self, link: Link, question: str, schema: Any) -> Any:
         """Have the command put a server's question.
@@ -149,10 +157,15 @@ class _FarContext:
     """As much of a call's `Context` as a mount uses, while the real one is in the command's process."""
 
     def __init__(
-        self, link: Link, redactor: Redactor, ask: Callable[[str, Any], Coroutine[Any, Any, Any]]
+        self,
+        link: Link,
+        redactor: Redactor,
+        credentials: dict[str, str],
+        ask: Callable[[str, Any], Coroutine[Any, Any, Any]],
     ) -> None:
         self.caller = Caller("local")
-        self.redactor = redactor
+        self.credentials = credentials
+        self.redactor = redactor.with_values(credentials.values())
         loop = asyncio.get_running_loop()
         self.progress = partial(loop.call_soon_threadsafe, link.send, "progress")
         self.log = partial(loop.call_soon_threadsafe, link.send, "log")

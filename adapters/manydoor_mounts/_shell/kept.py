@@ -8,6 +8,7 @@ from typing import Any
 
 from manydoor import Context, Failure, Unanswered
 from manydoor.hosting import ShellApp, WarmProcess
+from manydoor_mounts._oauth.file import LoginFile
 from manydoor_mounts._shell.link import Link
 
 _ATTEMPTS = 3
@@ -31,6 +32,7 @@ class Kept:
         self._app = app
         self._process = process
         self._version = version
+        self._login = LoginFile(app.config.root, name)
 
     async def request(self, *request: Any, context: Context | None = None) -> Any:
         """Send a request once, and return its result.
@@ -42,6 +44,7 @@ class Kept:
         with closing(await self._connect()) as link:
             link.send(*request)
             while message := await link.receive():
+                self._app.redactor.learn(self._login.secrets())  # The keeper may have refreshed them.
                 match message:
                     case "result", result:
                         return result

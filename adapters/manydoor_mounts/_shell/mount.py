@@ -66,7 +66,7 @@ class ShellMount:
 
         # A command that lacks a variable fails here, before it can end a session that it cannot replace.
         mount = read_mount(self._app.config, self._name)
-        expand_variables([mount.command, mount.env, mount.cwd, mount.url, mount.headers])
+        expand_variables([mount.command, mount.env, mount.cwd, mount.url, mount.headers, list(mount.oauth)])
         kept = Kept(self._name, self._app, process, self._version)
         try:
             description = self._app.wait(kept.request("describe"))
@@ -106,7 +106,8 @@ class ShellMount:
 async def _forward(kept: "Kept | None", spec: Spec, arguments: dict[str, Any], context: Context) -> Any:
     assert kept  # A plugin from memory is only ever described.
     is_known_only = context.redactor.known_only is context.redactor
-    return await kept.request("call", spec.kind, spec.name, arguments, is_known_only, context=context)
+    call = (spec.kind, spec.name, arguments, is_known_only, dict(context.credentials))
+    return await kept.request("call", *call, context=context)
 
 
 class _Skills:

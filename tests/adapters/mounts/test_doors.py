@@ -127,15 +127,14 @@ def test_a_second_manydoor_over_stdio(tmp_path, second):
         check_second(app)
 
 
-def test_a_second_manydoor_over_http(tmp_path, second, monkeypatch, caplog):
+def test_a_second_manydoor_over_http(tmp_path, second, monkeypatch):
     with second.serve("mcp-http=127.0.0.1:0") as server:
         monkeypatch.setenv("FAR", server.token)
         url = f"http://{server.addresses['mcp-http']}/mcp"
         config = f"[mounts.bare]\nurl = '{url}'\n[mounts.far]\nurl = '{url}'\n"
         with App(project(tmp_path, config + "headers.Authorization = 'Bearer ${FAR}'")) as app:
             check_second(app)
-            refusal("unavailable", app.call, "bare_shop_add")
-            assert "bare answered HTTP 401. Check mounts.bare.headers." in caplog.messages
+            assert "check mounts.bare.headers" in refusal("unavailable", app.call, "bare_shop_add")
             assert app.redactor.text(f"echo {server.token}")[0] == "echo [redacted]"
 
 
