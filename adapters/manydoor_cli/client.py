@@ -41,7 +41,8 @@ class Shell:
         stage = self._stage
         command = [*stage.command, "--format", "json", "tools", "call", "--stream", "--json", "-", "--", name]
         pipe = subprocess.PIPE
-        with subprocess.Popen(command, cwd=stage.project, env=stage.env, stdin=pipe, stdout=pipe) as process:
+        env = stage.env | stage.credential_variables
+        with subprocess.Popen(command, cwd=stage.project, env=env, stdin=pipe, stdout=pipe) as process:
             assert process.stdin
             assert process.stdout
             try:

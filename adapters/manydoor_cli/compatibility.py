@@ -63,6 +63,8 @@ def _spec_changes(old: dict[str, Any], new: dict[str, Any] | None) -> Iterator[s
         yield "it now writes, so read-only doors refuse it"
     for tag in sorted(set(old.get("tags", ())) - set(new.get("tags", ()))):
         yield f"it has lost the tag {tag}, so rules for tag:{tag} no longer match it"
+    for header in sorted(set(new.get("credentials", ())) - set(old.get("credentials", ()))):
+        yield f"it now takes the credential {header}, which a caller may have to send"
     if new.get("visibility") not in (None, old.get("visibility")):
         yield "it is now only for views" if new["visibility"] == "app" else "views may no longer call it"
     yield from _Comparison(sent=old["input_schema"], accepted=new["input_schema"], of_results=False).run()

@@ -1,6 +1,5 @@
 """What `doctor` says of plugins that work, but would serve an agent badly."""
 
-import fnmatch
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -9,7 +8,7 @@ from urllib.parse import unquote
 from manydoor import Config, Spec
 from manydoor.doors import VIEW_TYPE, PluginInfo
 from manydoor.schemas import subschemas
-from manydoor.toolkit import suggest
+from manydoor.toolkit import matches, suggest
 
 _COSTLY_TOOL_TOKENS = 1500
 _CHARACTERS_PER_TOKEN = 4
@@ -17,7 +16,7 @@ _PORTABLE_PARAMETER_NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 _URI_VARIABLE_NAME = re.compile(r"\w+(?=})")
 # A pattern that matches no capability may be meant for skills: it has one of their prefixes, or a hyphen
 # after its prefix, or it is `*`.
-_MAY_MEAN_SKILLS = re.compile(r"project_|skills_|[^_]*_.*-|\*$")
+_MAY_MEAN_SKILLS = re.compile(r"project_|skills_|[^_:]*_.*-|\*$")
 
 
 def lint(plugins: Sequence[PluginInfo], config: Config) -> list[str]:
@@ -33,7 +32,7 @@ def lint(plugins: Sequence[PluginInfo], config: Config) -> list[str]:
     findings += _shared_uris(specs)
     findings += _missing_views(specs)
     findings += _unread_config(config)
-    findings += _unmatched_patterns(config, [spec.name for spec in specs])
+    findings += _unmatched_patterns(config, specs)
     return findings
 
 
@@ -98,11 +97,13 @@ def _unread_config(config: Config) -> Iterator[str]:
         yield f"[tool.manydoor] in {pyproject} is not read, since {config.file} is. Keep one."
 
 
-def _unmatched_patterns(config: Config, names: list[str]) -> Iterator[str]:
+def _unmatched_patterns(config: Config, specs: Sequence[Spec]) -> Iterator[str]:
+    known = [spec.name for spec in specs] + [f"tag:{tag}" for spec in specs for tag in spec.tags]
     for place, patterns in _name_patterns(config):
         for pattern in patterns:
-            if not fnmatch.filter(names, pattern) and not _MAY_MEAN_SKILLS.match(pattern):
-                yield f"{place}: {pattern} matches nothing.{suggest(pattern, names)}"
+            is_used = any(matches(spec.name, [pattern], spec.tags) for spec in specs)
+            if not is_used and not _MAY_MEAN_SKILLS.match(pattern):
+                yield f"{place}: {pattern} matches nothing.{suggest(pattern, known)}"
 
 
 def _name_patterns(config: Config) -> Iterator[tuple[str, Sequence[str]]]:
@@ -110,5 +111,7 @@ def _name_patterns(config: Config) -> Iterator[tuple[str, Sequence[str]]]:
     for door, rules in config.doors.items():
         for key in ("allow", "deny", "approve", "always_list"):
             yield f"[doors.{door}] {key}", getattr(rules, key)
+    for rule in config.access.rules:
+        yield "[[access.rules]] allow", rule.allow
     for key in ("known_only", "reveal", "accept"):
         yield f"[redaction] {key}", getattr(config.redaction, key)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import manydoor
 from manydoor import Failure, hosting
+from manydoor.doors import EnvironmentCredentials, credential_variable
 
 if TYPE_CHECKING:
     from asyncio import Event
@@ -14,6 +15,16 @@ if TYPE_CHECKING:
     from manydoor.http import RemoteGateway
 
 T = TypeVar("T")
+
+_OFFERED = "X_"
+
+
+class _OfferedVariables(EnvironmentCredentials):
+    """The server names its credentials, so it could otherwise ask for any variable, such as GITHUB_TOKEN."""
+
+    def get(self, header: str) -> str | None:
+        """The header's variable, if its name starts with `X_`."""
+        return super().get(header) if credential_variable(header).startswith(_OFFERED) else None
 
 
 class Server:
@@ -24,7 +35,12 @@ class Server:
     """
 
     def __init__(self, url: str, *, allow_http: bool) -> None:
-        self.client = manydoor.connect(url, allow_http=allow_http, tls=_client_tls())
+        listed = os.environ.get("MANYDOOR_CREDENTIALS", "").replace(",", " ").split()
+        credentials = {header: EnvironmentCredentials().get(header) or "" for header in listed}
+        self.client = manydoor.connect(url, allow_http=allow_http, tls=_client_tls(), credentials=credentials)
+        has_any = any(name.startswith(_OFFERED) for name in os.environ)
+        self.credentials = _OfferedVariables() if has_any else None
+        """What the server may have without being listed. With none, a call need not ask what it takes."""
         self._gateways = {yes: self.client.gateway(approve_all=yes) for yes in (False, True)}
 
     def gateway(self, *, approve_all: bool) -> "RemoteGateway":

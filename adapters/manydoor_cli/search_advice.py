@@ -17,7 +17,7 @@ def search_notes(app: App, specs: Sequence[Spec]) -> Iterator[str]:
     has_search = any(configured[door].search for door in _MCP_DOORS if door in configured)
     for door in _MCP_DOORS:
         gateway = app.gateway(door)
-        tools = [spec for spec in specs if spec.kind == "tool" and gateway.allows(spec.name)]
+        tools = [spec for spec in specs if spec.kind == "tool" and gateway.allows(spec.name, tags=spec.tags)]
         if door in configured and configured[door].read_only:
             tools = [spec for spec in tools if spec.read_only]
         cost = context_cost(tools)

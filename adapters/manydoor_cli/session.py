@@ -104,7 +104,7 @@ class Session(Console):
         """Where the user's own secrets are, for `Channel.credentials`."""
         from manydoor.doors import EnvironmentCredentials
 
-        return None if self.url else EnvironmentCredentials()
+        return self.server.credentials if self.url else EnvironmentCredentials()
 
     def connect_to(self, url: str) -> None:
         """Use a server in place of the project.

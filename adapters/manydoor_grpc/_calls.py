@@ -55,14 +55,14 @@ class Admission:
             await self._resumed.wait()
         try:
             certificate = _certificate_name(context) if self._checks_certificates else None
-            caller = await self._guard.admit(metadata.get("authorization"), certificate)
+            credentials = RequestCredentials(self._guard, metadata.get, "metadata key")
+            caller = await self._guard.admit(metadata.get("authorization"), certificate, None, credentials)
             hold = Hold(self._guard.budget, caller.name)
             current_hold.set(hold)
             reply = None
             try:
                 raw = await self._intake.read(context, hold)
                 timeout, attributes = context.time_remaining(), route.span_attributes
-                credentials = RequestCredentials(self._guard, metadata.get, "metadata key")
                 channel = Channel(
                     caller,
                     timeout=timeout,

@@ -9,7 +9,7 @@ from google.rpc import error_details_pb2
 from grpc_health.v1 import health_pb2
 from grpc_reflection.v1alpha import reflection, reflection_pb2
 
-from manydoor import Caller, Channel, Gateway
+from manydoor import Caller, Channel, Gateway, Spec
 from manydoor_grpc import manydoor_v1_pb2
 from manydoor_grpc._calls import Context
 from manydoor_grpc._layout import files
@@ -17,6 +17,7 @@ from manydoor_grpc._messages import parse
 
 # With the error details, so that a client such as grpcurl can print them.
 _FIXED_MODULES = (manydoor_v1_pb2, health_pb2, reflection_pb2, duration_pb2, error_details_pb2)
+_MOST_VIEWS = 32
 
 
 class Reflection:
@@ -24,8 +25,8 @@ class Reflection:
 
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
-        self._views: dict[tuple[str, ...] | None, _View] = {}
-        """By the name patterns that a caller is allowed."""
+        self._views: dict[tuple[str, ...], tuple[list[Spec], _View]] = {}
+        """By the names of the tools that a caller may use, each with those tools."""
 
     def forget(self) -> None:
         """Drop what has been built, since the tools have changed. Safe on any thread."""
@@ -33,18 +34,22 @@ class Reflection:
 
     async def answer(self, raw: bytes, channel: Channel, context: Context) -> None:
         """Answer each request of one stream. Raises `Failure` for one that is malformed."""
-        caller = channel.caller
         while isinstance(raw, bytes):
-            views = self._views  # If the tools change meanwhile, what is built here is forgotten too.
-            if caller.allow not in views:
-                views[caller.allow] = await self._gateway.app.in_thread(self._view_for, caller)
-            for response in views[caller.allow].responses(raw, context):
+            view = await self._gateway.app.in_thread(self._view_for, channel.caller)
+            for response in view.responses(raw, context):
                 await context.write(response)
             raw = await context.read()
 
     def _view_for(self, caller: Caller) -> "_View":
         tools = [spec for spec in self._gateway.served(caller) if spec.kind == "tool"]
-        return _View(files(tools, self._gateway.app.config.limits, self._gateway.report))
+        names = tuple(spec.name for spec in tools)
+        built_from, view = self._views.get(names, (None, None))
+        if view is None or built_from != tools:
+            view = _View(files(tools, self._gateway.app.config.limits, self._gateway.report))
+            if len(self._views) >= _MOST_VIEWS:
+                self.forget()
+            self._views[names] = tools, view
+        return view
 
 
 class _View:

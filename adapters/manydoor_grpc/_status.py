@@ -7,7 +7,7 @@ import grpc
 from google.rpc import error_details_pb2, status_pb2
 
 from manydoor import Failure
-from manydoor.access import RateLimited
+from manydoor.access import InsufficientScope, RateLimited
 from manydoor.doors import CutReply, status_of
 
 _ERROR_DOMAIN = "manydoor"
@@ -27,6 +27,8 @@ async def abort(context: grpc.aio.ServicerContext[Any, bytes], failure: Failure)
     if isinstance(failure, CutReply):
         failure = failure.shortened(_LONGEST_START_BYTES)
         info.metadata.update(id=failure.id, size=str(failure.size), offset=str(failure.offset))
+    if isinstance(failure, InsufficientScope):
+        info.metadata.update(error="insufficient_scope", scope=" ".join(failure.scopes))
     status = status_pb2.Status(code=number, message=_shortened(failure.message))
     status.details.add().Pack(info)
     if isinstance(failure, RateLimited):

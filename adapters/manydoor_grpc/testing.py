@@ -20,10 +20,10 @@ _SERVICE = v1.DESCRIPTOR.services_by_name["Capabilities"]
 class Client:
     """Speaks to `manydoor.v1.Capabilities` at `address`, without TLS. Close its `channel`."""
 
-    def __init__(self, address: str, token: str = "") -> None:
+    def __init__(self, address: str, token: str = "", metadata: Mapping[str, str] = {}) -> None:
         options = [("grpc.max_receive_message_length", -1), ("grpc.enable_http_proxy", 0)]
         self.channel = grpc.insecure_channel(address, options)
-        self.metadata = (("authorization", f"Bearer {token}"),)
+        self.metadata = (("authorization", f"Bearer {token}"), *metadata.items())
 
     def rpc(self, method: str, /, **fields: Any) -> Any:
         """Call any unary method with a request of these fields, and return its response.
@@ -128,7 +128,7 @@ def _translating_errors() -> Iterator[None]:
 def connect(stage: Stage) -> Iterator[Client]:
     """Serve the stage's project on a free port for the block, and yield a client. Fails as `stage.serve`."""
     with stage.serve("grpc=127.0.0.1:0") as server:
-        client = Client(server.addresses["grpc"], server.token)
+        client = Client(server.addresses["grpc"], server.token, stage.credential_headers)
         with client.channel:
             yield client
 

@@ -23,7 +23,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from manydoor import Caller, Failure, Gateway
 from manydoor.access import Guard
-from manydoor.doors import Overlong, dump_json, offload, status_of
+from manydoor.doors import Kind, Overlong, dump_json, offload, status_of
 from manydoor.http import (
     BodyTooLarge,
     Edge,
@@ -35,10 +35,13 @@ from manydoor.http import (
     route_of,
 )
 from manydoor_mcp._bypass import BYPASS, Bypass
+from manydoor_mcp._challenge import scope_challenge
 from manydoor_mcp._direct import SESSION_HEADER, UNSEEN_SECONDS, DirectCalls
 from manydoor_mcp._errors import rpc_error
+from manydoor_mcp._lists import SCHEME
 from manydoor_mcp._requests import CALLER, CREDENTIALS
 from manydoor_mcp._results import Json
+from manydoor_mcp._sdk import MCP_PROTOCOL_VERSION_HEADER
 from manydoor_mcp._server import Server
 from manydoor_mcp._unreadable import Unreadable, read_message
 
@@ -60,6 +63,7 @@ class Routes:
 
     def __init__(self, gateway: Gateway, guard: Guard, *, sessions: bool, behind_proxy: bool = False) -> None:
         self._config = gateway.app.config
+        self._gateway = gateway
         self._guard = guard
         self._discovery = OAuthDiscovery(guard, "/mcp", behind_proxy=behind_proxy)
         self._server = Server(gateway, guard.secret)
@@ -134,6 +138,11 @@ class Routes:
         if self._draining and only_waits:
             return self._refusal(Failure("The server is shutting down. Try again.", "unavailable"), request)
         params = members.get("params")
+        if caller.claims and self._config.access.rules and isinstance(params, dict):
+            called = self._called_by(method, params, bypass)
+            version = request.headers.get(MCP_PROTOCOL_VERSION_HEADER)
+            if called and (challenge := await scope_challenge(self._gateway, *called, caller, version)):
+                return self._refusal(challenge, request, members.get("id"))
         if method == "tools/call" and isinstance(params, dict):
             await self._prepare_call(params, caller, bypass)
             in_session = request.headers.get(SESSION_HEADER) in self._session_ids
@@ -146,6 +155,18 @@ class Routes:
         if not self._started.is_set():
             await self._start()
         return partial(_replay, self._handler(request, method, caller), body)
+
+    def _called_by(self, method: object, params: Json, bypass: Bypass) -> tuple[Kind, str] | None:
+        """The kind and the name or URI of what a request would run, if anything."""
+        match method, params:
+            case "tools/call", {"name": name}:
+                tool = self._server.calls.target(name, bypass.arguments or params.get("arguments"))
+                return ("tool", tool) if tool else None
+            case "prompts/get", {"name": str(name)}:
+                return "prompt", name
+            case "resources/read", {"uri": str(uri)} if not uri.startswith(SCHEME):
+                return "resource", uri
+        return None
 
     async def _prepare_call(self, params: Json, caller: Caller, bypass: Bypass) -> None:
         calls, name = self._server.calls, params.get("name")
@@ -224,9 +245,10 @@ class Routes:
         if stream.cancelled_caught:
             await send({"type": "http.response.body"})
 
-    def _refusal(self, failure: Failure, request: Request) -> Response:
+    def _refusal(self, failure: Failure, request: Request, id: object = None) -> Response:
         metadata_url = self._discovery.url(request)
-        body = {"jsonrpc": "2.0", "id": None, "error": rpc_error(failure).error.model_dump()}
+        id = id if isinstance(id, int) or (isinstance(id, str) and id.isprintable()) else None
+        body = {"jsonrpc": "2.0", "id": id, "error": rpc_error(failure).error.model_dump()}
         return JSONResponse(body, status_of(failure).http, refusal_headers(failure, request, metadata_url))
 
 

@@ -47,7 +47,10 @@ def stdio(stage: Stage, mode: str = "auto", **options: Any) -> Iterator["Connect
     options = _DEFAULT_OPTIONS | options
     program, *words = stage.command
     server = StdioServerParameters(
-        command=program, args=[*words, "serve", "mcp"], env=stage.env, cwd=stage.project
+        command=program,
+        args=[*words, "serve", "mcp"],
+        env=stage.env | stage.credential_variables,
+        cwd=stage.project,
     )
     with (
         tempfile.TemporaryFile("w") as log,
@@ -67,22 +70,26 @@ def http(stage: Stage) -> Iterator["Connection"]:
     """Start the `mcp-http` door on a free loopback port, and connect to it."""
     with (
         stage.serve("mcp-http=127.0.0.1:0") as server,
-        dial(f"http://{server.addresses['mcp-http']}/mcp", server.token) as connection,
+        dial(
+            f"http://{server.addresses['mcp-http']}/mcp", server.token, stage.credential_headers
+        ) as connection,
     ):
         yield connection
 
 
 @contextmanager
-def dial(url: str, token: str, **options: Any) -> Iterator["Connection"]:
+def dial(url: str, token: str, headers: Mapping[str, str] = {}, **options: Any) -> Iterator["Connection"]:
     """Connect to an `mcp-http` door that is already open. `options` go to the SDK's `Client`."""
     options = _DEFAULT_OPTIONS | options
-    web = httpx2.AsyncClient(headers={"authorization": f"Bearer {token}"}, timeout=None, trust_env=False)
+    web = httpx2.AsyncClient(
+        headers={"authorization": f"Bearer {token}", **headers}, timeout=None, trust_env=False
+    )
     transport = streamable_http_client(url, http_client=web, max_sse_event_size=None)
     with (
         start_blocking_portal() as portal,
         portal.wrap_async_context_manager(web),
         portal.wrap_async_context_manager(Client(transport, **options)) as client,
-        closing(Connection(portal, client, partial(dial, url, token))) as connection,
+        closing(Connection(portal, client, partial(dial, url, token, headers))) as connection,
     ):
         yield connection
 

@@ -65,7 +65,8 @@ class SessionResources:
             Failure: `permission_denied`, if such a door or the caller may not use `name`.
         """
         template = f"{self._plugin.name}_{self._name}"
-        caller = context.caller
+        tags = read_mount(self._app.config, self._plugin.name).tags
+        allows = partial(self._app.allows, caller=context.caller, tags=tags)
         for door in {"python", *self._app.config.doors}:
-            if self._app.allows(door, template, caller) and not self._app.allows(door, name, caller):
+            if allows(door, template) and not allows(door, name):
                 raise Failure(f"The permission rules do not allow {name}.", "permission_denied")

@@ -9,9 +9,10 @@ from starlette.requests import Request
 
 from manydoor import Caller, Channel, Deferred, Failure, Gateway, Reply, Spec, parse_json
 from manydoor.access import Guard
-from manydoor.doors import STATUS, Kind, Parked, Parking, Workload, item_lines, reply_json
+from manydoor.doors import STATUS, CredentialSource, Kind, Parked, Parking, Workload, item_lines, reply_json
 from manydoor.http import WhileConnected, credentials_of, headers_of, read_body
 from manydoor_rest._asking import MIDWAY, Asking, forms_document, read_fields
+from manydoor_rest._credentials import OwnClientsCredentials
 from manydoor_rest._responses import Responder, to_line
 from manydoor_rest._tasks import act_on_task
 from manydoor_rest._wire import (
@@ -58,11 +59,14 @@ class Calls:
         """
         options = _options_of(request)
         trace = request.headers if "traceparent" in options else None
+        credentials: CredentialSource = credentials_of(request, self._guard)
+        if FORM in options:
+            credentials = OwnClientsCredentials(credentials)
         channel = Channel(
             caller,
             trace=trace,
             span_attributes=partial(_attributes, request, kind),
-            credentials=credentials_of(request, self._guard),
+            credentials=credentials,
         )
         with Workload(self._limits) as workload:
             try:

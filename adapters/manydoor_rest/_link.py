@@ -13,12 +13,14 @@ from urllib.parse import quote, urlsplit
 
 from manydoor import Failure
 from manydoor.access import is_loopback
+from manydoor.doors import checked_credential, credential_header
 
 _CONNECT_SECONDS = 20
 _MOST_IDLE = 32
 # A call that meets a connection as the server closes it is lost. Uvicorn's own default is to close after 5 s.
 _LONGEST_IDLE_SECONDS = 4
 _VISIBLE_ASCII = re.compile(r"[!-~]*")
+_HEADER_NAME = re.compile(r"[\w.-]+", re.ASCII)
 _URL_FORMS = "Write https://HOST/PATH, http://HOST:PORT or unix:PATH, with no user, query or fragment."
 
 
@@ -39,17 +41,29 @@ class Link:
             self._socket_path = url[len("unix:") :].removeprefix("//")
             url = "http://localhost"
         is_secure, self._host, self._port, self.root = _split(url)
-        if token and not (is_secure or allow_http or is_loopback(self._host)):
-            raise Failure(
-                f"{self._host} is not loopback, so the token would cross the network in the clear. Use "
-                "https, or accept that with --allow-http (`allow_http=True` in Python).",
-                "invalid_argument",
-            )
+        self._may_send_secrets = is_secure or allow_http or is_loopback(self._host)
+        if token:
+            self._check_may_send("the token")
         self._tls = (tls or ssl.create_default_context()) if is_secure else None
         self._lock = threading.Lock()
         self._idle: list[tuple[http.client.HTTPConnection, float]] = []
         self.exchanges: set[Exchange] = set()
         """Those that hold a connection."""
+
+    def credential_headers(self, credentials: Mapping[str, str | None]) -> dict[str, str]:
+        """The headers that carry these credentials, without those that are empty.
+
+        Raises:
+            Failure: One is malformed, or would cross a network in the clear.
+        """
+        headers = {}
+        for name, given in credentials.items():
+            if not _HEADER_NAME.fullmatch(name):
+                raise Failure("Name each credential like a header, such as X-Api-Key.", "invalid_argument")
+            if value := checked_credential(name, given):
+                self._check_may_send(f"the credential {name}")
+                headers[credential_header(name).lower()] = value
+        return headers
 
     def take(self, seconds: float | None) -> http.client.HTTPConnection:
         """An idle connection that is still open, or a new one. Raises `OSError` if none can be made."""
@@ -77,6 +91,14 @@ class Link:
             while self._idle:
                 connection, _ = self._idle.pop()
                 connection.close()
+
+    def _check_may_send(self, secret: str) -> None:
+        if not self._may_send_secrets:
+            raise Failure(
+                f"{self._host} is not loopback, so {secret} would cross the network in the clear. Use "
+                "https, or accept that with --allow-http (`allow_http=True` in Python).",
+                "invalid_argument",
+            )
 
     def _connect(self, seconds: float) -> http.client.HTTPConnection:
         connection: http.client.HTTPConnection

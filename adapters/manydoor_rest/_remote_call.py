@@ -43,7 +43,9 @@ class RemoteCall:
         self._path = path
         self._channel = channel
 
-    async def run(self, arguments: Mapping[str, Any], approve_all: bool) -> Reply:
+    async def run(
+        self, arguments: Mapping[str, Any], approve_all: bool, credentials: Mapping[str, str] = {}
+    ) -> Reply:
         """Make the call. It is sent again only when the server says that it awaits answers.
 
         Raises:
@@ -51,7 +53,7 @@ class RemoteCall:
         """
         channel = self._channel
         body = exact_json(arguments)
-        headers = self._headers()
+        headers = {**credentials, **self._headers()}
         if approve_all or channel.ask or channel.elicit:
             headers[ASK] = "true" if channel.elicit else ONLY_BEFORE
         answers: Json = {}

@@ -27,8 +27,17 @@ _DESCRIPTION_SECONDS = 120.0  # A server may first have to import its plugins or
 class Remote:
     """The `manydoor.remotes` entry point. It takes what `manydoor.connect` does, and fails as that does."""
 
-    def __init__(self, url: str, token: str, *, allow_http: bool, tls: ssl.SSLContext | None) -> None:
+    def __init__(
+        self,
+        url: str,
+        token: str,
+        *,
+        allow_http: bool,
+        tls: ssl.SSLContext | None,
+        credentials: Mapping[str, str],
+    ) -> None:
         self._link = Link(url, token, allow_http=allow_http, tls=tls)
+        self._link.headers |= self._link.credential_headers(credentials)
 
     def gateway(self, client: Client, approve_all: bool) -> "RestGateway":
         """A gateway that does its blocking work in `client.in_thread`."""
@@ -47,6 +56,7 @@ class RestGateway:
         self._client = client
         self._approve_all = approve_all
         self._seconds = _DESCRIPTION_SECONDS
+        self._fetched: dict[tuple[Kind, str], Spec] = {}
 
     @property
     def skills(self) -> "Library":
@@ -68,12 +78,16 @@ class RestGateway:
         """Make a call, and put its questions to `channel.ask`."""
         from manydoor_rest._remote_call import RemoteCall  # A listing does without asyncio.
 
+        credentials = {}
+        if source := channel.credentials:
+            declared = await self._client.in_thread(self._credentials_of, kind, name)
+            credentials = self._link.credential_headers({header: source.get(header) for header in declared})
         if kind == "resource":
             path, arguments = READ_RESOURCE, {"uri": name}
         else:
             path = path_of(f"{kind}s", name)
         return await RemoteCall(self._link, self._client, kind, path, channel).run(
-            arguments, self._approve_all
+            arguments, self._approve_all, credentials
         )
 
     def record_refusal(self, kind: Kind, name: str, failure: Failure, channel: Channel = _SILENT) -> None:
@@ -81,7 +95,10 @@ class RestGateway:
 
     def spec(self, kind: Kind, name: str, **query: str) -> Spec:
         """The spec of a tool or prompt."""
-        return self._get(f"{kind}s", name, query, lambda fields: _spec_of(kind, fields))
+        spec = self._fetched[kind, name] = self._get(
+            f"{kind}s", name, query, lambda fields: _spec_of(kind, fields)
+        )
+        return spec
 
     def parameters(self, kind: Kind, name: str) -> Schema:
         """The input schema of `spec`. The server records a refusal as a call's."""
@@ -129,6 +146,15 @@ class RestGateway:
             yield
         finally:
             self._seconds = usual
+
+    def _credentials_of(self, kind: Kind, name: str) -> list[str]:
+        """The headers that a call takes. For a URI, they are those of each resource of its scheme."""
+        if kind == "resource":
+            scheme = name.partition(":")[0] + ":"
+            specs = [spec for spec in self.specs(kind) if (spec.uri or "").startswith(scheme)]
+        else:
+            specs = list(filter(None, [self._fetched.get((kind, name)) or self.listed_spec(kind, name)]))
+        return [header for spec in specs for header in spec.credentials]
 
     def _get(
         self, collection: str, name: str | None, query: Mapping[str, str], read: Callable[[Json], T]

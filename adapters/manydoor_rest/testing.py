@@ -12,6 +12,8 @@ def connect(stage: Stage) -> Iterator[GatewayConnection]:
     """Serve the stage's project on a free port for the block, and yield a client. Fails as `stage.serve`."""
     with (
         stage.serve("rest=127.0.0.1:0") as server,
-        manydoor.connect(server.addresses["rest"], token=server.token) as client,
+        manydoor.connect(
+            server.addresses["rest"], token=server.token, credentials=stage.credentials
+        ) as client,
     ):
         yield GatewayConnection(client, client.gateway())

@@ -1,6 +1,6 @@
 """`App`: puts a project's parts together, and lets a Python program call into them."""
 
-from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -10,7 +10,7 @@ from manydoor._catalog.cache import Cache
 from manydoor._catalog.catalog import Catalog
 from manydoor._catalog.extensions import Extensions
 from manydoor._local_gateway import LocalGateway
-from manydoor._model.channel import Caller, Channel
+from manydoor._model.channel import SILENT, Caller, Channel
 from manydoor._model.config import Config, DoorConfig
 from manydoor._model.config_file import load_config
 from manydoor._model.plugin import Plugin
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from manydoor._tasks.service import TaskService
 
 T = TypeVar("T")
+Arguments = Mapping[str, Any] | None
+Credentials = Mapping[str, str] | None
 
 
 class App:
@@ -103,25 +105,46 @@ class App:
             rules = rules._replace(approve=("*",))
         return LocalGateway(self, self._services, door, rules, lambda: self.task_service)
 
-    def call(self, name: str, arguments: Mapping[str, Any] | None = None, *, approve: bool = False) -> Any:
-        """Call a tool from sync code, on any thread. Returns JSON data, or raises `Failure`."""
-        return self.wait(self.gateway(approve_all=approve).request("tool", name, arguments or {})).value
+    def call(
+        self,
+        name: str,
+        arguments: Arguments = None,
+        *,
+        approve: bool = False,
+        credentials: Credentials = None,
+    ) -> Any:
+        """Call a tool from sync code, on any thread. Returns JSON data, or raises `Failure`.
+
+        `credentials` fills `Credential` parameters, by their headers' names. The environment never does.
+        """
+        gateway = self.gateway(approve_all=approve)
+        return self.wait(gateway.request("tool", name, arguments or {}, _channel(credentials))).value
 
     def stream(
-        self, name: str, arguments: Mapping[str, Any] | None = None, *, approve: bool = False
+        self,
+        name: str,
+        arguments: Arguments = None,
+        *,
+        approve: bool = False,
+        credentials: Credentials = None,
     ) -> Generator[Any, None, None]:
         """Like `call`, but yield a generator's items as they come. Closing it cancels the call."""
         from manydoor._model.iterating import items
 
         request = partial(self.gateway(approve_all=approve).request, "tool", name, arguments or {})
-        return items(request, self.wait)
+        return items(lambda channel: request(_channel(credentials, channel)), self.wait)
 
     def submit(
-        self, name: str, arguments: Mapping[str, Any] | None = None, *, approve: bool = False
+        self,
+        name: str,
+        arguments: Arguments = None,
+        *,
+        approve: bool = False,
+        credentials: Credentials = None,
     ) -> "Task":
         """Begin a task, and return once it is accepted. Raises `Failure` if it is not."""
-        gateway = self.gateway(approve_all=approve)
-        task = self.wait(gateway.request("tool", name, arguments or {}, Channel(detach=True))).task
+        gateway, channel = self.gateway(approve_all=approve), _channel(credentials, Channel(detach=True))
+        task = self.wait(gateway.request("tool", name, arguments or {}, channel)).task
         assert task
         return task
 
@@ -129,13 +152,13 @@ class App:
         """Wait for a task, and return or raise as `call` would have."""
         return self.wait(self.tasks.wait(task_id)).value
 
-    def read(self, uri: str) -> Any:
+    def read(self, uri: str, *, credentials: Credentials = None) -> Any:
         """Read a resource from sync code. Returns JSON data, or raises `Failure`."""
-        return self.wait(self.gateway().request("resource", uri, {})).value
+        return self.wait(self.gateway().request("resource", uri, {}, _channel(credentials))).value
 
-    def prompt(self, name: str, arguments: Mapping[str, Any] | None = None) -> Any:
+    def prompt(self, name: str, arguments: Arguments = None, *, credentials: Credentials = None) -> Any:
         """Get a prompt from sync code. Returns its messages, or raises `Failure`."""
-        return self.wait(self.gateway().request("prompt", name, arguments or {})).value
+        return self.wait(self.gateway().request("prompt", name, arguments or {}, _channel(credentials))).value
 
     def wait(self, work: Coroutine[Any, Any, T]) -> T:
         """Run a coroutine for sync code, on an event loop that is kept for that. Raises what it raises."""
@@ -148,9 +171,9 @@ class App:
         """
         return await self.runtime.in_thread(function, *arguments)
 
-    def allows(self, door: str, name: str, caller: Caller) -> bool:
-        """Whether the name patterns of a door and a caller let that caller use `name`. Never blocks."""
-        return self.gateway(door).allows(name, caller)
+    def allows(self, door: str, name: str, caller: Caller, tags: Sequence[str] = ()) -> bool:
+        """Whether the patterns of a door and a caller allow something of that name and tags. Never blocks."""
+        return self.gateway(door).allows(name, caller, tags)
 
     def on_change(self, listener: Callable[[], None]) -> Callable[[], None]:
         """Call `listener`, on any thread, whenever the lists change. Returns what unsubscribes it."""
@@ -214,6 +237,14 @@ class App:
 
     def _settings_of(self, plugin: Plugin) -> Any:
         return self.catalog.settings(plugin)
+
+
+def _channel(credentials: Credentials, channel: Channel = SILENT) -> Channel:
+    if not credentials:
+        return channel
+    from manydoor._model.credentials import GivenCredentials
+
+    return channel._replace(credentials=GivenCredentials(credentials))
 
 
 def _plugin_files(config: Config, given: Iterable[str | Path]) -> list[Path]:

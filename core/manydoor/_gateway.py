@@ -1,6 +1,6 @@
 """`Gateway`: all that a door can reach."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
 from manydoor._calls.policy import Exposure
@@ -84,7 +84,7 @@ class Gateway(Protocol):
     def instructions(self, caller: Caller = LOCAL) -> str:
         """When to use each plugin. A model obeys this text, so untrusted plugins have no say in it."""
 
-    def allows(self, name: str, caller: Caller = LOCAL) -> bool:
+    def allows(self, name: str, caller: Caller = LOCAL, tags: Sequence[str] = ()) -> bool:
         """Whether something that only reads, such as a skill, may be used under `name`. Never blocks."""
 
     def report(self, *problems: str) -> None:

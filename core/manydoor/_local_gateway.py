@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from manydoor._calls.policy import Exposure
 from manydoor._calls.services import Services
-from manydoor._calls.view import DoorView
+from manydoor._calls.view import DoorView, UnloadedResource
 from manydoor._model.channel import LOCAL, SILENT, Caller, Channel
 from manydoor._model.config import DoorConfig
 from manydoor._model.errors import Failure
@@ -94,7 +94,10 @@ class LocalGateway(DoorView):
 
     def _authorised(self, kind: Kind, name: str, caller: Caller) -> "Capability":
         if kind == "resource":
-            capability, _ = self.find_resource(name, caller)
+            try:
+                capability, _ = self.find_resource(name, caller)
+            except UnloadedResource as unloaded:
+                raise unloaded.failure from None
         else:
             capability = self.find(kind, name, caller)
         self.authorise(capability.call_spec, caller)

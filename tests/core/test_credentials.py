@@ -70,7 +70,7 @@ def test_spellings(hint, default, given, absent):
     if absent:
         assert request(plugin, "p_take", {"x-key": ""}).value == absent
     else:
-        with pytest.raises(Failure, match=r"needs your credential X-Key\. Pass `credentials="):
+        with pytest.raises(Failure, match=r"needs your credential X-Key\. From Python, pass `credentials="):
             request(plugin, "p_take", {})
 
 

@@ -366,16 +366,16 @@ class RunningCall:
         """Find the capability on a thread, since that may import its plugin or start its server.
 
         Raises:
-            UnloadedResource: Or any other `Failure`, if the name is unknown, refused or broken.
+            Failure: The name is unknown, refused or broken.
         """
         in_thread = self._services.runtime.in_thread
         if self._kind != "resource":
             return await in_thread(self._view.find, self._kind, self._name, self.caller)
         try:
             capability, variables = await in_thread(self._view.find_resource, self._name, self.caller)
-        except UnloadedResource as failure:
-            self._record.name = failure.listed_uri
-            raise
+        except UnloadedResource as unloaded:
+            self._record.name = unloaded.listed_uri
+            raise unloaded.failure from None
         self._arguments = self._record.arguments = variables
         return capability
 

@@ -4,7 +4,7 @@ import logging
 import os
 import traceback
 
-from manydoor._model.errors import Failure, MustDetach, Unknown
+from manydoor._model.errors import Failure, InsufficientScope, MustDetach, Unknown
 from manydoor._model.folders import CORE_FOLDER
 from manydoor._model.plugin import DefinitionError
 from manydoor._model.rendering import encodable, printable
@@ -39,6 +39,8 @@ def as_failure(error: BaseException, name: str, redactor: Redactor) -> Failure:
         message = f"{message[:_LONGEST_MESSAGE]}… ({len(message) - _LONGEST_MESSAGE} more characters)"
     if isinstance(error, (Unknown, MustDetach)):
         return type(error)(message)
+    if isinstance(error, InsufficientScope):
+        return InsufficientScope(message, error.name, error.scopes, error.held)
     return Failure(message, error.code)
 
 

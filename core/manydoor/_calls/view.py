@@ -1,6 +1,7 @@
 """The catalog as one door's policy shows it: what each caller may list, and what a name resolves to."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -25,6 +26,8 @@ class UnloadedResource(Failure):
 
     def __init__(self, failure: Failure, listed_uri: str) -> None:
         super().__init__(failure.message, failure.code)
+        self.failure = failure
+        """Why it was not loaded."""
         self.listed_uri = listed_uri
         """The resource's URI or template, which is safe to record."""
 
@@ -35,7 +38,7 @@ class DoorView:
     def __init__(self, services: Services, door: str, rules: DoorConfig) -> None:
         self.services = services
         self.door = door
-        self.policy = Policy(door, rules)
+        self.policy = Policy(door, rules, services.config.access)
         self._reported: set[str] = set()
 
     def plugins(self, caller: Caller = LOCAL) -> list[PluginInfo]:
@@ -47,9 +50,9 @@ class DoorView:
         """The tools, resources or prompts on offer, in a stable order. A broken plugin has none."""
         return [spec for info in self.plugins(caller) for spec in info.specs if spec.kind == kind]
 
-    def allows(self, name: str, caller: Caller = LOCAL) -> bool:
+    def allows(self, name: str, caller: Caller = LOCAL, tags: Sequence[str] = ()) -> bool:
         """Whether something that only reads, such as a skill, may be used under `name`."""
-        return self.policy.refusal(name, caller) is None
+        return self.policy.refusal(name, caller, tags=tags) is None
 
     def report(self, *problems: str) -> None:
         """Log each problem the first time that this door meets it."""
@@ -68,8 +71,8 @@ class DoorView:
             Unknown: Nothing has that name.
         """
         # By name first, so that a refused caller imports no plugin, starts no mount and learns nothing.
-        if refusal := self.policy.refusal(name, caller):
-            raise Failure(refusal, "permission_denied")
+        if self.policy.refusal(name, caller):
+            return self._find_by_tag(kind, name, caller)
         capability = self._capability(kind, name, caller)
         if capability is None:
             listed = _specs_in(self.services.catalog.plugins(_start_none))
@@ -115,8 +118,24 @@ class DoorView:
         Raises:
             Failure: This door or caller may not use it.
         """
-        if refusal := self.policy.refusal_of(spec, caller):
-            raise Failure(refusal, "permission_denied")
+        if self.policy.refusal_of(spec, caller):
+            raise self.policy.denial(spec.name, caller, partial(self.policy.refusal_of, spec))
+
+    def _find_by_tag(self, kind: Kind, name: str, caller: Caller) -> "Capability":
+        """Resolve a name that only a tag could allow.
+
+        Raises:
+            Failure: It is refused. One that is missing or broken is refused in the same words.
+        """
+        capability = None
+        if self.policy.turns_on_tags(name, caller):
+            with suppress(Failure):
+                capability = self._capability(kind, name, caller)
+        tags = capability.call_spec.tags if capability else ()
+        refusal_for = partial(self.policy.refusal, name, tags=tags)
+        if capability is None or refusal_for(caller):
+            raise self.policy.denial(name, caller, refusal_for)
+        return capability
 
     def _capability(self, kind: Kind, name: str, caller: Caller) -> "Capability | None":
         return self.services.catalog.capability(kind, name, caller)

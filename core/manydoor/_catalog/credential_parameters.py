@@ -1,7 +1,6 @@
 """The parameters that are marked with `Credential`."""
 
 import inspect
-import re
 from collections.abc import Iterable, Iterator
 from types import NoneType, UnionType
 from typing import Annotated, Any, Final, Union, get_args, get_origin
@@ -10,18 +9,10 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from manydoor._model.context import Context
-from manydoor._model.credentials import Credential, credential_variable
+from manydoor._model.credentials import Credential, fault_in_header
 from manydoor._model.errors import Failure
 from manydoor._model.plugin import Ask, DefinitionError
 from manydoor._schema.hints import adapter_for, parts, stands_for
-
-# gRPC allows fewer characters in a key than HTTP does.
-_HEADER_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_.-]{0,127}")
-_RESERVED_VARIABLE = re.compile(
-    r"(MANYDOOR|MCP|GRPC|CONTENT)_.* | .*_BIN | HOST | ACCEPT | CONNECTION | TE | TRANSFER_ENCODING"
-    r"| TRACEPARENT | TRACESTATE | BAGGAGE | X_TOOL_AUTHORIZATION",
-    re.VERBOSE,
-)
 
 
 class CredentialParameter:
@@ -82,10 +73,8 @@ def checked_headers(headers: Iterable[str]) -> tuple[str, ...]:
     if isinstance(headers, str):
         raise DefinitionError(f"give `credentials` a list, as in [{headers!r}]")
     for header in headers:
-        if not (isinstance(header, str) and _HEADER_NAME.fullmatch(header)):
-            raise DefinitionError(f"name the credential {header!r} like a header, such as X-Api-Key")
-        if _RESERVED_VARIABLE.fullmatch(credential_variable(header)):
-            raise DefinitionError(f"the header {header} has another job, so rename the credential")
+        if fault := fault_in_header(header):
+            raise DefinitionError(fault)
     return tuple(dict.fromkeys(headers))
 
 

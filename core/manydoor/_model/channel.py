@@ -18,9 +18,17 @@ class Caller(NamedTuple):
     """Who is calling."""
 
     name: str = "local"
-    """A named token's own name, a JWT's `sub:SUBJECT`, `cert:NAME`, `token` or `local`."""
+    """A named token's own name, a JWT's `sub:SUBJECT`, `cert:NAME`, `key:DIGEST`, `token` or `local`."""
     allow: tuple[str, ...] | None = None
-    """Name patterns that narrow the door's own rules; None narrows nothing."""
+    """Patterns that narrow the door's own rules; None narrows nothing."""
+    scopes: tuple[str, ...] = ()
+    """A JWT's `scope` or `scp`, or a named token's `scopes`."""
+    claims: Mapping[str, Any] = {}
+    """All the claims of a verified JWT. Other callers have none. Do not change them."""
+
+    def __hash__(self) -> int:
+        """Leave out the claims, which cannot be hashed, so that a caller can be a key."""
+        return hash((self.name, self.allow, self.scopes))
 
 
 LOCAL = Caller()

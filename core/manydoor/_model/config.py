@@ -16,13 +16,13 @@ class DoorConfig(NamedTuple):
     """`[doors.NAME]`: what one door may offer and run."""
 
     allow: Sequence[str] = ("*",)
-    """Name patterns that the door may use."""
+    """Patterns of what the door may use: of names, or `tag:NAME`."""
     deny: Sequence[str] = ()
-    """Name patterns that it may not use, whatever `allow` says."""
+    """Patterns of what it may not use, whatever `allow` says."""
     read_only: bool = False
     """Offer only the tools that are marked `read_only`."""
     approve: Sequence[str] = ()
-    """Name patterns of destructive tools that run without asking."""
+    """Patterns of destructive tools that run without asking."""
     ignore_unknown_arguments: bool = False
     """Drop arguments that a tool does not have, for clients that add their own."""
     settings: Mapping[str, Any] = {}
@@ -32,7 +32,7 @@ class DoorConfig(NamedTuple):
     search: bool = False
     """List `tools_search` and the tools that call what it finds, in place of every tool. MCP only."""
     always_list: Sequence[str] = ()
-    """Name patterns of tools that stay in the list with `search`."""
+    """Patterns of tools that stay in the list with `search`."""
 
 
 class Limits(NamedTuple):
@@ -93,7 +93,9 @@ class Token(NamedTuple):
     sha256: str | None = None
     """The token's SHA-256 digest in hex, in place of `env`."""
     allow: Sequence[str] | None = None
-    """Name patterns that narrow each door's rules."""
+    """Patterns that narrow each door's rules."""
+    scopes: Sequence[str] | None = None
+    """Its holder's scopes. With them, `[[access.rules]]` applies to it as to a JWT."""
 
 
 class Jwt(NamedTuple):
@@ -106,7 +108,22 @@ class Jwt(NamedTuple):
     jwks: str
     """The URL or file of the provider's keys."""
     allow: Sequence[str] | None = None
-    """Name patterns that narrow each door's rules."""
+    """Patterns that narrow each door's rules."""
+    scopes_supported: Sequence[str] | None = None
+    """The scopes that a client is told to ask for as it signs in. By default, all that the rules name."""
+    scope_prefix: str = ""
+    """What a client must put before a scope when it asks for one, such as Entra's `api://APP/`."""
+
+
+class Rule(NamedTuple):
+    """`[[access.rules]]`: what a scope or a claim grants. A JWT that meets no rule may use nothing."""
+
+    allow: Sequence[str]
+    """Patterns of what the rule grants, within each door's own rules."""
+    scope: str | None = None
+    """A scope that the caller must have, or several with spaces between."""
+    claim: Mapping[str, Any] | None = None
+    """Claims that the caller must have, as in `{ groups = "support" }`. A list means any of its values."""
 
 
 class Access(NamedTuple):
@@ -128,6 +145,10 @@ class Access(NamedTuple):
     """`Host` names that the HTTP doors accept beside loopback."""
     origins: Sequence[str] = ()
     """Web origins that the HTTP doors accept beside loopback."""
+    rules: Sequence[Rule] = ()
+    """What each scope and claim grants. They apply to JWTs, and to named tokens that have `scopes`."""
+    identify_by: str | None = None
+    """A credential's header, whose value tells apart the callers who share a token or need none."""
 
 
 class Config(NamedTuple):

@@ -9,6 +9,12 @@ from manydoor._model.errors import Failure
 
 _LONGEST_VALUE = 16_384
 _TOOL_AUTHORIZATION = "X-Tool-Authorization"
+# gRPC allows fewer characters in a key than HTTP does.
+_HEADER_NAME = r"[A-Za-z][A-Za-z0-9_.-]{0,127}"
+_RESERVED_VARIABLE = (
+    r"(MANYDOOR|MCP|GRPC|CONTENT)_.*|.*_BIN|HOST|ACCEPT|CONNECTION|TE|TRANSFER_ENCODING"
+    r"|TRACEPARENT|TRACESTATE|BAGGAGE|X_TOOL_AUTHORIZATION"
+)
 
 
 class Credential:
@@ -62,7 +68,7 @@ class GivenCredentials:
 
     def how_to_send(self, header: str) -> str:
         """How to give it."""
-        return self.advice.get(header) or f'Pass `credentials={{"{header}": …}}`.'
+        return self.advice.get(header) or f'From Python, pass `credentials={{"{header}": …}}`.'
 
 
 class EnvironmentCredentials:
@@ -85,6 +91,15 @@ def credential_variable(header: str) -> str:
 def credential_header(header: str) -> str:
     """The header that carries a credential beside a bearer token. It differs only for `Authorization`."""
     return _TOOL_AUTHORIZATION if header.lower() == "authorization" else header
+
+
+def fault_in_header(header: object) -> str | None:
+    """Why a credential cannot have this name, as a clause. None if it can."""
+    if not (isinstance(header, str) and re.fullmatch(_HEADER_NAME, header)):
+        return f"name the credential {header!r} like a header, such as X-Api-Key"
+    if re.fullmatch(_RESERVED_VARIABLE, credential_variable(header)):
+        return f"the header {header} has another job, so rename the credential"
+    return None
 
 
 def checked_credential(header: str, value: str | None) -> str:

@@ -1,6 +1,6 @@
 """The one error class, and the words that help a caller fix a mistake."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal, get_args
 
 Code = Literal[
@@ -78,8 +78,23 @@ class Unanswered(Failure):
 class Unauthenticated(Failure):
     """The token is missing or wrong. The message never quotes it."""
 
-    def __init__(self, message: str) -> None:
+    def __init__(self, message: str, scopes: Sequence[str] = ()) -> None:
         super().__init__(message, "permission_denied")
+        self.scopes = tuple(scopes)
+        """What a client should ask the identity provider for."""
+
+
+class InsufficientScope(Failure):
+    """A rule would allow the call if the caller's JWT had more scopes."""
+
+    def __init__(self, message: str, name: str, scopes: Sequence[str], held: Sequence[str] = ()) -> None:
+        super().__init__(message, "permission_denied")
+        self.name = name
+        """The name of what was refused. For a resource too it is the name, since a URI may hold a secret."""
+        self.scopes = tuple(scopes)
+        """All that the call needs, as a client must ask for them."""
+        self.held = tuple(held)
+        """The caller's other scopes that rules name, for a client that would otherwise give them up."""
 
 
 class RateLimited(Failure):

@@ -1,6 +1,6 @@
 """`Host`: what the running program offers to a door or a hook."""
 
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from manydoor._model.channel import Caller
@@ -37,8 +37,8 @@ class Host(Protocol):
     def wait(self, work: Coroutine[Any, Any, T]) -> T:
         """Run a coroutine for sync code, on an event loop that is kept for that. Raises what it raises."""
 
-    def allows(self, door: str, name: str, caller: Caller) -> bool:
-        """Whether the name patterns of a door and a caller let that caller use `name`. Never blocks."""
+    def allows(self, door: str, name: str, caller: Caller, tags: Sequence[str] = ()) -> bool:
+        """Whether the patterns of a door and a caller allow something of that name and tags. Never blocks."""
 
     def on_change(self, listener: Callable[[], None]) -> Callable[[], None]:
         """Call `listener`, on any thread, whenever the lists change. Returns what unsubscribes it."""

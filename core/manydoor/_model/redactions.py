@@ -10,7 +10,7 @@ from manydoor._redaction import Redactor, Rules
 
 
 class Redactions:
-    """The project's redactor, with the exceptions that its config and hooks make by name.
+    """The project's redactor, with the exceptions that its config and hooks make by name or tag.
 
     Raises:
         Failure: A rule's pattern is not a regular expression.
@@ -28,12 +28,12 @@ class Redactions:
 
     def redactor_for(self, spec: Spec) -> Redactor:
         """The redactor for what one capability returns, reports and raises."""
-        return self.redactor.known_only if matches(spec.name, self._known_only) else self.redactor
+        return self.redactor.known_only if matches(spec.name, self._known_only, spec.tags) else self.redactor
 
     def reveals(self, spec: Spec) -> bool:
         """Whether its results are left as they are."""
-        return spec.reveals_secrets or matches(spec.name, self._reveal)
+        return spec.reveals_secrets or matches(spec.name, self._reveal, spec.tags)
 
     def accepts_marker(self, spec: Spec) -> bool:
         """Whether a tool that writes may be given `[redacted]`."""
-        return matches(spec.name, self._accept)
+        return matches(spec.name, self._accept, spec.tags)

@@ -46,7 +46,7 @@ class DoorSearch:
         kept = [*_ALWAYS_LISTED, *self._view.policy.config.always_list]
         searched = [spec for spec in tools if is_for_a_model(spec) and not matches(spec.name, _ALWAYS_LISTED)]
         # A host lets a view call only what is listed, and keeps the tools of views from its model.
-        shown = [spec for spec in tools if matches(spec.name, kept) or not is_for_a_model(spec)]
+        shown = [spec for spec in tools if matches(spec.name, kept, spec.tags) or not is_for_a_model(spec)]
         return [*specs_in_place_of(searched), *(spec for spec in shown if spec.name not in NAMES)]
 
     def instructions(self, caller: Caller = LOCAL) -> str:

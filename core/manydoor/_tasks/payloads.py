@@ -1,7 +1,7 @@
 """A task's call and its result as bytes. Both are JSON, so nothing that is stored can run as code."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from manydoor._calls.call import Accepted
@@ -51,18 +51,22 @@ def read_call(data: bytes, limits: Limits) -> StoredCall:
     """The reverse of `call_bytes`. Raises `Failure` if the arguments are past this process's limits."""
     first_line, _, arguments = data.partition(b"\n")
     heading = json.loads(first_line)
-    allow = heading["caller"]["allow"]
-    caller = Caller(heading["caller"]["name"], None if allow is None else tuple(allow))
     return StoredCall(
         heading["tool"],
         heading["door"],
-        caller,
+        _caller_from(**heading["caller"]),
         heading["approved_by"],
         heading["can_ask"],
         heading["trace"],
         parse_json(arguments, limits),
         GivenCredentials(**heading.get("credentials", {"values": {}})),
     )
+
+
+def _caller_from(
+    name: str, allow: list[str] | None, scopes: Sequence[str] = (), claims: Any = None, **later: Any
+) -> Caller:
+    return Caller(name, None if allow is None else tuple(allow), tuple(scopes), claims or {})
 
 
 def reply_bytes(reply: Reply) -> bytes:

@@ -61,7 +61,9 @@ class TaskQueue:
             call = self.seal.close(payloads.call_bytes(accepted, door), accepted.id)
             self.store.make_room(len(call))
         caller = accepted.channel.caller.name
-        ticket = Ticket(accepted.id, spec.name, marks, caller, door, time.time(), queue, launch, len(call))
+        ticket = Ticket(
+            accepted.id, spec.name, marks, caller, door, time.time(), queue, launch, len(call), spec.tags
+        )
         try:
             with self.storage.reaching():
                 self.store.add(ticket, call)

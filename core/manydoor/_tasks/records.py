@@ -1,6 +1,7 @@
 """What is stored of a task. Each record is JSON, and a reader passes over the keys that it does not know."""
 
 import json
+from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from manydoor._model.errors import Code, Failure
@@ -31,12 +32,14 @@ class Ticket(NamedTuple):
     """The `folder` and plugin `files` with which to start a local worker, if one can be started."""
     size: int = 0
     """The bytes of its arguments."""
+    tags: Sequence[str] = ()
+    """The tool's tags, by which a rule may allow or deny it."""
 
     @property
     def spec(self) -> Spec:
         """As much of the tool's spec as a door's policy reads."""
         marks: dict[str, Any] = dict.fromkeys(self.marks, True)
-        return Spec("tool", self.tool, **marks)
+        return Spec("tool", self.tool, tags=self.tags, **marks)
 
 
 class Claim(NamedTuple):

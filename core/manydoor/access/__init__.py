@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from manydoor.access._guard import Guard as Guard
     from manydoor.access._credentials import RequestCredentials as RequestCredentials
     from manydoor._model.errors import Unauthenticated as Unauthenticated
+    from manydoor._model.errors import InsufficientScope as InsufficientScope
     from manydoor._model.errors import RateLimited as RateLimited
     from manydoor.access._address import is_loopback as is_loopback
     from manydoor.access._tls import Tls as Tls

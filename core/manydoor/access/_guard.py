@@ -1,11 +1,14 @@
 """Turns a request's credentials into a caller."""
 
 import copy
+import hmac
 import math
 import time
 from typing import Any, Self
 
+from manydoor._model.access_rules import supported_scopes
 from manydoor._model.channel import LOCAL, Caller
+from manydoor._model.credentials import CredentialSource
 from manydoor._model.errors import Failure, RateLimited, Unauthenticated
 from manydoor._model.host import Host
 from manydoor.access._rate import RateLimit
@@ -41,6 +44,9 @@ class Guard:
         if access.calls_per_minute is not None and access.calls_per_minute < 1:
             raise Failure("`calls_per_minute` in [access] must be above 0.", "invalid_argument")
         self._rate = RateLimit(access.calls_per_minute, counts) if access.calls_per_minute else None
+        self.identify_by = access.identify_by
+        """The header whose value tells apart the callers who have no name of their own, if there is one."""
+        self._scopes = supported_scopes(access) if access.jwt else []
         self._jwts = None
         if access.jwt:
             from manydoor.access._jwt import JwtVerifier
@@ -48,17 +54,23 @@ class Guard:
             self._jwts = JwtVerifier(app, access.jwt)
 
     async def admit(
-        self, authorization: str | None, certificate_name: str | None = None, known: Caller | None = None
+        self,
+        authorization: str | None,
+        certificate_name: str | None = None,
+        known: Caller | None = None,
+        credentials: CredentialSource | None = None,
     ) -> Caller:
         """Count one request, and say who made it.
 
-        The caller's name is a named token's own, a JWT's `sub:SUBJECT`, `cert:NAME`, `token` or `local`.
+        The caller's name is a named token's own, a JWT's `sub:SUBJECT`, `cert:NAME`, `key:DIGEST`, `token`
+        or `local`.
 
         Args:
             authorization: The header's whole value.
             certificate_name: From a client certificate that TLS has verified. It names a caller whom the
                 token does not, but it never stands in for the token.
             known: What `recognise` has made of the same header, which saves doing that again.
+            credentials: The request's, for `identify_by`.
 
         Raises:
             Unauthenticated: The token is missing or wrong.
@@ -73,6 +85,9 @@ class Guard:
             if retry_after:
                 limit = f"The rate limit is {self._rate.per_minute} calls a minute for each caller."
                 raise RateLimited(f"{limit} Retry in {retry_after} s.", retry_after)
+        if self.identify_by and credentials and (caller is SHARED or caller is LOCAL):
+            # Anybody can make up a key, so these callers have been counted together.
+            return self._holder_of(credentials.get(self.identify_by)) or caller
         return caller
 
     def recognise(self, authorization: str | None) -> Caller | None:
@@ -98,11 +113,12 @@ class Guard:
         if not (self._jwts and self.wants_token):
             return None
         jwt = self._jwts.config
-        return {
+        document = {
             "resource": jwt.audience if jwt.audience.startswith(("https://", "http://")) else url,
             "authorization_servers": [jwt.issuer],
             "bearer_methods_supported": ["header"],
         }
+        return document | {"scopes_supported": self._scopes} if self._scopes else document
 
     def publish_token(self) -> None:
         """Unless MANYDOOR_TOKEN is set, keep the shared token in a 0600 file until the app closes.
@@ -117,16 +133,23 @@ class Guard:
         guard.wants_token = required
         return guard
 
+    def _holder_of(self, credential: str | None) -> Caller | None:
+        """The name is keyed with `secret`, so that a reader of the audit log cannot test guesses at it."""
+        if not credential:
+            return None
+        digest = hmac.digest(self.secret, b"caller\0" + credential.encode(errors="replace"), "sha256")
+        return Caller(f"key:{digest[:12].hex()}")
+
     async def _from_jwt(self, token: str) -> Caller:
         if not token:
-            raise Unauthenticated("This door needs the header `authorization: Bearer TOKEN`.")
+            raise Unauthenticated("This door needs the header `authorization: Bearer TOKEN`.", self._scopes)
         looks_like_jwt = token.count(".") == 2
         if not (self._jwts and looks_like_jwt):
-            raise Unauthenticated("The bearer token is not valid.")
+            raise Unauthenticated("The bearer token is not valid.", self._scopes)
         try:
             return await self._jwts.caller(token)
         except ValueError as error:
-            raise Unauthenticated(f"The bearer token is not valid: {error}.") from None
+            raise Unauthenticated(f"The bearer token is not valid: {error}.", self._scopes) from None
 
 
 def _bearer(authorization: str | None) -> str:

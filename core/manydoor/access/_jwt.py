@@ -61,13 +61,14 @@ class JwtVerifier:
         if verified and time.time() < verified.until:
             return verified.caller
         try:
-            subject, expires = await self._verify(token)
+            claims = await self._verify(token)
         except (jwt.PyJWTError, TypeError, OverflowError, RecursionError) as error:
             raise ValueError(_REASONS.get(type(error), "it is malformed")) from None
         if len(self._verified) >= _MOST_REMEMBERED:
             self._verified.clear()
-        caller = Caller(f"sub:{subject}", self._allow)  # No named token has a colon in its name.
-        self._verified[digest] = _Verified(caller, min(expires, time.time() + _REMEMBER_SECONDS))
+        name = f"sub:{claims['sub']}"  # No named token has a colon in its name.
+        caller = Caller(name, self._allow, _scopes_in(claims), claims)
+        self._verified[digest] = _Verified(caller, min(int(claims["exp"]), time.time() + _REMEMBER_SECONDS))
         return caller
 
     def is_addressed_here(self, token: str) -> bool:
@@ -79,7 +80,7 @@ class JwtVerifier:
             return False
         return True
 
-    async def _verify(self, token: str) -> tuple[str, int]:
+    async def _verify(self, token: str) -> dict[str, Any]:
         header = jwt.get_unverified_header(token)
         algorithm = header.get("alg")
         if algorithm not in ALGORITHMS:
@@ -100,5 +101,16 @@ class JwtVerifier:
             subject = claims["sub"]
             if not (0 < len(subject) <= _LONGEST_SUBJECT and subject.isprintable()):
                 raise ValueError(f"its subject must be 1 to {_LONGEST_SUBJECT} printable characters")
-            return subject, int(claims["exp"])
+            return claims
         raise ValueError("no key of the issuer signed it")
+
+
+def _scopes_in(claims: dict[str, Any]) -> tuple[str, ...]:
+    """RFC 9068 puts them into `scope` with spaces between. Entra calls that `scp`, and Okta's is a list."""
+    scopes = []
+    for claim in (claims.get("scope"), claims.get("scp")):
+        if isinstance(claim, str):
+            scopes += claim.split(" ")
+        elif isinstance(claim, list):
+            scopes += [scope for scope in claim if isinstance(scope, str)]
+    return tuple(dict.fromkeys(filter(None, scopes)))

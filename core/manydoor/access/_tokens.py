@@ -85,7 +85,8 @@ class Tokens:
         if other := self._callers.get(digest):
             other_name = "MANYDOOR_TOKEN" if other is SHARED else other.name
             raise _wrong(name, f"has the same value as {other_name}. Give each its own")
-        self._callers[digest] = Caller(name, None if token.allow is None else tuple(token.allow))
+        allow = None if token.allow is None else tuple(token.allow)
+        self._callers[digest] = Caller(name, allow, tuple(token.scopes or ()))
 
 
 def _digest_of_named(name: str, token: Token) -> bytes:

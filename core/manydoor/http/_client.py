@@ -31,7 +31,12 @@ _LIMITS = Limits(message_bytes=256 * 1024 * 1024, containers=100_000_000)
 
 
 def connect(
-    url: str, *, token: str | None = None, allow_http: bool = False, tls: "SSLContext | None" = None
+    url: str,
+    *,
+    token: str | None = None,
+    allow_http: bool = False,
+    tls: "SSLContext | None" = None,
+    credentials: Mapping[str, str] | None = None,
 ) -> "Client":
     """Return a client of the REST door at `url`. Nothing is sent until it is used.
 
@@ -43,9 +48,10 @@ def connect(
         token: The bearer token; MANYDOOR_TOKEN by default.
         allow_http: Send the token in the clear even to a host that is not loopback.
         tls: For an authority or a client certificate of your own.
+        credentials: Values for `Credential` parameters, by their headers' names. Every request carries them.
 
     Raises:
-        Failure: The URL or the token is malformed, or the token would cross a network in the clear.
+        Failure: The URL or a secret is malformed, or a secret would cross a network in the clear.
     """
     target = dict(entry_point_targets("manydoor.remotes")).get("rest")
     if target is None:
@@ -54,7 +60,9 @@ def connect(
     make_remote = getattr(import_module(module), name)
     if token is None:
         token = os.environ.get("MANYDOOR_TOKEN", "")
-    return Client(make_remote(url, token.strip(), allow_http=allow_http, tls=tls))
+    return Client(
+        make_remote(url, token.strip(), allow_http=allow_http, tls=tls, credentials=credentials or {})
+    )
 
 
 class Client:

@@ -8,7 +8,7 @@ from starlette.types import Scope
 from manydoor._model.budget import LARGE_BYTES, Hold, current_hold
 from manydoor._model.channel import Caller
 from manydoor._model.config import Limits
-from manydoor._model.errors import Failure, RateLimited, Unauthenticated
+from manydoor._model.errors import Failure, InsufficientScope, RateLimited, Unauthenticated
 from manydoor._model.limits import too_large
 from manydoor.access import Guard, RequestCredentials
 from manydoor.http._exchange import EXCHANGE
@@ -47,7 +47,8 @@ async def admit(request: Request, guard: Guard) -> Caller:
     """
     certificate = request.scope.get("state", {}).get(CERTIFICATE)
     authorization = headers_of(request.scope).get(b"authorization", b"").decode("latin-1")
-    caller = await guard.admit(authorization, certificate)
+    credentials = credentials_of(request, guard) if guard.identify_by else None
+    caller = await guard.admit(authorization, certificate, credentials=credentials)
     if exchange := request.scope.get(EXCHANGE):
         exchange.hold = exchange.hold or Hold(guard.budget, caller.name)
         current_hold.set(exchange.hold)
@@ -104,11 +105,15 @@ def refusal_headers(failure: Failure, request: Request, metadata_url: str | None
     """
     if isinstance(failure, RateLimited):
         return {"retry-after": str(failure.retry_after)}
-    if not isinstance(failure, Unauthenticated):
+    if not isinstance(failure, Unauthenticated | InsufficientScope):
         return {}
     challenge = ['realm="manydoor"']
-    if "authorization" in request.headers:
+    if isinstance(failure, InsufficientScope):
+        challenge.append('error="insufficient_scope"')
+    elif "authorization" in request.headers:
         challenge.append('error="invalid_token"')
+    if failure.scopes:
+        challenge.append(f'scope="{" ".join(failure.scopes)}"')
     if metadata_url:
         challenge.append(f'resource_metadata="{metadata_url}"')
     return {"www-authenticate": f"Bearer {', '.join(challenge)}"}

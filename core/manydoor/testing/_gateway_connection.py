@@ -49,7 +49,7 @@ class GatewayConnection:
 
     def task(self, id: str) -> tuple[bool, Sequence[Form]]:
         """Whether a task has finished, and what it asks."""
-        task = self._gateway.tasks.get(id)
+        task = self._gateway.tasks.get(id, self._make_channel().caller)
         return task.is_finished, task.questions
 
     def result(self, id: str) -> Answer:
@@ -58,11 +58,11 @@ class GatewayConnection:
 
     def answer(self, id: str, key: str, fields: Mapping[str, Any] | None) -> None:
         """Fill in one of a task's forms, or decline it."""
-        self._gateway.tasks.answer(id, fields, key=key)
+        self._gateway.tasks.answer(id, fields, self._make_channel().caller, key)
 
     def cancel(self, id: str) -> None:
         """Cancel a task."""
-        self._gateway.tasks.cancel(id)
+        self._gateway.tasks.cancel(id, self._make_channel().caller)
 
     def list(self, kind: Kind) -> list[dict[str, Any]]:
         """The specs of one kind, as JSON. A broken plugin has none."""

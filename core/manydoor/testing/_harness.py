@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from manydoor._app import App
-from manydoor._model.channel import APPROVE, Channel, Question
+from manydoor._model.channel import APPROVE, LOCAL, Caller, Channel, Question
 from manydoor._model.config import Config
+from manydoor._model.credentials import GivenCredentials
 from manydoor._model.form import Form
 from manydoor._model.plugin import Plugin
 from manydoor.testing._clients import DoorClient, fields_of
@@ -23,6 +24,8 @@ class Harness(DoorClient):
             question's text. Any other question is declined.
         approve: Whether the person approves destructive tools.
         root: The project folder that `ctx.root` gives.
+        credentials: What the caller sends for `Credential` parameters, by their headers' names.
+        caller: What `ctx.caller` gives, such as `Caller("ada", scopes=("orders:write",))`.
     """
 
     def __init__(
@@ -33,6 +36,8 @@ class Harness(DoorClient):
         answers: Mapping[str, Any] | None = None,
         approve: bool = False,
         root: str | Path = ".",
+        credentials: Mapping[str, str] | None = None,
+        caller: Caller = LOCAL,
     ) -> None:
         config = Config(Path(root).resolve(), plugins={plugin.name: settings or {}})
         self.app = App(config, plugins=[plugin], installed=False)
@@ -44,9 +49,13 @@ class Harness(DoorClient):
         """The (level, message) of each log line so far."""
         self._connection = GatewayConnection(self.app, self.app.gateway(), self._channel)
         self._answers = {**(answers or {}), APPROVE: approve}
+        self._caller = caller
+        self._credentials = GivenCredentials(credentials or {})
 
     def _channel(self) -> Channel:
         return Channel(
+            self._caller,
+            credentials=self._credentials,
             progress=lambda *report: self.progress.append(report),
             log=lambda *line: self.logs.append(line),
             ask=self._ask,

@@ -38,9 +38,15 @@ def door_project(request: pytest.FixtureRequest) -> Path:
 
 
 @pytest.fixture(scope="module")
-def door(manydoor_door: str, door_project: Path) -> Iterator["DoorClient"]:
+def door_credentials() -> dict[str, str]:
+    """What `door` sends for `Credential` parameters, by their headers' names. Override it to send some."""
+    return {}
+
+
+@pytest.fixture(scope="module")
+def door(manydoor_door: str, door_project: Path, door_credentials: dict[str, str]) -> Iterator["DoorClient"]:
     """A client of each installed door in turn, with a real process behind it."""
     from manydoor.testing import Stage, connect
 
-    with connect(manydoor_door, Stage(door_project)) as client:
+    with connect(manydoor_door, Stage(door_project, credentials=door_credentials)) as client:
         yield client

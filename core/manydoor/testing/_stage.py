@@ -12,6 +12,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from manydoor._model.credentials import credential_header, credential_variable
+
 _DOOR_AND_ADDRESS = re.compile(r"(?P<door>\w[\w-]*)=")
 # A plain log line ends at a line feed, and the message of a JSON one at a quote.
 _LISTENING = re.compile(r'([\w-]+) listening on ([^"\n]+)["\n]')
@@ -41,14 +43,27 @@ class Stage:
         project: The folder.
         env: Variables to add to this process's environment. Unless they are given here, MANYDOOR_TOKEN is
             random, and MANYDOOR_WARM is 0, so that no process is left behind.
+        credentials: What a door's client sends for `Credential` parameters, by their headers' names.
     """
 
-    def __init__(self, project: str | Path, env: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        project: str | Path,
+        env: Mapping[str, str] | None = None,
+        credentials: Mapping[str, str] | None = None,
+    ) -> None:
         self.project = Path(project)
         """The project folder."""
         defaults = {"MANYDOOR_TOKEN": os.urandom(16).hex(), "MANYDOOR_WARM": "0"}
         self.env = {**os.environ, **defaults, **(env or {})}
         """The whole environment of each command."""
+        given = (credentials or {}).items()
+        self.credentials = dict(given)
+        """The caller's credentials."""
+        self.credential_headers = {credential_header(name).lower(): value for name, value in given}
+        """The same, as a network door's client sends them. A server from `serve` is not given them."""
+        self.credential_variables = {credential_variable(name): value for name, value in given}
+        """The same, as `run` and a stdio client add them to `env`."""
         program = shutil.which("manydoor", path=sysconfig.get_path("scripts")) or "manydoor"
         self.command = [program, "--project", str(self.project)]
         """The words that each command starts with."""
@@ -59,7 +74,8 @@ class Stage:
         Raises:
             subprocess.TimeoutExpired: It took over a minute, or over the `timeout` given.
         """
-        options = {"input": "", "timeout": _COMMAND_SECONDS, "cwd": self.project, "env": self.env, **options}
+        env = self.env | self.credential_variables
+        options = {"input": "", "timeout": _COMMAND_SECONDS, "cwd": self.project, "env": env, **options}
         return subprocess.run([*self.command, *words], capture_output=True, encoding="utf-8", **options)
 
     @contextmanager

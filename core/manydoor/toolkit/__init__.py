@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from manydoor._model.variables import variables_in as variables_in
     from manydoor._model.variables import secrets_in as secrets_in
     from manydoor._model.config_tables import read_table as read_table
+    from manydoor._model.patterns import matches as matches
     from manydoor.toolkit._entry_points import entry_point_targets as entry_point_targets
 
     # The warm process

@@ -119,7 +119,7 @@ def test_jwt_algorithms(admitter, tmp_path, algorithm):
     )
     signer = Signer(key=key, algorithm=algorithm)
     (tmp_path / "keys.json").write_text(signer.jwks(), encoding="utf-8-sig")
-    assert admitter(JWT + '"keys.json"' + NAMED)(signer.token()) == ADA
+    assert admitter(JWT + '"keys.json"' + NAMED)(signer.token())._replace(claims={}) == ADA
 
 
 def test_wrong_jwts(admitter, tmp_path):
