@@ -94,6 +94,16 @@ def test_a_caller_learns_nothing_of_what_it_may_not_use(open_door):
     assert "Pay." not in door.tool_search.instructions(clerk)
 
 
+def test_tags_and_scopes_choose_what_is_listed_and_found(open_door):
+    specs = Spec("tool", "find_order", tags=["common"]), Spec("tool", "drop_order", tags=["admin"])
+    rules = "always_list = ['tag:common']\n[[access.rules]]\nscope = 'orders'\nallow = ['tag:common']"
+    jwt = "[access.jwt]\nissuer = 'https://login.example'\naudience = 'shop'\njwks = 'keys.json'"
+    door = open_door(plugin_of("shop", *specs), rules=f"{rules}\n{jwt}")
+    clerk = Caller("sub:clerk", claims={"sub": "clerk"}, scopes=("orders",))
+    assert [spec.name for spec in door.listed(clerk) if spec.plugin == "shop"] == ["shop_find_order"]
+    assert names(door.search("order", clerk)) == ["shop_find_order"]
+
+
 def test_a_tool_for_views_is_listed_for_the_host_and_kept_from_the_model(open_door):
     door = open_door(plugin_of("shop", Spec("tool", "redraw", visibility="app")))
     assert "shop_redraw" in [spec.name for spec in door.listed()]
