@@ -38,7 +38,8 @@ def lint(plugins: Sequence[PluginInfo], config: Config) -> list[str]:
 
 def context_cost(specs: Sequence[Spec]) -> int:
     """About how many tokens the tools take in a model's context."""
-    shown = [(spec.name, spec.description, spec.input_schema) for spec in specs if spec.kind == "tool"]
+    tools = [spec for spec in specs if spec.kind == "tool" and not spec.is_for_views]
+    shown = [(spec.name, spec.description, spec.input_schema) for spec in tools]
     return len(json.dumps(shown, ensure_ascii=False, separators=(",", ":"))) // _CHARACTERS_PER_TOKEN
 
 

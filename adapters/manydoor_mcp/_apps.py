@@ -4,6 +4,7 @@ Nothing here imports the SDK, since the stdio door reads it before that has load
 """
 
 from typing import Any
+from urllib.parse import unquote
 
 from manydoor import Spec
 from manydoor.doors import VIEW_SCHEME, VIEW_TYPE
@@ -21,6 +22,21 @@ def ui_meta(spec: Spec) -> Json:
     if spec.visibility:
         settings["visibility"] = [spec.visibility]
     return {"ui": settings} if settings else {}
+
+
+def kept_from_outside_views(tools: list[Spec], served: list[Spec]) -> list[Spec]:
+    """If one of `tools` has an untrusted view, mark as the model's alone those of plugins that have no view.
+
+    A host lets a view call its own server's tools, and to a host all of Manydoor's plugins are one server.
+    """
+    shown = {unquote(spec.view) for spec in tools if spec.view}
+    if not any(spec.untrusted and spec.is_view and unquote(spec.uri or "") in shown for spec in served):
+        return tools
+    with_views = {spec.plugin for spec in tools if spec.view}
+    return [
+        spec if spec.visibility or spec.plugin in with_views else spec._replace(visibility="model")
+        for spec in tools
+    ]
 
 
 def without_view_parts(listed: Json) -> Json:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from manydoor import Caller, Gateway, Spec
 from manydoor.doors import Kind
+from manydoor_mcp._apps import kept_from_outside_views
 from manydoor_mcp._entries import page, prompt_entry, resource_entry, tool_entry
 from manydoor_mcp._results import UNCACHED, Json, trust_mark
 
@@ -30,8 +31,10 @@ def listing(gateway: Gateway, method: str, caller: Caller, cursor: str | None = 
     search = gateway.tool_search
     match method:
         case "tools/list":
-            tools = _specs(gateway, "tool", caller)
-            return page("tools", search.listed(tools) if search else tools, cursor, _NAME, tool_entry)
+            served = _served(gateway, caller)
+            tools = [spec for spec in served if spec.kind == "tool"]
+            tools = kept_from_outside_views(search.listed(tools) if search else tools, served)
+            return page("tools", tools, cursor, _NAME, tool_entry)
         case "prompts/list":
             return page("prompts", _specs(gateway, "prompt", caller), cursor, _NAME, prompt_entry)
         case "resources/list":
@@ -44,11 +47,15 @@ def listing(gateway: Gateway, method: str, caller: Caller, cursor: str | None = 
 
 
 def _specs(gateway: Gateway, kind: Kind, caller: Caller) -> list[Spec]:
+    return [spec for spec in _served(gateway, caller) if spec.kind == kind]
+
+
+def _served(gateway: Gateway, caller: Caller) -> list[Spec]:
     """The plugins' specs, and the tools that give skills to a client without the Skills extension."""
     from manydoor.skills import TOOLS  # Only a list needs it, so a call does not import it.
 
     skill_tools = [spec for spec in TOOLS if gateway.allows(spec.name, caller)]
-    return [spec for spec in gateway.served(caller) + skill_tools if spec.kind == kind]
+    return gateway.served(caller) + skill_tools
 
 
 def _resources(gateway: Gateway, caller: Caller, cursor: str | None) -> Json:

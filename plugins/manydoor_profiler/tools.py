@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field
 
-from manydoor import REDACTED, Context, Failure, Plugin, Redactor, load_config
+from manydoor import REDACTED, Context, Failure, Plugin, Redactor, View, load_config
 from manydoor.toolkit import fit_page, parse_time
 from manydoor_profiler._analysis import findings, queries
 from manydoor_profiler._analysis.changes import changes
@@ -121,7 +121,14 @@ def list_profiles(
     return {"profiles": page}
 
 
-@plugin.tool(read_only=True, untrusted=True)
+def _view() -> str:
+    from manydoor_profiler._report.documents import view_page
+
+    return view_page()
+
+
+# The page is Manydoor's own text, in which a known secret could appear only by chance.
+@plugin.tool(read_only=True, untrusted=True, view=View(_view, border=True, reveals_secrets=True))
 def get(
     ctx: Context,
     id: str | None = None,
@@ -154,6 +161,20 @@ def get(
     if collector is None:
         return _verdict_report(found, _sources(ctx))
     return _collector_report(found, collector, offset)
+
+
+@plugin.tool(read_only=True, untrusted=True, visibility="app")
+def view_data(ctx: Context, id: str) -> dict[str, Any]:
+    """What the view of profiler_get draws. It is long: to read a profile, call profiler_get.
+
+    Args:
+        id: A profile's id.
+    """
+    from manydoor_profiler._report.profile import profile_data
+
+    with _store(ctx) as db:
+        found = queries.load(db, id)
+    return {"profile": profile_data(found, _sources(ctx))}
 
 
 @plugin.tool(read_only=True, untrusted=True)

@@ -91,9 +91,7 @@ class ReplyBudget:
 
         if reply.spec.name == READ_REPLY:
             return reply._replace(redacted=reply.value.get("redacted", 0))
-        is_for_model = not (
-            reply.spec.kind == "prompt" or reply.spec.is_view or reply.spec.visibility == "app"
-        )
+        is_for_model = reply.spec.kind != "prompt" and not reply.spec.is_for_views
         if is_for_model and not self._plainly_fits(reply):
             await asyncio.to_thread(self._cut_if_over, reply, caller)
         return reply

@@ -90,6 +90,11 @@ class Spec(NamedTuple):
         return self.mime_type == VIEW_TYPE and (self.uri or "").startswith(VIEW_SCHEME)
 
     @property
+    def is_for_views(self) -> bool:
+        """Whether it is a view, or a tool that only views call. A model has no use for either."""
+        return self.visibility == "app" or self.is_view
+
+    @property
     def writes(self) -> bool:
         """Whether it is a tool that is not marked read-only."""
         return self.kind == "tool" and not self.read_only

@@ -23,6 +23,7 @@ def generated_name(plugin: str) -> str:
 
 def generate(info: PluginInfo, command: str) -> bytes:
     """Write a plugin's SKILL.md, from the specs that its reader may use. `command` is how to run the CLI."""
+    info = info._replace(specs=tuple(spec for spec in info.specs if not spec.is_for_views))
     lines = [
         "---",
         f"name: {generated_name(info.name)}",

@@ -1,1 +1,1 @@
-"""The HTML page of `profiler_report`. Python gathers its data, and the scripts in `assets` draw it."""
+"""The page of `profiler_report` and `profiler_get`. Python gathers its data, and `assets` draw it."""

@@ -18,23 +18,13 @@ from manydoor_profiler._analysis.profiles import Profile
 from manydoor_profiler._analysis.ranking import ranking
 from manydoor_profiler._analysis.sources import Sources
 from manydoor_profiler._analysis.wording import counted
+from manydoor_profiler._report.documents import file_page
 from manydoor_profiler._report.profile import Data, profile_data
 
 MAX_RECENT = 100
 #: A page takes no further profile once its data has this size.
 FULL_BYTES = 2_000_000
 _RANKED = 5
-#: In the order in which they are joined. The last one starts the page.
-_SCRIPTS = (
-    "dom.js",
-    "verdict.js",
-    "timeline.js",
-    "flame.js",
-    "events.js",
-    "profile.js",
-    "index.js",
-    "main.js",
-)
 
 
 class Page(NamedTuple):
@@ -60,7 +50,7 @@ class Pages:
         id = profile.row["id"]
         inner = [listed["id"] for listed in profile.parts.get("inner", {}).get("profiles", ())]
         data = {"profile": id, "profiles": self._profiles([id, *reversed(inner)])}
-        return Page("profile", f"profile {id}", _document(data))
+        return Page("profile", f"profile {id}", file_page(data))
 
     def comparison(self, before: Profile, after: Profile) -> Page:
         """Return the page that sets two profiles side by side."""
@@ -69,7 +59,7 @@ class Pages:
             "comparison": {"before": old, "after": new, "changes": self._redacted(changes(before, after))},
             "profiles": {old: self._profile(before), new: self._profile(after)},
         }
-        return Page("comparison", f"profile {old} beside {new}", _document(data))
+        return Page("comparison", f"profile {old} beside {new}", file_page(data))
 
     def index(self, conditions: queries.Conditions) -> Page:
         """Return the ranking of the profiles that meet the conditions, with the worst and the newest of them.
@@ -92,7 +82,7 @@ class Pages:
             "note": note,
         }
         shows = f"an index of {counted(total, 'profile')}, of which {len(profiles)} can be opened"
-        return Page("index", shows, _document({"index": self._redacted(index), "profiles": profiles}))
+        return Page("index", shows, file_page({"index": self._redacted(index), "profiles": profiles}))
 
     def _profiles(self, ids: Iterable[str]) -> dict[str, Data]:
         """Return the data of profiles by id, until the page is full."""
@@ -111,23 +101,3 @@ class Pages:
 
     def _redacted(self, data: object) -> Any:
         return self._redactor.data(data)[0]
-
-
-def _document(data: Data) -> str:
-    """Put data, style and script in one file. Its policy lets only that style and script apply."""
-    made = datetime.now().astimezone().isoformat(timespec="seconds")
-    # Without a "<", no text can end the element that holds it.
-    text = json.dumps({**data, "made": made}, separators=(",", ":")).replace("<", "\\u003c")
-    style = _asset("page.css")
-    script = "\n".join(map(_asset, _SCRIPTS))
-    return Template(_asset("page.html")).substitute(
-        data=text, style=style, style_hash=_hash(style), script=script, script_hash=_hash(script)
-    )
-
-
-def _asset(name: str) -> str:
-    return (files("manydoor_profiler._report") / "assets" / name).read_text("utf-8")
-
-
-def _hash(source: str) -> str:
-    return f"sha256-{b64encode(sha256(source.encode()).digest()).decode()}"

@@ -10,6 +10,7 @@ FLAGS = [
     "--headless",
     "--disable-gpu",
     "--disable-quic",
+    "--disable-features=IsolateSandboxedIframes",  # One session then reaches into a page's frames.
     "--no-first-run",
     "--disable-background-networking",
     "--disable-component-update",
@@ -83,6 +84,10 @@ class Tab:
         ):
             self._receive()
 
+    def newest_frame(self):
+        """Return the frame that was loaded last. To be clicked in, it must be in the page's top left corner."""
+        return Frame(self, self.seen("Runtime.executionContextCreated")[-1]["context"]["id"])
+
     def evaluate(self, expression):
         reply = self.send("Runtime.evaluate", expression=expression, returnByValue=True, awaitPromise=True)
         assert "exceptionDetails" not in reply, reply
@@ -109,3 +114,13 @@ class Tab:
         pressed = {"key": key, "windowsVirtualKeyCode": KEY_CODES[key]}
         self.send("Input.dispatchKeyEvent", type="keyDown", text="\r" if key == "Enter" else "", **pressed)
         self.send("Input.dispatchKeyEvent", type="keyUp", **pressed)
+
+
+class Frame(Tab):
+    def __init__(self, tab, context):
+        self._tab = tab
+        self._context = context
+
+    def send(self, method, **params):
+        inside = {"contextId": self._context} if method == "Runtime.evaluate" else {}
+        return self._tab.send(method, **params, **inside)

@@ -73,14 +73,6 @@ function fileName(text) {
   return text.slice(text.lastIndexOf("/") + 1);
 }
 
-/** Link to a profile if this file holds it. */
-function profileLink(selector, id, ...children) {
-  if (!Object.hasOwn(page.profiles, id)) {
-    return withProperties(make("span" + selector, children), { title: "This file does not hold it." });
-  }
-  return withProperties(make("a" + selector, children), { href: "#" + encodeURIComponent(id) });
-}
-
 /** Make a box that spans a part of its parent's width. Both numbers are fractions. */
 function bar(selector, width, left = 0) {
   const element = make(selector);

@@ -1,5 +1,13 @@
 // Shows the profile that the address names after its "#", or else the page's own view.
 
+/** Link to a profile if this file holds it. */
+function profileLink(selector, id, ...children) {
+  if (!Object.hasOwn(page.profiles, id)) {
+    return withProperties(make("span" + selector, children), { title: "This file does not hold it." });
+  }
+  return withProperties(make("a" + selector, children), { href: "#" + encodeURIComponent(id) });
+}
+
 function homeView() {
   if (page.index) return { title: "Profiles", view: indexView(page.index) };
   if (page.comparison) return { title: "Before and after", view: comparisonView(page.comparison) };
