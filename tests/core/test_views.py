@@ -130,8 +130,11 @@ def test_a_tool_takes_its_own_view_with_it_and_leaves_a_shared_one(plugin):
     assert not plugin.declarations
 
 
-@pytest.mark.parametrize("rules", ['deny = ["shop_sales"]', 'allow = ["shop_other"]'])
-def test_a_rule_that_refuses_the_tool_refuses_its_view(plugin, open_door, rules):
+@pytest.mark.parametrize(
+    "rules",
+    ['deny = ["shop_sales"]', 'deny = ["tag:money"]', 'deny = ["tag:view"]', 'allow = ["shop_other"]'],
+)
+def test_a_view_is_refused_with_its_tool_or_by_its_own_tag(plugin, open_door, rules):
     plugin.tool(view="page.html", tags=["money"])(sales)
     gateway = open_door(rules)
     assert refusal(read, gateway)[0] == "permission_denied"

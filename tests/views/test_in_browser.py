@@ -70,7 +70,11 @@ def test_the_profiler_draws_recorded_text_as_text_and_follows_its_host(host, sto
     assert "SELECT 39" in text
     assert "hunter2" not in text
     assert not {"\u2028", "\u202e", "\x1b"} & set(text)
-    assert view.evaluate("[typeof ran, document.scripts.length, document.images.length]") == ["undefined", 2, 0]
+    assert view.evaluate("[typeof ran, document.scripts.length, document.images.length]") == [
+        "undefined",
+        2,
+        0,
+    ]
     eventually(lambda: view.evaluate("innerHeight") == 640)
 
     view.click("button.row", "/inner")

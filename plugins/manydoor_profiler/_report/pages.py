@@ -1,13 +1,7 @@
 """The text of each kind of page: one profile, two side by side, or an index."""
 
-import json
 import sqlite3
-from base64 import b64encode
 from collections.abc import Iterable
-from datetime import datetime
-from hashlib import sha256
-from importlib.resources import files
-from string import Template
 from typing import Any, NamedTuple, cast
 
 from manydoor import Failure, Redactor

@@ -66,6 +66,14 @@ def test_arguments_may_widen_and_results_may_narrow(narrow, wide):
         ({}, {"name": "renamed"}, ["it is gone"]),
         ({"read_only": True}, {}, ["it now writes, so read-only doors refuse it"]),
         ({}, {"destructive": True}, ["it is now destructive, so it needs approval"]),
+        ({}, {"tags": ["a"], "open_world": False, "icons": ["https://shop.example/a.png"]}, []),
+        (
+            {"tags": ["a", "b"]},
+            {"tags": ["b"]},
+            ["it has lost the tag a, so rules for tag:a no longer match it"],
+        ),
+        ({}, {"visibility": "app"}, ["it is now only for views"]),
+        ({"visibility": "app"}, {}, []),
     ],
 )
 def test_changes_are_named(old, new, changes):

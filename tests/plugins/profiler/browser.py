@@ -85,7 +85,7 @@ class Tab:
             self._receive()
 
     def newest_frame(self):
-        """Return the frame that was loaded last. To be clicked in, it must be in the page's top left corner."""
+        """Return the frame that was loaded last. To be clicked in, it must be at the page's top left."""
         return Frame(self, self.seen("Runtime.executionContextCreated")[-1]["context"]["id"])
 
     def evaluate(self, expression):
