@@ -3,7 +3,6 @@
 import json
 
 from manydoor import Spec
-from manydoor.doors import credential_variable
 from manydoor.schemas import type_name
 from manydoor_cli.flags import Flag, flags_of
 from manydoor_cli.listing import heading, label_lines, one_line
@@ -17,8 +16,6 @@ def details(spec: Spec) -> list[str]:
     lines = [heading(spec)]
     lines += filter(None, (spec.title, spec.description))
     lines += map(_flag_line, flags_of(spec.input_schema))
-    for header in spec.credentials:
-        lines.append(f"Takes your credential {header} from the variable {credential_variable(header)}")
     if spec.output_schema:
         lines.append(f"Returns {type_name(spec.output_schema)}")
     if spec.timeout:

@@ -1,7 +1,7 @@
 """Lists tools, resources or prompts."""
 
 from manydoor import Spec
-from manydoor.doors import READ_REPLY, Kind, signature
+from manydoor.doors import READ_REPLY, Kind, credential_variable, signature
 from manydoor_cli.session import Session
 
 _MARKS = ("read_only", "destructive", "untrusted", "reveals_secrets", "streams", "task")
@@ -48,7 +48,8 @@ def heading(spec: Spec) -> str:
 
 def label_lines(spec: Spec) -> list[str]:
     """The lines for its tags and its credentials, if it has any."""
-    labels = {"Tags": spec.tags, "Credentials": spec.credentials}
+    credentials = [f"{header} (${credential_variable(header)})" for header in spec.credentials]
+    labels = {"Tags": spec.tags, "Credentials": credentials}
     return [f"{heading}: {', '.join(names)}" for heading, names in labels.items() if names]
 
 

@@ -6,6 +6,8 @@ from manydoor import Caller, Channel, Failure, Gateway
 from manydoor.access import InsufficientScope
 from manydoor.doors import Kind
 
+_LONGEST_NAME = 64  # No scope can make a longer name exist.
+
 
 async def scope_challenge(
     gateway: Gateway, kind: Kind, name: str, caller: Caller, version: str | None
@@ -19,7 +21,7 @@ async def scope_challenge(
         caller: Who made the request.
         version: The client's version of the protocol.
     """
-    if kind != "resource" and gateway.ready_spec(kind, name, caller):
+    if kind != "resource" and (len(name) > _LONGEST_NAME or gateway.ready_spec(kind, name, caller)):
         return None
     try:
         await gateway.app.in_thread(gateway.spec, kind, name, caller)

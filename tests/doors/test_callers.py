@@ -24,6 +24,10 @@ CONFIG = f"""
 load = ["tracker.py"]
 audit = "audit.jsonl"
 
+[doors.mcp-http]
+search = true
+always_list = ["tracker_*"]
+
 [access]
 identify_by = "X-Tracker-Key"
 
@@ -86,7 +90,8 @@ def connect(server):
 
 
 def tools_of(client):
-    return sorted(tool["name"].removeprefix("tracker_") for tool in client.list("tool"))
+    names = [tool["name"] for tool in client.list("tool")]
+    return sorted(name.removeprefix("tracker_") for name in names if not name.startswith("tools_"))
 
 
 def post(server, door, path, token, body, **headers):
@@ -148,6 +153,7 @@ def test_holders_of_the_shared_token_are_told_apart_by_their_keys(connect, serve
     ("method", "params"),
     [
         ("tools/call", {"name": "tracker_spill", "arguments": {"way": "x"}}),
+        ("tools/call", {"name": "tools_call_write", "arguments": {"name": "tracker_spill"}}),
         ("prompts/get", {"name": "tracker_triage"}),
         ("resources/read", {"uri": "tracker://issue/1"}),
     ],
