@@ -17,4 +17,6 @@ from manydoor_cli.agents._commands import install as install
 from manydoor_cli.agents._commands import override as override
 from manydoor_cli.agents._commands import reset as reset
 from manydoor_cli.agents._commands import sync as sync
+from manydoor_cli.agents._importing.command import ImportReport as ImportReport
+from manydoor_cli.agents._importing.command import import_mounts as import_mounts
 from manydoor_cli.agents._workspace import Report as Report

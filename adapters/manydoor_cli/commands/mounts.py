@@ -1,15 +1,20 @@
 """`manydoor mounts`."""
 
-from collections.abc import Callable, Sequence
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from importlib import import_module
-from typing import Any, Protocol
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
 
 import click
 
 from manydoor import Failure
 from manydoor.toolkit import entry_point_targets
 from manydoor_cli.session import Group, Session
+
+if TYPE_CHECKING:
+    from manydoor_cli.agents import ImportReport
 
 
 class _Login(Protocol):
@@ -25,6 +30,27 @@ class _Login(Protocol):
 @click.group("mounts", cls=Group)
 def command() -> None:
     """Import other servers as mounts, and sign in to them."""
+
+
+@command.command("import")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("servers", nargs=-1, metavar="[SERVER]...")
+@click.option("--dry-run", is_flag=True, help="Print the tables, and write nothing.")
+@click.pass_obj
+def import_(session: Session, file: Path, servers: tuple[str, ...], dry_run: bool) -> None:
+    """Add the servers of an MCP client's config as mounts, with a variable in place of each secret."""
+    from manydoor_cli.agents import import_mounts
+
+    app = session.app
+    plugins = [info.name for info in app.catalog.plugins(may_start=lambda name: False)]
+    report = import_mounts(file, servers, app.config, app.redactor, plugins, dry_run=dry_run)
+    data = {
+        "file": str(report.file),
+        "imported": [imported._asdict() for imported in report.imported],
+        "left_out": [{"server": server, "reason": reason} for server, reason in report.left_out.items()],
+        "notes": report.notes,
+    }
+    session.emit(data, _report_lines(report, dry_run))
 
 
 @command.command()
@@ -63,6 +89,19 @@ def status(session: Session, names: tuple[str, ...]) -> None:
         {"name": name, **_login_of(session, name).status()} for name in names or session.app.config.mounts
     ]
     session.emit({"mounts": states}, list(map(_as_text, states)) or "The project has no mounts.")
+
+
+def _report_lines(report: "ImportReport", dry_run: bool) -> Iterator[str]:
+    for imported in report.imported:
+        renamed = "" if imported.mount == imported.server else f" as {imported.mount}"
+        yield f"{'Would add' if dry_run else 'Added'} {imported.server}{renamed}."
+        if dry_run:
+            yield textwrap.indent(imported.table, "    ")
+        yield from (f"  {note}" for note in imported.notes)
+    yield from (f"Left out {server}: {reason}" for server, reason in report.left_out.items())
+    yield from report.notes
+    if report.imported and not dry_run:
+        yield f"Read {report.file} before you commit it. `manydoor doctor` starts each mount."
 
 
 def _as_text(state: dict[str, Any]) -> str:
