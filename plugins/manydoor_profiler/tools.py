@@ -127,7 +127,7 @@ def _view() -> str:
     return view_page()
 
 
-# The page is Manydoor's own text, in which a known secret could appear only by chance.
+# The page is Manydoor's own text, so it needs no check for secrets.
 @plugin.tool(read_only=True, untrusted=True, view=View(_view, border=True, reveals_secrets=True))
 def get(
     ctx: Context,

@@ -10,7 +10,7 @@ from manydoor import App, Context, DefinitionError, File, Plugin, Spec, View
 from manydoor.doors import VIEW_TYPE, CutReply
 from tests.doors.projects import refusal
 
-PAGE = '<!doctype html>\r\n<p>é…</p><script>let password="hunter2-Xy9$k"</script>'
+PAGE = "<!doctype html>\r\n<p>é…</p><script>go()</script>"
 URI = "ui://shop/sales"
 SECRET = "k8Hq2LmZ0pXw4Rt7"
 
@@ -60,7 +60,6 @@ def test_a_file_is_read_anew_and_arrives_whole(tmp_path, plugin, open_door, save
     (tmp_path / "page.html").write_bytes(saved)
     reply = read(gateway)
     assert (reply.value, reply.mime_type, reply.redacted) == (PAGE, VIEW_TYPE, 0)
-    assert gateway.app.redactor.text(PAGE)[1]
 
 
 def test_a_file_in_another_encoding_is_refused(tmp_path, plugin, open_door):
@@ -182,11 +181,20 @@ def test_a_page_with_a_known_secret_is_sent_only_if_its_author_says_so(monkeypat
     plugin.tool(name="linked", view=View("page.html", assets=[f"https://cdn.example/{SECRET}/"]))(sales)
     plugin.tool(name="meant", view=View(page, reveals_secrets=True))(sales)
     gateway = open_door()
-    for uri in (URI, "ui://shop/linked"):
+    for uri, place in {URI: "at line 1, column 16", "ui://shop/linked": "in its settings"}.items():
         _, message = refusal(read, gateway, uri)
-        assert "holds a secret" in message
+        assert f"looks like a secret is {place}." in message
         assert SECRET not in message
     assert read(gateway, "ui://shop/meant").value == page()
+
+
+def test_the_config_can_let_a_lookalike_through(plugin, open_door):
+    def page() -> str:
+        return '<script>\nlet password = "hunter2-Xy9$k"</script>'
+
+    plugin.tool(view=page)(sales)
+    assert "at line 2, column 17" in refusal(read, open_door())[1]
+    assert read(open_door('[redaction]\nknown_only = ["tag:view"]')).value == page()
 
 
 def add_view(plugin, result):

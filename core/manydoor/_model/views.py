@@ -41,7 +41,7 @@ class View:
         permissions: What it asks of the browser: `camera`, `microphone`, `geolocation` or `clipboard_write`.
         border: Whether the host should draw a border and a background. None leaves that to the host.
         domain: The origin that the host should serve it from, in the form that the host documents.
-        reveals_secrets: It is sent even if it holds a known secret, such as a map's key for browsers.
+        reveals_secrets: It is sent even if it holds a secret, such as a map's key for browsers.
     """
 
     def __init__(

@@ -7,8 +7,7 @@ from pydantic import SecretStr
 from manydoor import Credential, Plugin, View
 
 ICON = {"src": "https://shop.example/dark.png", "sizes": ["48x48"], "theme": "dark"}
-# The redactor would take several things in it for secrets, were it a result.
-PAGE = '<!doctype html><p>é…</p><script>let password="hunter2-Xy9$k",t={api_key:"k8Hq2LmZ0pXw4Rt7"}</script>'
+PAGE = "<!doctype html>\n<p>é…</p><script>go()</script>"
 
 plugin = Plugin("shown", untrusted=True)
 
