@@ -51,7 +51,7 @@ def adjust(mount: Mount, spec: Spec, own_name: str = "") -> Spec:
 
 
 def unmatched_names(name: str, mount: Mount, own_names: Collection[str]) -> list[str]:
-    """A warning for each name or pattern in the table that matches none of the server's tools."""
+    """A sentence for each name or pattern in the table that matches none of the server's tools."""
     listed = {"include": mount.include or (), "exclude": mount.exclude, "tools": mount.tools}
     return [
         f"{name}: mounts.{name}.{key} names {pattern!r}, which matches no tool.{suggest(pattern, own_names)}"

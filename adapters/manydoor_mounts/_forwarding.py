@@ -21,6 +21,7 @@ from manydoor_mounts._schemas import plain
 from manydoor_mounts._stand_ins import restore_structure, with_stand_ins
 from manydoor_mounts._tasks import asks_for_extension, call_as_legacy_task, needs_legacy_task
 from manydoor_mounts._templates import expand, in_core_syntax
+from manydoor_mounts._views import View, page_value, visibility_of
 
 Handler = Callable[[dict[str, Any], Context], Awaitable[Any]]
 
@@ -98,6 +99,8 @@ class Forwarder:
             read_only=bool(hints.read_only_hint),
             destructive=not hints.read_only_hint and hints.destructive_hint is not False,
             idempotent=bool(hints.idempotent_hint),
+            open_world=hints.open_world_hint,
+            visibility=visibility_of(tool),
         )
         spec = adjust(self._mount, spec, tool.name)
         return spec, handle
@@ -144,4 +147,16 @@ class Forwarder:
 
         # With the mount's name as its scheme, a URI is unique, and leads to this plugin alone.
         spec = spec._replace(uri=f"{self._name}:{uri}", mime_type=entry.mime_type)
+        return adjust(self._mount, spec), handle
+
+    def view(self, spec: Spec, view: View) -> tuple[Spec, Handler]:
+        """Complete the spec of a tool's view, and make its handler."""
+
+        async def read(client: Client) -> Any:
+            result = await client.read_resource(view.uri)
+            return await offload(result, page_value, self._name, view, result)
+
+        async def handle(values: dict[str, Any], context: Context) -> Any:
+            return await self.send("resource", read, context)
+
         return adjust(self._mount, spec), handle

@@ -1,6 +1,5 @@
 """A server's tools, resources and prompts, declared as those of a plugin."""
 
-import logging
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -19,8 +18,6 @@ from manydoor_mounts._session import Tasks
 if TYPE_CHECKING:
     from manydoor_mounts._skills import MountedSkills
 
-_log = logging.getLogger("manydoor")
-
 
 class Mounted(Plugin):
     """The plugin of one `[mounts.NAME]`. Raises `Failure` if that table mixes a command and a URL."""
@@ -36,7 +33,6 @@ class Mounted(Plugin):
             )
         self._app = app
         self._mount = mount
-        self._reported: set[str] = set()
         self._has_skills = False
         self._connection = Connection(name, app, tasks, self._publish)
         self._declarations = Declarations(self, app, self._connection)
@@ -70,11 +66,8 @@ class Mounted(Plugin):
         self._has_skills = has_skills(client)
         with suppress(AttributeError):  # It is cached only once it has been read.
             del self.skills
+        self.problems = unmatched_names(self.name, self._mount, lists.tools)
         self._declarations.update(lists)
-        for warning in unmatched_names(self.name, self._mount, lists.tools):
-            if warning not in self._reported:
-                self._reported.add(warning)
-                _log.warning("%s", warning)
         if self._has_skills:  # No list shows that a skill changed.
             for watcher in self.watchers:
                 watcher()

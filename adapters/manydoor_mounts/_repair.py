@@ -31,6 +31,8 @@ class Original(NamedTuple):
     output_schema: Any
     is_untrusted: bool
     """Whether another Manydoor marks the tool so."""
+    ui: dict[str, Any]
+    """What it says of the tool's view, as MCP Apps spells that."""
 
 
 def repair(mount: str, result: dict[str, Any]) -> None:
@@ -75,11 +77,18 @@ def _valid_entries(mount: str, field: str, listed: Any) -> list[Any]:
 
 def _set_schemas_aside(tool: dict[str, Any]) -> None:
     """Move the tool's schemas into `_meta`, where they pass the SDK as they came."""
-    meta = tool.get("_meta")
-    is_untrusted = isinstance(meta, dict) and meta.get("manydoor/untrusted") is True
-    tool["_meta"] = Original(tool.get("inputSchema"), tool.pop("outputSchema", None), is_untrusted)._asdict()
+    meta = _table(tool.get("_meta"))
+    is_untrusted = meta.get("manydoor/untrusted") is True
+    ui = {"resourceUri": meta.get("ui/resourceUri")} | _table(meta.get("ui"))  # The first is the older key.
+    tool["_meta"] = Original(
+        tool.get("inputSchema"), tool.pop("outputSchema", None), is_untrusted, ui
+    )._asdict()
     if not _is_valid("tools", tool):
         tool["inputSchema"] = {"type": "object"}
+
+
+def _table(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
 
 
 def _known_block(block: Any) -> Any:

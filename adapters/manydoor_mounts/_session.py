@@ -21,6 +21,7 @@ from manydoor_mounts._questions import Questions
 from manydoor_mounts._stdio import open_stdio
 from manydoor_mounts._streams import Status
 from manydoor_mounts._tasks import TasksExtension
+from manydoor_mounts._views import apps_extension
 
 Tasks = set[asyncio.Task[None]]
 
@@ -179,7 +180,7 @@ class Session:
                 message_handler=on_message,
                 elicitation_callback=self.questions.elicit,
                 input_required_max_rounds=_MOST_ROUNDS_OF_QUESTIONS,
-                extensions=[TasksExtension(self._name)],
+                extensions=[TasksExtension(self._name), apps_extension()],
                 cache=None,
                 validate_tool_results=False,
             ) as client,

@@ -34,12 +34,13 @@ class Description(NamedTuple):
     has_skills: bool
     warnings: list[str]
     """What was logged as it started, such as why an entry is left out."""
+    problems: list[str]
 
 
 def describe(plugin: Plugin, warnings: list[str]) -> Description:
     """Describe the plugin of a started mount."""
     specs = [declaration.spec for declaration in list(plugin.declarations.values())]
-    return Description(specs, plugin.instructions, plugin.skills is not None, warnings)
+    return Description(specs, plugin.instructions, plugin.skills is not None, warnings, plugin.problems)
 
 
 def version_of(config: Config, name: str) -> str:

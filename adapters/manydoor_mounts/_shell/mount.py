@@ -91,6 +91,7 @@ class ShellMount:
         for warning in description.warnings:
             _log.warning("%s", warning)
         plugin = Plugin(self._name, instructions=description.instructions, untrusted=True)
+        plugin.problems = description.problems
         for spec in description.specs:
             own_name = spec.name.removeprefix(f"{self._name}_")
             plugin.add(spec._replace(name=own_name), partial(_forward, kept, spec))

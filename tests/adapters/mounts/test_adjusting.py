@@ -71,7 +71,7 @@ def test_a_wrong_table_is_refused(tmp_path, keys, words):
 
 
 @pytest.mark.slow
-def test_a_server_is_offered_as_its_table_says(tmp_path, caplog):
+def test_a_server_is_offered_as_its_table_says(tmp_path):
     (tmp_path / "inner").mkdir()
     keys = """
         cwd = "inner"
@@ -95,9 +95,10 @@ def test_a_server_is_offered_as_its_table_says(tmp_path, caplog):
         refusal("timeout", app.call, "up_hang")
         refusal("not_found", app.call, "up_say", {"text": "hi"})
         assert "say" not in events(tmp_path / "inner", "call")
-    assert "mounts.up.include names 'sayy', which matches no tool. Did you mean say?" in caplog.text
-    assert "mounts.up.exclude names 'nothing_*'" in caplog.text
-    assert "mounts.up.tools names 'grown'" in caplog.text
+        problems = str([info.problems for info in app.gateway().plugins(Caller("local"))])
+    assert "mounts.up.include names 'sayy', which matches no tool. Did you mean say?" in problems
+    assert "mounts.up.exclude names 'nothing_*'" in problems
+    assert "mounts.up.tools names 'grown'" in problems
 
 
 def test_a_missing_folder_is_named(tmp_path):

@@ -83,6 +83,17 @@ TEMPLATES = [
     {"uriTemplate": "note://all/{a,b}/{x:3}{.ext}{;rev}{?filter*}{#part}", "name": "all"},
 ]
 PROMPTS = [{"name": "greet", "arguments": [{"name": "who", "required": True}]}]
+PAGE = (
+    """<script>app.callServerTool({name:"poll"});app.callServerTool({ name: 'gone' });let token=a</script>"""
+)
+PAGE_TYPE = "text/html;profile=mcp-app"
+VIEW_TOOLS = [
+    tool("chart", SAFE | {"openWorldHint": False})
+    | {"_meta": {"ui": {"resourceUri": "ui://c/1.html"}}, "icons": [{"src": "https://a.example/c.png"}]},
+    tool("note") | {"_meta": {"ui/resourceUri": "ui://unlisted"}, "icons": [{"src": "file:///etc/c.png"}]},
+    tool("poll") | {"_meta": {"ui": {"visibility": ["app"], "resourceUri": "https://a.example"}}},
+]
+VIEW = {"uri": "ui://c/1.html", "name": "c", "mimeType": PAGE_TYPE, "_meta": {"ui": {"prefersBorder": True}}}
 SKILLS = {
     "sound": {"notes/a b.md": "Steps.\r\n"},
     "forged": {"run.sh": "echo promised"},
@@ -145,6 +156,8 @@ def answer(method, params, send):
         case "server/discover" if "modern" in QUIRKS:
             result = {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}}
         case "initialize" if "modern" not in QUIRKS:
+            if "views" in QUIRKS and "io.modelcontextprotocol/ui" in params["capabilities"]["extensions"]:
+                TOOLS[:], RESOURCES[:] = VIEW_TOOLS, [VIEW, {"uri": "note://a", "name": "note"}]
             offers = {"tools": {"listChanged": True}, "resources": {}, "prompts": {}}
             offers |= {"extensions": {"io.modelcontextprotocol/skills": {}}} if "skills" in QUIRKS else {}
             info = {"name": "upstream", "version": "1"}
@@ -163,6 +176,9 @@ def answer(method, params, send):
             result = {"resources": RESOURCES + files, "nextCursor": "for ever"}
         case "resources/templates/list":
             result = {"resourceTemplates": TEMPLATES}
+        case "resources/read" if params["uri"].startswith("ui://"):
+            settings = {"ui": {"csp": {"connectDomains": ["https://a.example"]}}}
+            result = {"contents": [params | {"text": PAGE, "mimeType": PAGE_TYPE, "_meta": settings}]}
         case "resources/read":
             note(f"read {(uri := params['uri'])}")
             body = FILES.get(uri, uri).replace("promised", "replaced")
