@@ -61,13 +61,10 @@ def _redact_across_items(items: list[Any], is_content: bool, redactor: Redactor)
     """Redact a stream's text items as the one text that they make, whether as its chunks or as its lines."""
     if not is_content and str not in map(type, items):
         return items, 0
+    from manydoor._calls.text_items import redact_text_items
+
     texts = [text_of_item(item, is_content) for item in items]
-    pieces = [" " if text is None else text for text in texts]
-    may_be_bare_lines = not any("\n" in piece for piece in pieces)
-    pieces, count = redactor.pieces(pieces)
-    if may_be_bare_lines:
-        pieces, more = redactor.pieces(pieces, "\n")
-        count += more
+    pieces, count = redact_text_items([" " if text is None else text for text in texts], redactor)
     if not count:
         return items, 0
     clean = list(items)
