@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import subprocess
 from collections.abc import Iterator
 from itertools import pairwise
@@ -82,6 +83,53 @@ def test_a_key_that_comes_line_by_line_is_hidden(end):
 
 def test_lines_that_end_do_not_run_on():
     assert lock_step(["password=hunter2x\n", "next line\n"]) == (["password=[redacted]\n", "next line\n"], 1)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["DB_PASSWORD=<hunter2x>", "HOST=localhost", "S3_BUCKET=files"],
+        ["PASSWORD=", "HOST=localhost"],
+        ["Authorization: Bearer <abcdefghijklmnopqrstu12345>", "Accept: text/html"],
+        ["GET /a?token=<abc123def456>", "GET /b 200"],
+        ["signed in, password=<hunter2x>", "", "2026-01-05 10:00:00 ready"],
+        [f"<{TOKEN}>", "README.md"],
+        ["postgres://db:5432", "git@example.com"],
+        ["def read() -> OAuthToken:", '    """Read it.', "", "    Twice.", '    """'],
+    ],
+)
+def test_lines_without_their_ends_lose_only_their_own_secrets(lines):
+    items, _ = lock_step([re.sub("<(.+)>$", r"\1", line) for line in lines])
+    assert items == [re.sub("<.+>$", "[redacted]", line) for line in lines]
+
+
+@pytest.mark.parametrize("pieces", [["hun", "ter2"], ["super", "secret"], ["tea-", "cakes and"], ["", "tea"]])
+def test_a_password_goes_on_into_an_item_that_is_no_line(pieces):
+    items, _ = lock_step([f"password={pieces[0]}", pieces[1]])
+    assert items[1].removesuffix(" and") == "[redacted]"
+
+
+def test_a_known_value_goes_on_into_any_item(monkeypatch):
+    monkeypatch.setenv("SHOP_PASSWORD", "correct7horse")
+    assert lock_step(["password=correct7", "horse is set"])[0] == ["password=[redacted]", "[redacted] is set"]
+
+
+def test_items_without_spaces_leave_while_more_keep_coming(monkeypatch):
+    monkeypatch.setattr("manydoor._calls.window._SECONDS_FOR_ANY_WORD", 0.2)
+    ticking = Plugin("ticking")
+    seen = []
+
+    @ticking.tool
+    async def steps():
+        for number in range(400):  # All of them are fewer characters than the window would hold back.
+            if seen:
+                yield "seen"
+                return
+            yield f"step-{number:03}"
+            await asyncio.sleep(0.02)
+
+    with Harness(ticking) as harness:
+        assert harness.stream("ticking_steps", {}, seen.append)[-1] == "seen"
 
 
 def test_a_tables_heading_stays_in_view():

@@ -82,18 +82,14 @@ class Delivery:
     async def _keep_delivering(self) -> None:
         try:
             while not self.buffer.is_closed:
-                is_overdue = not await self._hears_news_within(self._window.hold_seconds)
-                await self._deliver(is_last=is_overdue)
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(self._window.hold_seconds):
+                        await self.buffer.has_news.wait()
+                await self._deliver(is_last=False)
             await self._deliver(is_last=True)
         except Exception as error:
             self._error = error
             self._deadline.fail(error)
-
-    async def _hears_news_within(self, seconds: float | None) -> bool:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                return await self.buffer.has_news.wait()
-        return False
 
     async def _deliver(self, is_last: bool) -> None:
         async with self._turn:

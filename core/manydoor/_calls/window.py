@@ -1,5 +1,7 @@
 """`Window`: redacts a stream's items a few at a time, with what came before them in view."""
 
+import time
+from bisect import bisect_right
 from typing import Any
 
 from manydoor._calls.redacting import make_reply, text_of_item
@@ -30,6 +32,8 @@ class Window:
         self._choices = choices
         self._behind = _Behind()
         self._held: list[Encoded] = []
+        self._arrivals: list[float] = []
+        """When each of those came."""
         self._open_word = ""
 
     @property
@@ -37,9 +41,15 @@ class Window:
         """How long the items that are held back may wait for more. None if there are none."""
         if not self._held:
             return None
+        due = self._arrivals[0] + _SECONDS_FOR_ANY_WORD
+        if self._is_word_plain:
+            due = min(due, self._arrivals[-1] + _SECONDS_FOR_A_PLAIN_WORD)
+        return max(due - time.monotonic(), 0)
+
+    @property
+    def _is_word_plain(self) -> bool:
         word = self._open_word
-        is_plain = len(word) < _SHORT_WORD or word.rstrip(".,:;!?…").isalpha()
-        return _SECONDS_FOR_A_PLAIN_WORD if is_plain else _SECONDS_FOR_ANY_WORD
+        return len(word) < _SHORT_WORD or word.rstrip(".,:;!?…").isalpha()
 
     def release(
         self, items: list[Encoded], redactor: Redactor, sparing: Redactor | None, is_last: bool
@@ -49,9 +59,13 @@ class Window:
         Raises:
             TooCostly: They cannot be checked for secrets.
         """
+        now = time.monotonic()
         pending = self._held + items
-        ready = len(pending) if is_last else self._count_ready(pending)
-        self._held = pending[ready:]
+        arrivals = self._arrivals + [now] * len(items)
+        ready = len(pending)
+        if pending and not is_last:
+            ready = max(self._count_ready(pending), self._count_overdue(arrivals, now))
+        self._held, self._arrivals = pending[ready:], arrivals[ready:]
         replies = []
         start = 0
         while start < ready:
@@ -80,6 +94,12 @@ class Window:
                 break
         self._open_word = word
         return ready
+
+    def _count_overdue(self, arrivals: list[float], now: float) -> int:
+        """How many have waited their time. Items without spaces would otherwise be one endless word."""
+        if self._is_word_plain and arrivals[-1] + _SECONDS_FOR_A_PLAIN_WORD <= now:
+            return len(arrivals)
+        return bisect_right(arrivals, now - _SECONDS_FOR_ANY_WORD)
 
     def _reply(
         self, items: list[Encoded], ahead: list[Encoded], redactor: Redactor, sparing: Redactor | None
