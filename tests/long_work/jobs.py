@@ -203,8 +203,11 @@ def picture() -> Image:
     return Image(b"\x89PNG\r\n\x1a\n")
 
 
-@plugin.tool(task=True)
-def surroundings(name: str) -> list[str]:
+@plugin.tool(task=True, idempotent=True)
+def surroundings(name: str, ctx: Context, gate: str = "", trace: str = "") -> list[str]:
+    if trace:
+        note(trace, os.getpid())
+    wait_for(gate, ctx)
     return [os.environ.get(name, ""), os.getcwd()]
 
 

@@ -204,6 +204,19 @@ def test_a_task_runs_with_its_own_commands_variables_folder_and_code(stage, tmp_
 
 
 @pytest.mark.slow
+def test_a_worker_that_another_shell_starts_again_has_the_first_shells_variables(stage, tmp_path):
+    gate, trace = tmp_path / "gate", tmp_path / "trace"
+    words = ["tools", "call", "jobs_surroundings", "--name", "STAGE", "--gate", gate, "--trace", trace]
+    id = run_json(stage, *words, "--detach", env=stage.env | {"STAGE": "rehearsal"})["task"]["id"]
+    (worker,) = lines_of(trace)
+    assert b"rehearsal" not in stored_bytes(stage)
+    os.kill(int(worker), signal.SIGKILL)
+    ends(worker)
+    gate.touch()
+    assert run_json(stage, "tasks", "wait", id, env=stage.env | {"STAGE": "live"})["result"][0] == "rehearsal"
+
+
+@pytest.mark.slow
 def test_many_first_commands_share_one_worker(stage, tmp_path):
     gate, trace = tmp_path / "gate", tmp_path / "trace"
     with ThreadPoolExecutor(8) as pool:

@@ -3,7 +3,7 @@
 import os
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import IO
 
 # The first process exits at once, so that the second is nobody's child, and no clean-up of children ends it.
@@ -18,7 +18,11 @@ else:
 
 
 def start_detached(
-    command: Sequence[str], descriptor: int, log: IO[bytes], folder: str | os.PathLike[str] | None = None
+    command: Sequence[str],
+    descriptor: int,
+    log: IO[bytes],
+    folder: str | os.PathLike[str] | None = None,
+    variables: Mapping[str, str] | None = None,
 ) -> int:
     """Start `command` in a session of its own, and return its process id.
 
@@ -27,6 +31,7 @@ def start_detached(
         descriptor: The one open file that it inherits.
         log: Takes its output.
         folder: Its working folder, if that is not this process's.
+        variables: Its environment, likewise.
 
     Raises:
         ChildProcessError: Or another `OSError`, if it cannot be started.
@@ -39,6 +44,7 @@ def start_detached(
         pass_fds=[descriptor],
         start_new_session=True,
         cwd=folder,
+        env=variables,
     )
     if not detaching.stdout:
         raise ChildProcessError(f"it ended as it started; see {log.name}")

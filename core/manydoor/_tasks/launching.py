@@ -32,26 +32,29 @@ class Launcher:
 
         `catalog` stands for the code that is loaded, since a reload makes a new one.
         """
-        launch = {"folder": os.getcwd(), "files": self._files}
+        launch = {"python": sys.executable, "folder": os.getcwd(), "files": self._files}
         imports = (id(catalog), len(sys.modules))
         if self._code[0] != imports:
             self._code = imports, self._stamp_of_code()
         variables = {name: value for name, value in os.environ.items() if name not in VOLATILE_VARIABLES}
-        likeness = [sys.executable, repr(self._config), launch, variables, self._code[1]]
+        likeness = [repr(self._config), launch, variables, self._code[1]]
         return hashlib.sha256(json.dumps(likeness, sort_keys=True).encode()).hexdigest()[:16], launch
 
-    def start_worker(self, seat: Seat, launch: dict[str, Any]) -> bool:
-        """Start a worker unless the seat has one, and say whether it did. Raises `OSError` if it cannot."""
+    def start_worker(self, seat: Seat, launch: dict[str, Any], variables: dict[str, str]) -> bool:
+        """Start a worker unless the seat has one, and say whether it did. Raises `OSError` if it cannot.
+
+        `launch` and `variables` are those of the command that began a task, which need not be this one.
+        """
         descriptor = seat.take()
         if descriptor is None:
             return False
-        program = [sys.executable, "-Pm", "manydoor.hosting._task_worker"]
+        program = [launch["python"], "-Pm", "manydoor.hosting._task_worker"]
         settings = {"root": str(self._config.root), "queue": seat.queue, "starter": os.getpid(), **launch}
         try:
             with seat.file.with_name(LOG_FILE).open("ab") as log:
                 if log.tell() > _LONGEST_LOG:
                     log.truncate(0)
-                start_detached([*program, json.dumps(settings)], descriptor, log, launch["folder"])
+                start_detached([*program, json.dumps(settings)], descriptor, log, launch["folder"], variables)
         finally:
             os.close(descriptor)  # The worker's copy keeps the seat.
         return True

@@ -1,6 +1,7 @@
 """`TaskQueue`: a project's tasks, under no policy. A reader settles any whose worker has died."""
 
 import json
+import os
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -66,7 +67,7 @@ class TaskQueue:
         )
         try:
             with self.storage.reaching():
-                self.store.add(ticket, call)
+                self.store.add(ticket, call, self._sealed_variables(ticket) if launch else None)
         except Failure as failure:
             doubt = f"The task {ticket.id} may have been accepted, so look for it before you try again."
             raise Failure(f"{failure.message} {doubt}", "unavailable") from None
@@ -105,6 +106,17 @@ class TaskQueue:
             record for record in records.values() if not record.outcome or record.outcome.expires > now
         ]
         return sorted(current, key=lambda record: record.ticket.created, reverse=True)
+
+    def variables_of(self, ticket: Ticket) -> dict[str, str] | None:
+        """The environment of the command that began a local task. None if it, or its key, is gone."""
+        key = f"{ticket.id}.variables"
+        with self.storage.reaching():
+            sealed = self.store.peek([key]).get(key, b"")
+            try:
+                variables: dict[str, str] = json.loads(self.seal.open(sealed, key))
+            except Failure:
+                return None
+        return variables
 
     def reply_of(self, record: Record) -> Reply:
         """What a finished task's call returned.
@@ -176,6 +188,9 @@ class TaskQueue:
                 self.heartbeats.forget_the_dead()
             else:
                 remove_stale_seats(self.folder)
+
+    def _sealed_variables(self, ticket: Ticket) -> bytes:
+        return self.seal.close(json.dumps(dict(os.environ)).encode(), f"{ticket.id}.variables")
 
     def _recover(self, ticket: Ticket) -> None:
         record = self.read(ticket.id)

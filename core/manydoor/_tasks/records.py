@@ -29,7 +29,7 @@ class Ticket(NamedTuple):
     created: float
     queue: str
     launch: dict[str, Any] | None = None
-    """The `folder` and plugin `files` with which to start a local worker, if one can be started."""
+    """The `python`, `folder` and plugin `files` with which to start a local worker, if one can be started."""
     size: int = 0
     """The bytes of its arguments."""
     tags: Sequence[str] = ()

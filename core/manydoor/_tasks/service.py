@@ -130,8 +130,11 @@ class TaskService:
         if self._starts[ticket.id] >= _MOST_STARTS:
             return f"its worker does not stay up. See {seat.file.with_name(LOG_FILE)}"
         launcher = self._launcher or Launcher(self._services.config, ())
+        variables = self.queue.variables_of(ticket)
+        if variables is None:
+            return "the environment of its command cannot be read"
         try:
-            self._starts[ticket.id] += launcher.start_worker(seat, ticket.launch)
+            self._starts[ticket.id] += launcher.start_worker(seat, ticket.launch, variables)
         except OSError as error:
             return f"its worker cannot be started ({error})"
         return None

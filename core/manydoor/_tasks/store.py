@@ -6,6 +6,7 @@ writer can set. For a task `ID`:
     ID.ticket       Written last as it is accepted. Without it there is no such task.
     ID.call         The sealed arguments, caller and credentials. They are deleted when it ends.
     ID.claim.N      Set once, by the worker that makes attempt N.
+    ID.variables    The sealed environment in which to start a local worker. Deleted when it ends.
     ID.report       Its progress, log lines and forms, which that worker keeps up to date.
     ID.answer.KEY   Set once: the sealed fields of a form.
     ID.cancel       Its caller wants it to stop.
@@ -81,10 +82,12 @@ class TaskStore:
         """Count a result. One whose task has run gets twice the room, so that it is seldom lost."""
         return size <= LEAST_BYTES or self._take_bytes(_beyond_least(size), 2 * self._settings.store_bytes)
 
-    def add(self, ticket: Ticket, call: bytes) -> None:
+    def add(self, ticket: Ticket, call: bytes, variables: bytes | None) -> None:
         """Store a task, and put it in its queue."""
         self._open.put_data(ticket.id, to_bytes(ticket))
         self._data.put_data(f"{ticket.id}.call", call)
+        if variables:
+            self._data.put_data(f"{ticket.id}.variables", variables)
         self._data.put_data(f"{ticket.id}.ticket", to_bytes(ticket))
         self.enqueue(ticket)
 
@@ -176,6 +179,8 @@ class TaskStore:
         """The steps that follow an outcome. They are safe to repeat."""
         self._done.put_data(ticket.id, to_bytes(ticket._replace(launch=None)) + b"\n" + to_bytes(outcome))
         self.delete(f"{ticket.id}.call")
+        if ticket.launch:
+            self.delete(f"{ticket.id}.variables")
         if self._open.delete_data(ticket.id):
             self._give_back(_beyond_least(ticket.size))
 
@@ -203,7 +208,7 @@ class TaskStore:
         report = self.peek([f"{id}.report"]).get(f"{id}.report")
         for key, *_ in from_bytes(Report, report).forms if report else ():
             self.delete(answer_key(id, key))
-        for part in (*_STATE, "call"):  # The ticket goes first, so that no reader sees half a task.
+        for part in (*_STATE, "call", "variables"):  # The ticket goes first, so no reader sees half a task.
             self.delete(f"{id}.{part}")
 
     def _take_bytes(self, size: int, most: int) -> bool:
