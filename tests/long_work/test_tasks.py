@@ -146,6 +146,23 @@ def test_an_embedding_program_that_ends_leaves_its_tasks_interrupted(tmp_path):
         assert [app.tasks.get(id).status for id in ids] == ["interrupted"] * 2
 
 
+def test_an_embedding_program_goes_on_after_its_store_is_deleted(tmp_path):
+    with embedded(tmp_path) as app:
+        first = app.submit("jobs_batch").id
+        app.result(first)
+        (tmp_path / ".manydoor").rename(tmp_path / "deleted")
+        second = app.submit("jobs_batch").id
+        assert (app.result(second), [task.id for task in app.tasks.list()]) == ("done", [second])
+
+
+@pytest.mark.slow
+def test_a_server_goes_on_after_its_store_is_deleted(stage):
+    with connect("rest", stage) as door:
+        for name in ("deleted", "deleted again"):
+            assert door.call("jobs_export", {"year": 2026}) == EXPORTED
+            (stage.project / ".manydoor").rename(stage.project / name)
+
+
 @pytest.mark.slow
 def test_no_secret_is_stored_in_the_clear(stage, tmp_path):
     id = detach(stage, "jobs_connect", key="teacakes42", gate=tmp_path / "gate")

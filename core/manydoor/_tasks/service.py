@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Coroutine, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from manydoor._calls.call import Accepted
 from manydoor._calls.services import Services
@@ -18,11 +18,19 @@ from manydoor._tasks.launching import LOG_FILE, Launcher
 from manydoor._tasks.queue import SHARED_QUEUE, TaskQueue
 from manydoor._tasks.records import Record, Ticket
 from manydoor._tasks.seats import Seat
+from manydoor._tasks.storage import local_database
 from manydoor._tasks.worker import TaskWorker
 
 _MOST_STARTS = 4
 _SECONDS_BEFORE_DOUBT = 2
 _NO_WORKER = "No worker is running. Start one with `manydoor tasks work`."
+
+
+class _OwnWorker(NamedTuple):
+    worker: TaskWorker
+    queue: TaskQueue
+    descriptor: int
+    """Holds its seat."""
 
 
 class TaskService:
@@ -42,9 +50,12 @@ class TaskService:
         self._is_shared = bool(services.config.tasks.url)
         self._launcher = Launcher(services.config, files) if owns_process else None
         self._queue: TaskQueue | None = None
+        self._database = local_database(services.config.root)
+        self._opened_inode: int | None = None
         self._opening = threading.Lock()
         self._own_queue = os.urandom(8).hex()
-        self._own_worker: asyncio.Task[tuple[TaskWorker, int]] | None = None
+        self._own_workers: list[_OwnWorker] = []
+        self._seating = asyncio.Lock()
         self._starts: Counter[str] = Counter()
         self._shielded: set[asyncio.Task[Any]] = set()
 
@@ -53,14 +64,18 @@ class TaskService:
         """The tasks. The first use opens the store, and so blocks. Raises `Failure` if that fails."""
         with self._opening:
             if self._queue is None:
-                self._queue = TaskQueue(self._services)
+                self._queue = self._open()
                 self._services.runtime.on_close(self._close)
+            elif self._inode_of_database() != self._opened_inode:
+                # `.manydoor/` was deleted, and no worker would see what is written to the file that is open.
+                deleted, self._queue = self._queue, self._open()
+                deleted.storage.close()
             return self._queue
 
     @property
     def has_store(self) -> bool:
         """Whether there can be any tasks. Asking this makes no file."""
-        return self._is_shared or (self._services.config.root / ".manydoor/tasks/tasks.db").exists()
+        return self._is_shared or self._database.exists()
 
     async def submit(self, accepted: Accepted, door: str) -> Task | None:
         """Store a call for a worker. None says to run it at once, since it could not outlive its caller.
@@ -71,7 +86,7 @@ class TaskService:
         if not (self._is_shared or self._launcher):
             if not accepted.channel.detach:
                 return None
-            await self._start_own_worker()
+            await self.shielded(self._seat_own_worker())
         return await self._services.runtime.in_thread(self._accept, accepted, door)
 
     def attend(self, record: Record) -> Task:
@@ -109,6 +124,16 @@ class TaskService:
         task.add_done_callback(self._shielded.discard)
         return asyncio.shield(task)
 
+    def _open(self) -> TaskQueue:
+        queue = TaskQueue(self._services)
+        self._opened_inode = self._inode_of_database()
+        return queue
+
+    def _inode_of_database(self) -> int | None:
+        with suppress(OSError):
+            return None if self._is_shared else self._database.stat().st_ino
+        return None
+
     def _accept(self, accepted: Accepted, door: str) -> Task:
         if self._is_shared:
             return self.queue.accept(accepted, door, SHARED_QUEUE, None).as_task()
@@ -139,28 +164,31 @@ class TaskService:
             return f"its worker cannot be started ({error})"
         return None
 
-    async def _start_own_worker(self) -> None:
-        if self._own_worker is None or (self._own_worker.done() and self._own_worker.exception()):
-            self._own_worker = asyncio.create_task(self._seat_own_worker())
-        await asyncio.shield(self._own_worker)
-
-    async def _seat_own_worker(self) -> tuple[TaskWorker, int]:
-        queue = await self._services.runtime.in_thread(lambda: self.queue)
-        with queue.storage.reaching():
-            seat = Seat(queue.folder, self._own_queue)
-            descriptor = seat.take()
-        assert descriptor is not None
-        return await self.start_worker(seat.queue, seat.file.read_text()), descriptor
+    async def _seat_own_worker(self) -> None:
+        """See that a worker inside this program takes from the store that is open now."""
+        async with self._seating:
+            queue = await self._services.runtime.in_thread(lambda: self.queue)
+            if self._own_workers:
+                if self._own_workers[-1].queue is queue:
+                    return
+                self._own_workers[-1].worker.stop_taking()
+                self._own_queue = os.urandom(8).hex()
+            with queue.storage.reaching():
+                seat = Seat(queue.folder, self._own_queue)
+                descriptor = seat.take()
+            assert descriptor is not None
+            worker = await self.start_worker(seat.queue, seat.file.read_text())
+            self._own_workers.append(_OwnWorker(worker, queue, descriptor))
 
     async def _close(self) -> None:
         if self._shielded:
             await asyncio.wait(self._shielded)
-        starting, self._own_worker = self._own_worker, None
-        with suppress(Failure):
-            if starting:
-                worker, descriptor = await starting
+        while self._own_workers:
+            worker, _, descriptor = self._own_workers.pop()
+            with suppress(Failure):
                 await worker.close()
-                os.close(descriptor)
+            os.close(descriptor)
+        self._seating = asyncio.Lock()  # The app may be opened again, on another event loop.
         queue, self._queue = self._queue, None
         if queue:
             queue.storage.close()

@@ -27,6 +27,11 @@ _REDIS_SCHEMES = ("redis", "rediss", "unix")
 _POSTGRESQL_SCHEMES = ("postgresql", "postgres")
 
 
+def local_database(root: Path) -> Path:
+    """The file of the tasks of a project that names no store. It may not exist."""
+    return root / ".manydoor" / "tasks" / "tasks.db"
+
+
 def tasks_folder(root: Path) -> Path:
     """Make and return the project's private folder for tasks. Raises `OSError` if it cannot be made."""
     folder = data_dir(root) / "tasks"
@@ -89,7 +94,8 @@ def _opener(config: Config) -> Callable[[str, bool], Space]:
         Failure: The URL is not a store's, or its driver is not installed.
     """
     if not config.tasks.url:
-        return partial(_sqlite, tasks_folder(config.root) / "tasks.db")
+        tasks_folder(config.root)
+        return partial(_sqlite, local_database(config.root))
     url = expand_variables(config.tasks.url)
     scheme = url.partition(":")[0].lower()
     if scheme == "sqlite":
@@ -114,7 +120,9 @@ def _require(driver: str, extra: str) -> None:
 def _sqlite(file: Path, name: str, is_first: bool) -> Space:
     if not file.exists():
         file.touch(mode=0o600)
-    return huey.SqliteStorage(name, filename=str(file), timeout=_TIMEOUT_SECONDS, create_tables=is_first)
+    space = huey.SqliteStorage(name, filename=str(file), timeout=_TIMEOUT_SECONDS, create_tables=is_first)
+    space.sql("select 1")  # Huey connects at the first use, when another file may have this name.
+    return space
 
 
 def _redis(url: str, name: str, is_first: bool) -> Space:
