@@ -3,13 +3,13 @@
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 import mcp_types as types
 from mcp.shared.exceptions import MCPError
 from pydantic import ConfigDict, ValidationError
 
-from manydoor import Caller, Channel, Failure, Gateway, Task
+from manydoor import Caller, Channel, Code, Failure, Gateway, Task
 from manydoor.doors import NoOpenForm, fence
 from manydoor_mcp._asking import elicitation_of, fields_in
 from manydoor_mcp._errors import rpc_error
@@ -101,13 +101,16 @@ class Tasks:
         Raises:
             Failure: The store did not give the result.
         """
+        if task.error:
+            failure = Failure(task.error["message"], cast(Code, task.error["code"]))
+            if task.status == "interrupted" or failure.code == "internal":
+                return {"status": "failed", "error": rpc_error(failure).error.model_dump(exclude_none=True)}
+            return {"status": "completed", "result": failed_call(failure)}
         try:
             reply = await self._gateway.tasks.wait(task.id, Channel(caller, log=lambda level, message: None))
         except Failure as failure:
-            if task.status == "interrupted" or failure.code == "internal":
-                return {"status": "failed", "error": rpc_error(failure).error.model_dump(exclude_none=True)}
-            if task.status == "completed" and failure.code == "unavailable":
-                raise  # It is the store that failed, and not the task.
+            if failure.code != "too_large":  # It is the store that failed, and not the task.
+                raise
             return {"status": "completed", "result": failed_call(failure)}
         return await bypass_of(ctx).nested_result("result", reply, tool_result)
 

@@ -3,7 +3,9 @@
 import os
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from functools import partial
 
 import pytest
 
@@ -95,30 +97,48 @@ def test_a_worker_with_another_key_runs_nothing(tmp_path, redis_server):
         assert "the same MANYDOOR_SECRET" in refusal(front.call, "jobs_export", {"year": 1})[1]
 
 
-def test_a_result_outlasts_an_outage_of_the_store(tmp_path):
+def own_redis(folder):
+    """The URL of a Redis that keeps its data, and what runs it for a block."""
     port = free_port()
-    stage = sharing(tmp_path, f"redis://:s3cr3tXy@127.0.0.1:{port}")
-    command = [
-        find_program("redis-server"),
-        "--bind",
-        "127.0.0.1",
-        "--port",
-        str(port),
-        "--appendonly",
-        "yes",
-    ]
-    command += ["--requirepass", "s3cr3tXy"]
+    options = f"--bind 127.0.0.1 --port {port} --appendonly yes --requirepass s3cr3tXy".split()
+    command = [find_program("redis-server"), *options]
+    return f"redis://:s3cr3tXy@127.0.0.1:{port}", partial(running, command, folder, ready="Ready to accept")
+
+
+def test_a_call_that_waits_outlasts_an_outage_of_the_store(tmp_path):
+    url, redis = own_redis(tmp_path)
+    stage = sharing(tmp_path, url)
     gate, trace = tmp_path / "gate", tmp_path / "trace"
-    with App(tmp_path) as front, ExitStack() as later:
-        with running(command, tmp_path, ready="Ready to accept connections"):
+    arguments = {"year": 2026, "gate": str(gate), "trace": str(trace)}
+    with ThreadPoolExecutor() as pool, App(tmp_path) as front, ExitStack() as later:
+        with redis():
             later.enter_context(worker(stage))
-            id = front.submit("jobs_export", {"year": 2026, "gate": str(gate), "trace": str(trace)}).id
+            call = pool.submit(front.call, "jobs_export", arguments)
             lines_of(trace)
         gate.touch()
         code, message = refusal(front.submit, "jobs_batch")
         assert (code, "s3cr3tXy" in message) == ("unavailable", False)
-        with running(command, tmp_path, ready="Ready to accept connections"):
-            assert front.result(id) == EXPORTED
+        with redis():
+            assert call.result() == EXPORTED
+
+
+def test_a_long_outage_ends_the_wait_and_not_the_task(tmp_path):
+    url, redis = own_redis(tmp_path)
+    stage = sharing(tmp_path, url, lease_seconds=3)
+    gate, trace = tmp_path / "gate", tmp_path / "trace"
+    arguments = {"year": 2026, "gate": str(gate), "trace": str(trace)}
+    with ThreadPoolExecutor() as pool, App(tmp_path) as front, ExitStack() as later:
+        with redis():
+            later.enter_context(worker(stage))
+            call = pool.submit(refusal, front.call, "jobs_export", arguments)
+            lines_of(trace)
+            (task,) = front.tasks.list()
+        code, message = call.result()
+        assert (code, f"The task {task.id} may still run" in message) == ("unavailable", True)
+        with redis():
+            eventually(front.task_service.queue.heartbeats.has_any)
+            gate.touch()
+            assert front.result(task.id) == EXPORTED
 
 
 @pytest.mark.timeout(300)

@@ -113,6 +113,16 @@ def test_a_full_queue_or_store_is_unavailable_until_there_is_room(tmp_path):
         assert app.result(app.submit("jobs_batch").id) == "done"
 
 
+def test_a_follower_that_cannot_show_a_form_leaves_it_open(tmp_path):
+    async def elicit(form):
+        raise manydoor.Unanswered("There is no room for a form.")
+
+    with embedded(tmp_path) as app:
+        id = app.submit("jobs_deploy").id
+        message = refusal(app.wait, app.tasks.wait(id, manydoor.Channel(elicit=elicit)))[1]
+        assert (message.endswith("goes on."), app.tasks.get(id).status) == (True, "input_required")
+
+
 def test_a_store_that_is_full_says_so(tmp_path):
     with embedded(tmp_path, store_bytes=16384) as app:
         big = app.submit("jobs_numbers", {"count": 20_000})

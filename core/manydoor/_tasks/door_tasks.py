@@ -4,8 +4,7 @@ import asyncio
 import re
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from manydoor._calls.failures import as_failure
 from manydoor._calls.view import DoorView
@@ -18,6 +17,9 @@ from manydoor._runtime.deadline import Deadline
 from manydoor._tasks.follower import Follower, GaveUp
 from manydoor._tasks.records import Record
 from manydoor._tasks.service import TaskService
+from manydoor._tasks.storage import StoreError
+
+T = TypeVar("T")
 
 _ID = re.compile(r"[0-9a-f]{24}")
 _LONGEST_QUOTED = 100
@@ -25,6 +27,10 @@ _SECONDS_TO_STOP = 2
 _FIRST_PAUSE_SECONDS = 0.001
 _LONGEST_PAUSE_SECONDS = 0.2
 _PAUSE_GROWTH = 1.25
+
+
+class _LostSight(GaveUp):
+    """The store is down, so the task can be neither followed nor cancelled."""
 
 
 class DoorTasks:
@@ -54,46 +60,24 @@ class DoorTasks:
 
     async def wait(self, id: str, channel: Channel = SILENT) -> Reply:
         """Follow a task to its end."""
-        runner = self._runtime.runner
-
-        def lateness() -> Failure:
-            if runner.aborted:
-                return GaveUp(f"The wait was stopped, and the task {id} goes on.", "cancelled")
-            return GaveUp(
-                f"The task {id} goes on, and did not finish within {channel.timeout:g} s.", "timeout"
-            )
-
-        with Deadline(asyncio.get_running_loop(), channel.timeout, lateness) as deadline:
-            runner.admit(deadline)
-            follower = Follower(id, channel, deadline, self._answer_from_loop)
-            try:
-                reply = await self._follow(id, channel.caller, follower)
-            finally:
-                follower.close()
-                runner.release(deadline)
-        if not (channel.items and reply.spec.streams and isinstance(reply.value, list)):
-            return await self._within_budget(reply, channel.caller)
-        if reply.value:
-            await channel.items(reply)
-        return reply._replace(value=[], encoded="[]", is_content=False, content=())
+        return await self._wait(id, channel, is_own_call=False)
 
     async def see_through(self, task: Task, channel: Channel) -> Reply:
         """Wait for a caller who knows nothing of tasks. If it gives up, the task is cancelled as a call is.
 
         Raises:
-            GaveUp: The server is stopping, and the task goes on.
+            GaveUp: The server is stopping or the store is down, and the task goes on.
             Failure: The task failed, or the wait ended first.
             asyncio.CancelledError: The caller gave up.
         """
         try:
-            return await self.wait(task.id, channel)
+            return await self._wait(task.id, channel, is_own_call=True)
         except (GaveUp, asyncio.CancelledError) as error:
             is_server_stopping = self._runtime.runner.aborted and has_neighbours.get()
-            if is_server_stopping:
+            if is_server_stopping or isinstance(error, _LostSight):
                 raise
-            with suppress(Failure):
-                await self._service.shielded(self._runtime.in_thread(self._service.queue.cancel, task.id))
-            if isinstance(error, asyncio.CancelledError):
+            is_cancelled = await self._service.shielded(self._try_cancel(task.id))
+            if isinstance(error, asyncio.CancelledError) or not is_cancelled:
                 raise
             why = f"did not finish within {channel.timeout:g} s" if error.code == "timeout" else "was stopped"
             raise Failure(f"{task.tool} {why}, and its task {task.id} is cancelled.", error.code) from None
@@ -138,10 +122,46 @@ class DoorTasks:
         self._view.authorise(record.ticket.spec, caller)
         return record
 
-    async def _follow(self, id: str, caller: Caller, follower: Follower) -> Reply:
+    async def _wait(self, id: str, channel: Channel, is_own_call: bool) -> Reply:
+        """`is_own_call` says that the caller began the task just now, and takes it for a plain call."""
+        runner = self._runtime.runner
+
+        def lateness() -> Failure:
+            if runner.aborted:
+                return GaveUp(f"The wait was stopped, and the task {id} goes on.", "cancelled")
+            return GaveUp(
+                f"The task {id} goes on, and did not finish within {channel.timeout:g} s.", "timeout"
+            )
+
+        with Deadline(asyncio.get_running_loop(), channel.timeout, lateness) as deadline:
+            runner.admit(deadline)
+            follower = Follower(id, channel, deadline, self._answer_from_loop, is_own_call)
+            try:
+                reply = await self._follow(id, channel.caller, follower, is_own_call)
+            finally:
+                follower.close()
+                runner.release(deadline)
+        if not (channel.items and reply.spec.streams and isinstance(reply.value, list)):
+            return await self._within_budget(reply, channel.caller)
+        if reply.value:
+            await channel.items(reply)
+        return reply._replace(value=[], encoded="[]", is_content=False, content=())
+
+    async def _try_cancel(self, id: str) -> bool:
+        try:
+            await self._runtime.in_thread(lambda: self._service.queue.cancel(id))
+        except Failure:
+            return False
+        return True
+
+    async def _follow(self, id: str, caller: Caller, follower: Follower, is_known: bool) -> Reply:
         pause = _FIRST_PAUSE_SECONDS
         while True:
-            record, task, reply = await self._runtime.in_thread(self._look, id, caller)
+            if is_known:
+                record, task, reply = await self._outlasting_outage(id, self._look, id, caller)
+            else:
+                record, task, reply = await self._runtime.in_thread(self._look, id, caller)
+                is_known = True
             await follower.pass_on(task, record.report)
             if reply:
                 return reply
@@ -150,6 +170,22 @@ class DoorTasks:
             await asyncio.sleep(pause)
             pause = min(pause * _PAUSE_GROWTH, _LONGEST_PAUSE_SECONDS)
 
+    async def _outlasting_outage(self, id: str, step: Callable[..., T], *arguments: Any) -> T:
+        """Take a step of a wait, and repeat it while the store is down, as in a restart.
+
+        Raises:
+            _LostSight: The store stays down for `lease_seconds`.
+        """
+        give_up_at = time.monotonic() + self._view.services.config.tasks.lease_seconds
+        while True:
+            try:
+                return await self._runtime.in_thread(step, *arguments)
+            except StoreError as error:
+                if time.monotonic() > give_up_at:
+                    advice = f"The task {id} may still run, so look for it before you try again."
+                    raise _LostSight(f"{error.message} {advice}", "unavailable") from None
+            await asyncio.sleep(_LONGEST_PAUSE_SECONDS)
+
     def _look(self, id: str, caller: Caller) -> tuple[Record, Task, Reply | None]:
         record = self._record(id, caller)
         task = self._service.attend(record)
@@ -157,7 +193,7 @@ class DoorTasks:
 
     async def _answer_from_loop(self, id: str, key: str, fields: Mapping[str, Any] | None) -> None:
         """The worker checks these fields, and asks again if they do not fit."""
-        await self._runtime.in_thread(self._service.queue.answer, id, key, fields)
+        await self._outlasting_outage(id, lambda: self._service.queue.answer(id, key, fields))
 
     def _check_fields(self, fields: Mapping[str, Any], schema: dict[str, Any]) -> None:
         """Refuse at once what plainly does not fit. The worker applies the finer rules of the type.

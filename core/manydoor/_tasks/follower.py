@@ -28,9 +28,13 @@ class Follower:
         channel: The caller's.
         deadline: That of the wait. It pauses while the caller is being asked.
         answer: Takes the id, a form's key and its fields.
+        is_only_asker: Whether a form that this caller cannot show is declined. Otherwise it stays open.
     """
 
-    def __init__(self, id: str, channel: Channel, deadline: Deadline, answer: Answer) -> None:
+    def __init__(
+        self, id: str, channel: Channel, deadline: Deadline, answer: Answer, is_only_asker: bool
+    ) -> None:
+        self._is_only_asker = is_only_asker
         self._id = id
         self._channel = channel
         self._deadline = deadline
@@ -68,11 +72,11 @@ class Follower:
         try:
             with self._deadline.paused():
                 fields = await self._channel.elicit(form)
-        except Unanswered:
-            fields = None
         except Failure as failure:  # Such as Ctrl-C at a prompt.
-            self._deadline.fail(GaveUp(f"{failure.message} The task {self._id} goes on.", failure.code))
-            return
+            if not (self._is_only_asker and isinstance(failure, Unanswered)):
+                self._deadline.fail(GaveUp(f"{failure.message} The task {self._id} goes on.", failure.code))
+                return
+            fields = None
         except Exception as error:
             self._deadline.fail(error)
             return

@@ -27,6 +27,10 @@ _REDIS_SCHEMES = ("redis", "rediss", "unix")
 _POSTGRESQL_SCHEMES = ("postgresql", "postgres")
 
 
+class StoreError(Failure):
+    """The store did not answer, which says nothing about any task in it."""
+
+
 def local_database(root: Path) -> Path:
     """The file of the tasks of a project that names no store. It may not exist."""
     return root / ".manydoor" / "tasks" / "tasks.db"
@@ -67,7 +71,7 @@ class Storage:
         """A block that uses the store.
 
         Raises:
-            Failure: `unavailable`, in place of any error of the store or its driver.
+            StoreError: `unavailable`, in place of any error of the store or its driver.
         """
         try:
             yield
@@ -76,7 +80,7 @@ class Storage:
         except Exception as error:
             cause = conceal_variables(" ".join(str(error).split()).rstrip("."), self._url)
             message = f"The store of tasks cannot be used ({type(error).__name__}: {cause})."
-            raise Failure(message, "unavailable") from None
+            raise StoreError(message, "unavailable") from None
 
     def close(self) -> None:
         """Close the connections."""

@@ -63,6 +63,7 @@ class TaskWorker:
         self._stopping = threading.Event()
         self._closed = threading.Event()
         self._last_busy = time.monotonic()
+        self._last_beat = float("-inf")
         self._last_problem = ""
 
     @property
@@ -99,8 +100,6 @@ class TaskWorker:
 
     def _take(self) -> None:
         with suppress(_Stopped):
-            if heartbeats := self._queue.heartbeats:
-                self._retrying(partial(heartbeats.beat, self._name, self._settings.lease_seconds))
             pause = _SHORTEST_IDLE_SECONDS
             while not self._stopping.is_set():
                 if not self._slots.acquire(timeout=_POLL_SECONDS):
@@ -144,10 +143,16 @@ class TaskWorker:
             self._stopping.wait(self._settings.lease_seconds / _BEATS_IN_A_LEASE)
 
     def _beat(self) -> None:
-        heartbeats, lease_seconds = self._queue.heartbeats, self._settings.lease_seconds
-        while heartbeats and not self._closed.wait(lease_seconds / _BEATS_IN_A_LEASE):
+        interval = self._settings.lease_seconds / _BEATS_IN_A_LEASE
+        while self._queue.heartbeats and not self._closed.wait(interval):
             with suppress(Failure), self._queue.storage.reaching():  # The other threads report it.
-                heartbeats.beat(self._name, lease_seconds)
+                self._renew_lease()
+
+    def _renew_lease(self) -> None:
+        if heartbeats := self._queue.heartbeats:
+            now = time.time()
+            heartbeats.beat(self._name, self._settings.lease_seconds)
+            self._last_beat = now
 
     def _leave(self) -> None:
         for thread in self._threads:
@@ -165,6 +170,9 @@ class TaskWorker:
         while True:
             try:
                 with self._queue.storage.reaching():
+                    # After an outage it would otherwise claim tasks, and sweep its own, as one that is dead.
+                    if self._last_beat + self._settings.lease_seconds / 2 < time.time():
+                        self._renew_lease()
                     result = step()
             except Failure as failure:
                 self._report_problem(failure)
