@@ -113,6 +113,23 @@ def test_a_full_queue_or_store_is_unavailable_until_there_is_room(tmp_path):
         assert app.result(app.submit("jobs_batch").id) == "done"
 
 
+@pytest.mark.parametrize(
+    "limit",
+    ["threads = 1", pytest.param("processes = 1\n[plugins.jobs]\nisolate = true", marks=pytest.mark.slow)],
+)
+def test_a_task_waits_its_turn_for_longer_than_a_call_would(tmp_path, limit):
+    make_project(tmp_path, f"[limits]\nqueue_seconds = 0.5\n{limit}")
+    gate, trace = tmp_path / "gate", tmp_path / "trace"
+    with App(tmp_path) as app:
+        app.submit("jobs_export", {"year": 1, "gate": str(gate), "trace": str(trace)})
+        lines_of(trace)
+        second = app.submit("jobs_export", {"year": 2026}).id
+        eventually(lambda: app.tasks.get(second).status != "queued")
+        assert refusal(app.call, "jobs_plain")[0] == "unavailable"
+        gate.touch()
+        assert app.result(second) == EXPORTED
+
+
 def test_a_follower_that_cannot_show_a_form_leaves_it_open(tmp_path):
     async def elicit(form):
         raise manydoor.Unanswered("There is no room for a form.")
@@ -121,6 +138,7 @@ def test_a_follower_that_cannot_show_a_form_leaves_it_open(tmp_path):
         id = app.submit("jobs_deploy").id
         message = refusal(app.wait, app.tasks.wait(id, manydoor.Channel(elicit=elicit)))[1]
         assert (message.endswith("goes on."), app.tasks.get(id).status) == (True, "input_required")
+        app.tasks.cancel(id)
 
 
 def test_a_store_that_is_full_says_so(tmp_path):

@@ -20,6 +20,7 @@ from manydoor._tasks import payloads
 from manydoor._tasks.queue import TaskQueue, cancellation
 from manydoor._tasks.records import Claim, Outcome, Report, Ticket
 from manydoor._tasks.store import answer_key
+from manydoor._tasks.turns import Turns
 
 _LINES_KEPT = 100
 _LONGEST_LINE = 2000
@@ -35,17 +36,25 @@ class Execution:
         queue: Holds the task.
         ticket: The task.
         claim: This attempt.
+        turns: The worker's.
         has_news: Called when the report should be published at once.
     """
 
     def __init__(
-        self, services: Services, queue: TaskQueue, ticket: Ticket, claim: Claim, has_news: Callable[[], None]
+        self,
+        services: Services,
+        queue: TaskQueue,
+        ticket: Ticket,
+        claim: Claim,
+        turns: Turns,
+        has_news: Callable[[], None],
     ) -> None:
         self.ticket = ticket
         """The task."""
         self._services = services
         self._queue = queue
         self._claim = claim
+        self._turns = turns
         self._has_news = has_news
         self._call: RunningCall | None = None
         self._running: asyncio.Task[Reply] | None = None
@@ -111,7 +120,8 @@ class Execution:
         view = DoorView(services, stored.door, services.config.doors.get(stored.door, DoorConfig()))
         self._call = RunningCall(view, "tool", stored.tool, stored.arguments, channel)
         self._call.continue_task(self.ticket.id, stored.approved_by)
-        return await self._call.run()
+        async with await self._turns.for_tool(view, stored.tool, stored.caller):
+            return await self._call.run()
 
     def _open_call(self, sealed_call: bytes) -> payloads.StoredCall:
         with self._queue.storage.reaching():

@@ -18,6 +18,7 @@ from manydoor._tasks import payloads
 from manydoor._tasks.execution import Execution
 from manydoor._tasks.queue import TaskQueue, cancellation
 from manydoor._tasks.records import Claim, Outcome, Report, Ticket, to_bytes
+from manydoor._tasks.turns import Turns
 
 T = TypeVar("T")
 
@@ -54,6 +55,7 @@ class TaskWorker:
         self._context = contextvars.Context()  # No task inherits from the request that started the worker.
         self._context.run(has_neighbours.set, True)
         self._slots = threading.Semaphore(self._settings.concurrency)
+        self._turns = Turns(services.config.limits)
         self._claimed: set[str] = set()
         self._executions: dict[str, Execution] = {}
         self._tasks: set[asyncio.Task[None]] = set()
@@ -190,7 +192,7 @@ class TaskWorker:
     # On the event loop
 
     def _begin(self, ticket: Ticket, claim: Claim, sealed_call: bytes) -> None:
-        execution = Execution(self._services, self._queue, ticket, claim, self._has_news.set)
+        execution = Execution(self._services, self._queue, ticket, claim, self._turns, self._has_news.set)
         task = asyncio.create_task(self._execute(execution, sealed_call))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
