@@ -174,7 +174,7 @@ def _status_message(task: Task) -> str | None:
     if not task.progress:
         return task.note
     done, total, message = (task.progress[key] for key in ("done", "total", "message"))
-    amount = f"{done:g}" if total is None else f"{done:g} of {total:g}"
+    amount = f"{done:.12g}" if total is None else f"{done:.12g} of {total:.12g}"
     if not message:
         return amount
     return f"{amount}: {fence(message) if task.untrusted else message}"

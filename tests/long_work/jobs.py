@@ -140,10 +140,10 @@ def interview(ctx: Context) -> Iterator[str]:
 
 
 @plugin.tool(task=True)
-def export(year: int, ctx: Context, gate: str = "", trace: str = "") -> Row:
+def export(year: int, ctx: Context, gate: str = "", trace: str = "", total: int = 2) -> Row:
     if trace:
         note(trace, os.getpid())
-    ctx.progress(1, 2, "reading")
+    ctx.progress(1, total, "reading")
     ctx.log("Begun.")
     wait_for(gate, ctx)
     if ctx.cancelled and trace:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import sqlite3
 import subprocess
@@ -259,6 +260,28 @@ def test_a_worker_that_another_shell_starts_again_has_the_first_shells_variables
     ends(worker)
     gate.touch()
     assert run_json(stage, "tasks", "wait", id, env=stage.env | {"STAGE": "live"})["result"][0] == "rehearsal"
+
+
+@pytest.mark.slow
+def test_an_edit_outside_the_project_gets_a_new_worker_too(tmp_path):
+    project, library = tmp_path / "project", tmp_path / "library"
+    project.mkdir(), library.mkdir()
+    stage = make_project(project, env={"PYTHONPATH": str(library)})
+    source = project / "jobs.py"
+    source.write_text("import wording\n" + source.read_text().replace('return "done"', "return wording.DONE"))
+    (library / "wording.py").write_text('DONE = "first"')
+    held = detach(stage, "jobs_export", year=1, gate="never", total=7_654_321)
+    eventually(lambda: "progress: 1 of 7654321 reading" in stage.run("tasks", "get", held).stdout)
+    (library / "wording.py").write_text('DONE = "the second"')
+    assert run_json(stage, "tasks", "wait", detach(stage, "jobs_batch")) == {"result": "the second"}
+    stage.run("tasks", "cancel", held)
+
+
+@pytest.mark.slow
+def test_a_crash_says_where_its_traceback_is(stage):
+    message = run_json(stage, "tools", "call", "jobs_refuse", "--bug")["error"]["message"]
+    reference, file = re.search(r"reference (\w+) .* is (\S+)\.$", message).groups()
+    assert reference in (stage.project / file).read_text()
 
 
 @pytest.mark.slow

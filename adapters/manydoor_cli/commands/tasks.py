@@ -174,7 +174,7 @@ def _details(task: Task) -> list[str]:
     lines = []
     if progress := task.progress:
         amount = " of ".join(
-            f"{number:g}" for number in (progress["done"], progress["total"]) if number is not None
+            f"{number:.12g}" for number in (progress["done"], progress["total"]) if number is not None
         )
         lines.append(f"progress: {amount} {one_line(progress['message'] or '')}".rstrip())
     for form in task.questions:

@@ -17,6 +17,7 @@ from manydoor._model.form import Form
 from manydoor._model.limits import parse_json
 from manydoor._model.reply import Reply
 from manydoor._tasks import payloads
+from manydoor._tasks.launching import LOG_FILE
 from manydoor._tasks.queue import TaskQueue, cancellation
 from manydoor._tasks.records import Claim, Outcome, Report, Ticket
 from manydoor._tasks.store import answer_key
@@ -76,7 +77,7 @@ class Execution:
         except Failure as failure:
             if self._services.runtime.runner.aborted and failure.code in ("cancelled", "unavailable"):
                 return None
-            return self._queue.outcome("failed", failure), None
+            return self._queue.outcome("failed", self._with_place_of_traceback(failure)), None
         outcome = self._queue.outcome("completed")
         return outcome._replace(untrusted=reply.untrusted, is_sealed=reply.spec.reveals_secrets), reply
 
@@ -122,6 +123,12 @@ class Execution:
         self._call.continue_task(self.ticket.id, stored.approved_by)
         async with await self._turns.for_tool(view, stored.tool, stored.caller):
             return await self._call.run()
+
+    def _with_place_of_traceback(self, failure: Failure) -> Failure:
+        """A crash's message points to stderr, which for a local worker is a file."""
+        if failure.code != "internal" or not self.ticket.launch:
+            return failure
+        return Failure(f"{failure.message} The worker's stderr is .manydoor/tasks/{LOG_FILE}.", "internal")
 
     def _open_call(self, sealed_call: bytes) -> payloads.StoredCall:
         with self._queue.storage.reaching():

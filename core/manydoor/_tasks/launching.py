@@ -17,6 +17,7 @@ LOG_FILE = "worker.log"
 """What the workers print, in the project's folder for tasks."""
 
 _LONGEST_LOG = 10 * 1024 * 1024
+_PYTHON_FOLDERS = (os.path.join(sys.prefix, ""), os.path.join(sys.base_prefix, ""))
 
 
 class Launcher:
@@ -60,11 +61,18 @@ class Launcher:
         return True
 
     def _stamp_of_code(self) -> str:
-        """Changes when a file of the project's own is edited, if this process has imported it."""
+        """Changes when a file is edited that this process has imported, and that no installer wrote."""
         root = os.path.join(self._config.root, "")
-        imported = (vars(module).get("__file__") for module in list(sys.modules.values()) if module)
-        own = {file for file in imported if str(file).startswith(root) and "site-packages" not in str(file)}
-        return repr([(file, _time_of(file)) for file in sorted(map(str, own.union(self._files)))])
+        files = set(self._files)
+        for name, module in list(sys.modules.items()):
+            file = getattr(module, "__dict__", {}).get("__file__")
+            if not isinstance(file, str) or "site-packages" in file:
+                continue
+            # Which of its own modules Manydoor has imported differs from command to command.
+            is_users_own = not (file.startswith(_PYTHON_FOLDERS) or name.startswith("manydoor"))
+            if file.startswith(root) or is_users_own:
+                files.add(file)
+        return repr([(file, _time_of(file)) for file in sorted(files)])
 
 
 def _time_of(file: str) -> int | None:
