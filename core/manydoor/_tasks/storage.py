@@ -72,6 +72,7 @@ class Storage:
 
         Raises:
             StoreError: `unavailable`, in place of any error of the store or its driver.
+            Failure: As the block raised it.
         """
         try:
             yield
