@@ -3,6 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from manydoor import Context
@@ -14,6 +15,7 @@ from manydoor_logs.reading import Logs, entry_of
 from manydoor_logs.survey import Surveyor
 
 _POLL_SECONDS = 0.2
+_LONGEST_UNFINISHED_LINE = 64 * 1024
 
 
 @dataclass
@@ -112,11 +114,13 @@ class Follower:
         if size < mark.offset:  # It has been emptied.
             mark.offset = 0
         is_growing, mark.size = size != mark.size, size
+        if size > mark.offset and not is_last:
+            size = _end_of_whole_lines(file, mark.offset)
         if size == mark.offset:
             return []
         found: dict[int, tuple[Match, bool]] = {}
         for query in filter(None, (self._shown, self._last)):
-            oldest = deque(logs.scan.appended(query, log, file, mark.offset), maxlen=limit)
+            oldest = deque(logs.scan.appended(query, log, file, mark.offset, size), maxlen=limit)
             found |= {match.offset: (match, query is self._last) for match in oldest}
         mark.offset = size
         news = [found[offset] for offset in sorted(found)]
@@ -124,3 +128,15 @@ class Follower:
         if news and is_growing and not is_last and news[-1][0].end >= size:
             mark.offset = news.pop()[0].offset
         return news
+
+
+def _end_of_whole_lines(file: LogFile, after: int) -> int:
+    """Leave out a last line that is half written, as a buffered writer leaves one between two flushes."""
+    size = file.stat.st_size
+    start = max(after, size - _LONGEST_UNFINISHED_LINE)
+    with suppress(OSError), file.open() as (handle, _, _):  # The scan notes a file that cannot be read.
+        handle.seek(start)
+        whole_bytes = handle.read(size - start).rfind(b"\n") + 1
+        if whole_bytes or start == after:
+            return start + whole_bytes
+    return size

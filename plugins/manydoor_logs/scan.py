@@ -64,13 +64,13 @@ class Scan:
                     self._notes.append(f"Stopped after {SECONDS:g} s; older entries were not read.")
                     return
 
-    def appended(self, query: Query, log: str, file: LogFile, after: int) -> Iterator[Match]:
-        """Yield the matches in one file that end past an offset, newest first.
+    def appended(self, query: Query, log: str, file: LogFile, after: int, end: int) -> Iterator[Match]:
+        """Yield the matches in one file that end past the offset `after` and by `end`, newest first.
 
         Raises:
             Failure: The regex took too long.
         """
-        steps = self._scan_file(file, file.stat.st_size, self._surveyor_for(log), query, is_first=False)
+        steps = self._scan_file(file, end, self._surveyor_for(log), query, is_first=False)
         try:
             with closing(steps):
                 for step in steps:

@@ -52,6 +52,24 @@ def test_it_follows_a_rotation_an_emptied_file_and_a_new_log(project):
         assert (read(), read()) == ("Another log.", {"ended": "limit"})
 
 
+def test_a_line_that_is_written_in_two_parts_comes_once_and_whole(project):
+    log = project.write("app.log", line("Ready."))
+    other = project.write("other.log", "")
+    with following(project) as read:
+        append(log, line("Half of it.").removesuffix(" it.\n"))
+        for message in ("One look.", "Another look."):
+            append(other, line(message))
+            assert read() == message
+        append(log, " it.\n")
+        assert read() == "Half of it."
+
+
+def test_a_last_line_that_never_ends_comes_when_the_time_is_up(project):
+    project.write("app.log", line("Unfinished.").rstrip())
+    entry, ending = project.call("follow", seconds=0.1, since="1m")
+    assert (entry["entry"]["message"], ending) == ("Unfinished.", {"ended": "time"})
+
+
 def test_it_shows_nothing_old_and_says_what_it_could_not_see(project):
     (ending,) = project.call("follow", seconds=0.3)
     assert (ending["ended"], len(ending["notes"])) == ("time", 1)
