@@ -109,6 +109,11 @@ def test_a_password_goes_on_into_an_item_that_is_no_line(pieces):
     assert items[1].removesuffix(" and") == "[redacted]"
 
 
+def test_a_list_of_names_is_not_the_rest_of_the_secret_before_it(jobs):
+    names = ["alice", "web-01", "id7"]
+    assert jobs.call("jobs_texts", {"pieces": ["token=abc123def456", *names]}) == ["token=[redacted]", *names]
+
+
 def test_a_known_value_goes_on_into_any_item(monkeypatch):
     monkeypatch.setenv("SHOP_PASSWORD", "correct7horse")
     assert lock_step(["password=correct7", "horse is set"])[0] == ["password=[redacted]", "[redacted] is set"]

@@ -31,6 +31,7 @@ _LIKELY_BEGINS_LINE = re.compile(
     f"{_OPENING_MARKS}(?:{_SETTING}|{_WORD_AND_MORE}|{_FILE_NAME}|{_TIME}|{_IP_ADDRESS}|{_PATH})"
 )
 
+_LONE_NAME = re.compile(rf"(?=...){_NAME}(?:[_-]?\d{{1,6}})?")
 _BEGINS_SETTING = re.compile(rf"(?:export )?(?:{_SETTING})")
 _EMPTY_SETTING = re.compile(r"(?:export )?\w{1,64}+[=:]")
 _ENDS_WITH_PORT = re.compile(r"://[\w.-]{1,253}+:\d{2,5}\Z")
@@ -54,25 +55,31 @@ def _line_ends(items: list[str], redactor: Redactor) -> set[int]:
     """The indexes of the items that are to be read as if a line end followed."""
     neighbours = pairwise(index for index, item in enumerate(items) if item)
     # A generator that yields line ends would have put one here.
-    bare = [(first, second) for first, second in neighbours if "\n" not in items[first] + items[second]]
+    bare = {first: second for first, second in neighbours if "\n" not in items[first] + items[second]}
     if not bare:
         return set()
     as_lines = redactor.pieces(items, "\n")[0]
     by_value = redactor.known_only.pieces(items)[0]
-    return {
-        first
-        for first, second in bare
-        if _are_two_lines(items[first], items[second], ends_with_secret=as_lines[first].endswith(REDACTED))
-        and not (by_value[first].endswith(REDACTED) and by_value[second].startswith(REDACTED))
-    }
+    ends = set()
+    for first, second in bare.items():
+        cuts_known_value = by_value[first].endswith(REDACTED) and by_value[second].startswith(REDACTED)
+        third = items[bare[second]] if second in bare else ""
+        ends_with_secret = as_lines[first].endswith(REDACTED)
+        if not cuts_known_value and _ends_line(items[first], items[second], third, ends_with_secret):
+            ends.add(first)
+    return ends
 
 
-def _are_two_lines(item: str, following: str, ends_with_secret: bool) -> bool:
-    if following.startswith(("  ", "\t")) and item.endswith(":"):  # A block of code or YAML opens.
+def _ends_line(item: str, second: str, third: str, ends_with_secret: bool) -> bool:
+    """Judge by the form of an item and of the two that follow it."""
+    if second.startswith(("  ", "\t")) and item.endswith(":"):  # A block of code or YAML opens.
         return True
     if _EMPTY_SETTING.fullmatch(item):
-        return bool(_BEGINS_SETTING.match(following))
-    if _SURELY_BEGINS_LINE.match(following) and not item.endswith(_UNFINISHED):
+        return bool(_BEGINS_SETTING.match(second))
+    if _SURELY_BEGINS_LINE.match(second) and not item.endswith(_UNFINISHED):
         return True
     is_complete = (ends_with_secret and not item.endswith(("-", "_"))) or _ENDS_WITH_PORT.search(item)
-    return bool(is_complete and _LIKELY_BEGINS_LINE.match(following))
+    if not is_complete:
+        return False
+    names_follow = _LONE_NAME.fullmatch(second) and _LONE_NAME.fullmatch(third)
+    return bool(names_follow or _LIKELY_BEGINS_LINE.match(second))
