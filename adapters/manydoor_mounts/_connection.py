@@ -15,7 +15,7 @@ from manydoor import Context, Failure
 from manydoor.doors import Host
 from manydoor_mounts._authorizing import refusal_in
 from manydoor_mounts._config import read_mount
-from manydoor_mounts._credentials import credential_names, fill_credentials, own_credentials
+from manydoor_mounts._credentials import credential_names, own_credentials
 from manydoor_mounts._listing import Lists
 from manydoor_mounts._session import Session, Tasks, User
 
@@ -73,6 +73,7 @@ class Connection:
         self._name = name
         self._app = app
         self._mount = read_mount(app.config, name)
+        self._credential_names = credential_names(self._mount.credentials)
         self._tasks = tasks
         self._publish = publish
         self._is_modern = is_modern
@@ -174,10 +175,8 @@ class Connection:
 
     def _user_of(self, context: Context) -> User:
         """Raises `Failure` if the caller lacks a credential that the mount passes on."""
-        if not self._mount.credentials:
-            return User(context.caller.name)
-        fill_credentials(self._name, self._mount.credentials, context.credentials)
-        return User(context.caller.name, frozenset(context.credentials.items()))
+        credentials = frozenset((name, context.credential(name)) for name in self._credential_names)
+        return User(context.caller.name, credentials)
 
     def _session_of(self, user: User) -> Session:
         if self._mount.shared:
@@ -202,7 +201,7 @@ class Connection:
     def _new_listing_session(self) -> Session:
         own = own_credentials(self._mount.credentials)
         self._app.redactor.learn(own.values())
-        has_all = len(own) == len(credential_names(self._mount.credentials))
+        has_all = len(own) == len(self._credential_names)
         return self._new_session(own if has_all else {})
 
     def _separate_listing(self) -> None:

@@ -12,9 +12,9 @@ from collections.abc import Iterator, Mapping
 # `doors` imports a name on its first use.
 from manydoor import Failure, doors
 
-_PLACEHOLDER = r"\{([A-Za-z][A-Za-z0-9-]*)\}"
-# These admit a caller to Manydoor itself. The last is `MANYDOOR_TOKEN` in a shell.
-_OWN_CREDENTIALS = ("authorization", "proxy-authorization", "manydoor-token")
+_PLACEHOLDER = r"\{([A-Za-z][A-Za-z0-9_.-]*)\}"
+# In a shell, `Manydoor-Token` would be MANYDOOR_TOKEN. A door keeps its own tokens out of every other header.
+_OWN_CREDENTIAL = r"(?i)manydoor[_.-].*|proxy[_.-]authorization"
 
 
 def credential_names(templates: Mapping[str, str]) -> tuple[str, ...]:
@@ -32,8 +32,9 @@ def fill_credentials(mount: str, templates: Mapping[str, str], given: Mapping[st
     for name in credential_names(templates):
         if not doors.checked_credential(name, given.get(name)):
             raise Failure(
-                f"The mount {mount} acts as its caller, and needs your credential. Send the header {name}, "
-                f"or set the variable {doors.credential_variable(name)} in a shell or on stdio.",
+                f"The mount {mount} acts as its caller, and needs your credential. Send the header "
+                f"{doors.credential_header(name)}, or set the variable {doors.credential_variable(name)} in "
+                "a shell or on stdio.",
                 "permission_denied",
             )
     return {
@@ -59,8 +60,8 @@ def faults_in_credentials(templates: Mapping[str, str]) -> Iterator[str]:
                 "A value of your own belongs in `headers` or `env`."
             )
         for name in names:
-            if name.lower() in _OWN_CREDENTIALS:
+            if re.fullmatch(_OWN_CREDENTIAL, name):
                 yield (
-                    f"credentials.{key} names {name}, which holds Manydoor's own token and is never passed "
-                    "on. Have callers send the server's credential in another header."
+                    f"credentials.{key} names {name}, which admits a caller to Manydoor and is never "
+                    "passed on. Have callers send the server's credential in another header."
                 )

@@ -32,7 +32,8 @@ def refresh(gateway: "LocalGateway", run: Run, named_clients: list[str], detect_
     if detect_anew and not configured:
         space.report.notes.extend(caveats(lock.command))
 
-    add_block = partial(with_block, command=lock.command, plugins=gateway.plugins())
+    plugins = gateway.plugins()
+    add_block = partial(with_block, command=lock.command, plugins=plugins)
     edit(space, "AGENTS.md", add_block)
     _import_instructions(space, "CLAUDE.md")
     if "claude" in lock.managed:
@@ -43,7 +44,7 @@ def refresh(gateway: "LocalGateway", run: Run, named_clients: list[str], detect_
     clients = dict.fromkeys(_client(space, name) for name in CLIENTS if name in lock.managed)
     named = [_client(space, name) for name in named_clients]
     needs_variables = any(client.passes_variables_in for client in clients)
-    variables = needed_variables(gateway.app) if needs_variables else frozenset()
+    variables = needed_variables(gateway.app, plugins) if needs_variables else frozenset()
     for client in clients:
         _update_entry(space, client, lock.command, None if client in named else last_command, variables)
 

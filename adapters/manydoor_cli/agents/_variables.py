@@ -2,9 +2,9 @@
 
 import os
 import re
-from collections.abc import Set
+from collections.abc import Iterable, Set
 
-from manydoor.doors import Host
+from manydoor.doors import Host, PluginInfo, credential_variable
 from manydoor.toolkit import variables_in
 
 TOOLING = frozenset(
@@ -20,14 +20,16 @@ _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _REFERENCE = re.compile(r"\$[A-Za-z_{]")
 
 
-def needed_variables(app: Host) -> frozenset[str]:
-    """The variables that the config names, that hold a secret here, or that stand in for a `.env` file's.
+def needed_variables(app: Host, plugins: Iterable[PluginInfo]) -> frozenset[str]:
+    """The variables that the config or a credential names, that hold a secret, or that `.env` has.
 
     Only their names are ever written to a file. Raises `OSError` if a `.env` file cannot be read.
     """
     config, redactor = app.config, app.redactor
     names = variables_in([config.plugins, config.mounts, [door.settings for door in config.doors.values()]])
     names |= {token.env for token in config.access.tokens.values() if token.env}
+    specs = [spec for info in plugins for spec in info.specs]
+    names |= {credential_variable(header) for spec in specs for header in spec.credentials}
     if not _is_ci():
         names |= {name for name, value in os.environ.items() if _holds_secret(app, value)}
         names |= {name for name in _dotenv_names(app) if name in os.environ or redactor.is_secret_key(name)}

@@ -165,6 +165,7 @@ class _FarContext:
     ) -> None:
         self.caller = Caller("local")
         self.credentials = credentials
+        self.credential = credentials.__getitem__  # The command has seen that none is missing.
         self.redactor = redactor.with_values(credentials.values())
         loop = asyncio.get_running_loop()
         self.progress = partial(loop.call_soon_threadsafe, link.send, "progress")

@@ -107,7 +107,8 @@ class ShellMount:
 async def _forward(kept: "Kept | None", spec: Spec, arguments: dict[str, Any], context: Context) -> Any:
     assert kept  # A plugin from memory is only ever described.
     is_known_only = context.redactor.known_only is context.redactor
-    call = (spec.kind, spec.name, arguments, is_known_only, dict(context.credentials))
+    credentials = {name: context.credential(name) for name in spec.credentials}
+    call = (spec.kind, spec.name, arguments, is_known_only, credentials)
     return await kept.request("call", *call, context=context)
 
 

@@ -98,6 +98,13 @@ def test_variables_are_passed_by_name_and_a_later_secret_is_drift(project, monke
     assert agents.drift(project.gateway()) == []
 
 
+def test_a_credentials_variable_is_passed_though_it_is_not_set(project):
+    tool = 'plugin.add(Spec("tool", "mine", credentials=["X-Tracker-Key"]), None)'
+    project.write("shop.py", f"{project.read('shop.py')}\nfrom manydoor import Spec\n{tool}\n")
+    init(project, "codex")
+    assert "X_TRACKER_KEY" in entry(project, "codex")["env_vars"]
+
+
 def test_a_secret_that_gemini_would_change_is_a_conflict(project, monkeypatch):
     monkeypatch.setenv("DB_PASSWORD", "Zq8$wordLm29")
     assert init(project, "codex").conflicts == []

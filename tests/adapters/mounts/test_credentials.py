@@ -97,7 +97,7 @@ def test_a_program_gets_the_credential_as_a_variable(tmp_path, monkeypatch, capl
 @pytest.mark.parametrize(
     ("keys", "words"),
     [
-        ("credentials.Authorization = '{authorization}'", "never passed on"),
+        ("credentials.Authorization = '{proxy-authorization}'", "never passed on"),
         ("credentials.KEY = '{Manydoor-Token}'", "never passed on"),
         ("credentials.KEY = '${KEY}'", "in braces"),
         ("credentials.KEY = 'X-Key'", "in braces"),
@@ -112,16 +112,22 @@ def test_a_wrong_table_is_refused(tmp_path, keys, words):
 
 @pytest.mark.slow
 def test_a_door_passes_on_only_what_the_config_names(tmp_path, guarded):
-    plain = (
-        f"[mounts.plain]\nurl = '{guarded.url}'\nheaders.Authorization = 'Bearer {key_of(guarded, 'bo')}'\n"
-    )
-    stage = Stage(project(tmp_path, with_service_account(guarded) + plain))
+    fixed = f"url = '{guarded.url}'\nheaders.Authorization = 'Bearer {key_of(guarded, 'bo')}'\n"
+    others = f"[mounts.plain]\n{fixed}[mounts.whole]\n{fixed}credentials.Authorization = '{{Authorization}}'"
+    stage = Stage(project(tmp_path, with_service_account(guarded) + others))
     with stage.serve("rest=127.0.0.1:0") as server, httpx2.Client(trust_env=False) as web:
+        web.headers.update({"authorization": f"Bearer {server.token}", "x-other": "1"})
+
+        def whoami(name, header, value):
+            url = f"http://{server.addresses['rest']}/v1/tools/{name}_whoami"
+            answer = web.post(url, json={}, headers={header: value}).json()
+            return answer["result"]["person"] if "result" in answer else answer["error"]["code"]
+
         key = key_of(guarded, "ann")
-        web.headers.update({"authorization": f"Bearer {server.token}", "x-tracker-key": key, "x-other": "1"})
-        for name, person in (("up", "ann"), ("plain", "bo")):
-            answer = web.post(f"http://{server.addresses['rest']}/v1/tools/{name}_whoami", json={})
-            assert answer.json()["result"]["person"] == person
+        assert (whoami("up", "x-tracker-key", key), whoami("plain", "x-tracker-key", key)) == ("ann", "bo")
+        assert whoami("whole", "x-tool-authorization", f"Bearer {key}") == "ann"
+        assert whoami("whole", "x-tracker-key", key) == "permission_denied"
+        assert whoami("up", "x-tracker-key", server.token) == "permission_denied"
     assert server.token not in str(guarded.requests)
     assert not any({"x-other", "x-tracker-key"} & sent.keys() for _, sent in guarded.requests)
 
