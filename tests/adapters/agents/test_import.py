@@ -131,6 +131,8 @@ def places_of(secret):
     words = [
         ["--api-key", secret],
         [f"--token={secret}"],
+        ["-u", f"app:{secret}"],
+        [f"app/{secret.replace('/', '')}@db.example:1521/app"],
         ["-e", f"DB_PASSWORD={secret}"],
         ["--header", f"Authorization: Bearer {secret}"],
         ["--config", json.dumps({"region": "eu", "apiKey": secret})],

@@ -14,7 +14,9 @@ _PROJECT_FOLDER = ("workspaceFolder", "workspaceRoot", "cwd", "CLAUDE_PROJECT_DI
 _ONLY_THE_CLIENT_KNOWS = re.compile(
     r"(command|config|workspaceFolder):.+|CLAUDE_PLUGIN_\w+|extensionPath|(relativeF|f)ile([A-Z]\w*)?"
 )
-_SECRET_NAME = re.compile(r"(?i)(.*[_.-])?(key|auth|pass|pwd|pw|pat|token|secret|cookie|credentials?|sig)")
+_SECRET_NAME = re.compile(
+    r"(?i)(.*[_.-])?(key|auth|pass|pwd|pw|pat|token|secret|cookie|session|credentials?|sig)"
+)
 _COMMON_WORDS = ("MCP", "SERVER")
 _PATH_OR_OPTION = re.compile(r"(-[\w-]+=)?\$\{[^{}]*\}([/\\][^:]*)?")
 

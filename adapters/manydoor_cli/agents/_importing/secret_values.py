@@ -13,22 +13,28 @@ from manydoor import REDACTED, Redactor
 from manydoor_cli.agents._importing.references import is_secret_name, variable_name
 
 _REFERENCE = re.compile(r"\$\{[A-Za-z_]\w*\}")
-_SCHEME = r"(?i:(?:bearer|basic|token|apikey|bot) +)?"
+_SCHEME_WORD = r"(?i:bearer|basic|token|apikey|bot) +"
+_SCHEME = f"(?:{_SCHEME_WORD})?"
+_SCHEME_AT_END = re.compile(rf"(?<![\w-]){_SCHEME_WORD}$")
 _WHOLE_VALUE = re.compile(rf"\s*{_SCHEME}(?P<value>.*\S)\s*", re.DOTALL)
 _NAME = re.compile(r"(?<![\w.-])-{0,2}(?P<name>[A-Za-z_][\w.-]*)\\?[\"']?(?P<separator>\s*[=:]\s*| +)")
 _VALUE = re.compile(
     rf"""(?P<quote>\\?["']){_SCHEME}(?P<quoted>.+?)(?P=quote)|{_SCHEME}(?P<bare>[^\s"'&;]+)"""
 )
-_URL_PASSWORD = re.compile(
+_ADDRESS_PASSWORD = re.compile(
     r"""://[^/:@\s]*:(?!\d+[/?])(?P<password>[^\s"]+)@
     | https?://(?P<token>[^/:@\s]+)@
+    | ^\w+/(?P<oracle_password>[^\s/]+)@(?://)?[\w.-]+:\d
     | ^[\w.-]+:(?P<go_password>\S+)@(?:tcp|unix)?\(""",
     re.VERBOSE,
 )
-# A digest or a commit, which pins a version, follows one of these.
-_LONG_WORD = re.compile(r"(?P<pin>sha256:|[@#])?(?P<word>[A-Za-z0-9_+-]{20,}=*)")
+# A digest or a commit that pins a version is passed over.
+_LONG_WORD = re.compile(r"(?:sha256:|[@#])[0-9a-f]{40,64}\b|(?P<word>[A-Za-z0-9_+-]{20,}=*)")
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+# A switch, the next flag, a shell's variable or a relative path.
 _NO_SECRET = re.compile(r"(?i)true|false|yes|no|on|off|none|null|[01]|--.*|\$\w+|%\w+%|[~.]{1,2}/.*")
+_USER_FLAGS = ("u", "user")
+_USER_AND_PASSWORD = re.compile(r"[A-Za-z][\w.@-]*:(?!//)(?P<password>.+)")
 _SCRIPT_FLAGS = ("c", "lc", "ic", "command")
 _FILE = re.compile(r"([A-Za-z]:)?[/\\].*\.(json|pem|key|txt|p12|ya?ml)")
 
@@ -76,7 +82,9 @@ class SecretRemover:
         pieces, position = [], 0
         for secret in _merged(self._outside_references(text, key)):
             label = secret.label or (key if len(key) > 2 else "")
-            variable = self._variable_for(text[secret.start : secret.end], label, place)
+            scheme = _SCHEME_AT_END.search(text, 0, secret.start)
+            where = f"{place}, after `{scheme[0].strip()}`" if scheme else place
+            variable = self._variable_for(text[secret.start : secret.end], label, where)
             pieces += [text[position : secret.start], f"${{{variable}}}"]
             position = secret.end
         return "".join([*pieces, text[position:]])
@@ -98,12 +106,14 @@ class SecretRemover:
         whole = _WHOLE_VALUE.fullmatch(text)
         if whole and self._is_secret(key, whole["value"]):
             yield _Secret(*whole.span("value"), key)
+        if key in _USER_FLAGS and (login := _USER_AND_PASSWORD.fullmatch(text)):
+            yield _Secret(*login.span("password"), "password")
         yield from self._assigned(text, is_script=key.lower() in _SCRIPT_FLAGS)
-        for found in _URL_PASSWORD.finditer(text):
+        for found in _ADDRESS_PASSWORD.finditer(text):
             yield _Secret(*found.span(found.lastgroup or 0), "password")
         yield from self._redacted(text)
         for found in _LONG_WORD.finditer(text):
-            if not found["pin"] and looks_random(found["word"]):
+            if found["word"] and looks_random(found["word"]):
                 yield _Secret(*found.span("word"), "")
 
     def _assigned(self, text: str, is_script: bool) -> Iterator[_Secret]:
