@@ -14,7 +14,8 @@ _NOTED_KEYWORDS = ("default", "pattern", "minLength", "maxLength", "exclusiveMin
 def details(spec: Spec) -> list[str]:
     """The lines of a full description, with each flag."""
     lines = [heading(spec)]
-    lines += filter(None, (spec.title, spec.description))
+    title = None if spec.description.partition("\n")[0] == spec.title else spec.title
+    lines += filter(None, (title, spec.description))
     lines += map(_flag_line, flags_of(spec.input_schema))
     if spec.output_schema:
         lines.append(f"Returns {type_name(spec.output_schema)}")

@@ -8,13 +8,14 @@ from manydoor import Config, Plugin, Rules, hookimpl, hosting
 
 if TYPE_CHECKING:
     from manydoor.doors import Host
+    from manydoor_mounts._openapi.mount import ApiMount
     from manydoor_mounts._plugin import Mounted
     from manydoor_mounts._session import Tasks
     from manydoor_mounts._shell.mount import ShellMount
 
 
 class _Factory:
-    """Makes the plugin of one mount. `tasks` are those of all the app's mounts."""
+    """Makes the plugin of a mounted MCP server. `tasks` are those of all the app's mounts."""
 
     def __init__(self, name: str, app: "Host", tasks: "Tasks") -> None:
         self._name = name
@@ -45,11 +46,32 @@ class _Factory:
         return Mounted(self._name, self._app, self._tasks)
 
 
+class _ApiFactory:
+    """Makes the plugin of a mount that has an OpenAPI document. It has no session for a shell to keep."""
+
+    def __init__(self, name: str, app: "Host") -> None:
+        self._name = name
+        self._app = app
+
+    def __call__(self) -> Plugin:
+        """Read the document. Raises `Failure` if it cannot be used."""
+        return self._api.plugin()
+
+    @cached_property
+    def _api(self) -> "ApiMount":
+        from manydoor_mounts._openapi.mount import ApiMount
+
+        return ApiMount(self._name, self._app)
+
+
 @hookimpl
 def manydoor_plugins(app: "Host") -> dict[str, Callable[[], Plugin]]:
     """Offer each mount as a plugin, which starts its server when it is first needed."""
     tasks: Tasks = set()
-    return {name: _Factory(name, app, tasks) for name in app.config.mounts}
+    return {
+        name: _ApiFactory(name, app) if "openapi" in table else _Factory(name, app, tasks)
+        for name, table in app.config.mounts.items()
+    }
 
 
 @hookimpl

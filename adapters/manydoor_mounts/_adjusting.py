@@ -3,7 +3,7 @@
 The table knows a tool by its own name: the one that the server, or an OpenAPI document, gives it.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from manydoor import Spec
@@ -12,10 +12,14 @@ from manydoor_mounts._config import Mount, ToolChanges, is_pattern
 from manydoor_mounts._credentials import credential_names
 from manydoor_mounts._names import room_after, valid_names, with_digest
 
+Tags = Mapping[str, Sequence[str]]
+"""Each tool's own tags, by its own name. `include` and `exclude` match them as `tag:NAME`."""
+
+_UNTAGGED: Tags = {}
 _PLAIN_FIELDS = ("title", "description", "idempotent", "open_world", "privileged", "timeout")
 
 
-def pick_tools(name: str, mount: Mount, own_names: Collection[str]) -> dict[str, str]:
+def pick_tools(name: str, mount: Mount, own_names: Collection[str], tags: Tags = _UNTAGGED) -> dict[str, str]:
     """For each tool that is offered, by its own name, the name to declare it under.
 
     A name from the table comes first, and a tool that would have had it ends in a digest. Leaving a tool out
@@ -26,8 +30,8 @@ def pick_tools(name: str, mount: Mount, own_names: Collection[str]) -> dict[str,
     taken = set(renamed.values())
     picked = {}
     for own, valid in valid_names({own: own for own in own_names}, room).items():
-        is_included = mount.include is None or _matches_any(own, mount.include)
-        if is_included and not _matches_any(own, mount.exclude):
+        is_included = mount.include is None or _matches_any(own, mount.include, tags)
+        if is_included and not _matches_any(own, mount.exclude, tags):
             picked[own] = renamed.get(own) or (with_digest(valid, own, room) if valid in taken else valid)
     return picked
 
@@ -50,14 +54,14 @@ def adjust(mount: Mount, spec: Spec, own_name: str = "") -> Spec:
     return spec
 
 
-def unmatched_names(name: str, mount: Mount, own_names: Collection[str]) -> list[str]:
+def unmatched_names(name: str, mount: Mount, own_names: Collection[str], tags: Tags = _UNTAGGED) -> list[str]:
     """A sentence for each name or pattern in the table that matches none of the server's tools."""
     listed = {"include": mount.include or (), "exclude": mount.exclude, "tools": mount.tools}
     return [
         f"{name}: mounts.{name}.{key} names {pattern!r}, which matches no tool.{suggest(pattern, own_names)}"
         for key, patterns in listed.items()
         for pattern in patterns
-        if not any(_matches(own, pattern) for own in own_names)
+        if not any(_matches_any(own, [pattern], {} if key == "tools" else tags) for own in own_names)
     ]
 
 
@@ -78,8 +82,12 @@ def _matches(own_name: str, key: str) -> bool:
     return own_name == key or (is_pattern(key) and fnmatchcase(own_name, key))
 
 
-def _matches_any(own_name: str, keys: Iterable[str]) -> bool:
-    return any(_matches(own_name, key) for key in keys)
+def _matches_any(own_name: str, keys: Iterable[str], tags: Tags) -> bool:
+    tagged = [f"tag:{tag}" for tag in tags.get(own_name, ())]
+    return any(
+        _matches(own_name, key) or (key.startswith("tag:") and any(_matches(tag, key) for tag in tagged))
+        for key in keys
+    )
 
 
 def _joined(first: Iterable[str], second: Iterable[str]) -> tuple[str, ...]:

@@ -13,6 +13,8 @@ from manydoor_mounts._names import room_after
 
 _TOOL_NAME = r"[A-Za-z0-9_-]+"
 _WILDCARD = r"[*?[]"
+_ONLY_FOR_APIS = ("security", "servers", "multi_segment", "redirect_hosts")
+_NOT_FOR_APIS = ("command", "env", "cwd", "oauth")
 
 
 class ToolChanges(NamedTuple):
@@ -136,6 +138,9 @@ def _faults(name: str, mount: Mount) -> Iterator[str]:
             yield f"{key} must be above 0."
     if mount.credentials and mount.shared:
         yield "shared cannot go with `credentials`, since a session carries one caller's credential."
+    for key in _NOT_FOR_APIS if mount.openapi is not None else _ONLY_FOR_APIS:
+        if getattr(mount, key) != getattr(Mount(), key):
+            yield f"{key} cannot go with `openapi`." if key in _NOT_FOR_APIS else f"{key} needs `openapi`."
     yield from faults_in_credentials(mount.credentials)
     if mount.oauth.client_secret and not mount.oauth.client_id:
         yield "oauth.client_secret needs `client_id`."
