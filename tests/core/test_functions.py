@@ -215,3 +215,29 @@ def test_a_query_may_not_repeat_a_value_or_run_on(plugin):
 def test_an_image_is_not_its_path(data):
     with pytest.raises(TypeError, match="read_bytes"):
         Image(data)
+
+
+def test_a_fields_description_comes_before_the_docstrings():
+    plugin = Plugin("shop")
+
+    @plugin.tool
+    def find(
+        key: Annotated[str, Field(description="Such as PROJ-1.")],
+        limit: int = Field(5, description="At most 50."),
+        start: int = Field(0, ge=0),
+    ):
+        """Find.
+
+        Args:
+            key: The key.
+            limit: The limit.
+            start: The start.
+        """
+
+    with Harness(plugin) as harness:
+        members = harness.list("tool")[0]["input_schema"]["properties"]
+    assert [member["description"] for member in members.values()] == [
+        "Such as PROJ-1.",
+        "At most 50.",
+        "The start.",
+    ]

@@ -3,10 +3,11 @@
 from base64 import b64decode
 from collections.abc import Iterator
 from contextlib import suppress
+from urllib.parse import quote
 
 from manydoor._calls.secret_arguments import hide
 from manydoor._catalog.capability import Capability
-from manydoor._catalog.credential_parameters import CredentialParameter
+from manydoor._catalog.openers import credentials_in
 from manydoor._model.context import Context
 from manydoor._model.credentials import CredentialSource, GivenCredentials, checked_credential
 from manydoor._schema.secret_values import secrets_by_type
@@ -32,7 +33,10 @@ def take_credentials(capability: Capability, source: CredentialSource | None, co
             advice[header] = source.how_to_send(header)
     context.credentials = values
     context.sent_credentials = GivenCredentials(values, advice)
-    secrets = {secret for value in values.values() for secret in _secrets_in(value)}
+    shown = _headers_that_may_be_shown(capability)
+    secrets = {secret for header in values.keys() - shown for secret in _secrets_in(values[header])}
+    # An HTTP client's error quotes the URL, with any key in its query.
+    secrets |= {quote(secret, safe) for secret in secrets for safe in ("", "/")}
     hide(secrets, capability, context)
     return secrets
 
@@ -43,18 +47,24 @@ def check_credentials(capability: Capability, context: Context) -> None:
     Raises:
         Failure: One is missing, or does not fit its type.
     """
-    parameters = {
-        name: need for name, need in capability.needs.items() if isinstance(need, CredentialParameter)
-    }
-    values = {name: parameter.value_in(context) for name, parameter in parameters.items()}
+    values = [parameter.value_in(context) for parameter in credentials_in(capability.needs)]
     hide(secrets_by_type(values), capability, context)
+
+
+def _headers_that_may_be_shown(capability: Capability) -> set[str]:
+    """Those that every parameter marks with `secret=False`."""
+    parameters = list(credentials_in(capability.needs))
+    secret = {parameter.header for parameter in parameters if parameter.is_secret}
+    return {parameter.header for parameter in parameters} - secret
 
 
 def _secrets_in(value: str) -> Iterator[str]:
     """A header's value, and the parts that a function or another service may quote alone."""
     yield value
     scheme, _, token = value.partition(" ")
-    parts = [token, *(cookie.partition("=")[2].strip('" ') for cookie in value.split(";"))]
+    if scheme.isalpha():
+        yield token.strip()
+    parts = [cookie.partition("=")[2].strip('" ') for cookie in value.split(";")]
     if scheme.lower() == "basic":
         with suppress(ValueError):
             login = b64decode(token).decode()

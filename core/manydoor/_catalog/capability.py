@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from manydoor._catalog.credential_parameters import checked_headers
 from manydoor._catalog.needs import Needs
+from manydoor._catalog.openers import CallState
 from manydoor._catalog.signatures import explain, read_signature
 from manydoor._model.config import Limits
 from manydoor._model.errors import Failure
@@ -36,6 +37,8 @@ class Capability:
     """What a call goes by, with its schemas filled in. Its descriptions and defaults may hold secrets."""
     needs: Needs
     """The type or the credential of each parameter that the function is given, and that no schema shows."""
+    has_call_state: bool
+    """Whether any of `needs` is opened for each call."""
     positional: list[str]
     """The parameters that cannot be passed by name."""
     encode: Encoder
@@ -64,6 +67,7 @@ class Capability:
         self.is_async = (
             self.yields_async or not declaration.typed or inspect.iscoroutinefunction(self.function)
         )
+        self.has_call_state = any(isinstance(need, CallState) for need in self.needs.values())
         self.takes_secrets = has_typed_secrets(self.call_spec.input_schema)
 
     @cached_property

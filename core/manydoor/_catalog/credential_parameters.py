@@ -18,8 +18,9 @@ from manydoor._schema.hints import adapter_for, parts, stands_for
 class CredentialParameter:
     """Gives one parameter its value, from what the caller sent for `header`."""
 
-    def __init__(self, header: str, hint: Any, default: Any) -> None:
-        self.header = header
+    def __init__(self, mark: Credential, hint: Any, default: Any) -> None:
+        self.header = mark.header
+        self.is_secret = mark.secret
         self._adapter = adapter_for(hint)
         if default is inspect.Parameter.empty and NoneType in _outer_parts(hint):
             default = None
@@ -61,7 +62,7 @@ def credential_parameter(name: str, hint: Any, default: Any) -> CredentialParame
     is_alone = all(other is mark for other in marks)
     if not (is_alone and isinstance(mark, Credential) and any(part is mark for part in _outer_parts(hint))):
         raise DefinitionError(f"mark the whole parameter with one Credential and no Ask, {example}")
-    return CredentialParameter(mark.header, hint, default)
+    return CredentialParameter(mark, hint, default)
 
 
 def checked_headers(headers: Iterable[str]) -> tuple[str, ...]:

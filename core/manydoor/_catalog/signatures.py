@@ -20,9 +20,9 @@ from typing import (
 from pydantic import Field
 from pydantic.fields import FieldInfo
 
-from manydoor._catalog.credential_parameters import CredentialParameter, credential_parameter
+from manydoor._catalog.credential_parameters import credential_parameter
 from manydoor._catalog.needs import Needs, need_of, provided_by
-from manydoor._model.context import Context
+from manydoor._catalog.openers import credentials_in, need_for, takes_context
 from manydoor._model.plugin import Ask, DefinitionError, Plugin
 from manydoor._model.spec import Schema, Spec
 from manydoor._schema.hints import adapter_for, hints_of, parts, stands_for, typed_dict_of
@@ -67,9 +67,10 @@ def read_signature(function: Callable[..., Any], spec: Spec, plugin: Plugin) -> 
     needs: Needs = {}
     fields = {}
     for name, parameter in declared.items():
-        need = credential_parameter(name, hints[name], parameter.default) or need_of(hints[name], provided)
-        if need:
-            needs[name] = need
+        if credential := credential_parameter(name, hints[name], parameter.default):
+            needs[name] = credential
+        elif kind := need_of(hints[name], provided):
+            needs[name] = need_for(plugin, kind)
         else:
             fields[name] = _with_default(hints[name], parameter.default)
     parameters = _build(fields)
@@ -78,7 +79,8 @@ def read_signature(function: Callable[..., Any], spec: Spec, plugin: Plugin) -> 
     schema = parameters.schema
     asks: dict[str, str] = {}
     for name, shown_name in _shown_names(fields, schema["properties"]).items():
-        if note := notes.get(name):
+        # Where there are both, the `Field` is written for callers, and the docstring for programmers.
+        if (note := notes.get(name)) and not FieldInfo.from_annotation(fields[name]).description:
             schema["properties"][shown_name]["description"] = note
         questions = [part.question for part in parts(hints[name]) if isinstance(part, Ask)]
         if questions:
@@ -93,14 +95,13 @@ def read_signature(function: Callable[..., Any], spec: Spec, plugin: Plugin) -> 
     origin = get_origin(stands_for(returns) or returns)
     yields_async = inspect.isasyncgenfunction(definition) or origin in _ASYNC_ITERABLES
     yields = yields_async or inspect.isgeneratorfunction(definition) or origin in _ITERATORS
-    headers = [need.header for need in needs.values() if isinstance(need, CredentialParameter)]
     spec = spec._replace(
         description=spec.description or description,
         input_schema=schema,
         asks=asks,
         streams=yields and spec.kind == "tool",
-        may_ask=Context in needs.values(),
-        credentials=headers,
+        may_ask=takes_context(needs),
+        credentials=[credential.header for credential in credentials_in(needs)],
     )
     return Signature(
         spec=spec,

@@ -72,11 +72,13 @@ class Context:
 
         Raises:
             Failure: With `permission_denied`, if the caller sent none. It says how to send one on that door.
-            KeyError: `header` is not among `Spec.credentials`.
+            KeyError: `header` is not among `Spec.credentials`, or this is the context of shared state.
         """
         if header in self.credentials:
             return self.credentials[header]
         advice = self.sent_credentials.advice if self.sent_credentials else {}
+        if header not in advice:
+            raise KeyError(f"{header} is not a credential of this function. Shared state is given none.")
         raise Failure(f"This call needs your credential {header}. {advice[header]}", "permission_denied")
 
     def progress(self, done: float, total: float | None = None, message: str | None = None) -> None:

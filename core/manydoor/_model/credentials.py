@@ -27,11 +27,17 @@ class Credential:
 
     If the caller sends none, the parameter gets its default, or None if its type allows that. Otherwise the
     call fails with `permission_denied`, and says how to send one.
+
+    Args:
+        header: The header's name, in any case.
+        secret: False for a value that goes with a secret and may be shown, such as a site or an account's id.
     """
 
-    def __init__(self, header: str) -> None:
+    def __init__(self, header: str, *, secret: bool = True) -> None:
         self.header = header
         """The header's name, in any case."""
+        self.secret = secret
+        """Whether the value is redacted."""
 
     def __get_pydantic_json_schema__(self, *_: Any) -> NoReturn:
         """Keep a credential that is inside a model from becoming an ordinary argument.

@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, overload
 
@@ -106,6 +107,8 @@ class Plugin:
         """Not for authors: what the catalog reads. Change it only through `add` and `remove`."""
         self.openers: list[Callable[..., Any]] = []
         """Not for authors: the functions that `state` has noted, in order."""
+        self.per_call_openers: list[Callable[..., Any]] = []
+        """Not for authors: those of `openers` that run for each call."""
         self.watchers: list[Callable[[], None]] = []
         """Not for authors: what the catalog has asked to be called when the declarations change."""
         self.projects: set[Path] = set()
@@ -252,8 +255,12 @@ class Plugin:
         """
         return self._decorate("prompt", function, options)
 
-    def state(self, opener: F) -> F:
-        """Declare shared state, passed to every parameter that has the type `opener` returns or yields.
+    @overload
+    def state(self, opener: F) -> F: ...
+    @overload
+    def state(self, *, per_call: bool = False) -> Callable[[F], F]: ...
+    def state(self, opener: Any = None, *, per_call: bool = False) -> Any:
+        """Declare state, passed to every parameter that has the type `opener` returns or yields.
 
             @plugin.state
             def pool(settings: Settings) -> Iterator[Pool]:
@@ -262,8 +269,17 @@ class Plugin:
 
         It opens on first use, and code after a `yield` runs at shutdown. Calls on several threads share it.
         `opener` may be async, and may take the context, the settings, and state that is declared above it.
+
+        Args:
+            opener: The function that opens it.
+            per_call: Open it for each call, and close it when the function ends. Only such an opener may take
+                a `Credential`. What the function raises is raised at the `yield`.
         """
+        if opener is None:
+            return partial(self.state, per_call=per_call)
         self.openers.append(opener)
+        if per_call:
+            self.per_call_openers.append(opener)
         return opener
 
     def add(self, spec: Spec, handler: Handler) -> None:

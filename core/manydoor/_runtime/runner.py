@@ -86,6 +86,18 @@ class Runner:
         """
         if capability.needs:
             values = values | await self.supply(capability, context)
+        if capability.has_call_state:
+            return await self._with_call_state(values, partial(self._run, capability, context, encode, meter))
+        return await self._run(capability, context, encode, meter, values)
+
+    async def _run(
+        self,
+        capability: Capability,
+        context: Context,
+        encode: bool,
+        meter: Meter | None,
+        values: dict[str, Any],
+    ) -> Any:
         call = _bound(capability, values, context)
         if capability.yields_async:
             call = partial(gather_on_loop, call, self._limits)
@@ -107,12 +119,26 @@ class Runner:
         self, capability: Capability, values: dict[str, Any], context: Context, buffer: "ItemBuffer"
     ) -> list[Any]:
         """Like `run`, but put a generator's items into `buffer`, and return an empty list."""
-        call = _bound(capability, values | await self.supply(capability, context), context)
+        values = values | await self.supply(capability, context)
+        fill = partial(self._fill, capability, context, buffer)
+        await (self._with_call_state(values, fill) if capability.has_call_state else fill(values))
+        return []
+
+    async def _fill(
+        self, capability: Capability, context: Context, buffer: "ItemBuffer", values: dict[str, Any]
+    ) -> None:
+        call = _bound(capability, values, context)
         if capability.is_async:
             await self._in_task(partial(buffer.fill_on_loop, call))
         else:
             await self._threads.run(buffer.fill, call)
-        return []
+
+    async def _with_call_state(
+        self, values: dict[str, Any], run: Callable[[dict[str, Any]], Awaitable[Any]]
+    ) -> Any:
+        from manydoor._runtime.call_state import with_call_state
+
+        return await self._in_task(partial(with_call_state, values, run, self._threads))
 
     async def drain(self) -> None:
         """Wait while calls keep finishing; after a grace period in which none does, end the rest."""

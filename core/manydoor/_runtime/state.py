@@ -2,17 +2,26 @@
 
 import asyncio
 import contextlib
+import copy
 import inspect
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple, get_type_hints
+from typing import Any, NamedTuple
 
 from manydoor._catalog.credential_parameters import CredentialParameter
-from manydoor._catalog.needs import Needs, provided_by, unwrap
+from manydoor._catalog.needs import Needs, Opener, provided_by
+from manydoor._catalog.openers import CallState, needs_of_opener
 from manydoor._model.context import Context
-from manydoor._model.plugin import DefinitionError, Plugin
+from manydoor._model.plugin import Plugin
 from manydoor._runtime.closing import Closer, Closing
 from manydoor._runtime.threads import Threads
+
+
+class Unopened(NamedTuple):
+    """What is supplied for state that belongs to one call. `with_call_state` opens it."""
+
+    opener: Opener
+    given: dict[str, Any]
 
 
 class _OpenState(NamedTuple):
@@ -67,11 +76,15 @@ class States:
         for state in reversed(states):
             await self._closing.close(state.label, state.close)
 
-    async def _provide(self, plugin: Plugin, kind: type | CredentialParameter, context: Context) -> Any:
+    async def _provide(
+        self, plugin: Plugin, kind: type | CredentialParameter | CallState, context: Context
+    ) -> Any:
         if kind is Context:
             return context
         if isinstance(kind, CredentialParameter):
             return kind.value_in(context)
+        if isinstance(kind, CallState):
+            return Unopened(kind.opener, await self.supply(plugin, kind.needs, context))
         if kind is plugin.settings:
             return self._settings(plugin)
         opening = self._openings.get((plugin, kind))
@@ -89,19 +102,18 @@ class States:
         if still_closing:
             await asyncio.wait(still_closing)
         opener: Any = provided_by(plugin)[kind]
-        given = await self.supply(plugin, _needs_of_opener(plugin, kind), context)
+        given = await self.supply(plugin, needs_of_opener(plugin, kind), _without_credentials(context))
         inner = inspect.unwrap(opener)
-        is_decorated = inner is not opener  # With a @contextmanager that the author added.
         if inspect.iscoroutinefunction(inner):
             return await opener(**given)
         if inspect.isasyncgenfunction(inner):
-            factory = opener if is_decorated else contextlib.asynccontextmanager(opener)
-            value, close = await _enter_in_task(factory(**given), partial(self._forget, plugin, kind))
+            value, close = await _enter_in_task(
+                manager_of(opener, given), partial(self._forget, plugin, kind)
+            )
         elif inspect.isgeneratorfunction(inner):
-            factory = opener if is_decorated else contextlib.contextmanager(opener)
-            value, close = await _enter_on_thread(factory(**given))
+            value, close = await _enter_on_thread(manager_of(opener, given))
         else:
-            with contextlib.closing(_own_thread()) as thread:
+            with contextlib.closing(own_thread()) as thread:
                 return await thread.run(partial(opener, **given))
         label = f"the state `{opener.__name__}` of plugin {plugin.name}"
         self._to_close.setdefault(plugin.name, []).append(_OpenState(label, close))
@@ -115,35 +127,32 @@ def _has_failed(task: "asyncio.Task[Any]") -> bool:
     return task.done() and (task.cancelled() or task.exception() is not None)
 
 
-def _needs_of_opener(plugin: Plugin, kind: type) -> Needs:
-    """What the function that opens a piece of state takes.
-
-    Raises:
-        DefinitionError: It takes something that is not declared before it. That rule prevents cycles.
-    """
-    provided = provided_by(plugin)
-    opener: Any = provided[kind]
-    hints = get_type_hints(opener)
-    needs = {name: unwrap(hints.get(name)) for name in inspect.signature(opener).parameters}
-    declared = list(provided)
-    earlier = declared[: declared.index(kind)]
-    unknown = [name for name, need in needs.items() if need not in earlier]
-    if unknown:
-        raise DefinitionError(
-            f"Plugin {plugin.name!r}, {opener.__name__}: type {unknown[0]} as Context, the settings, "
-            "or state that is declared above it."
-        )
-    return needs
+def _without_credentials(context: Context) -> Context:
+    """The context for state that outlives the call, and so must not be built on its caller's secrets."""
+    if context.sent_credentials is None:
+        return context
+    stripped = copy.copy(context)
+    stripped.credentials, stripped.sent_credentials = {}, None
+    return stripped
 
 
-def _own_thread() -> Threads:
+def manager_of(opener: Opener, given: dict[str, Any]) -> Any:
+    """The context manager of an opener that yields. It is async if the opener is."""
+    if inspect.isasyncgenfunction(opener):
+        return contextlib.asynccontextmanager(opener)(**given)
+    if inspect.isgeneratorfunction(opener):
+        return contextlib.contextmanager(opener)(**given)
+    return opener(**given)  # Its author has added @contextmanager.
+
+
+def own_thread() -> Threads:
     """A thread for one piece of state. What it opens there, such as a connection, stays open."""
     return Threads(1, queue_seconds=None, keep_connections=True)
 
 
 async def _enter_on_thread(manager: contextlib.AbstractContextManager[Any]) -> tuple[Any, Closer]:
     """Enter and leave on one thread, as SQLite connections and re-entrant locks require."""
-    thread = _own_thread()
+    thread = own_thread()
 
     async def close() -> None:
         with contextlib.closing(thread):
