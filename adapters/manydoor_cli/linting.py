@@ -100,19 +100,8 @@ def _unread_config(config: Config) -> Iterator[str]:
 
 def _unmatched_patterns(config: Config, specs: Sequence[Spec]) -> Iterator[str]:
     known = [spec.name for spec in specs] + [f"tag:{tag}" for spec in specs for tag in spec.tags]
-    for place, patterns in _name_patterns(config):
+    for place, patterns in config.pattern_lists().items():
         for pattern in patterns:
             is_used = any(matches(spec.name, [pattern], spec.tags) for spec in specs)
             if not is_used and not _MAY_MEAN_SKILLS.match(pattern):
                 yield f"{place}: {pattern} matches nothing.{suggest(pattern, known)}"
-
-
-def _name_patterns(config: Config) -> Iterator[tuple[str, Sequence[str]]]:
-    """Yield each place in the config that holds patterns of capability names, with those patterns."""
-    for door, rules in config.doors.items():
-        for key in ("allow", "deny", "approve", "always_list"):
-            yield f"[doors.{door}] {key}", getattr(rules, key)
-    for rule in config.access.rules:
-        yield "[[access.rules]] allow", rule.allow
-    for key in ("known_only", "reveal", "accept"):
-        yield f"[redaction] {key}", getattr(config.redaction, key)

@@ -18,6 +18,8 @@ from manydoor_rest._wire import READ_RESOURCE
 
 _CALLED_BY_NAME: list[tuple[str, Kind]] = [("/v1/tools/", "tool"), ("/v1/prompts/", "prompt")]
 _ACTION_ON_TASK = re.compile(r"/v1/tasks/(?P<id>[^/]+)/(?P<action>wait|answer|cancel)")
+# A shared cache knows that `Authorization` makes a response private, but not that a key's own header does.
+_PRIVATE = {"cache-control": "no-store"}
 _METHOD_NOT_ALLOWED = 405
 
 
@@ -62,7 +64,7 @@ class Routes:
                 )
                 await responder.finish(*outcome)
             else:
-                await responder.finish(await self._describe(scope, route, caller))
+                await responder.finish(await self._describe(scope, route, caller), headers=_PRIVATE)
         except ClientDisconnect:
             return
         except _WrongMethod as wrong:

@@ -124,6 +124,8 @@ def test_a_spec_that_is_added_gets_only_what_it_names():
         ("Basic " + base64.b64encode(b"ada:quince").decode(), "quince"),
         ("lang=en; sid=marmalade", "marmalade"),
         ("marmalade", "MARMALADE"),
+        ("Token quince", "quince"),
+        ("Bearer jam+tea/toast=", "jam%2Btea%2Ftoast%3D"),
     ],
 )
 def test_its_parts_are_hidden_too(sent, part):
@@ -155,3 +157,30 @@ def test_approval_and_the_audit_log_hide_it_even_in_an_argument(tmp_path):
     assert asked == ['p_drop is destructive. Run it with {"note": "use [redacted]"}?']
     _, started, ended = map(json.loads, (tmp_path / "audit.jsonl").read_text().splitlines())
     assert started["ran_with"] == ended["arguments"] == {"note": "use [redacted]"}
+
+
+def test_a_value_that_is_no_secret_is_shown():
+    plugin = Plugin("p")
+
+    @plugin.tool
+    def link(site: Annotated[str, Credential("X-Site", secret=False)], key: Key) -> str:
+        return f"{site}/browse with {key.get_secret_value()}"
+
+    reply = request(plugin, "p_link", {"X-Site": "https://shop.example", "X-Key": "marmalade"})
+    assert reply.value == "https://shop.example/browse with [redacted]"
+
+
+def test_an_operator_is_told_that_callers_with_one_name_share_their_tasks(tmp_path, caplog):
+    plugin = Plugin("p")
+
+    @plugin.tool(task=True)
+    def export(year: int, key: Key) -> None: ...
+
+    with App(tmp_path, plugins=[plugin], installed=False) as app:
+        gateway = app.gateway("rest")
+        channel = Channel(credentials=GivenCredentials({"X-Key": "marmalade"}))
+        for exposure, warnings in [("process", 0), ("loopback", 1), ("public", 1)]:
+            gateway.expose(exposure)
+            with pytest.raises(Failure, match="year"):
+                app.wait(gateway.request("tool", "p_export", {}, channel))
+            assert caplog.text.count("`identify_by`") == warnings

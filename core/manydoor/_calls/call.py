@@ -47,6 +47,10 @@ _NOBODY_TO_ASK = (
     "Nobody can be asked here. Call it on a terminal, from an MCP client with elicitation, or over REST with "
     "the header `Manydoor-Ask: true`. A task that is detached waits for `manydoor tasks answer`."
 )
+_SHARED_TASKS = (
+    "Callers who share a token, or need none, can read the tasks that each started with a credential of "
+    "their own. To tell them apart, name its header in `identify_by` in [access]."
+)
 _making_questions = threading.Lock()
 
 
@@ -330,6 +334,9 @@ class RunningCall:
         # The caller may have put one into an argument too.
         self._record.redactor = self._services.redactions.redactor.with_values(secrets)
         check_credentials(capability, self._context)
+        is_shared_name = self.caller.name in ("token", "local") and self._view.policy.exposure != "process"
+        if is_shared_name and capability.call_spec.task and self._context.credentials:
+            self._view.report(_SHARED_TASKS)
 
     def _validate(self, capability: Capability) -> Values:
         spec = capability.call_spec

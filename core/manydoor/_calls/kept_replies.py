@@ -21,7 +21,7 @@ MOST_BYTES = 256 * 1024 * 1024
 _LEAST_FILE_BYTES = 256 * 1024
 _ID = re.compile(r"[0-9a-f]{16}")
 # All that a door's policy and a reply's marks go by.
-_SPEC_FIELDS = ("kind", "name", "read_only", "untrusted", "development", "privileged", "tags")
+_SPEC_FIELDS = ("kind", "name", "read_only", "untrusted", "development", "privileged", "tags", "credentials")
 
 Block = dict[str, str]
 

@@ -58,6 +58,8 @@ class Policy:
         """Like `refusal`, with the rules that depend on what the capability does."""
         if refusal := self.refusal(spec.name, caller, spec.writes, spec.tags):
             return refusal
+        if caller.unchecked_keys and not _is_open_to_key_holder(spec, caller):
+            return f"{spec.name} does not take your key, so it needs this server's own token."
         if spec.privileged and self.exposure != "process":
             reason = "reaches into the machine, and this door is on a network"
         elif spec.development and self.exposure == "public":
@@ -118,6 +120,15 @@ class Policy:
         of_names = [pattern for pattern in self.config.allow if not pattern.startswith(TAG)]
         spelt_out = [pattern for pattern in of_names if pattern.startswith(plugin)]
         return [pattern for pattern in spelt_out if could_match(f"{plugin}_", [pattern])]
+
+
+def _is_open_to_key_holder(spec: Spec, caller: Caller) -> bool:
+    """Anybody can make up a key, so only a function that is given it can turn such a caller away.
+
+    Skills and views are the same for everybody, and a kept reply is judged by the tool that gave it.
+    """
+    takes_key = any(header.lower() in caller.unchecked_keys for header in spec.credentials)
+    return takes_key or spec.is_view or spec.name == READ_REPLY or spec.plugin == "skills"
 
 
 def _may_match(name: str, patterns: Sequence[str], tags: Sequence[str] | None) -> bool:

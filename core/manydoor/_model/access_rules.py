@@ -35,6 +35,12 @@ def as_requested(access: Access, scopes: Sequence[str]) -> list[str]:
     return [prefix + scope for scope in dict.fromkeys(scopes)]
 
 
+def key_headers(access: Access) -> tuple[str, ...]:
+    """The headers of `identify_by`, in lower case."""
+    names = [access.identify_by] if isinstance(access.identify_by, str) else access.identify_by
+    return tuple(sorted({name.lower() for name in names}))
+
+
 def faults_in(access: Access) -> Iterator[str]:
     """Yield what the types of `[access]` cannot rule out. Each sentence starts with its key."""
     scopes = {f"tokens.{name}.scopes": token.scopes for name, token in access.tokens.items()}
@@ -48,8 +54,11 @@ def faults_in(access: Access) -> Iterator[str]:
     for key, listed in scopes.items():
         if listed is not None and not (listed and all(map(_SCOPE.fullmatch, listed))):
             yield f"{key} must name a scope, in ASCII with no space, quote or backslash."
-    if access.identify_by is not None and (fault := fault_in_header(access.identify_by)):
-        yield f"identify_by is wrong: {fault}."
+    for header in key_headers(access):
+        if fault := fault_in_header(header):
+            yield f"identify_by is wrong: {fault}."
+    if access.allow_without_token and not access.identify_by:
+        yield "allow_without_token would apply to no caller. Name their keys' headers in `identify_by`."
     if access.rules and not (access.jwt or any(token.scopes for token in access.tokens.values())):
         yield "rules would apply to no caller. Add [access.jwt], or give a named token `scopes`."
 

@@ -25,6 +25,8 @@ class Caller(NamedTuple):
     """A JWT's `scope` or `scp`, or a named token's `scopes`."""
     claims: Mapping[str, Any] = {}
     """All the claims of a verified JWT. Other callers have none. Do not change them."""
+    unchecked_keys: tuple[str, ...] = ()
+    """For a caller with no token, the headers in lower case that it sent in place of one."""
 
     def __hash__(self) -> int:
         """Leave out the claims, which cannot be hashed, so that a caller can be a key."""

@@ -147,8 +147,10 @@ class Access(NamedTuple):
     """Web origins that the HTTP doors accept beside loopback."""
     rules: Sequence[Rule] = ()
     """What each scope and claim grants. They apply to JWTs, and to named tokens that have `scopes`."""
-    identify_by: str | None = None
-    """A credential's header, whose value tells apart the callers who share a token or need none."""
+    identify_by: str | Sequence[str] = ()
+    """The headers of credentials whose values tell apart the callers who share a token or have none."""
+    allow_without_token: Sequence[str] = ()
+    """What anybody who sends a header of `identify_by` may use with no token, if it takes that header."""
 
 
 class Config(NamedTuple):
@@ -186,6 +188,23 @@ class Config(NamedTuple):
     def enables(self, name: str) -> bool:
         """Whether the plugin or hook `name` is turned on."""
         return bool(self.plugins.get(name, {}).get("enabled", True))
+
+    def pattern_lists(self) -> dict[str, Sequence[str]]:
+        """Each list of patterns that name capabilities, by its place in the file."""
+        access = self.access
+        lists = {
+            f"[doors.{door}] {key}": getattr(rules, key)
+            for door, rules in self.doors.items()
+            for key in ("allow", "deny", "approve", "always_list")
+        }
+        lists["[access] allow_without_token"] = access.allow_without_token
+        lists["[access.jwt] allow"] = access.jwt.allow if access.jwt else None
+        lists["[[access.rules]] allow"] = [pattern for rule in access.rules for pattern in rule.allow]
+        for name, token in access.tokens.items():
+            lists[f"[access.tokens.{name}] allow"] = token.allow
+        for key in ("known_only", "reveal", "accept"):
+            lists[f"[redaction] {key}"] = getattr(self.redaction, key)
+        return {place: patterns for place, patterns in lists.items() if patterns}
 
 
 class Switches(NamedTuple):

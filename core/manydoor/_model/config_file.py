@@ -87,32 +87,15 @@ def _to_config(table: Any, file: Path) -> Config:
     for name, door in config.doors.items():
         if door.reply_bytes is not None and door.reply_bytes < _LEAST_REPLY_BYTES:
             raise ValueError(f"doors.{name}.reply_bytes must be at least {_LEAST_REPLY_BYTES}.")
-    if pattern := next(filter(is_misspelt_tag, _patterns_in(config)), None):
-        raise ValueError(f"the pattern {pattern!r} would match nothing. Write tag:NAME, with no space.")
+    for place, patterns in config.pattern_lists().items():
+        if pattern := next(filter(is_misspelt_tag, patterns), None):
+            raise ValueError(f"{pattern!r} in {place} would match nothing. Write tag:NAME, with no space.")
     if config.access != Access():
         from manydoor._model.access_rules import faults_in
 
         if fault := next(faults_in(config.access), None):
             raise ValueError(f"access.{fault}")
     return _with_secret_settings(config)
-
-
-def _patterns_in(config: Config) -> list[str]:
-    access, redaction = config.access, config.redaction
-    lists: list[Sequence[str] | None] = [
-        redaction.known_only,
-        redaction.reveal,
-        redaction.accept,
-        access.jwt.allow if access.jwt else (),
-    ]
-    lists += [
-        door_list
-        for door in config.doors.values()
-        for door_list in (door.allow, door.deny, door.approve, door.always_list)
-    ]
-    lists += [token.allow for token in access.tokens.values()]
-    lists += [rule.allow for rule in access.rules]
-    return [pattern for patterns in lists for pattern in patterns or ()]
 
 
 def _with_secret_settings(config: Config) -> Config:

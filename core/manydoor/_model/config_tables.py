@@ -67,8 +67,9 @@ def to_record(record: type[Record], table: object, path: KeyPath, **given: Any) 
 def _convert(hint: Any, value: Any, path: KeyPath) -> Any:
     origin, arguments = get_origin(hint), get_args(hint)
     if origin in (Union, UnionType):
-        # TOML has no null, so a value for `X | None` is an X.
-        return _convert(arguments[0], value, path)
+        # TOML has no null, so a value for `X | None` is an X. A list for `X | Sequence[X]` is the second.
+        is_second = isinstance(value, list) and get_origin(arguments[1]) is Sequence
+        return _convert(arguments[1] if is_second else arguments[0], value, path)
     if hasattr(hint, "_fields"):
         return to_record(hint, value, path)
     if origin is Mapping and isinstance(value, dict):

@@ -64,9 +64,15 @@ def read_call(data: bytes, limits: Limits) -> StoredCall:
 
 
 def _caller_from(
-    name: str, allow: list[str] | None, scopes: Sequence[str] = (), claims: Any = None, **later: Any
+    name: str,
+    allow: list[str] | None,
+    scopes: Sequence[str] = (),
+    claims: Any = None,
+    unchecked_keys: Sequence[str] = (),
+    **later: Any,
 ) -> Caller:
-    return Caller(name, None if allow is None else tuple(allow), tuple(scopes), claims or {})
+    patterns = None if allow is None else tuple(allow)
+    return Caller(name, patterns, tuple(scopes), claims or {}, tuple(unchecked_keys))
 
 
 def reply_bytes(reply: Reply) -> bytes:

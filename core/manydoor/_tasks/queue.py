@@ -63,7 +63,17 @@ class TaskQueue:
             self.store.make_room(len(call))
         caller = accepted.channel.caller.name
         ticket = Ticket(
-            accepted.id, spec.name, marks, caller, door, time.time(), queue, launch, len(call), spec.tags
+            accepted.id,
+            spec.name,
+            marks,
+            caller,
+            door,
+            time.time(),
+            queue,
+            launch,
+            len(call),
+            spec.tags,
+            spec.credentials,
         )
         try:
             with self.storage.reaching():

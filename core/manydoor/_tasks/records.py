@@ -34,12 +34,14 @@ class Ticket(NamedTuple):
     """The bytes of its arguments."""
     tags: Sequence[str] = ()
     """The tool's tags, by which a rule may allow or deny it."""
+    credentials: Sequence[str] = ()
+    """The names of the tool's credentials."""
 
     @property
     def spec(self) -> Spec:
         """As much of the tool's spec as a door's policy reads."""
         marks: dict[str, Any] = dict.fromkeys(self.marks, True)
-        return Spec("tool", self.tool, tags=self.tags, **marks)
+        return Spec("tool", self.tool, tags=self.tags, credentials=self.credentials, **marks)
 
 
 class Claim(NamedTuple):

@@ -29,14 +29,19 @@ class RequestCredentials:
 
     def how_to_send(self, header: str) -> str:
         """Which header to send."""
-        name = credential_header(header) if self._guard.wants_token else header
+        is_own_token = bool(self._sent(header))  # Else `get` would have given it.
+        name = (
+            header
+            if self._guard.takes_keys_in_authorization and not is_own_token
+            else credential_header(header)
+        )
         advice = f"Send it in the {self._carrier} `{name.lower()}`"
-        if name != header or self._sent(header):
+        if name != header or is_own_token:
             return f"{advice}, since Manydoor never passes on its own bearer token."
         return f"{advice}."
 
     def _sent(self, header: str) -> str | None:
         value = self._header(credential_header(header).lower())
-        if value or self._guard.wants_token:
+        if value or not self._guard.takes_keys_in_authorization:
             return value
-        return self._header(header.lower())  # Where no token is asked for, `Authorization` is free.
+        return self._header(header.lower())

@@ -129,7 +129,8 @@ def _check_allowed(address: Address, options: Options, tls: Tls | None) -> None:
     if options.no_auth:
         raise Failure(
             f"--no-auth is accepted on loopback only, and {address} is not loopback. "
-            "Drop it, or listen on 127.0.0.1.",
+            "Drop it, or listen on 127.0.0.1. For callers who bring keys of their own, set "
+            "`allow_without_token` in [access].",
             "invalid_argument",
         )
     if not tls and not options.behind_proxy:

@@ -6,13 +6,16 @@ import math
 import time
 from typing import Any, Self
 
-from manydoor._model.access_rules import supported_scopes
+from manydoor._model.access_rules import key_headers, supported_scopes
 from manydoor._model.channel import LOCAL, Caller
 from manydoor._model.credentials import CredentialSource
 from manydoor._model.errors import Failure, RateLimited, Unauthenticated
 from manydoor._model.host import Host
 from manydoor.access._rate import RateLimit
 from manydoor.access._tokens import SHARED, Tokens
+
+_KEY_HOLDERS = "key:"
+"""Anybody can make up a key, so all who have no token share one rate limit, under this name."""
 
 
 class Guard:
@@ -44,8 +47,9 @@ class Guard:
         if access.calls_per_minute is not None and access.calls_per_minute < 1:
             raise Failure("`calls_per_minute` in [access] must be above 0.", "invalid_argument")
         self._rate = RateLimit(access.calls_per_minute, counts) if access.calls_per_minute else None
-        self.identify_by = access.identify_by
-        """The header whose value tells apart the callers who have no name of their own, if there is one."""
+        self.identify_by = key_headers(access)
+        """The headers whose values tell apart the callers who have no name of their own."""
+        self._allow_without_token = tuple(access.allow_without_token)
         self._scopes = supported_scopes(access) if access.jwt else []
         self._jwts = None
         if access.jwt:
@@ -77,18 +81,25 @@ class Guard:
             RateLimited: The caller is past `calls_per_minute`.
             Failure: `unavailable`, if the identity provider's keys cannot be fetched.
         """
-        caller = known or self.recognise(authorization) or await self._from_jwt(_bearer(authorization))
-        if certificate_name and (caller is SHARED or caller is LOCAL):
-            caller = Caller(f"cert:{certificate_name}")
+        caller = known or self.recognise(authorization)
+        keys = self._keys_in(credentials) if self.identify_by and credentials else {}
+        if caller is None and keys and self._may_go_without_token(authorization):
+            self._count(_KEY_HOLDERS)
+            return Caller(self._name_of(keys), self._allow_without_token, unchecked_keys=tuple(keys))
+        caller = caller or await self._from_jwt(_bearer(authorization))
+        is_nameless = caller is SHARED or caller is LOCAL
+        if is_nameless and certificate_name:
+            caller, is_nameless = Caller(f"cert:{certificate_name}"), False
         if self._rate:
-            retry_after = math.ceil(self._rate.take(caller.name, time.monotonic()))
-            if retry_after:
-                limit = f"The rate limit is {self._rate.per_minute} calls a minute for each caller."
-                raise RateLimited(f"{limit} Retry in {retry_after} s.", retry_after)
-        if self.identify_by and credentials and (caller is SHARED or caller is LOCAL):
-            # Anybody can make up a key, so these callers have been counted together.
-            return self._holder_of(credentials.get(self.identify_by)) or caller
-        return caller
+            self._count(caller.name)
+        return Caller(self._name_of(keys)) if is_nameless and keys else caller
+
+    @property
+    def takes_keys_in_authorization(self) -> bool:
+        """Whether the header `Authorization` may hold a caller's own key, and not only Manydoor's token."""
+        return not self.wants_token or (
+            bool(self._allow_without_token) and "authorization" in self.identify_by
+        )
 
     def recognise(self, authorization: str | None) -> Caller | None:
         """Name the caller without waiting, or return None for a JWT or a wrong token. Never fails.
@@ -102,7 +113,7 @@ class Guard:
 
     def is_own_token(self, value: str) -> bool:
         """Whether a header's value holds a token that is meant for this server, and so must go no further."""
-        token = _bearer(value) or value.strip()
+        token = value.strip().rpartition(" ")[2]  # After `Bearer`, `Token` or any other scheme.
         return bool(self._tokens.caller(token) or (self._jwts and self._jwts.is_addressed_here(token)))
 
     def resource_metadata(self, url: str) -> dict[str, Any] | None:
@@ -133,16 +144,38 @@ class Guard:
         guard.wants_token = required
         return guard
 
-    def _holder_of(self, credential: str | None) -> Caller | None:
-        """The name is keyed with `secret`, so that a reader of the audit log cannot test guesses at it."""
-        if not credential:
-            return None
-        digest = hmac.digest(self.secret, b"caller\0" + credential.encode(errors="replace"), "sha256")
-        return Caller(f"key:{digest[:12].hex()}")
+    def _count(self, name: str) -> None:
+        """Count one request.
+
+        Raises:
+            RateLimited: `name` is past the limit.
+        """
+        if self._rate and (retry_after := math.ceil(self._rate.take(name, time.monotonic()))):
+            limit = f"The rate limit is {self._rate.per_minute} calls a minute for each caller."
+            raise RateLimited(f"{limit} Retry in {retry_after} s.", retry_after)
+
+    def _keys_in(self, credentials: CredentialSource) -> dict[str, str]:
+        """The headers of `identify_by` that were sent. A blank one is none, as it is for a function."""
+        sent = {header: (credentials.get(header) or "").strip() for header in self.identify_by}
+        return {header: value for header, value in sent.items() if value}
+
+    def _may_go_without_token(self, authorization: str | None) -> bool:
+        """Whoever shows a token that is meant for this server is judged by it, even if it is wrong."""
+        if not authorization:
+            return bool(self._allow_without_token)
+        return self.takes_keys_in_authorization and not self.is_own_token(authorization)
+
+    def _name_of(self, keys: dict[str, str]) -> str:
+        """It is keyed with `secret`, so that a reader of the audit log cannot test guesses at it."""
+        digest = hmac.digest(self.secret, b"caller\0" + ascii(keys).encode(), "sha256")
+        return f"key:{digest[:12].hex()}"
 
     async def _from_jwt(self, token: str) -> Caller:
         if not token:
-            raise Unauthenticated("This door needs the header `authorization: Bearer TOKEN`.", self._scopes)
+            needed = "the header `authorization: Bearer TOKEN`"
+            if self._allow_without_token:
+                needed += f", or your own key in {' or '.join(f'`{name}`' for name in self.identify_by)}"
+            raise Unauthenticated(f"This door needs {needed}.", self._scopes)
         looks_like_jwt = token.count(".") == 2
         if not (self._jwts and looks_like_jwt):
             raise Unauthenticated("The bearer token is not valid.", self._scopes)

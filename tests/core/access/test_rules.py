@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from manydoor import App, Caller, Channel, Failure, Plugin, load_config
-from manydoor.access import Guard, InsufficientScope
-from manydoor.doors import CutReply
+from manydoor.access import Guard, InsufficientScope, RateLimited, Unauthenticated
+from manydoor.doors import CutReply, GivenCredentials
 from manydoor_cli.linting import lint
 from tests.core.access.credentials import AUDIENCE, ISSUER, Signer
 
@@ -162,6 +162,7 @@ def test_a_name_that_no_tag_could_allow_imports_nothing(shop, tmp_path):
         (JWT + rule('scopes = "a"', "*"), "Did you mean scope"),
         ('[access.tokens.ci]\nenv = "T"\nscopes = []', "must name a scope"),
         ('[access]\nidentify_by = "X Key"', "like a header"),
+        ('[access]\nallow_without_token = ["*"]', "would apply to no caller"),
         ('[doors.cli]\ndeny = ["tags:money"]', "Write tag:NAME"),
         ('[doors.cli]\ndeny = ["tag: money"]', "Write tag:NAME"),
     ],
@@ -170,3 +171,42 @@ def test_mistakes_are_refused(tmp_path, config, problem):
     (tmp_path / "manydoor.toml").write_text(config)
     with pytest.raises(Failure, match=problem):
         load_config(tmp_path)
+
+
+def test_a_wrong_token_is_not_made_up_for_by_a_key(shop):
+    keys = '[access]\nidentify_by = {}\nallow_without_token = ["*"]\n'
+    sent = GivenCredentials({"X-Key": "marmalade"})
+    guard = Guard(shop(keys.format('"X-Key"')))
+    assert asyncio.run(guard.admit(None, credentials=sent)).unchecked_keys == ("x-key",)
+    with pytest.raises(Unauthenticated, match="not valid"):
+        asyncio.run(guard.admit("Bearer mistyped", credentials=sent))
+
+    guard = Guard(shop(keys.format('["X-Key", "Authorization"]') + JWT))
+    with pytest.raises(Unauthenticated, match="expired"):
+        asyncio.run(guard.admit(f"Bearer {SIGNER.token(exp=1)}", credentials=sent))
+
+
+def test_identify_by_alone_lets_nobody_in(shop):
+    guard = Guard(shop('[access]\nidentify_by = "X-Key"'))
+    with pytest.raises(Unauthenticated):
+        asyncio.run(guard.admit(None, credentials=GivenCredentials({"X-Key": "marmalade"})))
+
+
+def test_made_up_keys_share_one_rate_limit_and_spare_the_tokens(shop):
+    guard = Guard(
+        shop('[access]\nidentify_by = "X-Key"\nallow_without_token = ["*"]\ncalls_per_minute = 1'),
+        token="the-shared-token",
+    )
+    asyncio.run(guard.admit(None, credentials=GivenCredentials({"X-Key": "one"})))
+    with pytest.raises(RateLimited):
+        asyncio.run(guard.admit(None, credentials=GivenCredentials({"X-Key": "two"})))
+    assert asyncio.run(guard.admit("Bearer the-shared-token")).name == "token"
+
+
+def test_doctor_reads_the_lists_of_callers_too(shop):
+    app = shop(f'{JWT}allow = ["tag:mony"]\n[access.tokens.ci]\nenv = "CI"\nallow = ["shop_lok"]')
+    findings = [finding for finding in lint(app.catalog.plugins(), app.config) if "matches" in finding]
+    assert [finding.partition(":")[0] for finding in findings] == [
+        "[access.jwt] allow",
+        "[access.tokens.ci] allow",
+    ]

@@ -72,3 +72,17 @@ def issue(id: int, key: Key) -> str:
 @plugin.prompt
 def triage(key: Key) -> str:
     return backwards(key)
+
+
+class Login(str):
+    pass
+
+
+@plugin.state(per_call=True)
+def open_login(key: Key) -> Iterator[Login]:
+    yield Login(backwards(key))
+
+
+@plugin.tool(read_only=True)
+def visit(login: Login, times: int = 1) -> str:
+    return login * times
