@@ -23,7 +23,7 @@ from mcp_types import INTERNAL_ERROR, ErrorData, JSONRPCError, jsonrpc_message_a
 from pydantic_core import from_json
 
 from manydoor import Failure, Redactor
-from manydoor.doors import Host, LineSplitter, Overlong, offload, parse_in_pieces
+from manydoor.doors import Host, LineSplitter, Overlong, offload, parse_in_pieces, secrets_in_credentials
 from manydoor.hosting import ShellApp
 from manydoor.toolkit import expand_variables
 from manydoor_mounts._config import Mount, folder_of
@@ -58,7 +58,8 @@ async def open_stdio(
     filled = fill_credentials(name, mount.credentials, credentials) if credentials else {}
     process = await _start(name, mount, app.config.root, filled)
     status.stateful = True
-    server = _ServerProcess(name, process, app, status, app.redactor.with_values(credentials.values()))
+    redactor = app.redactor.with_values(secrets_in_credentials(credentials.values()))
+    server = _ServerProcess(name, process, app, status, redactor)
     try:
         streams = Streams(name, server.messages(), server.send)
         yield streams, streams

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from manydoor import Caller, Failure, Plugin, Redactor, Unanswered, hosting, load_config
-from manydoor.doors import Kind
+from manydoor.doors import Kind, secrets_in_credentials
 from manydoor_mounts._plugin import Mounted
 from manydoor_mounts._shell.description import Description, Memory, describe, noting_warnings, version_of
 from manydoor_mounts._shell.link import Link
@@ -166,7 +166,7 @@ class _FarContext:
         self.caller = Caller("local")
         self.credentials = credentials
         self.credential = credentials.__getitem__  # The command has seen that none is missing.
-        self.redactor = redactor.with_values(credentials.values())
+        self.redactor = redactor.with_values(secrets_in_credentials(credentials.values()))
         loop = asyncio.get_running_loop()
         self.progress = partial(loop.call_soon_threadsafe, link.send, "progress")
         self.log = partial(loop.call_soon_threadsafe, link.send, "log")

@@ -1,19 +1,16 @@
 """The step that takes a call's credentials from its door, and makes them known to its redactor alone."""
 
-from base64 import b64decode
-from collections.abc import Iterator
-from contextlib import suppress
-from urllib.parse import quote
-
 from manydoor._calls.secret_arguments import hide
 from manydoor._catalog.capability import Capability
 from manydoor._catalog.openers import credentials_in
 from manydoor._model.context import Context
-from manydoor._model.credentials import CredentialSource, GivenCredentials, checked_credential
+from manydoor._model.credentials import (
+    CredentialSource,
+    GivenCredentials,
+    checked_credential,
+    secrets_in_credentials,
+)
 from manydoor._schema.secret_values import secrets_by_type
-
-# A shorter part of a credential, such as the `en` of a cookie, is too likely to be an ordinary word.
-_SHORTEST_PART = 8
 
 
 def take_credentials(capability: Capability, source: CredentialSource | None, context: Context) -> set[str]:
@@ -34,9 +31,7 @@ def take_credentials(capability: Capability, source: CredentialSource | None, co
     context.credentials = values
     context.sent_credentials = GivenCredentials(values, advice)
     shown = _headers_that_may_be_shown(capability)
-    secrets = {secret for header in values.keys() - shown for secret in _secrets_in(values[header])}
-    # An HTTP client's error quotes the URL, with any key in its query.
-    secrets |= {quote(secret, safe) for secret in secrets for safe in ("", "/")}
+    secrets = secrets_in_credentials(values[header] for header in values.keys() - shown)
     hide(secrets, capability, context)
     return secrets
 
@@ -56,19 +51,3 @@ def _headers_that_may_be_shown(capability: Capability) -> set[str]:
     parameters = list(credentials_in(capability.needs))
     secret = {parameter.header for parameter in parameters if parameter.is_secret}
     return {parameter.header for parameter in parameters} - secret
-
-
-def _secrets_in(value: str) -> Iterator[str]:
-    """A header's value, and the parts that a function or another service may quote alone."""
-    yield value
-    scheme, _, token = value.partition(" ")
-    if scheme.isalpha():
-        yield token.strip()
-    parts = [cookie.partition("=")[2].strip('" ') for cookie in value.split(";")]
-    if scheme.lower() == "basic":
-        with suppress(ValueError):
-            login = b64decode(token).decode()
-            user, _, password = login.partition(":")
-            parts.append(login)
-            yield password or user  # Some services take a key as the user, with no password.
-    yield from (part for part in parts if len(part) >= _SHORTEST_PART)

@@ -2,12 +2,15 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any, NoReturn, Protocol
 
 from manydoor._model.errors import Failure
 
 _LONGEST_VALUE = 16_384
+# A shorter part of a credential, such as the `en` of a cookie, is too likely to be an ordinary word.
+_SHORTEST_PART = 8
 _TOOL_AUTHORIZATION = "X-Tool-Authorization"
 # gRPC allows fewer characters in a key than HTTP does.
 _HEADER_NAME = r"[A-Za-z][A-Za-z0-9_.-]{0,127}"
@@ -121,3 +124,30 @@ def checked_credential(header: str, value: str | None) -> str:
             "invalid_argument",
         )
     return value
+
+
+def secrets_in_credentials(values: Iterable[str]) -> set[str]:
+    """What a redactor must know to hide these values: each whole, in parts, and as a URL spells those."""
+    from urllib.parse import quote
+
+    secrets = {secret for value in values for secret in _secrets_in(value)}
+    # An HTTP client's error quotes the URL, with any key in its query.
+    return secrets | {quote(secret, safe) for secret in secrets for safe in ("", "/")}
+
+
+def _secrets_in(value: str) -> Iterator[str]:
+    """A header's value, and the parts that a function or another service may quote alone."""
+    from base64 import b64decode
+
+    yield value
+    scheme, _, token = value.partition(" ")
+    if token and scheme.isalpha():
+        yield token
+    parts = [token, *(cookie.partition("=")[2].strip('" ') for cookie in value.split(";"))]
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            login = b64decode(token).decode()
+            user, _, password = login.partition(":")
+            parts.append(login)
+            yield password or user  # Some services take a key as the user, with no password.
+    yield from (part for part in parts if len(part) >= _SHORTEST_PART)

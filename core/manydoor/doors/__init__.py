@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from manydoor._model.credentials import credential_variable as credential_variable
     from manydoor._model.credentials import credential_header as credential_header
     from manydoor._model.credentials import checked_credential as checked_credential
+    from manydoor._model.credentials import secrets_in_credentials as secrets_in_credentials
 
     # Questions in mid-call, tasks and changes
     from manydoor._model.form import Form as Form
