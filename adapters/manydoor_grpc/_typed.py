@@ -35,8 +35,11 @@ class TypedServices:
         """
         codecs = self._codecs  # If the tools change meanwhile, what is built here is forgotten too.
         codec = codecs.get((plugin, method))
-        if codec is None:
-            codec = codecs[plugin, method] = await self._build(plugin, method, channel)
+        # A plugin may give each caller a tool of its own under one name.
+        if codec is None or codec.spec is not self._gateway.ready_spec(
+            "tool", codec.spec.name, channel.caller
+        ):
+            codec = codecs[plugin, method] = await self._codec_for(plugin, method, channel, codec)
         name = codec.spec.name
         with Workload(self._host.config.limits) as workload:
             try:
@@ -62,11 +65,13 @@ class TypedServices:
         if not reply.spec.streams:
             await send(reply)
 
-    async def _build(self, plugin: str, method: str, channel: Channel) -> Codec:
+    async def _codec_for(self, plugin: str, method: str, channel: Channel, latest: Codec | None) -> Codec:
         with self._recording_refusal(f"{package_of(plugin)}.{SERVICE_NAME}/{method}", channel):
-            name = await self._tool_name(plugin, method, channel)
+            name = latest.spec.name if latest else await self._tool_name(plugin, method, channel)
         with self._recording_refusal(name, channel):
             spec = await self._allowed_spec(name, channel)
+            if latest and latest.spec is spec:
+                return latest
             return await self._host.in_thread(Codec, spec, self._host.config.limits)
 
     async def _tool_name(self, plugin: str, method: str, channel: Channel) -> str:
