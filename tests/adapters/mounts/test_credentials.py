@@ -92,6 +92,8 @@ def test_a_program_gets_the_credential_as_a_variable(tmp_path, monkeypatch, capl
         assert (second["env"]["WHO"], "X_TRACKER_KEY" in second["env"]) == ("as [redacted]", False)
         call(app, "up_say", "second secret", "local", {"text": "I have second secret here"})
         assert eventually(lambda: "up: I have [redacted] here" in caplog.messages)
+        call(app, "up_say", "Token marmalade", "local", {"text": "I have marmalade alone"})
+        assert eventually(lambda: "up: I have [redacted] alone" in caplog.messages)
 
 
 @pytest.mark.parametrize(
