@@ -1,7 +1,10 @@
 """The MCP Apps views of a server's tools. As for any plugin, each has its tool's name and tags."""
 
+import json
 import re
+from base64 import b64encode
 from collections.abc import Mapping
+from importlib.resources import files
 from typing import Any, Literal, NamedTuple
 
 import mcp_types as mcp
@@ -14,8 +17,8 @@ from manydoor_mounts._listing import Lists
 from manydoor_mounts._repair import original_of
 
 _EXTENSION = "io.modelcontextprotocol/ui"
-# How the extension's library is asked to call a tool. Minifiers leave these names alone.
-_TOOL_CALL = re.compile(r"""(callServerTool\(\s*\{\s*["']?name["']?\s*:\s*(["'`]))([^"'`\\]{1,128})(?=\2)""")
+# Anything before the doctype but space and comments would put the page in quirks mode.
+_PROLOGUE = re.compile(r"\ufeff?(?>\s+|<!--.*?-->)*+<!doctype[^>]*>", re.IGNORECASE | re.DOTALL)
 
 
 class View(NamedTuple):
@@ -26,6 +29,10 @@ class View(NamedTuple):
     """Its `_meta.ui`, if the server lists it with one."""
     tool_names: Mapping[str, str]
     """The name that each of the mount's tools has here, by its name on the server."""
+    tool: str
+    """The server's name for the tool whose result it shows."""
+    typed_tools: list[str]
+    """The server's names for the tools that have an output schema."""
 
 
 def apps_extension() -> ClientExtension:
@@ -41,7 +48,8 @@ def view_of(tool: mcp.Tool, lists: Lists, tool_names: Mapping[str, str]) -> View
     listed = lists.resources.get(uri)
     if listed and not _may_be_page(listed.mime_type):
         return None
-    return View(uri, _settings_in(listed.meta if listed else None), tool_names)
+    typed = [name for name in tool_names if original_of(lists.tools[name]).output_schema]
+    return View(uri, _settings_in(listed.meta if listed else None), tool_names, tool.name, typed)
 
 
 def visibility_of(tool: mcp.Tool) -> Literal["model", "app"] | None:
@@ -81,9 +89,23 @@ def page_value(mount: str, view: View, result: mcp.ReadResourceResult) -> dict[s
         raise Failure(f"The mount {mount} did not send one document of the type {VIEW_TYPE}.")
     (body,) = result.contents
     html = body.text if isinstance(body, mcp.TextResourceContents) else decode_base64(body.blob).decode()
-    # The page knows the tools by their names on the server, and its host by those that they have here.
-    html = _TOOL_CALL.sub(lambda call: call[1] + view.tool_names.get(call[3], call[3]), html)
-    return {"html": html, "ui": _settings_in(body.meta)}
+    return {"html": _with_script(html, mount, view), "ui": _settings_in(body.meta)}
+
+
+def _with_script(html: str, mount: str, view: View) -> str:
+    """Put first in the page a script that translates names and results between it and its host."""
+    # A caller is to learn of no tool that the page does not name itself.
+    names = {own: name for own, name in view.tool_names.items() if own in html or own == view.tool}
+    typed = [own for own in view.typed_tools if own in names]
+    options = {"mount": mount, "tool": view.tool, "names": names, "typed": typed}
+    # As text, a name could end the script, and `"get_token": "up_get_token"` would be taken for a secret.
+    encoded = b64encode(json.dumps(options).encode()).decode()
+    source = files("manydoor_mounts").joinpath("_view_script.js").read_text("utf-8")
+    # The page's own declaration of its encoding may now come too late.
+    script = f'<meta charset="utf-8"><script>(\n{source})(JSON.parse(atob("{encoded}")))</script>'
+    prologue = _PROLOGUE.match(html)
+    start = prologue.end() if prologue else 0
+    return html[:start] + script + html[start:]
 
 
 def _may_be_page(mime_type: str | None) -> bool:

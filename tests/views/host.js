@@ -47,5 +47,5 @@ window.show = async (token, name, toolArguments) => {
   await initialized;
   await bridge.sendToolInput({ arguments: toolArguments });
   await bridge.sendToolResult(result);
-  window.bridge = bridge;
+  Object.assign(window, { bridge, tools });
 };

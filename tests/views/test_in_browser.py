@@ -1,8 +1,8 @@
 """Views in Chromium, hosted by the extension's own bridge."""
 
 import json
+import sys
 from hashlib import sha256
-from pathlib import Path
 
 import pytest
 
@@ -10,14 +10,15 @@ from manydoor.testing import Stage
 from tests.plugins.profiler.browser import chromium
 from tests.plugins.profiler.stored import error, event, events, sampled, stack, storing
 from tests.plugins.profiler.test_report_in_browser import HOSTILE, MARKUP, OPEN_EVERYTHING
+from tests.views import foreign
 from tests.views.hosting import Host, bundle, program
 from tests.waiting import eventually
 
 pytestmark = pytest.mark.slow
 
 CONFIG = f"""
-load = ['{Path(__file__).with_name("foreign.py")}']
-doors.mcp.reply_bytes = 4000
+mounts.maps.command = {json.dumps([sys.executable, "-S", foreign.__file__])}
+doors.mcp-http.reply_bytes = 4000
 access.tokens.all = {{ sha256 = "{sha256(b"all").hexdigest()}" }}
 access.tokens.few = {{ sha256 = "{sha256(b"few").hexdigest()}", allow = ["profiler_get"] }}
 """
@@ -26,6 +27,7 @@ import { App } from "@modelcontextprotocol/ext-apps";
 window.app = new App({ name: "map", version: "1" });
 window.first = new Promise((resolve) => (app.ontoolresult = resolve));
 app.connect();
+window.mentioned = ["password"];
 """
 
 
@@ -100,21 +102,30 @@ def test_the_profiler_says_what_it_cannot_show(host, store):
     eventually(lambda: view.texts("pre") == ["<b>No"])
 
 
-def test_a_foreign_view_meets_its_own_names_and_results_and_no_other_plugin(host, project):
+def test_a_mounted_view_meets_its_own_names_and_results_and_no_other_plugin(host, project):
     script = bundle(FOREIGN_SCRIPT).replace("</script", "<\\/script")
     (project / "foreign.html").write_text(f"<!-- a -->\n<!DOCTYPE html><script>{script}</script>", "utf-8")
-    view = host.show("maps_find", {}, "all")
+    view = host.show("maps_find_place", {}, "all")
 
     def call(name):
         return view.evaluate(f"app.callServerTool({{name: '{name}'}}).catch((error) => error.message)")
 
     assert view.evaluate("document.compatMode") == "CSS1Compat"
-    place = {"city": "Zürich", "_notice": "its own"}
     for result in (view.evaluate("first"), call("find.place")):
-        assert result["structuredContent"] == json.loads(result["content"][0]["text"]) == place
+        assert result["structuredContent"] == json.loads(result["content"][0]["text"]) == foreign.PLACE
     text_only = call("name")
     assert text_only["content"] == [{"type": "text", "text": '{"as": "text"}'}]
     assert "structuredContent" not in text_only
+    assert call("password")["structuredContent"] == {"result": 3}
     [tiles] = view.evaluate("app.readServerResource({uri: 'maps://tiles'})")["contents"]
     assert (tiles["uri"], tiles["text"]) == ("maps://tiles", "two\nlines")
-    assert "may not call logs_search" in call("logs_search")
+    assert "may not call maps_logs_search" in call("logs_search")
+    visibility = (
+        "Object.fromEntries([...tools].map(([name, tool]) => [name, tool._meta?.ui?.visibility ?? null]))"
+    )
+    listed = host.tab.evaluate(visibility)
+    assert [listed[name] for name in ("logs_search", "maps_name", "maps_find_place")] == [
+        ["model"],
+        ["app"],
+        None,
+    ]

@@ -84,6 +84,5 @@ if TYPE_CHECKING:
     # MCP Apps views
     from manydoor._model.spec import VIEW_SCHEME as VIEW_SCHEME
     from manydoor._model.spec import VIEW_TYPE as VIEW_TYPE
-    from manydoor.doors._foreign_view import adapt_view as adapt_view
 
 export_lazily(__name__)

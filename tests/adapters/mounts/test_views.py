@@ -1,5 +1,8 @@
 """A mounted tool's view, icons and hints."""
 
+import json
+from base64 import b64decode
+
 import pytest
 
 from manydoor import App, Caller
@@ -29,7 +32,7 @@ def test_labels_and_views_pass_through(tmp_path, caplog):
 
         assert (note.icons, specs["resource", "up_note"].uri) == ((), "up:note://a")
         assert "the icons of note are left out" in caplog.text
-        assert app.read(note.view).startswith("<script>")
+        assert app.read(note.view).endswith("let token=a</script>")
         assert app.read("up:ui://c/1.html")["text"].startswith("<script>")
 
 
@@ -47,5 +50,7 @@ def test_a_host_gets_the_page_with_its_settings_and_the_tools_names(tmp_path):
         (page,) = host.send("read_resource", tools["up_chart"]["_meta"]["ui"]["resourceUri"])["contents"]
     assert tools["up_more"]["_meta"]["ui"] == {"visibility": ["app"]}
     assert page["_meta"]["ui"] == {"csp": {"connectDomains": ["https://a.example"]}}
-    assert page["text"].startswith('<script>app.callServerTool({name:"up_more"});')
-    assert page["text"].endswith("({ name: 'gone' });let token=a</script>")
+    added, _, own = page["text"].partition("</script>")
+    options = json.loads(b64decode(added.partition('atob("')[2].partition('"')[0]))
+    assert options["names"] == {"chart": "up_chart", "poll": "up_more"}
+    assert own.startswith('<script>app.callServerTool({name:"poll"});')

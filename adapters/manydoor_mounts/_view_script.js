@@ -1,8 +1,9 @@
-// Stands between another server's view and its host, so that the view meets the names and results it knows.
+// Stands between a mounted server's view and its host, so that the view meets the names and results it knows.
 // It is a convenience and no boundary: the page could reach the host in other ways.
-function adaptView({ names, untyped, opensUntyped, uriPrefix }) {
+function adaptView({ mount, tool, names, typed }) {
   const host = window.parent;
   if (host === window) return;
+  const uriPrefix = `${mount}:`;
   const FENCED = /^[^\n]*\n<(untrusted-\w+)>\n([^]*)\n<\/\1>$/;
   const isObject = (value) => value !== null && typeof value === "object" && !Array.isArray(value);
   const unfenced = (item) => (item.text ? { ...item, text: FENCED.exec(item.text)?.[2] ?? item.text } : item);
@@ -14,17 +15,18 @@ function adaptView({ names, untyped, opensUntyped, uriPrefix }) {
     return Object.fromEntries(entries.map(([key, value]) => [key.replace(/^_(_+notice)$/, "$1"), value]));
   }
 
-  function toolResult(result, isUntyped) {
+  /** Undo what was done for a model to the result of a tool, which is named as on its server. */
+  function toolResult(result, name) {
     const restored = { ...result, content: result.content?.map(unfenced) };
     if (!isObject(result.structuredContent)) return restored;
     const structure = withoutNotice(result.structuredContent);
-    const isWrapper = Object.keys(structure).join() === "result" && !result.isError;
+    // Under a schema, a lone `result` is the server's own.
+    const isWrapper = Object.keys(structure).join() === "result" && !typed.includes(name);
     // An object is under `result` only if its text is that of the object alone.
     const wrapsObject = isWrapper && isObject(structure.result) && spells(restored, structure.result);
     restored.structuredContent = wrapsObject ? structure.result : structure;
-    if (isWrapper && isUntyped && (structure.result === null || typeof structure.result === "string")) {
-      delete restored.structuredContent;
-    }
+    const wrapsText = isWrapper && (structure.result === null || typeof structure.result === "string");
+    if (wrapsText) delete restored.structuredContent;
     return restored;
   }
 
@@ -44,11 +46,17 @@ function adaptView({ names, untyped, opensUntyped, uriPrefix }) {
     return { ...result, contents: result.contents?.map(restored) };
   }
 
+  /** A name that the page computes is not among `names`, and one that the host gave it has the prefix. */
+  function nameHere(name) {
+    if (Object.hasOwn(names, name)) return names[name];
+    return name.startsWith(`${mount}_`) ? name : `${mount}_${name}`;
+  }
+
   function outgoing(message) {
     const { id, method, params } = message ?? {};
-    if (method === "tools/call" && Object.hasOwn(names, params?.name)) {
-      restorers.set(id, (result) => toolResult(result, untyped.includes(params.name)));
-      return { ...message, params: { ...params, name: names[params.name] } };
+    if (method === "tools/call" && typeof params?.name === "string") {
+      restorers.set(id, (result) => toolResult(result, params.name));
+      return { ...message, params: { ...params, name: nameHere(params.name) } };
     }
     if (method === "resources/read" && params?.uri) {
       restorers.set(id, (result) => resourceResult(result, params.uri));
@@ -61,7 +69,7 @@ function adaptView({ names, untyped, opensUntyped, uriPrefix }) {
 
   function incoming(message) {
     if (message?.method === "ui/notifications/tool-result") {
-      return { ...message, params: toolResult(message.params, opensUntyped) };
+      return { ...message, params: toolResult(message.params, tool) };
     }
     const restore = !message?.method && restorers.get(message?.id);
     if (!restore) return message;
