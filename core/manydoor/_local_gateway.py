@@ -132,7 +132,7 @@ class LocalGateway(DoorView):
 
     def instructions(self, caller: Caller = LOCAL) -> str:
         """When to use each trusted plugin."""
-        trusted = [info for info in self.plugins(caller) if not info.untrusted]
+        trusted = self.trusted_plugins(caller)
         return "\n".join(f"{info.name}: {info.instructions}" for info in trusted if info.instructions)
 
     def expose(self, exposure: Exposure) -> None:

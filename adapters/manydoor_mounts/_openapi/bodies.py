@@ -54,7 +54,7 @@ def add_body(inputs: Inputs, node: Node, schemas: Schemas) -> Body | None:
         body = _add_whole(inputs, body._replace(schema=_BASE64), node, "The body's bytes.")
     elif _has_fields(best.shapes):
         fields = _add_fields(inputs, best, is_required)
-        body = body._replace(fields=fields, advice=_advice(best.shapes, fields))
+        body = body._replace(fields=fields, advice=_advice(best.shapes, fields, is_required))
     else:
         body = _add_whole(inputs, body, node, "")
     return body._replace(type_argument=_add_type_argument(inputs, best, choices))
@@ -159,14 +159,21 @@ def _add_fields(inputs: Inputs, choice: _Choice, is_required: bool) -> dict[str,
     return fields
 
 
-def _advice(shapes: list[Schema], fields: dict[str, Parameter]) -> str:
-    """Say what each shape of a body needs, which one list of arguments cannot show."""
+def _advice(shapes: list[Schema], fields: dict[str, Parameter], is_required: bool) -> str:
+    """Say which fields need each other, which one list of required arguments cannot show."""
+
+    def arguments_of(names: set[str]) -> str:
+        return " and ".join(argument for argument, field in fields.items() if field.name in names)
+
     needs = [set(shape.get("required", ())) for shape in shapes]
     common = set.intersection(*needs)
-    choices = [[name for name, field in fields.items() if field.name in need - common] for need in needs]
-    if not all(choices):
-        return ""
-    return f"Give one of these: {'; '.join(dict.fromkeys(map(' and '.join, choices)))}."
+    choices = [arguments_of(need - common) for need in needs]
+    sentences = []
+    if common and not is_required:
+        sentences.append(f"With any field of the body, give {arguments_of(common)}.")
+    if all(choices):
+        sentences.append(f"Give one of these: {'; '.join(dict.fromkeys(choices))}.")
+    return " ".join(sentences)
 
 
 def _field(name: str, choice: _Choice) -> Parameter:

@@ -53,7 +53,7 @@ class Body(NamedTuple):
     type_argument: str | None
     """The argument that chooses another media type, if there is a choice."""
     advice: str = ""
-    """Which arguments go together, where the body has several shapes."""
+    """Which arguments go together, where the body is optional or has several shapes."""
 
 
 class Operation(NamedTuple):

@@ -93,6 +93,8 @@ class Schemas:
         if positions := member(node, "prefixItems", list):
             schema["prefixItems"] = [self._convert(item) for item in positions]
         declared = member(node, "properties", dict)
+        if isinstance(declared.get("$ref"), str):  # Documents that are split into files do this.
+            declared = self._document.follow(declared)
         if declared:
             schema["properties"] = {name: self._convert(field) for name, field in declared.items()}
         # Only a reply must have a field that is read-only.

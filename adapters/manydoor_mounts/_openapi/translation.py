@@ -124,7 +124,7 @@ class _Translator:
                     offered += member(self._document.follow(response), "content", dict)
         offered = [one for one in offered if one.isascii() and one.isprintable() and "*" not in one]
         json_types = sorted(filter(media.is_json, offered), key=lambda one: one != media.JSON)
-        return ", ".join([*dict.fromkeys(json_types[:1] or offered or [media.JSON]), "*/*;q=0.1"])
+        return ", ".join(dict.fromkeys(json_types[:1] or offered)) or f"{media.JSON}, */*;q=0.1"
 
 
 def _entries(document: Document, faults: dict[str, str]) -> Iterator[_Entry]:

@@ -46,6 +46,14 @@ class DoorView:
         listing = self.services.catalog.plugins(partial(self.policy.may_reach, caller))
         return [self._as_seen_by(caller, info) for info in listing]
 
+    def trusted_plugins(self, caller: Caller) -> list[PluginInfo]:
+        """Like `plugins`, without the untrusted ones. No mount is trusted, so none is started for this."""
+        mounts = self.services.config.mounts
+        listing = self.services.catalog.plugins(
+            lambda name: name not in mounts and self.policy.may_reach(caller, name)
+        )
+        return [self._as_seen_by(caller, info) for info in listing if not info.untrusted]
+
     def specs(self, kind: Kind, caller: Caller = LOCAL) -> list[Spec]:
         """The tools, resources or prompts on offer, in a stable order. A broken plugin has none."""
         return [spec for info in self.plugins(caller) for spec in info.specs if spec.kind == kind]

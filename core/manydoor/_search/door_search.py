@@ -51,7 +51,7 @@ class DoorSearch:
 
     def instructions(self, caller: Caller = LOCAL) -> str:
         """How to search, and as many trusted plugins' instructions as fit."""
-        return split_instructions(self._view.plugins(caller))[0]
+        return split_instructions(self._view.trusted_plugins(caller))[0]
 
     def target(self, name: str, arguments: object) -> str | None:
         """The name of the catalog's tool that `request` would run, if any."""

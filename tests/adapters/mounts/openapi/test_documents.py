@@ -102,7 +102,7 @@ def test_yaml_and_json_as_they_are_saved(mounted, server, encoding):
             ["NO", "on", "2026-01-01", "010", "1", "Åland"],
         )
     app.call("pets_op")
-    assert server.seen[0].headers["accept"].startswith("text/csv")
+    assert server.seen[0].headers["accept"] == "text/csv"
 
 
 def test_yaml_gives_back_what_was_dumped():
@@ -265,12 +265,14 @@ def test_a_schema_that_would_inline_to_millions_of_fields(mounted):
         ({"type": "string", "enum": ["a"], "nullable": True}, None, "b"),
         ({"allOf": [reference("Short")], "nullable": True}, None, "long"),
         ({"anyOf": [{"type": "string", "maxLength": 1}, {"type": "null"}]}, None, "long"),
+        ({"properties": {"$ref": "#/components/schemas/Fields"}}, {"a": "a"}, {"a": "long"}),
         ({"type": ["string", "null"], "const": "a"}, "a", "b"),
         ({"oneOf": [reference("Short"), {"type": "string", "maxLength": 2}]}, "a", "long"),
     ],
 )
 def test_the_keywords_of_both_versions(mounted, server, schema, good, bad):
-    app = mounted(with_body(fields("v", v=schema), Short={"type": "string", "maxLength": 1}))
+    short = {"type": "string", "maxLength": 1}
+    app = mounted(with_body(fields("v", v=schema), Short=short, Fields={"a": short}))
     app.call("pets_op", {"v": good})
     refusal("invalid_argument", app.call, "pets_op", {"v": bad})
     assert [json.loads(seen.body) for seen in server.seen] == [{"v": good}]
@@ -333,3 +335,8 @@ def test_the_cache_follows_the_table_and_survives_damage(mounted, tmp_path, monk
         for file in (cache_dir() / "openapi").iterdir():
             file.write_bytes(damage)
     assert "op" in specs(mounted(source))
+
+
+def test_a_greeting_reads_no_document(tmp_path, opened, server):
+    app = opened(project(tmp_path, f"[mounts.pets]\nopenapi = '{server.url}/api.json'"))
+    assert (app.gateway().instructions(), server.seen) == ("", [])

@@ -162,6 +162,7 @@ def test_an_optional_body_is_sent_only_with_a_field(mounted, server):
     app.call("pets_op")
     app.call("pets_op", {"a": "1", "other": 2})
     assert [seen.body for seen in server.seen] == [b"", b'{"a":"1","other":2}']
+    assert specs(app)["op"].description.endswith("With any field of the body, give a.")
     assert '"a" is a required' in refusal("invalid_argument", app.call, "pets_op", {"b": "1"})
 
 
