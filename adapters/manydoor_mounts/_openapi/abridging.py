@@ -58,7 +58,10 @@ class _Inliner:
             shown = _without_fields(shown)
         elif "properties" in shown:
             fields = {name: self.inline(field, level + 1) for name, field in shown["properties"].items()}
-            shown["properties"] = fields
+            # A field that is required but not described would be refused as unknown.
+            shown["properties"] = fields | {
+                name: {} for name in shown.get("required", ()) if name not in fields
+            }
         for key in ("items", "additionalProperties"):
             if isinstance(shown.get(key), dict):
                 shown[key] = self.inline(shown[key], level)

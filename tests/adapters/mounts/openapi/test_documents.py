@@ -266,6 +266,7 @@ def test_a_schema_that_would_inline_to_millions_of_fields(mounted):
         ({"allOf": [reference("Short")], "nullable": True}, None, "long"),
         ({"anyOf": [{"type": "string", "maxLength": 1}, {"type": "null"}]}, None, "long"),
         ({"properties": {"$ref": "#/components/schemas/Fields"}}, {"a": "a"}, {"a": "long"}),
+        (fields("undescribed", a=TEXT), {"undescribed": 1}, {"a": "a"}),
         ({"type": ["string", "null"], "const": "a"}, "a", "b"),
         ({"oneOf": [reference("Short"), {"type": "string", "maxLength": 2}]}, "a", "long"),
     ],
