@@ -170,17 +170,24 @@ def test_a_value_that_is_no_secret_is_shown():
     assert reply.value == "https://shop.example/browse with [redacted]"
 
 
-def test_an_operator_is_told_that_callers_with_one_name_share_their_tasks(tmp_path, caplog):
+@pytest.mark.parametrize(
+    ("exposure", "is_listed"), [("process", True), ("loopback", False), ("public", False)]
+)
+def test_callers_with_one_name_cannot_find_each_others_tasks(tmp_path, exposure, is_listed):
     plugin = Plugin("p")
 
     @plugin.tool(task=True)
-    def export(year: int, key: Key) -> None: ...
+    def export(key: Key, ctx: Context) -> str:
+        ctx.progress(1, 1, "Ada's payslips")
+        raise Failure("Ada has no payslips.")
 
     with App(tmp_path, plugins=[plugin], installed=False) as app:
         gateway = app.gateway("rest")
-        channel = Channel(credentials=GivenCredentials({"X-Key": "marmalade"}))
-        for exposure, warnings in [("process", 0), ("loopback", 1), ("public", 1)]:
-            gateway.expose(exposure)
-            with pytest.raises(Failure, match="year"):
-                app.wait(gateway.request("tool", "p_export", {}, channel))
-            assert caplog.text.count("`identify_by`") == warnings
+        gateway.expose(exposure)
+        channel = Channel(credentials=GivenCredentials({"X-Key": "marmalade"}), detach=True)
+        task = app.wait(gateway.request("tool", "p_export", {}, channel)).task
+        with pytest.raises(Failure, match="Ada has no payslips"):
+            app.wait(gateway.tasks.wait(task.id))
+        [listed] = gateway.tasks.list()
+        assert listed.status == "failed"
+        assert (task.id in str(listed), "Ada" in str(listed)) == (is_listed, is_listed)

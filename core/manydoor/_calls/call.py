@@ -47,10 +47,6 @@ _NOBODY_TO_ASK = (
     "Nobody can be asked here. Call it on a terminal, from an MCP client with elicitation, or over REST with "
     "the header `Manydoor-Ask: true`. A task that is detached waits for `manydoor tasks answer`."
 )
-_SHARED_TASKS = (
-    "Callers who share a token, or need none, can read the tasks that each started with a credential of "
-    "their own. To tell them apart, name its header in `identify_by` in [access]."
-)
 _making_questions = threading.Lock()
 
 
@@ -65,6 +61,8 @@ class Accepted(NamedTuple):
     channel: Channel
     credentials: "GivenCredentials | None" = None
     """Those that the tool names."""
+    withholds_id: bool = False
+    """Whether lists must not show its id, since the caller's name does not tell whose it is."""
 
 
 class RunningCall:
@@ -244,6 +242,7 @@ class RunningCall:
                 record.approved_by,
                 self._channel,
                 self._context.sent_credentials,
+                self._shares_name_but_not_credentials(),
             )
             if task := await self._submit(accepted):
                 return Reply(spec, None, None, False, 0, task=task)
@@ -334,9 +333,11 @@ class RunningCall:
         # The caller may have put one into an argument too.
         self._record.redactor = self._services.redactions.redactor.with_values(secrets)
         check_credentials(capability, self._context)
+
+    def _shares_name_but_not_credentials(self) -> bool:
+        """Whether others may call under this caller's name, each with credentials of their own."""
         is_shared_name = self.caller.name in ("token", "local") and self._view.policy.exposure != "process"
-        if is_shared_name and capability.call_spec.task and self._context.credentials:
-            self._view.report(_SHARED_TASKS)
+        return is_shared_name and bool(self._context.credentials)
 
     def _validate(self, capability: Capability) -> Values:
         spec = capability.call_spec

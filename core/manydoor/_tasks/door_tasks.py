@@ -1,6 +1,7 @@
 """`DoorTasks`: the tasks as one door's policy shows them to each caller. `Tasks` documents its methods."""
 
 import asyncio
+import hashlib
 import re
 import time
 from collections.abc import Awaitable, Callable, Mapping
@@ -27,6 +28,10 @@ _SECONDS_TO_STOP = 2
 _FIRST_PAUSE_SECONDS = 0.001
 _LONGEST_PAUSE_SECONDS = 0.2
 _PAUSE_GROWTH = 1.25
+_WITHHELD = (
+    "It ran with one person's credential, under a name that several share, so only they were told its id. "
+    "To give each their own list, set `identify_by` in [access]."
+)
 
 
 class _LostSight(GaveUp):
@@ -52,7 +57,7 @@ class DoorTasks:
         allowed = [
             record for record in records if not self._view.policy.refusal_of(record.ticket.spec, caller)
         ]
-        return [self._service.attend(record) for record in allowed]
+        return [self._as_listed(record) for record in allowed]
 
     def get(self, id: str, caller: Caller = LOCAL) -> Task:
         """One task, as it stands."""
@@ -108,6 +113,15 @@ class DoorTasks:
         while not (record := self._record(id, caller)).outcome and time.monotonic() < give_up_at:
             time.sleep(_LONGEST_PAUSE_SECONDS / 10)
         return record.as_task()
+
+    def _as_listed(self, record: Record) -> Task:
+        task = self._service.attend(record)
+        if not record.ticket.withholds_id:
+            return task
+        stand_in = f"withheld-{hashlib.sha256(task.id.encode()).hexdigest()[:15]}"
+        return Task(
+            stand_in, task.tool, task.status, task.created, task.updated, task.expires, note=_WITHHELD
+        )
 
     def _record(self, id: str, caller: Caller) -> Record:
         """A task that is the caller's own.

@@ -74,6 +74,7 @@ class TaskQueue:
             len(call),
             spec.tags,
             spec.credentials,
+            accepted.withholds_id,
         )
         try:
             with self.storage.reaching():

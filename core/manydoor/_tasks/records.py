@@ -36,6 +36,8 @@ class Ticket(NamedTuple):
     """The tool's tags, by which a rule may allow or deny it."""
     credentials: Sequence[str] = ()
     """The names of the tool's credentials."""
+    withholds_id: bool = False
+    """Whether lists must not show its id, since `caller` stands for several people."""
 
     @property
     def spec(self) -> Spec:
