@@ -51,7 +51,7 @@ def failure_of(mount: str, answer: Answer, advice: str, redactor: Redactor) -> F
     wait = response.headers.get("retry-after", "")
     if wait.isascii() and wait.isdigit():
         sentences.append(f"It asks for a wait of {wait[:10]} seconds.")
-    said = f"Location: {answer.redirect}" if answer.redirect else _error_text(answer, redactor)
+    said = f"Location: {answer.redirect}" if answer.redirect else _error_text(answer)
     sentences.append(quote_error(said, None, redactor))
     return Failure(" ".join(sentences), _CODES.get(status, "failed"))
 
@@ -105,11 +105,8 @@ def _parsed(text: str) -> Any:
     return parse_in_pieces(raw, partial(from_json, allow_inf_nan=False, cache_strings="keys"))
 
 
-def _error_text(answer: Answer, redactor: Redactor) -> str:
-    if not answer.is_whole:  # It may end in half of a secret, so only its start is shown.
-        return redactor.text(answer.body.decode(errors="replace"))[0]
-    text = _text_of(answer)
-    return f"({len(answer.body)} bytes that are not text)" if text is None else text.strip()
+def _error_text(answer: Answer) -> str:
+    return (_text_of(answer) or answer.body.decode(errors="replace")).strip()
 
 
 def _with_phrase(status: int) -> str:

@@ -84,7 +84,7 @@ def test_an_error_has_a_code_and_the_apis_message_in_a_fence(mounted, server):
         assert f"HTTP {status}" in outside
         assert "7 seconds" in outside
         assert "No such pet." in inside
-    server.will(500, b"word " * 200_000)
+    server.will(500, b"No caf\xe9. " * 100_000)
     assert "The message is cut" in refusal("failed", app.call, "pets_get")
 
 
