@@ -33,7 +33,8 @@ code is quicker only if you already have a traceback, or know the one short func
 - A request: `manydoor run --start 'SERVER' -- curl -sS -m 20 -o /dev/null URL`. SERVER is its usual \
 command, which is started and stopped for you. Give a worker a `--start` of its own.
 - Server already started by `manydoor run -- SERVER`: `manydoor run -- curl -sS -m 20 -o /dev/null URL`.
-- Test, script or job: `manydoor run -- pytest PATH::NAME`, and likewise a script or a worker that exits.
+- Test, script or job: `manydoor run -- pytest PATH::NAME`, and likewise a script or a worker that exits. \
+For a failing test give just its PATH, since the tests that pass narrow the cause down.
 - Hang: give the command a limit (`curl -m 5`, `timeout 10 COMMAND`). The report shows where it waits.
 - Wrong value: `manydoor run -- sh -c 'COMMAND | grep FIELD'` quotes the code that made that field. To see \
 values, add `--watch FILE:LINE` (its variables) or `--watch module.function` (arguments, result) before `--`.

@@ -29,6 +29,10 @@ def causes(profile: Profile) -> list[Point]:
         for point in points
         if point.ms >= least_ms or point.blocked_ms >= MIN_BLOCKED_MS or _will_grow(point, profile)
     ]
+    # Nobody can act on a library's own cheap repetitions, so the largest stands for them all.
+    trifles = [point for point in notable if point.repeats and not point.place and point.ms < least_ms]
+    for point in sorted(trifles, key=lambda point: -point.ms)[1:]:
+        notable.remove(point)
     has_other_cause = any(point.ms >= QUICK_MS or point.repeats for point in notable if point.place)
     if is_mostly_startup(profile) and not has_other_cause:
         return [startup_point(profile)]

@@ -12,6 +12,8 @@ from manydoor_profiler._sampling.liveness import has_died
 
 _MAX_FIELDS = 4
 CAUGHT = "Caught, and not raised again"
+#: The label of the line at which the exception behind another was raised.
+CAUSED_AT = "raised at"
 _MAX_OF_A_KIND = 2
 _WARNING_LEVELS = ("CRITICAL", "ERROR", "WARNING")  # Gravest first.
 # These only repeat the status or the exception.
@@ -26,6 +28,7 @@ def failures(profile: Profile) -> list[Point]:
         *_inner_failures(profile),
         *_unfinished(profile),
         *_stopped(profile),
+        *_uncommitted(profile),
         *_failed_calls(parts),
         *_swallowed(parts),
         *_logged(parts),
@@ -116,7 +119,7 @@ def _root_cause(error: dict[str, Any], cause: dict[str, Any], place: str | None)
     if frames or not is_same_message:
         yield f"caused by {_described(cause)}"
     for frame in frames:
-        yield Quote(frame["at"], "at", clip(frame.get("code", ""), 150))
+        yield Quote(frame["at"], CAUSED_AT, clip(frame.get("code", ""), 150))
 
 
 def _refusal(profile: Profile) -> Iterator[Point]:
@@ -164,6 +167,8 @@ def _refused(refusal: dict[str, Any], lead: str) -> Point:
     by = f" by {one_line(refusal['by'])}" if "by" in refusal else ""
     reason = one_line(refusal.get("reason", "no reason was recorded"), 300)
     proof: list[str | Quote] = [Quote(refusal["at"])] if "at" in refusal else []
+    if cause := refusal.get("cause"):
+        proof += [f"caused by {one_line(cause['reason'])}", Quote(cause["at"], CAUSED_AT)]
     fields = refusal.get("fields", [])
     for field in fields[:_MAX_FIELDS]:
         proof.append(one_line(f"field {field['name']}: {field.get('error', 'invalid')}"))
@@ -209,6 +214,17 @@ def _doing(stack: Stack) -> str:
     return f"{activity} inside {one_line(stack['beneath'])}" if "beneath" in stack else activity
 
 
+def _uncommitted(profile: Profile) -> Iterator[Point]:
+    """Tell of changes that were dropped although the work succeeded. A test drops its own on purpose."""
+    dropped, row = profile.parts.get("uncommitted"), profile.row
+    if dropped is None or row["state"] != "ok" or row["kind"] == "test" or (row["status"] or 0) >= 400:
+        return
+    place = dropped.get("written_at")
+    what = f"changes to {one_line(', '.join(dropped['models']))}" if "models" in dropped else "its writes"
+    headline = f"Never committed: a database session was closed, which dropped {what}"
+    yield Point("warning", headline, place, [Quote(place, "written at")] if place else [], "uncommitted")
+
+
 def _failed_calls(parts: Parts) -> Iterator[Point]:
     groups: dict[tuple[str, str | None, str], list[Entry]] = {}
     for collector, entry in failed_calls(parts):
@@ -235,6 +251,8 @@ def _swallowed(parts: Parts) -> Iterator[Point]:
     reported = [error for error in errors if "swallowed_at" not in error]
     if "refusal" in parts and reported:
         errors.remove(reported[-1])
+    if cause := parts.get("refusal", {}).get("cause"):
+        errors = [error for error in errors if error.get("at") != cause["at"]]
     for error in errors[-_MAX_OF_A_KIND:]:
         place = error.get("at")
         proof: list[str | Quote] = [*with_callers([place, *error.get("called_from", ())])] if place else []
@@ -242,7 +260,7 @@ def _swallowed(parts: Parts) -> Iterator[Point]:
         if error.get("by_library"):
             proof += [Quote(outermost, CALLED_FROM)] if outermost != place else []
             proof.append("silenced by the library that called this")
-        elif outermost:
+        elif outermost and outermost != place:
             proof.append(Quote(outermost, "silenced at"))
         yield Point("warning", f"{CAUGHT}: {_described(error)}", place, proof, error["type"])
 

@@ -2,6 +2,7 @@
 
 import ast
 import posixpath
+import re
 import warnings
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -10,6 +11,13 @@ from manydoor_profiler._analysis.sources import Sources
 
 _SETTINGS_FILES = ("settings.py", "config.py", "settings/*.py")
 _DEPTHS = ("", "*/", "*/*/")
+_MAX_REPAIRS = 30
+_NEWER_SYNTAX = (
+    (r"^(\s*except\*?) ([\w.]+,[\w., ]+):", r"\1 (\2):"),  # Several exceptions with no brackets
+    (r"\b((?:def|class) \w+)\[.*?\](?=[(:])", r"\1"),  # Type parameters
+    (r"^(\s*)type (\w+)(?:\[.*?\])? =", r"\1\2 ="),  # A type alias
+    (r"""\b[ft](["'])(?:[^{}"']|\{.*?\})*?\1""", '""'),  # A t-string, or an f-string that repeats its quotes
+)
 
 
 class Modules:
@@ -42,9 +50,25 @@ class Modules:
         return [file for pattern in patterns for file in self._sources.matching(pattern)]
 
     def _parse(self, file: str) -> ast.Module:
-        lines = self._sources.lines(f"{file}:1", self._recorded) if file.endswith(".py") else []
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                return ast.parse("\n".join(lines))
-        except (SyntaxError, ValueError, RecursionError):  # The app's Python may be newer than this one.
-            return ast.Module([], [])
+        lines = self._sources.lines(f"{file}:1", self._recorded).copy() if file.endswith(".py") else []
+        for _ in range(_MAX_REPAIRS):
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    return ast.parse("\n".join(lines))
+            except SyntaxError as error:  # The app's Python may be newer than this one.
+                index = min(error.lineno or 1, len(lines)) - 1
+                simpler = _in_older_syntax(lines[index])
+                if simpler == lines[index]:
+                    break
+                lines[index] = simpler
+            except (ValueError, RecursionError):
+                break
+        return ast.Module([], [])
+
+
+def _in_older_syntax(line: str) -> str:
+    """Rewrite a line without the newer syntax that it uses. What is quoted still comes from the file."""
+    for pattern, replacement in _NEWER_SYNTAX:
+        if (rewritten := re.sub(pattern, replacement, line)) != line:
+            return rewritten
+    return line

@@ -1,6 +1,7 @@
 """A stored profile, as the rest of this package reads it."""
 
 import json
+import re
 import sqlite3
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -11,6 +12,8 @@ Parts = dict[str, Any]
 Entry = dict[str, Any]
 #: The sampled time of one stack of the project's lines.
 Stack = dict[str, Any]
+
+_TEST_FILE = r"(?:^|/)(?:tests?/|(?:tests?|conftest|test_\w+|\w+_tests?)\.py$)"
 
 
 class Profile(NamedTuple):
@@ -99,3 +102,13 @@ def file_and_line(place: str) -> tuple[str, int]:
 def is_launcher(place: str) -> bool:
     """Whether a place is in Django's `manage.py`, whose one line lies above everything and tells nothing."""
     return file_and_line(place)[0].rpartition("/")[2] == "manage.py"
+
+
+def is_test_file(file: str) -> bool:
+    """Whether a file holds tests or their helpers, going by its path."""
+    return bool(re.search(_TEST_FILE, file))
+
+
+def has_whole_trail(profile: Profile) -> bool:
+    """Whether all of the project's code that ran for a profile was followed."""
+    return "trail" in profile.parts and not profile.parts["trail"].get("partial")

@@ -11,7 +11,7 @@ from manydoor_profiler._analysis import startup
 from manydoor_profiler._analysis.causes import QUICK_MS, causes
 from manydoor_profiler._analysis.orientation import orientation
 from manydoor_profiler._analysis.points import Point
-from manydoor_profiler._analysis.profiles import Profile, Run
+from manydoor_profiler._analysis.profiles import Profile, Run, file_and_line, is_test_file
 from manydoor_profiler._analysis.sources import Sources
 from manydoor_profiler._analysis.verdict import (
     VERDICT_BYTES,
@@ -40,6 +40,13 @@ class _Finding(NamedTuple):
 
     profile: Profile
     points: list[Point]
+
+    @property
+    def cause(self) -> Point:
+        """The point that it is grouped by. A test fails for what its request met."""
+        is_test = self.profile.row["kind"] == "test"
+        inner = [point for point in self.points[1:2] if is_test and point.topic in ("failure", "refusal")]
+        return (inner or self.points)[0]
 
     @property
     def order(self) -> tuple[float, float]:
@@ -108,6 +115,9 @@ def _many(rows: list[sqlite3.Row], run: Run, sources: Sources) -> list[str]:
     ending = list(dict.fromkeys(note for profile in profiles for note in blind_spots(profile.parts)))[:3]
     shown: set[str] = set()
     for group in _worth_showing(groups):
+        # The runner has listed each failed assertion, and the code that is quoted rests on them all.
+        if shown and _is_assertion(group[0]) and _is_assertion(groups[0][0]):
+            continue
         text = _about_group(group, sources, 1 if shown else _MAX_POINTS_OF_FIRST)
         if shown and byte_size(*lines, text, *ending) > _REPORT_BYTES:
             break
@@ -126,6 +136,12 @@ def _many(rows: list[sqlite3.Row], run: Run, sources: Sources) -> list[str]:
     if rest := [row for row in rows if row["id"] not in shown]:
         lines.append(_about_rest(rest, len(notable - shown), len(rows) - len(profiles)))
     return lines + [note for note in ending if not any(note in line for line in lines)]
+
+
+def _is_assertion(finding: _Finding) -> bool:
+    """Whether a test failed by an assertion of its own, with no other sign of the cause."""
+    is_in_test = is_test_file(file_and_line(finding.cause.place or "")[0])
+    return finding.profile.row["kind"] == "test" and finding.cause.subject == "AssertionError" and is_in_test
 
 
 def _grouped_by_cause(profiles: Sequence[Profile], test_states: dict[str, str]) -> list[list[_Finding]]:
@@ -149,7 +165,7 @@ def _grouped_by_cause(profiles: Sequence[Profile], test_states: dict[str, str]) 
             findings.append(_Finding(profile, points))
     groups: dict[tuple[str, str], list[_Finding]] = {}
     for finding in sorted(findings, key=lambda finding: finding.order):
-        groups.setdefault(finding.points[0].identity, []).append(finding)
+        groups.setdefault(finding.cause.identity, []).append(finding)
     return sorted(groups.values(), key=_group_order)
 
 
@@ -170,11 +186,15 @@ def _worth_showing(groups: list[list[_Finding]]) -> list[list[_Finding]]:
 
 def _about_group(group: list[_Finding], sources: Sources, max_points: int) -> str:
     (profile, points), *others = group
+    cause_index = points.index(group[0].cause)
+    max_points = max(max_points, cause_index + 1)
     lines = [title(profile.row), *(told(point, profile, sources) for point in points[:max_points])]
     if others:
         names = list(dict.fromkeys(short_name_of(other.profile.row) for other in others))
         more = ", …" if len(names) > _MAX_NAMED else ""
-        lines.insert(2, f"   The same in {len(others)} more: {', '.join(names[:_MAX_NAMED])}{more}")
+        lines.insert(
+            2 + cause_index, f"   The same in {len(others)} more: {', '.join(names[:_MAX_NAMED])}{more}"
+        )
     if shown := [point for point in points[:max_points] if point.ms]:
         lines += other_time(profile, shown, points[max_points:])
     return "\n".join(lines)

@@ -1,13 +1,16 @@
 """Ranks the project's functions that ran by how likely each is to have made the outcome, and quotes them."""
 
+import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from manydoor_profiler._analysis.functions import Function, Functions
 from manydoor_profiler._analysis.points import Quote
-from manydoor_profiler._analysis.profiles import Profile, file_and_line
+from manydoor_profiler._analysis.profiles import Profile, file_and_line, is_test_file
+from manydoor_profiler._analysis.syntax import lines_of
+from manydoor_profiler._analysis.weights import Clues, telling_lines, weighed
 from manydoor_profiler._analysis.wording import byte_size, one_line
 from manydoor_profiler._trail import MAX_RETURNS
 
@@ -17,10 +20,18 @@ _PLUMBING = (
     r"|context_processor|before_request|load_user|current_user|get_db|conftest|settings|config|create_app"
     r"|migrations/|\.setUp|\btest_\w+$|__(?:str|repr)__"
 )
+_DESCRIBING = ("__str__", "__repr__", "emit")
 _MAX_OPERATIONS = 4
-_MAX_DETAILS = 2
-_WITH_MORE_DETAILS = 2
+_MAX_CONSTANTS = 2
+_MAX_STATEMENTS = 7
+_ON_TOPIC, _NAMES_TOPIC = 5, 2
+#: A statement's weight counts for this much less with each function that ranks above its own.
+_PER_RANK = 0.8
+#: The weights of a function's return, of a sign of lasting state, and of its other details.
+_RETURN, _LASTING, _DETAIL = 3.5, 8, 3.5
+_LEAST_WEIGHT = 1
 _INDENT = "   "
+_MADE_AT = "of the object made at"
 
 
 class Ran(NamedTuple):
@@ -47,20 +58,40 @@ class Ran(NamedTuple):
     is_on_topic: bool = False
     #: For a method, the statement that made an object of its class, if just one did.
     made_at: str | None = None
+    #: Whether it ran only while modules were imported.
+    was_importing: bool = False
+    #: Whether it is plumbing of the kind that failed, and so as likely a cause as any other code.
+    is_akin: bool = False
+    #: How well each line of its file sets failed tests apart.
+    spectrum: Mapping[int, float] = {}
 
     @property
     def is_plumbing(self) -> bool:
-        """Whether its name or file shows it to run for all work alike."""
-        return bool(re.search(_PLUMBING, f"{self.function.place} {self.name}"))
+        """Whether it runs for all work alike, going by its name, its file and when it ran."""
+        return self.was_importing or is_plumbing(self.function.place, self.name)
+
+    @property
+    def apartness(self) -> float:
+        """How well its most telling line sets failed tests apart, up to 1."""
+        # What describes a failure runs only in the tests that fail.
+        if self.function.name in _DESCRIBING:
+            return 0
+        return max((self.spectrum.get(line, 0) for line in self.function.lines), default=0)
 
     @property
     def interest(self) -> float:
         """How much it looks like code that computes a result. A getter has 0, and plumbing less."""
         function = self.function
         remembers = function.caches() or function.lasting_defaults() or function.shared_changes(self.lines)
-        bonus = 2 * bool(remembers) + 5 * self.is_on_topic
-        penalty = 5 if self.is_plumbing else 0
+        names_topic = not self.topic.isdisjoint(function.fields)
+        bonus = 2 * bool(remembers) + _ON_TOPIC * self.is_on_topic + _NAMES_TOPIC * names_topic
+        penalty = 5 if self.is_plumbing and not self.is_akin else 0
         return min(function.operations, _MAX_OPERATIONS) + bonus - penalty
+
+
+def is_plumbing(place: str, name: str) -> bool:
+    """Whether a function's file or name shows it to run for all work alike."""
+    return is_test_file(file_and_line(place)[0]) or bool(re.search(_PLUMBING, f"{place} {name}"))
 
 
 def trail_of(profiles: Sequence[Profile], functions: Functions) -> list[Ran]:
@@ -92,6 +123,7 @@ def trail_of(profiles: Sequence[Profile], functions: Functions) -> list[Ran]:
             step["count"] >= MAX_RETURNS,
             "handling" in step,
             lines_in[file_and_line(place)[0]],
+            was_importing="importing" in step and (earlier is None or earlier.was_importing),
         )
     makers = {ran.function.owner: ran.call_sites for ran in found.values() if ran.function.name == "__init__"}
     return [_with_maker(ran, makers.get(ran.function.owner, set())) for ran in found.values()]
@@ -119,47 +151,92 @@ def beneath(trail: Sequence[Ran], roots: Iterable[Function]) -> dict[Function, i
 
 
 def listed(headline: str, ranked: Sequence[Ran], functions: Functions, room: int) -> list[str]:
-    """Quote as many functions as fit in `room` bytes, best first."""
+    """Quote the weightiest lines of some functions, each under its function, in `room` bytes."""
+    heads = [_INDENT + functions.quoted(_head(ran)) for ran in ranked]
+    # An offer with no quote is of the function's return alone.
+    offers: list[tuple[float, int, Quote | None]] = [
+        (weight - _PER_RANK * rank, rank, quote)
+        for rank, ran in enumerate(ranked)
+        for quote, weight in _details(ran, functions).items()
+    ]
+    offers += [(_RETURN - _PER_RANK * rank if rank else math.inf, rank, None) for rank in range(len(ranked))]
+    chosen: dict[int, dict[Quote, str]] = {}
+    room -= byte_size(headline)
+    for _, rank, quote in sorted(offers, key=lambda offer: -offer[0]):
+        file = ranked[rank].function.file
+        details = {quote: f"{_INDENT}  {functions.quoted(quote, inside=file)}"} if quote else {}
+        size = byte_size(*details.values()) + (0 if rank in chosen else byte_size(heads[rank]))
+        if size <= room:
+            room -= size
+            chosen.setdefault(rank, {}).update(details)
     lines = [headline]
-    for rank, ran in enumerate(ranked):
-        details = _details(ran, functions, _MAX_DETAILS if rank < _WITH_MORE_DETAILS else 1)
-        head = _INDENT + functions.quoted(_head(ran))
-        if byte_size(*lines, head) > room:
-            break
-        lines.append(head)
-        for quote in details:
-            line = f"{_INDENT}  {functions.quoted(quote)}"
-            if byte_size(*lines, line) <= room:
-                lines.append(line)
-    return lines if len(lines) > 1 else []
+    for rank in sorted(chosen):
+        lines += [heads[rank], *(chosen[rank][quote] for quote in sorted(chosen[rank], key=_reading_order))]
+    return lines if chosen else []
 
 
 def listed_with_watch(headline: str, ranked: Sequence[Ran], functions: Functions, room: int) -> list[str]:
     """As `listed`, and offer to watch the best two."""
+    lines = listed(headline, ranked, functions, room - byte_size(_watch_hint(ranked)))
+    shown = [ran for ran in ranked if _INDENT + functions.quoted(_head(ran)) in lines]
+    return [*lines, _watch_hint(shown)] if lines else []
+
+
+def _watch_hint(ranked: Sequence[Ran]) -> str:
     watches = " ".join(f"--watch {ran.returns[-1]}" for ran in ranked[:2])
-    hint = f"To see the values there: manydoor run {watches} -- COMMAND"
-    lines = listed(headline, ranked, functions, room - byte_size(hint))
-    return [*lines, hint] if lines else []
+    return f"To see the values there: manydoor run {watches} -- COMMAND"
 
 
 def _head(ran: Ran) -> Quote:
     return Quote(ran.returns[-1], one_line(f"{ran.name}(){ran.remark}:"))
 
 
-def _details(ran: Ran, functions: Functions, most: int) -> list[Quote]:
-    """Return the lines that say most about a function's result: `most` workings, and as many constants."""
+def _reading_order(quote: Quote) -> tuple[bool, tuple[str, int]]:
+    return quote.label in ("using", _MADE_AT), file_and_line(quote.place)
+
+
+def _details(ran: Ran, functions: Functions) -> dict[Quote, float]:
+    """Return the lines that say something about a function's result, each with its weight."""
     function, last = ran.function, ran.returns[-1]
     changes = function.shared_changes(ran.lines)[:1]
-    on_topic = function.places_naming(ran.topic, ran.lines)[:1]
-    workings = dict.fromkeys([*on_topic, *function.workings(last, ran.lines)])
-    chosen = [place for place in workings if place not in (last, *changes)][:most]
-    constants = function.constants_behind([*changes, last, *chosen], functions.constants, most)
-    return [
-        *(Quote(place, "or") for place in ran.returns[-2:-1]),
+    statements = statements_behind(last, Clues(ran.lines, ran.topic, ran.spectrum), functions)
+    for place in (*changes, *ran.returns[-2:]):
+        statements.pop(place, None)
+    best = sorted(statements, key=lambda place: -statements[place])[:_MAX_STATEMENTS]
+    constants = function.constants_behind([*changes, last, *best[:2]], functions.constants, _MAX_CONSTANTS)
+    lasting = [
         *(Quote(place, "cached by") for place in function.caches()),
         *(Quote(place, "with a default that is made once at") for place in function.lasting_defaults()[:1]),
         *(Quote(place, "changing shared state at") for place in changes if place != last),
-        *(Quote(place, "after") for place in chosen),
-        *(Quote(place, "using") for place in constants),
-        *([Quote(ran.made_at, "of the object made at")] if ran.made_at else []),
     ]
+    others = [
+        *(Quote(place, "or") for place in ran.returns[-2:-1]),
+        *(Quote(place, "using") for place in constants),
+        *([Quote(ran.made_at, _MADE_AT)] if ran.made_at and not ran.is_plumbing else []),
+    ]
+    ending = next(
+        (lines_of(node) for node in function.statements if node.lineno == file_and_line(last)[1]), ()
+    )
+    after = {
+        Quote(place, "with" if file_and_line(place)[1] in ending else "after"): statements[place]
+        for place in best
+    }
+    return dict.fromkeys(lasting, _LASTING) | after | dict.fromkeys(others, _DETAIL)
+
+
+def statements_behind(place: str, clues: Clues, functions: Functions) -> dict[str, float]:
+    """Weigh the statements that ran before a place in its function, and what a quote would cut off them."""
+    function = functions.at(place)
+    _, line = file_and_line(place)
+    weights = weighed(function, line, clues)
+    heaviest = max(weights.values(), default=_RETURN)
+    for node in function.that_ran(clues.lines_run | {line}):
+        if len(lines_of(node)) == 1:
+            continue
+        shown = functions.code(f"{function.file}:{node.lineno}")
+        for part, weight in sorted(telling_lines(node, clues.topic).items()):
+            code = functions.code(f"{function.file}:{part}")
+            if part > node.lineno and code not in shown:
+                shown += code
+                weights[part] = weights.get(node.lineno, heaviest) - 1 + weight / 2
+    return {f"{function.file}:{line}": weight for line, weight in weights.items() if weight > _LEAST_WEIGHT}

@@ -10,11 +10,14 @@ from manydoor_profiler._analysis.orientation import orientation
 from manydoor_profiler._analysis.points import Point, Quote, quoted, written
 from manydoor_profiler._analysis.profiles import NO_RUN, Parts, Profile, Run
 from manydoor_profiler._analysis.sources import Sources
+from manydoor_profiler._analysis.topic import searched_words
 from manydoor_profiler._analysis.wording import byte_size, counted, duration, one_line, title
 
 VERDICT_BYTES = 1500
 NOTHING_STANDS_OUT = "Nothing stands out: no failure, repetition or slow line was recorded."
 _MAX_NOTES = 3
+#: Where the question is about a result, small costs must leave room for the code that made it.
+_ROOM_FOR_TRIFLES = 500
 _NOTABLE_REST = 0.15
 #: Less time than this would only take room from the code behind a failure.
 _SLOW_BESIDE_FAILURE_MS = 500
@@ -29,9 +32,12 @@ def verdict(profile: Profile, sources: Sources, size: int = VERDICT_BYTES, run: 
     ending = list(blind_spots(profile.parts))
     texts = [told(point, profile, sources) for point in (*problems, *slow)]
     essential = {0, len(problems)}
+    is_about_result = bool(problems or searched_words(run.command))
     untold: list[Point] = []
     for index, (point, text) in enumerate(zip((*problems, *slow), texts, strict=True)):
-        if index in essential or byte_size(*lines, text, *ending) <= size:
+        is_trifle = point.is_cause and point.ms < QUICK_MS
+        limit = _ROOM_FOR_TRIFLES if is_trifle and is_about_result else size
+        if index in essential or byte_size(*lines, text, *ending) <= limit:
             lines.append(text)
         else:
             untold.append(point)

@@ -7,7 +7,7 @@ from types import FrameType
 from typing import Any, NamedTuple
 
 from manydoor import REDACTED
-from manydoor_profiler._places.handled import HANDLED, note_handled
+from manydoor_profiler._places.handled import HANDLED, note_handled, raised_at, safe_message
 from manydoor_profiler._places.handlers import HANDLER
 from manydoor_profiler._recording.guard import guard
 from manydoor_profiler._recording.recording import Recording
@@ -24,6 +24,7 @@ NO_ROUTE = "no route matches"
 MAX_FIELDS = 20
 
 _BUILT = "built response"
+_CAUSE = "cause of the refusal at a place"
 _RAISED_AT = "validation messages"
 _STATUS_PARAMETERS = frozenset({"status", "status_code"})
 _INVALID_STATUSES = (400, 422)
@@ -71,7 +72,17 @@ def note_answered(recording: Recording, error: BaseException, by: str | None = N
     """Note an exception that a framework is about to turn into a response."""
     recording.handled = error, error.__traceback__
     noted = note_handled(recording, error, _detail(error))
-    recording.state[ANSWERED] = Refusal(f"{noted.type}: {noted.message}".rstrip(": "), noted.at, by)
+    answered = Refusal(f"{noted.type}: {noted.message}".rstrip(": "), noted.at, by)
+    recording.state[ANSWERED] = answered
+    recording.state[_CAUSE, answered.at] = _cause(recording, error.__cause__ or error.__context__)
+
+
+def _cause(recording: Recording, cause: BaseException | None) -> Refusal | None:
+    """Describe the exception that was being handled when a refusal took its place."""
+    if cause is None:
+        return None
+    reason = f"{type(cause).__qualname__}: {safe_message(recording, cause)}".rstrip(": ")
+    return Refusal(reason, raised_at(recording.sites, cause))
 
 
 def note_invalid(recording: Recording, by: str | None, problems: Iterable[Problem]) -> None:
@@ -102,6 +113,7 @@ def note_response(recording: Recording, status: int, place: str | None = None) -
     # A response that is built in an `except` block answers that exception.
     if place and ANSWERED not in recording.state:
         recording.suspect(sys.exception())
+        recording.state[_CAUSE, place] = _cause(recording, sys.exception())
 
 
 def _is_given_status(recording: Recording, frame: FrameType) -> bool:
@@ -185,11 +197,17 @@ def _write_refusal(recording: Recording, refusal: Refusal) -> None:
         }
         for field in refusal.fields[:MAX_FIELDS]
     ]
+    cause = None if fields else recording.state.get((_CAUSE, refusal.at))
+    # A cause with no line of the project is a library's own business.
+    has_cause = cause and cause.at not in (None, refusal.at)
     recording.parts["refusal"] = {
         # The reason for invalid input holds only declared names.
         "reason": refusal.reason if fields else _without_values(recording, refusal.reason, submitted),
         "at": refusal.at or (handler and handler.place) or None,
         "by": refusal.by,
+        "cause": {"reason": _without_values(recording, cause.reason, submitted), "at": cause.at}
+        if cause and has_cause
+        else None,
         "fields": fields or None,
         "fields_not_kept": len(refusal.fields[MAX_FIELDS:]) or None,
     }

@@ -1,5 +1,6 @@
 """The exceptions that did not fail the work: logged, swallowed, or turned into a response."""
 
+import os
 from collections.abc import Iterator
 from types import FrameType, TracebackType
 from typing import NamedTuple
@@ -13,6 +14,7 @@ HANDLED = "handled exceptions"
 
 _MAX_KEPT = 5
 _MAX_CALLERS = 3
+_VALIDATING_FILES = ("/pydantic/main.py", "/pydantic/type_adapter.py", "/sqlmodel/_compat.py")
 _DRIVER_ERRORS = {"DatabaseError", "InterfaceError", "PostgresError"}
 
 
@@ -101,7 +103,7 @@ def passed_through(sites: Sites, error: BaseException) -> tuple[str, ...] | None
 
 def raised_at(sites: Sites, error: BaseException) -> str | None:
     """Return the innermost place of the project that an exception passed through."""
-    if field := invalid_output(sites, error):
+    if _is_about_output(error) and (field := invalid_field(sites, error)):
         return field.place
     called = None
     for frame, line in reversed(list(frames_of(error.__traceback__))):
@@ -113,8 +115,16 @@ def raised_at(sites: Sites, error: BaseException) -> str | None:
     return None
 
 
-def invalid_output(sites: Sites, error: BaseException) -> Part | None:
-    """Return the field for which a response model failed. pydantic catches what reading it raised."""
+def _is_about_output(error: BaseException) -> bool:
+    """Whether a validation error is the app's own fault. One about input is told by the line that checked."""
+    return any(
+        problem["type"] == "get_attribute_error" or problem["loc"][:1] == ("response",)  # type: ignore[index]
+        for problem in validation_problems(error)[:1]
+    )
+
+
+def invalid_field(sites: Sites, error: BaseException) -> Part | None:
+    """Return the field for which a model failed. pydantic catches what reading it raised."""
     frames = [frame for frame, _ in frames_of(error.__traceback__)]
     problems = validation_problems(error)
     if not frames or not problems:
@@ -123,7 +133,7 @@ def invalid_output(sites: Sites, error: BaseException) -> Part | None:
     if frames[-1].f_code.co_name == "serialize_response":
         roots = tuple(models_in(frames[-1].f_locals["field"].field_info.annotation))
         location = location[1:]
-    elif problems[0]["type"] == "get_attribute_error" or location[:1] == ["response"]:
+    elif frames[-1].f_code.co_filename.replace(os.sep, "/").endswith(_VALIDATING_FILES):
         roots = pydantic_roots(frames[-1])
     else:
         return None

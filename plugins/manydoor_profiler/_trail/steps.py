@@ -12,6 +12,8 @@ STEPS = "trail"
 
 _MAX_STEPS = 200
 _MAX_LINES = 5000
+_MAX_TEMPLATES = 100
+_MAX_BLANKS = 20
 _MAX_FRAMES_TO_CALLER = 60
 _IS_FUNCTION = 0x01  # CO_OPTIMIZED, which the code of a module or of a class's body lacks.
 _STANDARD_LIBRARY = (sys.modules["os"].__file__ or "<").removesuffix("os.py")
@@ -34,7 +36,25 @@ class ProjectFiles(dict[str, str]):
 
 def is_named_function(code: CodeType) -> bool:
     """Whether code is that of a `def`, and not of a module, class, lambda or comprehension."""
-    return bool(code.co_flags & _IS_FUNCTION) and not code.co_name.startswith("<")
+    # Python 3.14 makes a function of each set of annotations.
+    return bool(code.co_flags & _IS_FUNCTION) and not code.co_name.startswith(("<", "__annotate__"))
+
+
+def _is_handling() -> bool:
+    """Whether an exception is being handled, other than one that a function uses to choose its own branch."""
+    error = sys.exception()
+    return error is not None and bool(error.__traceback__ and error.__traceback__.tb_next)
+
+
+def _is_importing(frame: FrameType | None) -> bool:
+    """Whether a frame runs for the import of a module."""
+    for _ in range(_MAX_FRAMES_TO_CALLER):
+        if frame is None:
+            return False
+        if frame.f_code.co_filename == "<frozen importlib._bootstrap>":
+            return True
+        frame = frame.f_back
+    return False
 
 
 class Steps:
@@ -44,6 +64,8 @@ class Steps:
         self._files = files
         self._steps: dict[tuple[int, ...], dict[str, Any]] = {}
         self._lines: set[tuple[str, int]] = set()
+        self._templates: dict[str, None] = {}
+        self._blanks: dict[tuple[str, str], dict[str, str]] = {}
         #: Whether some functions that ran may be missing.
         self.is_partial = False
 
@@ -58,11 +80,13 @@ class Steps:
             step = {"function": code.co_qualname, "at": self._place(frame), "count": 0}
             if caller:
                 step["from"] = self._place(caller)
-            if sys.exception():
+            if _is_handling():
                 step["handling"] = True
+            if _is_importing(frame):
+                step["importing"] = True
             if len(self._steps) >= _MAX_STEPS:
-                self.is_partial = True
-                self._steps.pop(next(iter(self._steps.copy())), None)
+                oldest = self._steps.pop(next(iter(self._steps.copy())), {})
+                self.is_partial = self.is_partial or "importing" not in oldest
         step["count"] += 1
         self._steps[key] = step
 
@@ -71,12 +95,26 @@ class Steps:
         if len(self._lines) < _MAX_LINES:
             self._lines.add((self._files[code.co_filename], line))
 
+    def note_template(self, file: str) -> None:
+        """Note that a template of the project has run."""
+        if len(self._templates) < _MAX_TEMPLATES:
+            self._templates[file] = None
+
+    def note_blank(self, place: str, name: str, owner: str | None) -> None:
+        """Note that a template used a name that does not exist, in its variables or in the class `owner`."""
+        if len(self._blanks) < _MAX_BLANKS:
+            self._blanks[place, name] = {"at": place, "name": name} | ({"of": owner} if owner else {})
+
     def export(self) -> dict[str, Any]:
         """Return the `trail` part."""
         part: dict[str, Any] = {"steps": [dict(step) for step in list(self._steps.values())]}
         lines: dict[str, list[int]] = part.setdefault("lines", {})
         for file, line in sorted(self._lines.copy()):
             lines.setdefault(file, []).append(line)
+        if self._templates:
+            part["templates"] = list(self._templates)
+        if self._blanks:
+            part["blanks"] = list(self._blanks.values())
         if self.is_partial:
             part["partial"] = True
         return part
@@ -98,17 +136,17 @@ class Steps:
 
 def note_return(recording: Recording, frame: FrameType) -> None:
     """Add the return of a frame to a recording."""
-    for steps in _trails(recording):
+    for steps in trails(recording):
         steps.note(frame)
 
 
 def note_line(recording: Recording, code: CodeType, line: int) -> None:
     """Add a line that has run to a recording."""
-    for steps in _trails(recording):
+    for steps in trails(recording):
         steps.note_line(code, line)
 
 
-def _trails(recording: Recording) -> list[Steps]:
+def trails(recording: Recording) -> list[Steps]:
     """Return the steps of a recording, and of the test round it, whose assertion may be about it."""
     outer = recording.enclosing
     works = (recording, outer) if outer and outer.kind == "test" else (recording,)

@@ -1,4 +1,4 @@
-"""Keeps Python 3.11's trace function off while libraries import and compile, which would use it up."""
+"""Keeps Python 3.11's trace function off during the work of libraries that would use it up."""
 
 import functools
 import sys
@@ -7,18 +7,20 @@ from typing import Any
 
 from manydoor_profiler._recording.imports import when_imported
 
-#: A module, a class in it or "", and the function that compiles.
-_COMPILERS = (
+#: A module, a class in it or "", and a function that compiles, or that describes a failed test.
+_COSTLY = (
     ("sqlalchemy.orm.mapper", "", "_configure_registries"),
     ("sqlalchemy.sql.elements", "ClauseElement", "_compile_w_cache"),
     ("jinja2.environment", "Environment", "compile"),
+    ("werkzeug.routing.map", "Map", "add"),
+    ("_pytest.nodes", "Node", "_repr_failure_py"),
 )
 
 
 def install(pause: Callable[[], bool], resume: Callable[[], None]) -> None:
-    """Call `pause` before each import and compilation, and `resume` after it if `pause` returned true."""
+    """Call `pause` before each import and costly function, and `resume` after it if `pause` returned true."""
     _around_imports(pause, resume)
-    for module, cls, function in _COMPILERS:
+    for module, cls, function in _COSTLY:
         when_imported(module, functools.partial(_around, module, cls, function, pause, resume))
 
 

@@ -53,6 +53,8 @@ LIBRARY_OF = {
     "mail:Smtplib": "smtplib",
     # Web frameworks
     "django:Templates": "django.template.base",
+    "template_trail:DjangoTemplateTrail": "django.template.loader_tags",
+    "template_trail:JinjaTemplateTrail": "jinja2",
     "exception:DjangoErrors": "django.core.handlers.base",
     "django_refusals:DjangoRefusals": "django.core.handlers.base",
     "django_refusals:DjangoCsrf": "django.middleware.csrf",
@@ -60,6 +62,7 @@ LIBRARY_OF = {
     "django_refusals:WagtailPages": "wagtail.models",
     "django_relations:DjangoRelations": "django.db.models.query",
     "sqlalchemy_relations:SqlAlchemyRelations": "sqlalchemy.orm",
+    "sqlalchemy_transactions:SqlAlchemyTransactions": "sqlalchemy.orm",
     "rest_framework:RestViews": "rest_framework.views",
     "rest_framework:RestThrottles": "rest_framework.throttling",
     "rest_framework:RestSerializers": "rest_framework.serializers",

@@ -9,7 +9,7 @@ from typing import Any
 from manydoor_profiler import Collector, Recording, current, trace
 from manydoor_profiler._frameworks.hooks import before
 from manydoor_profiler._frameworks.refusals import note_answered, write_parts
-from manydoor_profiler._places.handled import frames_of, invalid_output, message_of
+from manydoor_profiler._places.handled import frames_of, invalid_field, message_of
 from manydoor_profiler._recording.recording import active
 
 _MAX_FRAMES = 100
@@ -54,7 +54,7 @@ def _describe(recording: Recording, error: BaseException, stack: TracebackType |
     sites = recording.sites
     walked = list(frames_of(stack))
     frames: list[dict[str, Any]] = []  # Innermost first, because a part depends on the frame that it called.
-    if field := invalid_output(sites, error):
+    if field := invalid_field(sites, error):
         frames.append(_app_frame(recording, field.place, field.name))
     called = None
     for frame, line in reversed(walked[-_MAX_FRAMES:]):

@@ -115,7 +115,7 @@ def test_a_failure_names_the_shared_state_that_earlier_work_changed(reply):
 
 
 def test_a_default_that_is_made_once_is_quoted(reply):
-    assert "made once at shop/delivery.py:13  def label(words=[]):" in reply("/facts")
+    assert "made once at line 13  def label(words=[]):" in reply("/facts")
 
 
 @pytest.mark.parametrize(

@@ -125,8 +125,8 @@ def test_there_is_no_trail_without_run(tmp_path):
 def test_code_that_computes_comes_first(tmp_path):
     text = reply(tmp_path, "/total")
     assert text.index("balance(): rules.py:13  return sum(unpaid)") < text.index("label()")
-    assert "after rules.py:12  unpaid = " in text
-    assert "using rules.py:3  LIMIT = 10" in text
+    assert "after line 12  unpaid = " in text
+    assert "using line 3  LIMIT = 10" in text
     assert "--watch rules.py:13 " in text
     assert "load_session" not in text
 
@@ -134,7 +134,7 @@ def test_code_that_computes_comes_first(tmp_path):
 def test_what_differs_between_requests_to_one_route_comes_first(tmp_path):
     text = reply(tmp_path, "/total", "/total")
     assert "first:\n   rate(), only in request 1 of 2 to its route: rules.py:17" in text
-    assert "cached by rules.py:15  @cache" in text
+    assert "cached by line 15  @cache" in text
 
 
 @pytest.mark.parametrize(

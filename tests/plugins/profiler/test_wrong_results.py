@@ -1,0 +1,200 @@
+"""What a verdict quotes for results that are wrong with no error: in templates, transactions and commands."""
+
+import ast
+import textwrap
+
+import pytest
+
+from manydoor import Redactor, load_config
+from manydoor_profiler._analysis.modules import Modules
+from manydoor_profiler._analysis.run_report import report
+from manydoor_profiler._analysis.sources import Sources
+from manydoor_profiler._analysis.topic import searched_words
+from tests.plugins.profiler.recorded import by_name, profiles, python, stored_bytes, write
+
+PAGE = """\
+{% if van.absent %}{% endif %}{{ van.trailer.name }}{{ van.colour|default("red") }}
+<p>{{ van.drivre }}</p>
+<h2 class="Weight">Load</h2>
+{{ optional }}
+
+<h2>Weight</h2>
+<p>{{ van.wheels }}</p>
+"""
+RENDERERS = {
+    "django": """
+        import django.conf
+        django.conf.settings.configure(
+            TEMPLATES=[{"BACKEND": "django.template.backends.django.DjangoTemplates", "DIRS": ["."]}]
+        )
+        django.setup()
+        from django.template.loader import render_to_string as render
+    """,
+    "jinja": """
+        import jinja2
+        def render(name, context):
+            return jinja2.Environment(loader=jinja2.FileSystemLoader(".")).get_template(name).render(context)
+    """,
+}
+RENDERING = """
+    import sys
+    from manydoor_profiler import record
+
+    class Van:
+        trailer, wheels = None, 4
+
+    with record("page"):
+        render("child.html", {"van": Van(), "prices": {}, "code": sys.argv[1]})
+"""
+
+
+@pytest.mark.parametrize("engine", RENDERERS)
+def test_a_template_is_quoted_for_a_missing_name_and_for_the_searched_word(tmp_path, engine):
+    page = PAGE.replace('("red")', ':"red"') if engine == "django" else PAGE + "{{ prices[code] }}"
+    (tmp_path / "page.html").write_text(page)
+    (tmp_path / "child.html").write_text('{% extends "page.html" %}')
+    write(tmp_path, script=textwrap.dedent(RENDERERS[engine]) + textwrap.dedent(RENDERING))
+    python(tmp_path, "script.py", "canary7value")
+    (block,) = profiles(tmp_path, "block")
+    assert block["parts"]["trail"]["blanks"] == [
+        {"at": "page.html:2", "name": "drivre", "of": "Van"},
+        {"at": "page.html:4", "name": "optional"},
+    ]
+    text = report(tmp_path, block["time"], "sh -c 'curl localhost | grep -A 2 Weight'")
+    assert "printed nothing for Van.drivre, which does not exist: page.html:2  <p>" in text
+    assert "you searched for: page.html:7  <p>{{ van.wheels }}</p>" in text
+    assert "optional" not in text
+    assert b"canary7value" not in stored_bytes(tmp_path)
+
+
+@pytest.mark.slow
+def test_changes_that_a_session_drops_are_told(tmp_path):
+    script = """
+        from sqlalchemy import create_engine, orm
+        from manydoor_profiler import record
+
+        class Base(orm.DeclarativeBase): ...
+
+        class Van(Base):
+            __tablename__ = "van"
+            id: orm.Mapped[int] = orm.mapped_column(primary_key=True)
+
+        engine = create_engine("sqlite://")
+        Base.metadata.create_all(engine)
+        for ending in ("commit", "rollback", "flush", "get_bind"):
+            with record(ending), orm.Session(engine) as session:
+                session.add(Van())
+                getattr(session, ending)()
+        with record("lent"), engine.begin() as connection, orm.Session(connection) as session:
+            session.add(Van())
+            session.flush()
+        eager = engine.execution_options(isolation_level="AUTOCOMMIT")
+        with record("autocommit"), orm.Session(eager) as session:
+            session.add(Van())
+            session.flush()
+    """
+    write(tmp_path, script=script)
+    assert python(tmp_path, "script.py").stderr == ""
+    blocks = by_name(tmp_path, "block")
+    dropped = {
+        name: block["parts"]["uncommitted"]
+        for name, block in blocks.items()
+        if "uncommitted" in block["parts"]
+    }
+    assert dropped == {"flush": {"written_at": "script.py:15"}, "get_bind": {"models": ["Van"]}}
+    assert "session was closed, which dropped its writes\n   written at script.py:15" in report(tmp_path, 0)
+
+
+def test_a_command_is_quoted_before_what_its_imports_ran(tmp_path):
+    setup = """
+        def parse(text):
+            return sorted(word.strip().lower() for word in text.split(",") if word)[:3]
+
+        for _ in range(3):
+            parse("a,b")
+    """
+    script = """
+        import setting_up
+
+        def total(crates):
+            heavy = crates[1:]
+            print(f"Loaded {len(heavy)} crates")
+
+        total([1, 2])
+    """
+    write(tmp_path, setting_up=setup, script=script)
+    python(tmp_path, "script.py")
+    text = report(tmp_path, 0, "python script.py | grep Loaded")
+    assert "first:\n   total(): script.py:5" in text
+    assert "after line 4  heavy = crates[1:]" in text
+    assert "parse()" not in text
+
+
+def test_a_refusal_names_the_exception_behind_it_and_the_code_that_shares_its_fields(tmp_path):
+    script = """
+        import sys
+        from flask import Flask, abort, request
+        import shop_keys
+
+        app = Flask(__name__)
+
+        def make_token():
+            return shop_keys.WIDTH * "x"
+
+        def stock(crates):
+            return sum(crate * 2 for crate in crates if crate > 0)
+
+        @app.before_request
+        def sign_in():
+            make_token(), stock([1])
+
+        @app.post("/")
+        def check_token():
+            try:
+                int(request.json["pin"], shop_keys.WIDTH)
+            except ValueError:
+                abort(401)
+
+        app.test_client().post("/", json={"pin": sys.argv[1]})
+    """
+    write(tmp_path, script=script, shop_keys="WIDTH = 8")
+    python(tmp_path, "script.py", "canary7value")
+    assert b"canary7value" not in stored_bytes(tmp_path)
+    text = report(tmp_path, profiles(tmp_path, "request")[0]["time"])
+    assert "caused by ValueError: invalid literal" in text
+    assert "raised at script.py:20" in text
+    assert "first:\n   make_token()" in text
+    assert "Caught" not in text
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "try: ...\nexcept KeyError, os.error: ...",
+        "def first[T: (int, str)](items: list[T]) -> T: ...",
+        "class Box[T]: ...",
+        "type Pair[T] = tuple[T, T]",
+        'print(f"{row["a"]} and {row["b"]}", t"{row}")',
+    ],
+)
+def test_a_file_of_a_newer_python_is_still_read(tmp_path, line):
+    (tmp_path / "new.py").write_text(f"{line}\ndef last(): ...\n")
+    sources = Sources(tmp_path, Redactor.for_project(load_config(tmp_path)))
+    last = Modules(sources, float("inf")).tree("new.py").body[-1]
+    assert isinstance(last, ast.FunctionDef)
+    assert (last.name, last.lineno) == ("last", line.count("\n") + 2)
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ("curl localhost/total", set()),
+        (
+            """sh -c 'curl -sS localhost | grep -i --color=never "Grand total" | head -n 3'""",
+            {"Grand", "total"},
+        ),
+        ("curl localhost | jq .items[0].price", {"items", "price"}),
+    ],
+)
+def test_the_words_that_a_command_searches_for(command, words):
+    assert searched_words(command) == words
