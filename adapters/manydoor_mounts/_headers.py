@@ -1,10 +1,14 @@
 """The headers that a mount sends upstream. None of a caller's own goes there unless the config names it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from manydoor.toolkit import expand_variables
 from manydoor_mounts._config import Mount
+
+if TYPE_CHECKING:
+    import httpx2
 
 _LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1")
 
@@ -22,6 +26,11 @@ def upstream_headers(mount: Mount, filled: Mapping[str, str]) -> dict[str, str]:
     replaced = {name.lower() for name in filled}
     fixed = {name: value for name, value in mount.headers.items() if name.lower() not in replaced}
     return {name: value.strip() for name, value in expand_variables(fixed).items()} | dict(filled)
+
+
+def without_rival_password(url: "httpx2.URL", headers: Iterable[str]) -> "httpx2.URL":
+    """If `headers` has `Authorization`, drop the URL's password, which httpx would send in its place."""
+    return url.copy_with(userinfo=b"") if "authorization" in map(str.lower, headers) else url
 
 
 def takes_sign_in(mount: Mount) -> bool:

@@ -13,7 +13,7 @@ from manydoor.toolkit import expand_variables
 from manydoor_mounts._authorizing import Authorizer
 from manydoor_mounts._config import Mount
 from manydoor_mounts._credentials import fill_credentials
-from manydoor_mounts._headers import is_loopback, upstream_headers
+from manydoor_mounts._headers import is_loopback, upstream_headers, without_rival_password
 from manydoor_mounts._stand_ins import HeldResults, without_stand_ins
 from manydoor_mounts._streams import Status, Streams, message_limit, warn_too_long
 
@@ -34,7 +34,7 @@ async def open_http(
         Failure: A variable that it needs is not set.
     """
     filled = fill_credentials(name, mount.credentials, credentials) if credentials else {}
-    url = httpx2.URL(expand_variables(mount.url))
+    url = without_rival_password(httpx2.URL(expand_variables(mount.url)), filled)
     limit = message_limit(app)
 
     async def note_status(response: httpx2.Response) -> None:

@@ -38,8 +38,8 @@ class Calls:
         """
         operation = self._api.operations[own_name]
         if own_name not in self._makers:
-            definitions, multi_segment = self._api.definitions, self._mount.multi_segment
-            self._makers[own_name] = RequestMaker(self._name, operation, address, definitions, multi_segment)
+            multi_segment = self._mount.multi_segment
+            self._makers[own_name] = RequestMaker(self._name, operation, address, self._api, multi_segment)
         configured = self._security.values(operation, context.credentials)
         request = await offload(arguments, self._makers[own_name].make, arguments, configured)
         may_follow = partial(self._may_follow, request.url)

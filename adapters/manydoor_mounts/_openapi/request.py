@@ -8,12 +8,13 @@ from urllib.parse import unquote
 import httpx2
 
 from manydoor import Failure
-from manydoor.schemas import Schema
 from manydoor_mounts._arguments import ArgumentChecker
+from manydoor_mounts._headers import without_rival_password
 from manydoor_mounts._openapi import styles
 from manydoor_mounts._openapi.encoding import Payload, body_value, encode_body
-from manydoor_mounts._openapi.model import Operation, Parameter, Place
+from manydoor_mounts._openapi.model import Api, Operation, Parameter, Place
 from manydoor_mounts._openapi.paths import fill_path
+from manydoor_mounts._openapi.routes import Rivals
 from manydoor_mounts._openapi.schemas import standalone
 
 _LONGEST_URL = 65_536
@@ -26,7 +27,7 @@ class RequestMaker:
         mount: The mount's name.
         operation: What is called.
         address: The URL that its path follows.
-        definitions: What its schemas refer to.
+        api: The document that it is from.
         multi_segment: The path parameters that the config allows to hold slashes.
     """
 
@@ -35,13 +36,14 @@ class RequestMaker:
         mount: str,
         operation: Operation,
         address: str,
-        definitions: dict[str, Schema],
+        api: Api,
         multi_segment: Collection[str],
     ) -> None:
         self._mount = mount
         self._operation = operation
         self._address = httpx2.URL(address)
-        self._definitions = definitions
+        self._definitions = api.definitions
+        self._rivals = Rivals(operation, api.operations.values())
         self._multi_segment = multi_segment
 
     def make(self, arguments: dict[str, Any], configured: Mapping[Place, str]) -> httpx2.Request:
@@ -53,8 +55,8 @@ class RequestMaker:
         try:
             self._parameters_checker.check({key: item for key, item in arguments.items() if item is not None})
             payload = self._payload(arguments)
-            url = self._url(arguments, configured)
             headers = self._headers(arguments, configured, payload)
+            url = without_rival_password(self._url(arguments, configured), headers)
             return httpx2.Request(
                 self._operation.method, url, headers=headers, content=payload.content, files=payload.parts
             )
@@ -92,10 +94,11 @@ class RequestMaker:
         """The address with a longer path and a query. Nothing else of it can change.
 
         Raises:
-            Failure: It would be too long.
+            Failure: It would be too long, or another operation's.
         """
         base_path, _, base_query = self._address.raw_path.decode().partition("?")
         filled = fill_path(self._mount, self._operation, arguments, self._multi_segment)
+        self._rivals.check(filled)
         path, _, own_query = filled.partition("?")
         fixed = [pair for pair in f"{base_query}&{own_query}".split("&") if pair]
         query = "&".join(self._pairs("query", fixed, arguments, configured))
@@ -138,8 +141,10 @@ class RequestMaker:
         """
         escape = str if location == "cookie" else styles.percent_encode  # A cookie comes encoded.
         secrets = {name: secret for (where, name), secret in configured.items() if where == location}
-        fixed = fixed + [f"{escape(name)}={escape(secret)}" for name, secret in secrets.items()]
-        taken = {unquote(pair.partition("=")[0]) for pair in fixed}
+        # Of two with one name, a server might read the mount's in place of the caller's.
+        fixed = [pair for pair in fixed if _name_in(pair) not in secrets]
+        fixed += [f"{escape(name)}={escape(secret)}" for name, secret in secrets.items()]
+        taken = set(map(_name_in, fixed))
         pairs = [pair for given in self._given(location, arguments) for pair in styles.in_query(*given)]
         if clash := next((name for name, _ in pairs if unquote(name) in taken), None):
             raise Failure(f"The mount sets {unquote(clash)} itself, so no argument may.", "invalid_argument")
@@ -149,3 +154,7 @@ class RequestMaker:
         for name, parameter in self._operation.parameters.items():
             if parameter.location == location and arguments.get(name) is not None:
                 yield parameter, arguments[name]
+
+
+def _name_in(pair: str) -> str:
+    return unquote(pair.partition("=")[0])

@@ -11,6 +11,8 @@ from manydoor_mounts._credentials import fill_credentials
 from manydoor_mounts._headers import upstream_headers
 from manydoor_mounts._openapi.model import Operation, Place, Scheme, place_of
 
+_AUTHORIZATION = place_of("header", "Authorization")
+
 
 def supplied_places(mount: Mount, url: str | None) -> set[Place]:
     """The parameters that the table gives by `headers`, `credentials` and the query of its `url`."""
@@ -39,6 +41,8 @@ class Security:
                 raise Failure(f"mounts.{name}.security.{key} names no scheme of the document.{hint}")
             if key not in self._schemes:
                 raise Failure(f"mounts.{name}.security.{key} is a scheme of a kind that is not supported.")
+        for key in mount.credentials:
+            self._check_credential(key, schemes)
 
     def values(self, operation: Operation, given: Mapping[str, str]) -> dict[Place, str]:
         """What to send with one call, whose caller has `given` these credentials.
@@ -58,6 +62,27 @@ class Security:
         if not wanted or self._mount.credentials or any(key in self._secrets for key in wanted):
             return ""
         return f"The operation takes a secret, which mounts.{self._name}.security.{wanted[0]} can give."
+
+    def _check_credential(self, key: str, declared: Collection[str]) -> None:
+        """Keep a scheme's name that is misspelt, or that the document has dropped, from passing as a header.
+
+        The API would ignore that header, and run each caller's call with the mount's own secret.
+
+        Raises:
+            Failure: `key` names a scheme that cannot be used, or may be meant for one.
+        """
+        where = f"mounts.{self._name}.credentials.{key}"
+        if key in declared and key not in self._schemes:
+            raise Failure(f"{where} is a scheme of a kind that is not supported.")
+        own_headers = {place_of("header", name) for name in self._mount.headers}
+        secret_places = {_AUTHORIZATION, *(scheme.place for scheme in self._schemes.values())}
+        has_own_secret = self._secrets or own_headers & secret_places
+        is_header = place_of("header", key) in own_headers | secret_places or key.lower().startswith("x-")
+        if has_own_secret and not is_header and key not in declared:
+            raise Failure(
+                f"{where} names no scheme of the document, so calls would run with the mount's own secret."
+                f'{suggest(key, declared)} If it is a header, add {key} = "" to mounts.{self._name}.headers.'
+            )
 
     def _names_a_scheme(self, key: str) -> bool:
         """A key of `credentials` is a header's name, or else a scheme's."""

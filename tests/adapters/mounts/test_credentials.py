@@ -51,6 +51,12 @@ def test_callers_of_one_name_never_share_a_credential_or_a_session(tmp_path, gua
     assert len(ids) == len(set(ids)) == 4
 
 
+def test_a_password_in_the_url_does_not_replace_a_callers_credential(tmp_path, guarded, monkeypatch):
+    monkeypatch.setenv("X_TRACKER_KEY", key_of(guarded, "operator"))
+    with App(project(tmp_path, table(guarded).replace("//", "//service:its-word@"))) as app:
+        assert call(app, "up_whoami", key_of(guarded, "ann"))["person"] == "ann"
+
+
 def test_no_credential_stands_in_for_a_callers(tmp_path, guarded, monkeypatch):
     own = key_of(guarded, "operator")
     monkeypatch.setenv("X_TRACKER_KEY", own)

@@ -115,6 +115,25 @@ def test_a_slash_where_it_is_allowed(mounted, server, mark, table):
     assert [seen.target for seen in server.seen] == ["/v2/files/a%2Fb.txt", "/v2/files/"]
 
 
+def test_no_argument_spells_the_path_of_another_operation(mounted, server):
+    paths = {
+        "/{kind}/{name}": {"get": operation()},
+        "/{kind}/Export": {"get": operation(name="export")},
+        "/jobs/{id}:purge": {"get": operation(name="purge")},
+        "/{kind}/{name}.{format}": {"get": operation(name="formatted")},
+        "/users/new": {"post": operation(name="new")},
+    }
+    app = mounted(document(paths), "exclude = ['export']")
+    for kind, name in (("users", "export"), ("jobs", "7:purge")):
+        message = refusal("invalid_argument", app.call, "pets_op", {"kind": kind, "name": name})
+        assert "another operation" in message
+    for name in ("new", "7:purge", "v1.2"):
+        app.call("pets_op", {"kind": "users", "name": name})
+    app.call("pets_purge", {"id": "7"})
+    targets = ["/v2/users/new", "/v2/users/7%3Apurge", "/v2/users/v1.2", "/v2/jobs/7:purge"]
+    assert [seen.target for seen in server.seen] == targets
+
+
 def test_two_arguments_cannot_spell_a_parent(mounted):
     label = parameter("b", "path", style="label")
     app = mounted(document({"/{a}{b}": {"get": operation(label)}}))

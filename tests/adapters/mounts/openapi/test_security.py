@@ -119,6 +119,33 @@ def test_a_callers_own_credential_replaces_the_mounts(mounted, server, table, ex
     assert list(map(sent, server.seen)) == [expected]
 
 
+@pytest.mark.parametrize(
+    ("user", "query", "table", "expected"),
+    [
+        ("service:its-word@", "", "credentials.bearer = '{X-Key}'", {"authorization": "Bearer bos-own-key"}),
+        ("", "?pet=services&v=1", "credentials.inQuery = '{X-Key}'", {"query": "v=1&pet=bos-own-key"}),
+        (
+            "",
+            "",
+            "credentials.inCookie = '{X-Key}'\nheaders.Cookie = 'pet=services; v=1'",
+            {"cookie": "v=1; pet=bos-own-key"},
+        ),
+    ],
+)
+def test_it_also_replaces_one_in_the_url_or_among_cookies(mounted, server, user, query, table, expected):
+    call_as(mounted(secured(), table, url=server.url.replace("//", f"//{user}") + query), "bos-own-key")
+    assert sent(server.seen[0]) == expected
+
+
+@pytest.mark.parametrize("own", [f"security.bearer = '{SECRET}'", f"headers.X-Pet = '{SECRET}'"])
+def test_a_credential_for_an_unknown_scheme_never_runs_as_the_mount(mounted, server, own):
+    table = f"{own}\ncredentials.baerer = '{{X-Key}}'\n"
+    assert "Did you mean bearer?" in refusal("unavailable", call_as, mounted(secured(), table), "made-up")
+    assert not server.seen
+    call_as(mounted(secured(), table + "headers.baerer = ''"), "bos-own-key")
+    assert server.seen[0].headers["baerer"] == "bos-own-key"
+
+
 def test_no_credential_follows_a_redirect(mounted, server, stranger):
     url = server.url.replace("//", "//bo:made-up-word@")
     app = mounted(secured(), ALL_PLACES + "redirect_hosts = ['127.0.0.*']", url=url)
@@ -185,6 +212,7 @@ def test_only_the_apis_own_host_is_sent_headers_for_a_document(tmp_path, opened,
     [
         ("security.baerer = 'x'", "Did you mean bearer?"),
         ("security.certificate = 'x'", "not supported"),
+        ("credentials.certificate = '{X-Key}'", "not supported"),
         ("security.bearer = '${PETS_UNSET}'", "PETS_UNSET"),
     ],
 )
