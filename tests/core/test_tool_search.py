@@ -105,11 +105,25 @@ def test_tags_and_scopes_choose_what_is_listed_and_found(open_door):
 
 
 def test_a_tool_for_views_is_listed_for_the_host_and_kept_from_the_model(open_door):
-    door = open_door(plugin_of("shop", Spec("tool", "redraw", visibility="app")))
-    assert "shop_redraw" in [spec.name for spec in door.listed()]
-    assert names(door.search("shop_redraw")) == []
+    page = Spec("resource", "show", uri="ui://shop/show", mime_type="text/html;profile=mcp-app")
+    shop = plugin_of(
+        "shop", Spec("tool", "show", view=page.uri), page, Spec("tool", "redraw", visibility="app")
+    )
+    unseen = plugin_of("mail", Spec("tool", "redraw", visibility="app"))
+    door = open_door(shop, unseen, rules="always_list = ['shop_show']")
+    assert [spec.name for spec in door.listed() if spec.plugin in ("shop", "mail")] == [
+        "shop_show",
+        "shop_redraw",
+    ]
+    assert names(door.search("redraw")) == []
     with pytest.raises(Failure, match="Only a view"):
         door.app.wait(door.tool_search.request("tools_call_write", {"name": "shop_redraw"}))
+
+
+def test_a_search_in_an_envelope_is_told_to_come_by_itself(open_door):
+    door = open_door(plugin_of("shop", Spec("tool", "find", read_only=True)))
+    with pytest.raises(Failure, match="Call tools_search itself"):
+        door.app.wait(door.tool_search.request("tools_call_read", {"name": "tools_search"}))
 
 
 def test_a_search_says_when_tools_did_not_load(open_door):
@@ -118,6 +132,15 @@ def test_a_search_says_when_tools_did_not_load(open_door):
     door = open_door(broken)
     assert "did not load" in door.search("find").value["warning"]
     assert "warning" not in door.search("find", Caller("clerk", allow=("shop_*",))).value
+
+
+def test_one_tool_that_is_left_out_is_mentioned_only_when_nothing_is_found(open_door):
+    shop = plugin_of("shop", Spec("tool", "find_order"))
+    shop.problems.append("shop: GET /odd is left out.")
+    door = open_door(shop, plugin_of("mail", Spec("tool", "send", tags=("open",))))
+    assert "warning" not in door.search("order").value
+    assert "warning" not in door.search("send", Caller("clerk", allow=("tag:open",))).value
+    assert "did not load" in door.search("odd").value["warning"]
 
 
 def random_schema(rng, depth):

@@ -43,8 +43,15 @@ class DoorView:
 
     def plugins(self, caller: Caller = LOCAL) -> list[PluginInfo]:
         """Every plugin, each with only what this door and caller may use. Problems are listed, not raised."""
-        listing = self.services.catalog.plugins(partial(self.policy.may_reach, caller))
-        return [self._as_seen_by(caller, info) for info in listing]
+        return self.narrowed(self.whole_plugins(caller), caller)
+
+    def whole_plugins(self, caller: Caller) -> list[PluginInfo]:
+        """Every plugin with all that it declares. No mount is started that the caller cannot reach."""
+        return self.services.catalog.plugins(partial(self.policy.may_reach, caller))
+
+    def narrowed(self, plugins: list[PluginInfo], caller: Caller) -> list[PluginInfo]:
+        """Each of `plugins` with only what this door and caller may use."""
+        return [self._as_seen_by(caller, info) for info in plugins]
 
     def trusted_plugins(self, caller: Caller) -> list[PluginInfo]:
         """Like `plugins`, without the untrusted ones. No mount is trusted, so none is started for this."""

@@ -45,8 +45,12 @@ class DoorSearch:
         """What to list for a caller who may use `tools`."""
         kept = [*_ALWAYS_LISTED, *self._view.policy.config.always_list]
         searched = [spec for spec in tools if is_for_a_model(spec) and not matches(spec.name, _ALWAYS_LISTED)]
-        # A host lets a view call only what is listed, and keeps the tools of views from its model.
-        shown = [spec for spec in tools if matches(spec.name, kept, spec.tags) or not is_for_a_model(spec)]
+        named = {spec.name for spec in tools if matches(spec.name, kept, spec.tags)}
+        # A host shows only a listed tool's view, and lets that call only what is listed.
+        with_views = {spec.plugin for spec in tools if spec.view and spec.name in named}
+        shown = [
+            spec for spec in tools if spec.name in named or (spec.is_for_views and spec.plugin in with_views)
+        ]
         return [*specs_in_place_of(searched), *(spec for spec in shown if spec.name not in NAMES)]
 
     def instructions(self, caller: Caller = LOCAL) -> str:
@@ -105,6 +109,8 @@ class DoorSearch:
             return await self._request("tool", name, arguments, channel)
         except Unknown as unknown:
             # A door takes `Unknown` to mean that the calling tool is unknown, and would not show the model.
+            if name == SEARCH:
+                raise Failure(f"Call {name} itself, not through {calling_tool}.", unknown.code) from None
             raise Failure(f"{unknown.message} Here, {SEARCH} lists them.", unknown.code) from None
 
     @cached_property

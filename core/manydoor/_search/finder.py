@@ -39,7 +39,8 @@ class Finder:
             Failure: The arguments are wrong, or name a parameter that the tool lacks.
         """
         query, offset = self._read(arguments)
-        plugins = self._view.plugins(caller)
+        whole_plugins = self._view.whole_plugins(caller)
+        plugins = self._view.narrowed(whole_plugins, caller)
         self._view.report(*(problem for info in plugins for problem in info.problems))
         tools = {spec.name: spec for info in plugins for spec in info.specs if is_for_a_model(spec)}
         _, instructions = split_instructions(plugins)
@@ -50,7 +51,9 @@ class Finder:
         else:
             matches = self._index_of(list(tools.values())).search(query)
             page = page_of_matches(matches, offset, instructions, most_bytes)
-        if any(info.problems and self._view.policy.may_reach(caller, info.name) for info in plugins):
+        # A large API may lack a few tools for good, which is worth saying only if nothing is found.
+        lacking = [info for info in whole_plugins if info.problems and not (info.specs and page["tools"])]
+        if any(self._view.policy.may_reach(caller, info.name) for info in lacking):
             page["warning"] = _INCOMPLETE
         names = [*(entry["name"] for entry in page["tools"]), *page.get("next", ())]
         untrusted_plugins = {info.name for info in plugins if info.untrusted}
