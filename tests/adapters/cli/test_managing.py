@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from manydoor import Config, Spec
+from manydoor._model.config import DoorConfig
 from manydoor_cli import scaffold
 from manydoor_cli.linting import lint
 
@@ -179,6 +180,25 @@ def test_templates_that_differ_only_in_their_variables_names():
     assert linted(*specs) == ["shop_b and shop_a share the URI shop://{b}, so one is never read."]
 
 
-def linted(*specs):
+def test_a_mount_gets_only_advice_that_its_table_can_follow():
+    schema = {"type": "object", "properties": {"id": {"type": "string"}}}
+    specs = [Spec("tool", f"shop_{name}", input_schema=schema) for name in "abc"]
+    assert linted(*specs, mounts={"shop": {}}) == [
+        "shop_a has no description. The mount has 2 more like it. See `tools` in [mounts.shop]."
+    ]
+
+
+def test_a_denial_that_a_new_name_escapes():
+    specs = [
+        Spec("tool", f"shop_{name}", "One.", input_schema={"type": "object"}) for name in ("a", "drop-b")
+    ]
+    renamed = {"drop.a": {"name": "a"}, "drop.b": {"name": "drop-b"}}
+    doors = {"mcp": DoorConfig(deny=("shop_drop*",))}
+    assert linted(*specs, mounts={"shop": {"tools": renamed}}, doors=doors) == [
+        "[doors.mcp] deny matches shop_drop_a, but not shop_a, which is its new name."
+    ]
+
+
+def linted(*specs, **config):
     plugin = SimpleNamespace(name="shop", instructions="Use for orders.", specs=specs)
-    return lint([plugin], Config(Path()))
+    return lint([plugin], Config(Path(), **config))
