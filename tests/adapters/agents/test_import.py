@@ -171,6 +171,31 @@ def test_no_secret_reaches_the_config_or_the_report(tmp_path, seed):
         assert all(f"Set {name} " in str(each.notes) for name in variables_in(mounts[each.mount]))
 
 
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        (["npx", "-y", "srv", "-p", "open sesame"], ["npx", "-y", "srv", "-p", "${UP_PASSWORD}"]),
+        (["srv", "-p", "3306", "-P", "123456"], ["srv", "-p", "3306", "-P", "${UP_PASSWORD}"]),
+        (["srv", "-uroot", "-psesame"], ["srv", "-uroot", "-p${UP_PASSWORD}"]),
+        (["srv", "-p=sesame"], ["srv", "-p=${UP_PASSWORD}"]),
+        (["srv", "-a", "sesame1", "-t", "stdio"], ["srv", "-a", "${UP_SECRET}", "-t", "stdio"]),
+        (["sh", "-c", "mkdir -p a; srv -p 'x y'"], ["sh", "-c", "mkdir -p a; srv -p '${UP_PASSWORD}'"]),
+        (["npx", "-y", "-p", "one", "-p", "two", "srv", "-port", "80", "-p", "${MINE}"], None),
+        (["python", "-u", "srv.py", "-port", "80", "-p", "${HOME}/notes"], None),
+        (["uvx", "--from", "pkg", "-p", "3.12", "srv", "-p", "./data", "-P", "--verbose"], None),
+        (["docker", "run", "-p", "127.0.0.1:8080:80/tcp", "-t", "img:v1", "-p"], None),
+    ],
+)
+def test_a_flag_of_one_letter(tmp_path, words, expected):
+    _, mounts = imported(tmp_path, listing(up={"command": words[0], "args": words[1:]}))
+    assert mounts["up"]["command"] == (expected or words)
+
+
+def test_a_whole_line_that_starts_with_a_programs_path_is_split(tmp_path):
+    _, mounts = imported(tmp_path, listing(up={"command": "/bin/sh srv.sh --stdio"}))
+    assert mounts["up"]["command"] == ["/bin/sh", "srv.sh", "--stdio"]
+
+
 def test_what_is_no_secret_stays(tmp_path):
     words = [
         "-y",

@@ -1,6 +1,7 @@
 """Makes the table of a mount from one server's entry, whichever client's keys it has."""
 
 import json
+import os
 import re
 import shlex
 from itertools import pairwise
@@ -178,7 +179,7 @@ def _words_of(command: str) -> list[str]:
     """
     try:
         first, *_ = command.split()
-        is_path = bool(re.search(r"[/\\]", first))
+        is_path = re.search(r"[/\\]", first) and not os.path.isfile(first)
         return [command.strip()] if is_path else shlex.split(command.replace("\\", "\\\\"))
     except ValueError:
         raise Unmountable("its `command` is blank, or has an unclosed quote") from None

@@ -6,11 +6,12 @@ further than the redactor: any value under a secret's name counts, and so does a
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from manydoor import REDACTED, Redactor
 from manydoor_cli.agents._importing.references import is_secret_name, variable_name
+from manydoor_cli.agents._importing.short_flags import after_short_flags
 
 _REFERENCE = re.compile(r"\$\{[A-Za-z_]\w*\}")
 _SCHEME_WORD = r"(?i:bearer|basic|token|apikey|bot) +"
@@ -59,12 +60,7 @@ class SecretRemover:
         """The table with `${VAR}` for each secret."""
         cleaned = dict(table)
         if "command" in table:
-            words = table["command"]
-            flags = ["", *(word if word.startswith("-") and "=" not in word else "" for word in words)]
-            cleaned["command"] = [
-                self._clean(word, flag.lstrip("-"), f"argument {number}")
-                for number, (word, flag) in enumerate(zip(words, flags, strict=False))
-            ]
+            cleaned["command"] = self._clean_command(table["command"])
         if "url" in table:
             cleaned["url"] = self._clean(table["url"], "", "the URL")
         for key in ("env", "headers"):
@@ -77,10 +73,20 @@ class SecretRemover:
             cleaned["oauth"] = table["oauth"] | {"client_secret": secret}
         return cleaned
 
-    def _clean(self, text: str, key: str, place: str) -> str:
-        """Replace the secrets in a text that stands under the name `key`, if it has one."""
+    def _clean_command(self, words: list[str]) -> list[str]:
+        flags = ["", *(word if word.startswith("-") and "=" not in word else "" for word in words)]
+        known: list[list[_Secret]] = [[] for _ in words]
+        for number, start, end, label in after_short_flags(words):
+            known[number].append(_Secret(start, end, label))
+        return [
+            self._clean(word, flags[number].lstrip("-"), f"argument {number}", known[number])
+            for number, word in enumerate(words)
+        ]
+
+    def _clean(self, text: str, key: str, place: str, known: Iterable[_Secret] = ()) -> str:
+        """Replace the `known` secrets and any others in a text, which may stand under the name `key`."""
         pieces, position = [], 0
-        for secret in _merged(self._outside_references(text, key)):
+        for secret in _merged(_outside_references(text, [*known, *self._secrets(text, key)])):
             label = secret.label or (key if len(key) > 2 else "")
             scheme = _SCHEME_AT_END.search(text, 0, secret.start)
             where = f"{place}, after `{scheme[0].strip()}`" if scheme else place
@@ -88,19 +94,6 @@ class SecretRemover:
             pieces += [text[position : secret.start], f"${{{variable}}}"]
             position = secret.end
         return "".join([*pieces, text[position:]])
-
-    def _outside_references(self, text: str, key: str) -> Iterator[_Secret]:
-        """Yield the secrets. Of one that holds variables, only what is more than punctuation counts."""
-        for secret in self._secrets(text, key):
-            references = [found for found in _REFERENCE.finditer(text) if _overlap(found, secret)]
-            if not references:
-                yield secret
-                continue
-            starts = [secret.start, *(found.end() for found in references)]
-            ends = [*(found.start() for found in references), secret.end]
-            for start, end in zip(starts, ends, strict=True):
-                if sum(map(str.isalnum, text[start:end])) > 3:
-                    yield secret._replace(start=start, end=end)
 
     def _secrets(self, text: str, key: str) -> Iterator[_Secret]:
         whole = _WHOLE_VALUE.fullmatch(text)
@@ -162,6 +155,20 @@ def looks_random(word: str) -> bool:
     longest = max(re.split(r"[_+-]", word), key=len)
     changes = len(re.findall(r"(?=[A-Za-z]\d|\d[A-Za-z]|[a-z][A-Z](?![a-z]{2}))", word))
     return len(longest) >= 10 and changes >= 4
+
+
+def _outside_references(text: str, secrets: Iterable[_Secret]) -> Iterator[_Secret]:
+    """Yield the secrets. Of one that holds variables, only what is more than punctuation counts."""
+    for secret in secrets:
+        references = [found for found in _REFERENCE.finditer(text) if _overlap(found, secret)]
+        if not references:
+            yield secret
+            continue
+        starts = [secret.start, *(found.end() for found in references)]
+        ends = [*(found.start() for found in references), secret.end]
+        for start, end in zip(starts, ends, strict=True):
+            if sum(map(str.isalnum, text[start:end])) > 3:
+                yield secret._replace(start=start, end=end)
 
 
 def _overlap(found: re.Match[str], secret: _Secret) -> bool:
