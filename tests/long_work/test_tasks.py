@@ -392,9 +392,8 @@ def test_a_tasks_result_is_held_to_the_doors_budget(tmp_path):
 
 def test_a_plain_call_imports_none_of_this(stage):
     command = [sys.executable, "-X", "importtime", "-m", "manydoor_cli", "tools", "call", "jobs_plain"]
-    done = subprocess.run(
-        command, cwd=stage.project, env=stage.env, capture_output=True, text=True, check=True
-    )
+    env = {name: value for name, value in stage.env.items() if "COVERAGE" not in name}  # It imports sqlite3.
+    done = subprocess.run(command, cwd=stage.project, env=env, capture_output=True, text=True, check=True)
     imported = {line.rpartition("| ")[2].strip() for line in done.stderr.splitlines()}
     assert "manydoor._calls.call" in imported
     unwanted = ("huey", "manydoor._tasks", "cryptography", "sqlite3")

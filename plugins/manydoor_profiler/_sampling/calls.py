@@ -37,8 +37,8 @@ def is_at_call(frame: FrameType) -> bool:
 
 def has_just_begun(frame: FrameType) -> bool:
     """Whether a function is at its very start, so that the time before this moment was its caller's."""
-    code = frame.f_code
-    is_at_start = code.co_code[frame.f_lasti : frame.f_lasti + 2] == bytes((opmap["RESUME"], 0))
+    code, offset = frame.f_code, frame.f_lasti
+    is_at_start = code.co_code[offset : offset + 2] == bytes((opmap["RESUME"], 0))
     return is_at_start and frame.f_back is not None
 
 
@@ -105,10 +105,10 @@ def line_of(frame: FrameType) -> int:
     Python lets the sampler in at the jump that ends a turn of a loop. That stands for any operator in the
     turn, so it is charged to the loop's own line, unless the body is a single line.
     """
-    code, line = frame.f_code, frame.f_lineno
-    if code.co_code[frame.f_lasti] not in _BACKWARD_JUMPS:
+    code, line, offset = frame.f_code, frame.f_lineno, frame.f_lasti  # Read once, since its thread runs on.
+    if code.co_code[offset] not in _BACKWARD_JUMPS:
         return line or code.co_firstlineno
-    loop_line = _line_jumped_to(code, frame.f_lasti)
+    loop_line = _line_jumped_to(code, offset)
     return line if line == loop_line + 1 else loop_line
 
 

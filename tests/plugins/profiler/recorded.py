@@ -25,7 +25,7 @@ def python(project, *words, **variables):
     done = subprocess.run(
         [sys.executable, *words], cwd=project, env=env, capture_output=True, text=True, timeout=90
     )
-    assert "profiler could not" not in done.stdout + done.stderr
+    assert "profiler could not" not in done.stdout + done.stderr, done.stdout + done.stderr
     return done
 
 

@@ -1,6 +1,7 @@
 """Sampled time: on which line it lands, in threads and in async code, and work that is still running."""
 
 import asyncio
+import dis
 import functools
 import json
 import re
@@ -24,6 +25,7 @@ from manydoor import Redactor, Rules
 from manydoor_profiler import AsgiMiddleware, WsgiMiddleware, current
 from manydoor_profiler._recording.redacting import ProfileRedactor
 from manydoor_profiler._sampling import calls, steps
+from manydoor_profiler._sampling.calls import line_of
 from manydoor_profiler._sampling.liveness import has_died
 from manydoor_profiler._sampling.tally import Sample, Stack, Tally
 from manydoor_profiler._store import reading
@@ -422,3 +424,21 @@ def test_a_c_function_is_named_only_when_it_is_certain(call, name):
 
     exec(call, {"look": look, "re": re, "PATTERN": re.compile("a")})
     assert names == [name]
+
+
+def test_a_frame_that_moves_on_while_it_is_read_is_charged_to_its_loop():
+    def spin(numbers):
+        for number in numbers:
+            number += 1
+            number += 2
+
+    code = spin.__code__
+    [jump] = [step for step in dis.get_instructions(code) if step.opname == "JUMP_BACKWARD"]
+    offsets = iter([jump.offset, 0, 0])
+
+    class MovingFrame:
+        f_code = code
+        f_lineno = code.co_firstlineno + 3
+        f_lasti = property(lambda self: next(offsets))
+
+    assert line_of(MovingFrame()) == code.co_firstlineno + 1
