@@ -22,6 +22,7 @@ from manydoor_mcp import testing as mcp_testing
 from tests.doors.projects import refusal
 from tests.long_work.jobs import plugin
 from tests.long_work.projects import EXPORTED, detach, lines_of, make_project, run_json
+from tests.measuring import SQLITE
 from tests.waiting import ends, eventually
 
 
@@ -392,11 +393,12 @@ def test_a_tasks_result_is_held_to_the_doors_budget(tmp_path):
 
 def test_a_plain_call_imports_none_of_this(stage):
     command = [sys.executable, "-X", "importtime", "-m", "manydoor_cli", "tools", "call", "jobs_plain"]
-    env = {name: value for name, value in stage.env.items() if "COVERAGE" not in name}  # It imports sqlite3.
-    done = subprocess.run(command, cwd=stage.project, env=env, capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        command, cwd=stage.project, env=stage.env, capture_output=True, text=True, check=True
+    )
     imported = {line.rpartition("| ")[2].strip() for line in done.stderr.splitlines()}
     assert "manydoor._calls.call" in imported
-    unwanted = ("huey", "manydoor._tasks", "cryptography", "sqlite3")
+    unwanted = ("huey", "manydoor._tasks", "cryptography", *SQLITE)
     parts = ("streams", "streaming", "delivery", "window", "questions", "_parking", "task", "form", "changes")
     own = [name for name in imported if name.startswith("manydoor") and name.rpartition(".")[2] in parts]
     assert own + [name for name in imported if name.startswith(unwanted)] == []
