@@ -139,6 +139,13 @@ class Function:
         ]
         return f"{file}:{holding[-1].test.lineno}" if holding else None
 
+    def is_condition_at(self, place: str) -> bool:
+        """Whether the condition of an `if` holds a place."""
+        _, line = file_and_line(place)
+        return any(
+            line in lines_of(node) and isinstance(branch, ast.If) for node, branch in self.branches.items()
+        )
+
     def raises_at(self, place: str) -> bool:
         """Whether a `raise` statement holds a place."""
         _, line = file_and_line(place)

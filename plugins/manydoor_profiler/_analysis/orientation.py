@@ -43,7 +43,10 @@ def orientation(
     caught = [point for point in points if point.place and point.headline.startswith(CAUGHT)]
     if caught and (code := behind(caught[-1:], profile, run, sources, max(room, _LEAST_ROOM))):
         return code
+    searched = searched_words(run.command)
     causes = [point for point in points if point.place and point.ms and point.subject != startup.SUBJECT]
+    if searched:  # The question is about a value, however slowly it came.
+        causes = []
     if answer := next(filter(_is_the_answer, causes), None):
         return surroundings(answer, sources, profile.row["time"], max(room, _LEAST_ROOM_FOR_CODE))
     slowest_ms = max((point.ms for point in causes), default=0)
@@ -53,7 +56,6 @@ def orientation(
     together = run if is_one_story else run._replace(profiles=[profile])
     is_slow = slowest_ms >= QUICK_MS
     calls = [] if is_slow else _calls(profile, sources, _MAX_STATEMENTS_BESIDE_CODE, room // 4)
-    searched = searched_words(run.command)
     templates = [] if is_slow else template_lines(together.profiles, searched, sources, _LEAST_ROOM // 2)
     room_for_code = max(room - byte_size(*calls), _LEAST_ROOM) - byte_size(*templates)
     code = code_that_ran(together, sources, room_for_code)

@@ -79,10 +79,14 @@ def behind(points: Sequence[Point], profile: Profile, run: Run, sources: Sources
     near, nearest = beneath(trail, roots), beneath(trail, roots[:1])
     in_view = {*views, *beneath(trail, views)}
     is_about_plumbing = is_plumbing(failing.place, failing.name) and not is_test_file(failing.file)
-    trail = [
-        ran._replace(is_akin=ran.function in views or (is_about_plumbing and ran.is_on_topic))
-        for ran in trail
-    ]
+    # A library that refuses before the view has begun has asked the project's plumbing.
+    is_at_the_door = origin.topic == "refusal" and not failing.that_ran(_lines_run(profile, failing))
+
+    def is_akin(ran: Ran) -> bool:
+        is_asked = is_at_the_door and not ran.was_importing and not is_test_file(ran.function.file)
+        return is_asked or ran.function in views or (is_about_plumbing and ran.is_on_topic)
+
+    trail = [ran._replace(is_akin=is_akin(ran)) for ran in trail]
     afterwards = _afterwards(trail, origin, deciding)
 
     def suspicion(ran: Ran) -> float:
@@ -112,7 +116,10 @@ def code_that_ran(run: Run, sources: Sources, room: int) -> list[str]:
 
     def promise(ran: Ran) -> float:
         is_for_handler = ran.function in called or ran.function in handlers
-        return ran.interest + 2 * is_for_handler + ran.lateness + 5 * bool(ran.remark)
+        decides = not ran.is_plumbing and any(
+            functions.at(site).is_condition_at(site) for site in ran.call_sites
+        )
+        return ran.interest + 3 * decides + 2 * is_for_handler + ran.lateness + 5 * bool(ran.remark)
 
     promising = {ran.function for ran in trail if promise(ran) > 1}
     helpers = beneath(trail, promising)
@@ -216,7 +223,11 @@ def _inputs(place: str, evidence: _Evidence, functions: Functions, most: int) ->
         workings = function.feeding(statement, lines_run)[:1]
     else:
         clues = Clues(lines_run, evidence.topic, evidence.spectrum.get(function.file, {}))
-        weights = statements_behind(statement, clues, functions)
+        weights = statements_behind(place, clues, functions)
+        # The rest of the statement that failed is no news.
+        weights = {
+            found: weight for found, weight in weights.items() if function.statement_at(found) != statement
+        }
         workings = sorted(weights, key=lambda found: -weights[found])[:most]
     constants = function.constants_behind([statement, *workings], functions.constants, _MAX_CONSTANTS)
     after = [Quote(found, "after") for found in sorted(workings, key=file_and_line)]

@@ -16,8 +16,8 @@ from manydoor_profiler._analysis.wording import byte_size, counted, duration, on
 VERDICT_BYTES = 1500
 NOTHING_STANDS_OUT = "Nothing stands out: no failure, repetition or slow line was recorded."
 _MAX_NOTES = 3
-#: Where the question is about a result, small costs must leave room for the code that made it.
-_ROOM_FOR_TRIFLES = 500
+#: Where the question is about a result, lesser costs must leave room for the code that made it.
+_ROOM_FOR_TRIFLES = 400
 _NOTABLE_REST = 0.15
 #: Less time than this would only take room from the code behind a failure.
 _SLOW_BESIDE_FAILURE_MS = 500
@@ -31,12 +31,16 @@ def verdict(profile: Profile, sources: Sources, size: int = VERDICT_BYTES, run: 
         lines.append(f"Handler: {one_line(handler)}")
     ending = list(blind_spots(profile.parts))
     texts = [told(point, profile, sources) for point in (*problems, *slow)]
-    essential = {0, len(problems)}
-    is_about_result = bool(problems or searched_words(run.command))
+    is_search = bool(searched_words(run.command))
+    # To someone who searches for a value, even the largest cause is news only if it is slow.
+    is_cause_news = not is_search or any(point.ms >= QUICK_MS for point in slow)
+    essential = {0} if problems else set()
+    if is_cause_news:
+        essential.add(len(problems))
     untold: list[Point] = []
     for index, (point, text) in enumerate(zip((*problems, *slow), texts, strict=True)):
-        is_trifle = point.is_cause and point.ms < QUICK_MS
-        limit = _ROOM_FOR_TRIFLES if is_trifle and is_about_result else size
+        is_trifle = point.is_cause and (is_search or (problems and point.ms < QUICK_MS))
+        limit = _ROOM_FOR_TRIFLES if is_trifle else size
         if index in essential or byte_size(*lines, text, *ending) <= limit:
             lines.append(text)
         else:

@@ -44,7 +44,7 @@ class Clues(NamedTuple):
 
 def weighed(function: Function, line: int, clues: Clues) -> dict[int, float]:
     """Weigh the statements that ran in a function which ended at a line. Each goes by its first line."""
-    wanted = {name for node in function.statements if line in lines_of(node) for name in names_in(node)}
+    wanted = _names_at(function, line)
     unassigned = set(wanted)
     around = [condition for condition, branch in function.branches.items() if line in lines_of(branch)]
     nearest = max(around, key=lambda condition: condition.lineno, default=None)
@@ -65,6 +65,14 @@ def weighed(function: Function, line: int, clues: Clues) -> dict[int, float]:
         weight += _LED_HERE * ((node in around) + (node is nearest))
         weights[node.lineno] = weight + _own_weight(node, whole, clues)
     return weights
+
+
+def _names_at(function: Function, line: int) -> set[str]:
+    """Return the variables of the statement at a line. Inside a long one, those of the line alone will do."""
+    holding = [node for node in function.statements if line in lines_of(node)]
+    inner = [part for node in holding if node.lineno < line for part in ast.walk(node)]
+    on_line = {part.id for part in inner if isinstance(part, ast.Name) and part.lineno == line}
+    return on_line - {"self", "cls"} or {name for node in holding for name in names_in(node)}
 
 
 def _own_weight(node: Statement, whole: Statement, clues: Clues) -> float:

@@ -167,6 +167,54 @@ def test_a_refusal_names_the_exception_behind_it_and_the_code_that_shares_its_fi
     assert "Caught" not in text
 
 
+def test_a_refusal_before_the_view_quotes_the_plumbing_that_was_asked(tmp_path):
+    script = """
+        from fastapi import Depends, FastAPI
+        from fastapi.security import HTTPBearer
+        from fastapi.testclient import TestClient
+
+        def load_user(age: int = 0):
+            return age > 18 or None
+
+        app = FastAPI()
+
+        @app.get("/", dependencies=[Depends(load_user), Depends(HTTPBearer())])
+        def home():
+            return ""
+
+        TestClient(app).get("/")
+    """
+    write(tmp_path, script=script)
+    python(tmp_path, "script.py")
+    assert "load_user(): script.py:6" in report(tmp_path, profiles(tmp_path, "request")[0]["time"])
+
+
+@pytest.mark.slow
+def test_a_search_is_answered_with_the_code_that_decided_even_if_the_work_was_slow(tmp_path):
+    script = """
+        import time
+        from manydoor_profiler import record
+
+        def is_wanted(crate):
+            return bool(crate)
+
+        def label(crate):
+            return str(crate * 2)
+
+        def load():
+            time.sleep(0.75)
+            if is_wanted(1):
+                return label(1)
+
+        with record("loading"):
+            load()
+    """
+    write(tmp_path, script=script)
+    python(tmp_path, "script.py")
+    text = report(tmp_path, profiles(tmp_path, "block")[0]["time"], "python script.py | grep crates")
+    assert text.index("is_wanted(): script.py:5") < text.index("label(): script.py:8")
+
+
 @pytest.mark.parametrize(
     "line",
     [
