@@ -57,11 +57,12 @@ def weighed(function: Function, line: int, clues: Clues) -> dict[int, float]:
         whole = function.branches.get(node, node)
         feeds = node.lineno <= last_line and not wanted.isdisjoint(_assigned_under(whole))
         replaced = unassigned & _replaced_by(node) if feeds else set()
+        is_direct = bool(replaced) or (feeds and _added_to(node) in unassigned)
         if node.lineno < line:
             unassigned -= replaced
         if feeds or whole is not node:
             wanted |= names_in(node)
-        weight = _IS_NEAR / distance + _FEEDS * feeds + _FEEDS_DIRECTLY * bool(replaced)
+        weight = _IS_NEAR / distance + _FEEDS * feeds + _FEEDS_DIRECTLY * is_direct
         weight += _LED_HERE * ((node in around) + (node is nearest))
         weights[node.lineno] = weight + _own_weight(node, whole, clues)
     return weights
@@ -117,6 +118,14 @@ def _replaced_by(statement: Statement) -> set[str]:
     """Return the variables that a statement gives a new value, and does not just change."""
     nodes = ast.walk(statement) if isinstance(statement, ast.Assign | ast.AugAssign) else ()
     return {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+
+
+def _added_to(statement: Statement) -> str | None:
+    """Return the variable whose collection a statement adds to, as `rows.append(row)` does."""
+    match statement:
+        case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), "append" | "extend" | "add" | "update"))):
+            return name
+    return None
 
 
 def _could_leave(statement: Statement) -> bool:
