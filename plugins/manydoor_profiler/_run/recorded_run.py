@@ -74,22 +74,29 @@ class RecordedRun:
 
     def findings(self, returncode: int) -> str:
         """Wait briefly for work that the command set off, and describe all that was recorded meanwhile."""
-        from manydoor_profiler._analysis.run_report import report
-        from manydoor_profiler._run.reasons import gaps
-        from manydoor_profiler._run.settling import wait_for_work
-
-        root = self._config.root
         try:
-            wait_for_work(root, self._since)
-            notes = gaps(self._config, self._command, self._since, returncode)
-            sections = [report(root, self._since, " ".join(self._command), self._redactor), *notes]
+            sections = self._analyse(returncode)
         except Failure as failure:
             sections = [failure.message]
+        except Exception:  # The command has run, so its exit status must outlive a fault of ours.
+            import traceback
+
+            sections = ["What was recorded could not be analysed.", traceback.format_exc()]
         if self._watching:
             sections.insert(0, self._watching.report())
         if self.log.error:
             sections.append(f"The output was not all kept as a log: {self.log.error}.")
         return self.safe("\n".join(section.rstrip("\n") for section in sections if section))
+
+    def _analyse(self, returncode: int) -> list[str]:
+        from manydoor_profiler._analysis.run_report import report
+        from manydoor_profiler._run.reasons import gaps
+        from manydoor_profiler._run.settling import wait_for_work
+
+        root = self._config.root
+        wait_for_work(root, self._since)
+        notes = gaps(self._config, self._command, self._since, returncode)
+        return [report(root, self._since, " ".join(self._command), self._redactor), *notes]
 
     def safe(self, text: str) -> str:
         """Return a text without its secrets, and with its control characters spelt out."""

@@ -32,6 +32,19 @@ def test_bytes_stdin_and_the_status_pass_through(project):
     assert done.stderr.startswith(b"half\nNothing was recorded.")
 
 
+def test_the_status_outlives_a_profile_that_cannot_be_analysed(project):
+    spoils_the_store = """
+import sqlite3
+with sqlite3.connect(".manydoor/profiler/profiles.db") as db:
+    db.execute("UPDATE profiles SET body = '[1]'")
+raise SystemExit(7)
+"""
+    script = '"$0" -c pass; "$0" -S -c "$1"'
+    done = run(project, "sh", "-c", script, sys.executable, spoils_the_store)
+    assert done.returncode == 7
+    assert "What was recorded could not be analysed.\nTraceback" in done.stderr
+
+
 def test_streams_that_share_a_file_keep_their_order(project):
     script = "for n in $(seq 200); do echo $n; echo $n >&2; done"
     both = {"capture_output": False, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
