@@ -28,7 +28,8 @@ def test_every_command_shown_runs_and_finds_something(project, command):
         "app.log",
         f"{now} ERROR django.request: Checkout timed out request_id=4f2a\n"
         'Traceback (most recent call last):\n  File "shop.py", line 3, in pay\nTimeoutError: refused\n'
-        f'[{now:%d/%b/%Y %X}] "POST /checkout HTTP/1.1" 500 12\n',
+        f'[{now:%d/%b/%Y %X}] "POST /checkout HTTP/1.1" 500 12\n'
+        f"{now} INFO exports: export done\n",
     )
     program, *arguments = shlex.split(command)
     done = subprocess.run(

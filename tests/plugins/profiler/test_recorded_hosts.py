@@ -143,7 +143,9 @@ def test_each_rq_job_is_a_profile(project, redis_server, worker):
         queue = rq.Queue(connection=redis.Redis.from_url("{redis_server.url}"))
         queue.enqueue("tasks.fails", "opensesame", other_password="abracadabra")
         queue.enqueue("tasks.overruns")
-        rq.{worker}([queue], connection=queue.connection).work(burst=True)
+        worker = rq.{worker}([queue], connection=queue.connection)
+        worker.subscribe = lambda: None  # RQ's thread for commands can take a minute to stop.
+        worker.work(burst=True)
         """,
     )
     python(project, "work.py")
