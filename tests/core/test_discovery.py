@@ -216,6 +216,7 @@ def described(stage, **options):
         ("ThreadPoolExecutor().submit(os.access, 'flags/beta', os.F_OK).result()", "touch flags/beta"),
     ],
 )
+@pytest.mark.slow
 def test_the_cache_follows_what_an_import_looks_at(stage, site, expression, change):
     install(site, "one", declaring_by(expression))
     subprocess.run("mkdir flags; touch flags/old; ln -s old flags/link", shell=True, cwd=stage.project)
@@ -236,6 +237,7 @@ def test_the_cache_follows_the_working_directory_but_not_the_trace(stage, site):
     ("expression", "imports"),
     [("subprocess.run('true')", ""), ("os.system('true')", ""), ("psycopg.connect()", "import psycopg")],
 )
+@pytest.mark.slow
 def test_what_cannot_be_watched_is_never_cached(stage, site, expression, imports):
     (site / "psycopg.py").write_text("def connect(): return 'a stand-in for a connection made in C'")
     install(site, "one", declaring_by(expression, imports))
