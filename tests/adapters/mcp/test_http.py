@@ -4,7 +4,6 @@ import asyncio
 import json
 import socket
 import ssl
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -12,7 +11,6 @@ from functools import partial
 from hashlib import sha256
 
 import httpx
-import jwt
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -23,6 +21,7 @@ from manydoor import App
 from manydoor_mcp import _response
 from manydoor_mcp.http import asgi
 from tests.adapters.mcp.wire import FORMS, HELLO, call, cancel, error_code, legacy, modern, value
+from tests.core.access.credentials import Signer
 from tests.waiting import eventually
 
 KEY = ec.generate_private_key(ec.SECP256R1())
@@ -71,8 +70,7 @@ def serving(stage, *words, scheme="http", **options):
 @pytest.fixture(scope="module")
 def guarded(make_stage):
     stage = make_stage(CONFIG)
-    key = jwt.algorithms.ECAlgorithm.to_jwk(KEY.public_key(), as_dict=True)
-    (stage.project / "keys.json").write_text(json.dumps({"keys": [key]}))
+    (stage.project / "keys.json").write_text(Signer(key=KEY).jwks())
     return stage
 
 
@@ -134,9 +132,7 @@ def test_a_refusal_leads_to_the_identity_provider_whose_token_works(web):
         f"{web.base_url}/mcp",
         ["https://id.example"],
     )
-    token = jwt.encode(
-        {"iss": "https://id.example", "aud": "tools", "sub": "bo", "exp": time.time() + 600}, KEY, "ES256"
-    )
+    token = Signer(key=KEY).token(iss="https://id.example", aud="tools", sub="bo")
     assert value(post(web, call("whoami"), {"authorization": f"Bearer {token}"}).json()) == "sub:bo"
 
 

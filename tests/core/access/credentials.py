@@ -50,4 +50,6 @@ class Signer:
     def token(self, **changes):
         claims = {"iss": ISSUER, "aud": AUDIENCE, "sub": "ada", "exp": time.time() + 600} | changes
         claims = {name: value for name, value in claims.items() if value is not None}
-        return jwt.api_jws.encode(json.dumps(claims).encode(), self.key, self.algorithm, {"kid": self.id})
+        private = jwt.get_algorithm_by_name(self.algorithm).to_jwk(self.key, as_dict=True)
+        key = jwt.PyJWK(private, self.algorithm)
+        return jwt.api_jws.encode(json.dumps(claims).encode(), key, self.algorithm, {"kid": self.id})

@@ -138,7 +138,7 @@ def test_wrong_jwts(admitter, tmp_path):
         (signer.token(sub=7), "malformed"),
         (signer.token(padding="x" * 20_000), "malformed"),
         (Signer().token(), "no key of the issuer"),
-        (jwt.encode({}, "x" * 32, "HS256"), "asymmetric"),
+        (jwt.encode({}, jwt.PyJWK({"kty": "oct", "k": "x" * 44}), "HS256"), "asymmetric"),
         (jwt.encode({}, None, "none"), "asymmetric"),
         ("a.b.c", "malformed"),
     ]:
