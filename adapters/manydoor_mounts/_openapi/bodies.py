@@ -106,7 +106,8 @@ def _add_type_argument(inputs: Inputs, best: _Choice, choices: list[_Choice]) ->
     """Let the caller say which type the body has, where the document allows several for one schema."""
     if best.kind in _FORMS.values() or _sendable(best).startswith(media.JSON):
         return None
-    alike = [one.media_type for one in choices if (one.kind, one.schema) == (best.kind, best.schema)]
+    of_same_kind = [choice for choice in choices if choice.kind == best.kind]
+    alike = [choice.media_type for choice in of_same_kind if choice.schema == best.schema]
     schema = _TEXT | {"description": "The media type of the body.", "default": _sendable(best)}
     if any("*" in media_type for media_type in alike) or alike == [media.BYTES]:
         return inputs.add("content_type", "body", schema | {"pattern": r"^[\w.+-]+/[\w.+-]+(;[ -~]*)?$"})
@@ -122,9 +123,9 @@ def _add_whole(inputs: Inputs, body: Body, node: Node, note: str) -> Body:
 def _has_fields(shapes: list[Schema]) -> bool:
     """Whether the body is always an object, and one that lists its fields or allows none."""
     is_object = all(types_of(shape) == {"object"} for shape in shapes)
-    return is_object and any(
-        "properties" in one or one.get("additionalProperties") is False for one in shapes
-    )
+    lists_fields = any("properties" in shape for shape in shapes)
+    is_closed = any(shape.get("additionalProperties") is False for shape in shapes)
+    return is_object and (lists_fields or is_closed)
 
 
 def _fields_of(shapes: list[Schema]) -> dict[str, Schema]:

@@ -1,7 +1,7 @@
 """The arguments of one tool, which its operation's parameters and body add to."""
 
 import re
-from itertools import count
+from itertools import chain, count
 
 from manydoor.schemas import Schema
 
@@ -25,9 +25,9 @@ class Inputs:
         if _INVALID_CHARACTERS.search(name) or not name:
             valid = _INVALID_CHARACTERS.sub("_", name).strip("_") or "value"
         qualified = f"{location}_{valid}"[: _LONGEST_NAME - 4]
-        chosen = next((one for one in (valid[:_LONGEST_NAME], qualified) if one not in self.schemas), None)
-        if chosen is None:
-            chosen = next(one for number in count(2) if (one := f"{qualified}_{number}") not in self.schemas)
+        numbered = (f"{qualified}_{number}" for number in count(2))
+        candidates = chain([valid[:_LONGEST_NAME], qualified], numbered)
+        chosen = next(candidate for candidate in candidates if candidate not in self.schemas)
         self.schemas[chosen] = schema
         if required:
             self.required.append(chosen)

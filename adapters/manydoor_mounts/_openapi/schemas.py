@@ -143,7 +143,9 @@ def _own_rules(node: Node) -> Schema:
     """The keywords that hold no schema."""
     declared = member(node, "type", list) or [node.get("type")]
     types = [name for name in _TYPES if name in declared]
-    schema: Schema = {"type": types[0] if len(types) == 1 else types} if types else {}
+    schema: Schema = {}
+    if types:
+        schema["type"] = types[0] if len(types) == 1 else types
     for key, value in node.items():
         if type(value) in _COPIED.get(key, ()) and value not in (math.inf, -math.inf):
             schema[key] = value

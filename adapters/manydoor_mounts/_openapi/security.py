@@ -33,7 +33,8 @@ class Security:
         self._schemes = {key: scheme for key, scheme in schemes.items() if scheme}
         self._secrets = {key: text.strip() for key, text in expand_variables(mount.security).items()}
         headers = _as_places(upstream_headers(mount, dict.fromkeys(mount.credentials, "")))
-        self.secret_headers = [headers[one.place] for one in self._schemes.values() if one.place in headers]
+        secret_places = [scheme.place for scheme in self._schemes.values()]
+        self.secret_headers = [headers[place] for place in secret_places if place in headers]
         """The values in `headers` that the document shows to be secrets, whatever they are called."""
         for key in self._secrets:
             if key not in schemes:

@@ -122,9 +122,14 @@ class _Translator:
             with suppress(Unusable):  # A reply is passed on as it comes, so its description is not needed.
                 if status.startswith("2"):
                     offered += member(self._document.follow(response), "content", dict)
-        offered = [one for one in offered if one.isascii() and one.isprintable() and "*" not in one]
+        offered = list(filter(_can_be_asked_for, offered))
         json_types = sorted(filter(media.is_json, offered), key=lambda one: one != media.JSON)
         return ", ".join(dict.fromkeys(json_types[:1] or offered)) or f"{media.JSON}, */*;q=0.1"
+
+
+def _can_be_asked_for(media_type: str) -> bool:
+    """Whether it fits in a header, and is no range such as `image/*`."""
+    return media_type.isascii() and media_type.isprintable() and "*" not in media_type
 
 
 def _entries(document: Document, faults: dict[str, str]) -> Iterator[_Entry]:
@@ -151,7 +156,10 @@ def _followed(document: Document, node: Any) -> Any:
 def _named(entries: list[_Entry]) -> dict[str, _Entry]:
     """Give each a name of its own. None of those that share a label keeps it, since rules match names."""
     labels = Counter(entry.label for entry in entries)
-    names = [one.label if labels[one.label] == 1 else f"{one.label}_{one.words}" for one in entries]
+    names = []
+    for entry in entries:
+        is_shared = labels[entry.label] > 1
+        names.append(f"{entry.label}_{entry.words}" if is_shared else entry.label)
     uses = Counter(names)
     return {
         name if uses[name] == 1 else f"{entry.method} {entry.path}": entry
@@ -204,12 +212,18 @@ def _address(server: Node) -> str:
 
 def _commonest_server(entries: Collection[_Entry]) -> list[str]:
     """Where a document names a server for each operation and none for all, the main one is the commonest."""
-    firsts = Counter(next(iter(_servers_of(one.node) or _servers_of(one.path_item)), "/") for one in entries)
+    firsts: Counter[str] = Counter()
+    for entry in entries:
+        servers = _servers_of(entry.node) or _servers_of(entry.path_item) or ["/"]
+        firsts[servers[0]] += 1
     return [server for server, _ in firsts.most_common(1)]
 
 
 def _requirements(listed: Any) -> list[list[str]] | None:
-    return [list(one) for one in listed if isinstance(one, dict)] if isinstance(listed, list) else None
+    """The names of the schemes in each choice of a `security` list, or None if there is no such list."""
+    if not isinstance(listed, list):
+        return None
+    return [list(choice) for choice in listed if isinstance(choice, dict)]
 
 
 def _scheme(document: Document, node: Any) -> Scheme | None:

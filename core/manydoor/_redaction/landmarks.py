@@ -15,6 +15,7 @@ from manydoor._redaction.spans import Span, compiled, line_end, line_start
 from manydoor._redaction.values import WINDOW, is_plainly_random, looks_generated
 
 _REACH = 240  # from any part of a name, as far as `nearby` reads
+_NEAR = b"\1"  # the flag of a position that is near a landmark
 
 # Each character stands for its kind, so that the words of a text have few shapes, and each is judged once.
 _KINDS_OF_CHARACTERS = {
@@ -94,7 +95,7 @@ class Landmarks:
 
     def _mark(self, start: int, end: int) -> None:
         first, last = max(0, start - self._start), min(len(self._is_near), end - self._start)
-        self._is_near[first:last] = b"\1" * (last - first)
+        self._is_near[first:last] = _NEAR * (last - first)
 
 
 @lru_cache(1024)  # Most such words are the names of classes and keys, which a log repeats.
