@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 _LOCAL_URL = r"""(?x) (?: ^ | [\s'"=@] | (?P<scheme>https?):// )
     (?: (?:[\w.-]+\.)?localhost | 127(?:\.\d+){3} | 0\.0\.0\.0 | \[::1\] )
     (?: :(?P<port>\d{1,5}) )? (?=[/?\s'"]|$)"""
+#: A URL after one of these is the value of a header, such as Origin, or of a field.
+_BEFORE_MENTION = r"""(?:(?<=\S): ?|=|(?<!\S)(?:-e|--referer) )\\?['"]?(?=https?://)"""
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _HTTP_CLIENTS = ("curl", "wget", "http", "https", "xh", "hey", "ab", "wrk")
 
@@ -39,13 +41,13 @@ def is_http_client(command: Sequence[str]) -> bool:
 
 
 def local_port(command: Sequence[str]) -> int | None:
-    """Return the port of the first URL in a command that leads to this machine."""
-    for word in command[1:]:
-        for url in re.finditer(_LOCAL_URL, word):
-            # For any other program, a bare address may be one to listen on, or a database's.
-            if url["scheme"] or is_http_client(command):
-                return int(url["port"] or _DEFAULT_PORTS[url["scheme"] or "http"])
-    return None
+    """Return the port of the first local URL that a command goes to, or else of one that it mentions."""
+    line = " ".join(command[1:])
+    # For any other program, a bare address may be one to listen on, or a database's.
+    urls = [url for url in re.finditer(_LOCAL_URL, line) if url["scheme"] or is_http_client(command)]
+    mentions = {found.end() for found in re.finditer(_BEFORE_MENTION, line)}
+    urls.sort(key=lambda url: url.start() in mentions)
+    return int(urls[0]["port"] or _DEFAULT_PORTS[urls[0]["scheme"] or "http"]) if urls else None
 
 
 def server_at(port: int) -> Server | None:

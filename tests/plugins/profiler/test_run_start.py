@@ -1,5 +1,6 @@
 """`manydoor run --start`: a server that runs for as long as the command does."""
 
+import shlex
 import socket
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import sys
 import psutil
 import pytest
 
+from manydoor_profiler._run.servers import local_port
 from tests.plugins.profiler.running import RUN, logged, stored
 
 APP = """
@@ -68,3 +70,17 @@ def test_a_port_that_is_taken_is_refused(project, port):
 def test_with_no_url_the_command_runs_once_a_worker_is_idle(project):
     done = run_with(project, "echo up > state; sleep 60", "cat", "state")
     assert (done.returncode, done.stdout) == (0, "up\n")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "curl -H 'Origin: http://localhost:5173' http://localhost:8000/",
+        "curl -e http://localhost:5173/ localhost:8000",
+        """curl -d '{"hook": "http://127.0.0.1:9/"}' -d next=http://localhost:3000/ http://localhost:8000/""",
+        """sh -c "curl -H 'Referer:http://localhost:5173/' 'http://localhost:8000/'" """,
+        "python load.py --url=http://localhost:8000",
+    ],
+)
+def test_the_port_is_that_of_the_request_and_not_of_a_url_that_it_carries(line):
+    assert local_port(shlex.split(line)) == 8000
