@@ -13,7 +13,7 @@ from manydoor import REDACTED, Context, Failure, Plugin, Redactor, View, load_co
 from manydoor.toolkit import fit_page, parse_time
 from manydoor_profiler._analysis import findings, queries
 from manydoor_profiler._analysis.changes import changes
-from manydoor_profiler._analysis.profiles import Profile
+from manydoor_profiler._analysis.profiles import Profile, Run
 from manydoor_profiler._analysis.ranking import ranking
 from manydoor_profiler._analysis.reports import Comparison, Listing, Ranking, Report, SavedPage
 from manydoor_profiler._analysis.sources import Sources
@@ -26,18 +26,20 @@ if TYPE_CHECKING:
     from manydoor_profiler._report.pages import Page
 
 _INSTRUCTIONS = """\
-When a request, test, job or script is slow, fails, hangs or gives a wrong value, first put \
-`manydoor run --` before the command that shows it. Stderr then ends with the cause and its proof: the line, \
-the code round it and its measured share of the time. You need open a file only to edit it. Reading the \
-code is quicker only if you already have a traceback, or know the one short function.
-- A request: `manydoor run --start 'SERVER' -- curl -sS -m 20 -o /dev/null URL`. SERVER is its usual \
-command, which is started and stopped for you. Give a worker a `--start` of its own.
-- Server already started by `manydoor run -- SERVER`: `manydoor run -- curl -sS -m 20 -o /dev/null URL`.
-- Test, script or job: `manydoor run -- pytest PATH::NAME`, and likewise a script or a worker that exits. \
-For a failing test give just its PATH, since the tests that pass narrow the cause down.
-- Hang: give the command a limit (`curl -m 5`, `timeout 10 COMMAND`). The report shows where it waits.
-- Wrong value: `manydoor run -- sh -c 'COMMAND | grep FIELD'` quotes the code that made that field. To see \
-values, add `--watch FILE:LINE` (its variables) or `--watch module.function` (arguments, result) before `--`.
+When a request, test, job or script is slow, fails, hangs or gives a wrong value, begin with \
+`manydoor run --symptom 'WHAT IS WRONG' -- COMMAND`, before you search or read. Say what is wrong in the \
+words of the report, and give the command that shows it. Stderr then ends with a verdict, with measured \
+shares of the time, and the numbered source of the code that really ran, likeliest cause first. That is \
+about 10 kB, so do not cut it with head or tail. It is both the present source and the proof: when a quoted \
+line explains the symptom, that is the cause. It needs no search, query or experiment to confirm it, since \
+the same command checks the fix. Reading the code is quicker only if a traceback already shows the mistake.
+- A request: `manydoor run --symptom 'WHAT IS WRONG' --start 'SERVER' -- curl -sS -m 20 -o /dev/null URL`. \
+SERVER is its usual command, which is started and stopped for you. Give a worker a `--start` of its own. \
+Leave `--start` out if `manydoor run -- SERVER` is already running.
+- Several steps or a pipe: `-- sh -c 'FIRST; SECOND | grep FIELD'`. Include the step that stored the value.
+- A failing test: `-- pytest PATH`, with its whole file, since the tests that pass narrow the cause down.
+- A hang: give the command a limit (`curl -m 5`, `timeout 10 COMMAND`). The verdict shows where it waits.
+- To see values, add `--watch FILE:LINE` (its variables) or `--watch module.function` (arguments, result).
 - Recorded earlier: `manydoor tools call profiler_get --name URL_OR_NAME`; the worst of all: \
 `manydoor tools call profiler_summary`. With no shell, profiler_run takes the place of run."""
 
@@ -141,6 +143,7 @@ def get(
     kind: Kind | None = None,
     status: int | str | None = None,
     state: State | None = None,
+    symptom: str = "",
 ) -> Report:
     """Explain why a request, test, job or command failed, hangs or was slow, with the lines to open.
 
@@ -155,12 +158,13 @@ def get(
         kind: Only this kind of work.
         status: A status such as 500, or a class such as 5xx.
         state: Only work that is still running, or that ended so.
+        symptom: What is wrong, in plain words. The verdict then quotes the code that it depends on.
     """
     conditions = _conditions(kind, _one_text(url, name), status, state, None, app)
     with _store(ctx) as db:
         found = queries.load(db, id, conditions)
     if collector is None:
-        return _verdict_report(found, _sources(ctx))
+        return _verdict_report(found, _sources(ctx), symptom)
     return _collector_report(found, collector, offset)
 
 
@@ -346,9 +350,10 @@ def _check_cursor(cursor: str | None) -> None:
         raise Failure("Pass the cursor of the previous reply as it is, or leave it out.", "invalid_argument")
 
 
-def _verdict_report(found: Profile, sources: Sources) -> Report:
+def _verdict_report(found: Profile, sources: Sources, symptom: str = "") -> Report:
     parts = found.parts
-    report: Report = {"verdict": verdict(found, sources), "profile": queries.summary(found.row)}
+    text = verdict(found, sources, run=Run(symptom=symptom))
+    report: Report = {"verdict": text, "profile": queries.summary(found.row)}
     if "watches" in parts:
         report["watches"] = parts["watches"]
     report["findings"] = findings.findings(parts, found.row["ms"])

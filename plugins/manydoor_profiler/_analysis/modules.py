@@ -4,12 +4,14 @@ import ast
 import posixpath
 import re
 import warnings
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import PurePosixPath
 
 from manydoor_profiler._analysis.sources import Sources
 
 _SETTINGS_FILES = ("settings.py", "config.py", "settings/*.py")
+_MODEL_FILES = ("models.py", "models/*.py")
+_WIRING_FILES = ("main.py", "app.py", "urls.py", "app/__init__.py")
 _DEPTHS = ("", "*/", "*/*/")
 _MAX_REPAIRS = 30
 _NEWER_SYNTAX = (
@@ -31,7 +33,8 @@ class Modules:
     def tree(self, file: str) -> ast.Module:
         """Return the syntax tree of a file, by its path in the project."""
         if file not in self._trees:
-            self._trees[file] = self._parse(file)
+            lines = self._sources.lines(f"{file}:1", self._recorded) if file.endswith(".py") else []
+            self._trees[file] = _parse("\n".join(lines))
         return self._trees[file]
 
     def find(self, module: PurePosixPath, importer: str) -> str | None:
@@ -46,24 +49,39 @@ class Modules:
     @cached_property
     def settings_files(self) -> list[str]:
         """The files near the project's root whose names say that they hold settings."""
-        patterns = [depth + name for depth in _DEPTHS for name in _SETTINGS_FILES]
+        return self._files_named(_SETTINGS_FILES)
+
+    @cached_property
+    def model_files(self) -> list[str]:
+        """Those whose names say that they hold an ORM's models."""
+        return self._files_named(_MODEL_FILES)
+
+    @cached_property
+    def wiring_files(self) -> list[str]:
+        """Those whose names say that they put an app together, with its routes and its middleware."""
+        return self._files_named(_WIRING_FILES)
+
+    def _files_named(self, names: tuple[str, ...]) -> list[str]:
+        patterns = [depth + name for depth in _DEPTHS for name in names]
         return [file for pattern in patterns for file in self._sources.matching(pattern)]
 
-    def _parse(self, file: str) -> ast.Module:
-        lines = self._sources.lines(f"{file}:1", self._recorded).copy() if file.endswith(".py") else []
-        for _ in range(_MAX_REPAIRS):
-            try:
-                with warnings.catch_warnings(action="ignore"):
-                    return ast.parse("\n".join(lines))
-            except SyntaxError as error:  # The app's Python may be newer than this one.
-                index = min(error.lineno or 1, len(lines)) - 1
-                simpler = _in_older_syntax(lines[index])
-                if simpler == lines[index]:
-                    break
-                lines[index] = simpler
-            except (ValueError, RecursionError):
+
+@lru_cache(256)  # A page of many profiles asks for the same files for each.
+def _parse(source: str) -> ast.Module:
+    lines = source.split("\n")
+    for _ in range(_MAX_REPAIRS):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return ast.parse("\n".join(lines))
+        except SyntaxError as error:  # The app's Python may be newer than this one.
+            index = min(error.lineno or 1, len(lines)) - 1
+            simpler = _in_older_syntax(lines[index])
+            if simpler == lines[index]:
                 break
-        return ast.Module([], [])
+            lines[index] = simpler
+        except (ValueError, RecursionError):
+            break
+    return ast.Module([], [])
 
 
 def _in_older_syntax(line: str) -> str:

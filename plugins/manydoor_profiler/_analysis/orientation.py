@@ -1,89 +1,80 @@
-"""What a verdict says last: which code to read for a failure or a wrong value."""
+"""What a verdict says last: the code behind the outcome, and what it asked of databases and services."""
 
-import re
 from collections.abc import Sequence
 
 from manydoor_profiler._analysis import startup
-from manydoor_profiler._analysis.causes import QUICK_MS
-from manydoor_profiler._analysis.failures import CAUGHT
+from manydoor_profiler._analysis.causes import QUICK_MS, causes
+from manydoor_profiler._analysis.earlier_work import earlier_work
+from manydoor_profiler._analysis.failures import failures
+from manydoor_profiler._analysis.functions import Functions
 from manydoor_profiler._analysis.points import Point, Quote, written
-from manydoor_profiler._analysis.profiles import Entry, Profile, Run, call_collectors, file_and_line
+from manydoor_profiler._analysis.profiles import (
+    Entry,
+    Profile,
+    Run,
+    call_collectors,
+    file_and_line,
+    handler_place,
+    written_table,
+)
 from manydoor_profiler._analysis.repetition import by_shape, is_housekeeping, is_repeated
+from manydoor_profiler._analysis.slicing.slices import code_behind
 from manydoor_profiler._analysis.sources import Sources
-from manydoor_profiler._analysis.surroundings import surroundings
-from manydoor_profiler._analysis.suspects import behind, built_at, code_that_ran, handler_place
-from manydoor_profiler._analysis.template_lines import template_lines
-from manydoor_profiler._analysis.topic import searched_words
+from manydoor_profiler._analysis.topic import is_about_value
 from manydoor_profiler._analysis.wording import byte_size, short_event
 
-_WRITE = "INSERT|UPDATE|DELETE"
 _MAX_STATEMENTS = 4
-_MAX_STATEMENTS_BESIDE_CODE = 2
 _MAX_PROFILES_TOGETHER = 10
-#: Lesser findings may not crowd out the code that ran.
-_LEAST_ROOM = 1000
-_LEAST_ROOM_FOR_CODE = 600
-#: Work that is quicker than this may well have been run for its result, whatever else was found.
-_SLOW_MS, _SLOW_REPETITION_MS = 700, 250
+#: Lesser findings may not crowd out the code.
+_LEAST_ROOM = 1100
+#: Someone who names a symptom wants enough code to see its cause without opening a file.
+_ROOM_FOR_SYMPTOM = 10_000
+_ROOM_FOR_CALLS = 1000
 
 
-def orientation(
-    profile: Profile, points: Sequence[Point], run: Run, sources: Sources, room: int
-) -> list[str]:
-    """Point to the code behind a profile's outcome, in about `room` bytes."""
-    if "watches" in profile.parts:
+def orientation(profile: Profile, run: Run, sources: Sources, room: int) -> list[str]:
+    """Point to the code behind a profile's outcome, in about `room` bytes unless the run has a symptom."""
+    if "watches" in profile.parts and not run.symptom:
         return []
-    grave = [point for point in points if point.place and point.topic in ("failure", "refusal", "unfinished")]
-    if grave and grave[0].topic == "unfinished":
-        return surroundings(grave[0], sources, profile.row["time"], max(room, _LEAST_ROOM_FOR_CODE))
-    if grave:
-        # In a test, the second is the request or job that its assertion is about.
-        related = grave[:2] if profile.row["kind"] == "test" else grave[:1]
-        return behind(related, profile, run, sources, max(room, _LEAST_ROOM))
-    caught = [point for point in points if point.place and point.headline.startswith(CAUGHT)]
-    if caught and (code := behind(caught[-1:], profile, run, sources, max(room, _LEAST_ROOM))):
-        return code
-    searched = searched_words(run.command)
-    causes = [point for point in points if point.place and point.ms and point.subject != startup.SUBJECT]
-    if searched:  # The question is about a value, however slowly it came.
-        causes = []
-    if answer := next(filter(_is_the_answer, causes), None):
-        return surroundings(answer, sources, profile.row["time"], max(room, _LEAST_ROOM_FOR_CODE))
-    slowest_ms = max((point.ms for point in causes), default=0)
+    room = _ROOM_FOR_SYMPTOM if run.symptom else max(room, _LEAST_ROOM)
+    profiles = story_of(profile, run)
+    points = telling_points(profiles, run)
+    functions = Functions(sources, min(other.row["time"] for other in profiles))
+    has_failed = any(point.is_grave for point in points)
+    is_slow = any(point.ms >= QUICK_MS for point in points)
+    evidence = earlier_work(profile, run.profiles, functions) if has_failed else []
+    if run.symptom and is_about_value(run):
+        evidence += _calls(profile, sources, _ROOM_FOR_CALLS)
+    elif not (run.symptom or has_failed or is_slow):
+        evidence += _calls(profile, sources, room // 3)
+    return [*evidence, *code_behind(profiles, points, run, functions, room - byte_size(*evidence))]
+
+
+def story_of(profile: Profile, run: Run) -> list[Profile]:
+    """Return a profile, and after it the others of its run that may have had a part in its outcome."""
+    others = [other for other in run.profiles if other is not profile]
     # A wrong reply is often made by an earlier request or job. Each test stands alone.
-    has_tests = any(other.row["kind"] == "test" for other in run.profiles)
-    is_one_story = 0 < len(run.profiles) <= _MAX_PROFILES_TOGETHER and not has_tests
-    together = run if is_one_story else run._replace(profiles=[profile])
-    is_slow = slowest_ms >= QUICK_MS
-    calls = [] if is_slow else _calls(profile, sources, _MAX_STATEMENTS_BESIDE_CODE, room // 4)
-    templates = [] if is_slow else template_lines(together.profiles, searched, sources, _LEAST_ROOM // 2)
-    room_for_code = max(room - byte_size(*calls), _LEAST_ROOM) - byte_size(*templates)
-    code = code_that_ran(together, sources, room_for_code)
-    if code or templates or is_slow:
-        return [*templates, *code, *calls]
-    handler = handler_place(profile)
-    place = sources.last_return(handler, profile.row["time"]) if handler else None
-    hint = (
-        f"For a wrong value, see a line's variables: manydoor run --watch {place or 'FILE:LINE'} -- COMMAND"
-    )
-    return [*_calls(profile, sources, _MAX_STATEMENTS, room - byte_size(hint)), hint]
+    if any(other.row["kind"] == "test" for other in run.profiles):
+        others = [other for other in others if other.parts["request"].get("within") == profile.row["id"]]
+    return [profile, *others[-_MAX_PROFILES_TOGETHER:]]
 
 
-def _is_the_answer(cause: Point) -> bool:
-    """Whether a cause of slowness is large enough to be what was asked about, and shows the code to blame."""
-    if cause.topic == "call" and cause.subject.startswith("sql"):
-        return False  # A slow query is often built far from the line that runs it.
-    return cause.ms >= (_SLOW_REPETITION_MS if cause.repeats else _SLOW_MS)
+def telling_points(profiles: Sequence[Profile], run: Run) -> list[Point]:
+    """Return what went wrong in some profiles, and where their time went if that may be the question."""
+    problems = [point for profile in profiles for point in failures(profile)]
+    if is_about_value(run) or (any(point.is_grave for point in problems) and not run.symptom):
+        return problems
+    slow = [point for profile in profiles for point in causes(profile) if point.subject != startup.SUBJECT]
+    return problems + [point for point in slow if point.ms >= QUICK_MS or point.repeats or run.symptom]
 
 
-def _calls(profile: Profile, sources: Sources, limit: int, room: int) -> list[str]:
+def _calls(profile: Profile, sources: Sources, room: int) -> list[str]:
     """Say what the work asked of its databases and services, if that fits in `room` bytes."""
     calls = _main_calls(profile, file_and_line(handler_place(profile) or "")[0])
-    for number in range(min(len(calls), limit), 0, -1):
+    for number in range(min(len(calls), _MAX_STATEMENTS), 0, -1):
         proof: list[str | Quote] = []
         for collector, entry in sorted(calls[:number], key=lambda call: call[1]["at_ms"]):
             proof += [Quote(entry["site"]), f"  {short_event(collector, entry['text'], 240)}"]
-            proof += [Quote(place, "built at") for place in built_at(entry["site"], profile, sources)[:1]]
         headline = "Its calls:" if number == len(calls) else f"{number} of its {len(calls)} calls:"
         text = written(Point("call", headline, proof=proof), sources, profile.row["time"])
         if byte_size(text) <= room:
@@ -99,7 +90,7 @@ def _main_calls(profile: Profile, handler_file: str) -> list[tuple[str, Entry]]:
         site_file, via_file = (file_and_line(entry.get(key, "?"))[0] for key in ("site", "via"))
         # The first calls usually authenticate, and the later ones fetch what the reply shows.
         return (
-            not re.match(_WRITE, entry["text"]),
+            not written_table(entry["text"]),
             site_file != handler_file,
             via_file != handler_file,
             -entry["at_ms"],

@@ -52,6 +52,17 @@ class Point(NamedTuple):
         return self.topic in ("repetition", "call", "python")
 
     @property
+    def is_grave(self) -> bool:
+        """Whether the work failed, was refused or did not end."""
+        return self.topic in ("failure", "refusal", "unfinished")
+
+    @property
+    def places(self) -> list[str]:
+        """The lines that it quotes, innermost first."""
+        quoted_places = [item.place for item in self.proof if isinstance(item, Quote)]
+        return quoted_places or ([self.place] if self.place else [])
+
+    @property
     def identity(self) -> tuple[str, str]:
         """What is equal for the same point in several profiles."""
         return self.topic, self.place or self.subject

@@ -3,6 +3,7 @@
 import json
 import re
 import sqlite3
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -13,6 +14,8 @@ Entry = dict[str, Any]
 #: The sampled time of one stack of the project's lines.
 Stack = dict[str, Any]
 
+_TABLE = r'\b(?:FROM|JOIN|INTO|UPDATE) ["`]?(\w+)'
+_WRITTEN_TABLE = r'(?:INSERT INTO|UPDATE|DELETE FROM) ["`]?(\w+)'
 _TEST_FILE = r"(?:^|/)(?:tests?/|(?:tests?|conftest|test_\w+|\w+_tests?)\.py$)"
 
 
@@ -66,6 +69,8 @@ class Run(NamedTuple):
     profiles: Sequence[Profile] = ()
     """Oldest first."""
     command: str = ""
+    symptom: str = ""
+    """What went wrong, in the words of whoever ran the command."""
 
 
 NO_RUN = Run()
@@ -112,3 +117,34 @@ def is_test_file(file: str) -> bool:
 def has_whole_trail(profile: Profile) -> bool:
     """Whether all of the project's code that ran for a profile was followed."""
     return "trail" in profile.parts and not profile.parts["trail"].get("partial")
+
+
+def trail_entries(profiles: Sequence[Profile], key: str) -> list[Any]:
+    """Return the `steps`, `templates` or `blanks` of some profiles' trails."""
+    return [entry for profile in profiles for entry in profile.parts.get("trail", {}).get(key, ())]
+
+
+def lines_run_by(profiles: Sequence[Profile]) -> dict[str, set[int]]:
+    """Return the numbers of the lines that any of some profiles ran, by file."""
+    lines_run: dict[str, set[int]] = defaultdict(set)
+    for profile in profiles:
+        for file, numbers in profile.parts.get("trail", {}).get("lines", {}).items():
+            lines_run[file].update(numbers)
+    return lines_run
+
+
+def handler_place(profile: Profile) -> str | None:
+    """Return where a request's view is defined, if it is the project's."""
+    found = re.search(r"\((.+:\d+)\)$", profile.parts["request"].get("handler", ""))
+    return found[1] if found else None
+
+
+def tables_in(statement: str) -> list[str]:
+    """Return the tables that a statement reads or writes."""
+    return re.findall(_TABLE, statement)
+
+
+def written_table(statement: str) -> str | None:
+    """Return the table that a statement changes, if it changes one."""
+    found = re.match(_WRITTEN_TABLE, statement)
+    return found[1] if found else None

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from manydoor_profiler._analysis.orientation import orientation
 from manydoor_profiler._analysis.points import Point
 from manydoor_profiler._analysis.profiles import Profile, Run, file_and_line, is_test_file
 from manydoor_profiler._analysis.sources import Sources
+from manydoor_profiler._analysis.topic import is_about_value
 from manydoor_profiler._analysis.verdict import (
     VERDICT_BYTES,
     blind_spots,
@@ -57,10 +58,12 @@ class _Finding(NamedTuple):
         return rank, -(QUICK_MS if lead.topic == "warning" else lead.ms)
 
 
-def report(root: Path, since: float, command: str = "", redactor: Redactor | None = None) -> str:
+def report(
+    root: Path, since: float, command: str = "", symptom: str = "", redactor: Redactor | None = None
+) -> str:
     """Describe the profiles that began at the Unix time `since` or later; "" if there are none.
 
-    For a wrong value, code that names a word of the `command` is quoted first. A caller that has the
+    Code that has a word of the `command` or the `symptom` is quoted first. A caller that has the
     project's `redactor` saves the time to set one up.
 
     Raises:
@@ -79,7 +82,7 @@ def report(root: Path, since: float, command: str = "", redactor: Redactor | Non
         rows = [row for row in rows if row["id"] not in wrappers]
         profiles = [profile for profile in profiles if profile.row["id"] not in wrappers]
     sources = Sources(root, redactor or Redactor.for_project(load_config(root)))
-    run = Run(profiles, command)
+    run = Run(profiles, command, symptom)
     if len(rows) == 1:
         return verdict(profiles[0], sources, run=run)
     return "\n".join(_many(rows, run, sources))
@@ -110,10 +113,11 @@ def _is_wrapper(profile: Profile, has_tests: bool) -> bool:
 def _many(rows: list[sqlite3.Row], run: Run, sources: Sources) -> list[str]:
     profiles = run.profiles
     test_states = {row["id"]: row["state"] for row in rows if row["kind"] == "test"}
-    groups = _grouped_by_cause(profiles, test_states)
+    groups = _grouped_by_cause(run, test_states)
     lines = [_census(rows)]
     ending = list(dict.fromkeys(note for profile in profiles for note in blind_spots(profile.parts)))[:3]
     shown: set[str] = set()
+    long_listing: list[str] = []
     for group in _worth_showing(groups):
         # The runner has listed each failed assertion, and the code that is quoted rests on them all.
         if shown and _is_assertion(group[0]) and _is_assertion(groups[0][0]):
@@ -123,9 +127,10 @@ def _many(rows: list[sqlite3.Row], run: Run, sources: Sources) -> list[str]:
             break
         lines.append(text)
         if not shown:
-            lead = group[0]
-            lines += orientation(lead.profile, lead.points, run, sources, VERDICT_BYTES - byte_size(*lines))
+            code = orientation(group[0].profile, run, sources, VERDICT_BYTES - byte_size(*lines))
+            (long_listing if run.symptom else lines).extend(code)
         shown |= {finding.profile.row["id"] for finding in group}
+    lines += long_listing
     notable = {finding.profile.row["id"] for group in groups for finding in group}
     quiet = [profile for profile in profiles if profile.row["id"] not in notable]
     if quiet and not shown:
@@ -144,10 +149,10 @@ def _is_assertion(finding: _Finding) -> bool:
     return finding.profile.row["kind"] == "test" and finding.cause.subject == "AssertionError" and is_in_test
 
 
-def _grouped_by_cause(profiles: Sequence[Profile], test_states: dict[str, str]) -> list[list[_Finding]]:
+def _grouped_by_cause(run: Run, test_states: dict[str, str]) -> list[list[_Finding]]:
     """Return the profiles that show something, worst first, with those of one cause together."""
     findings = []
-    for profile in profiles:
+    for profile in run.profiles:
         problems, slow = points_of(profile)
         grave = [point for point in problems if point.topic != "warning"]
         lesser = [point for point in problems if point.topic == "warning"]
@@ -160,7 +165,7 @@ def _grouped_by_cause(profiles: Sequence[Profile], test_states: dict[str, str]) 
             # A test that passes has provoked its refusals and errors on purpose.
             grave, lesser = [point for point in grave if point.topic == "unfinished"], []
         long = [point for point in slow if point.ms >= QUICK_MS]
-        short = [point for point in slow if point.ms < QUICK_MS and point.place]
+        short = [point for point in slow if point.ms < QUICK_MS and point.place and not is_about_value(run)]
         if points := [*grave, *long, *lesser, *short]:
             findings.append(_Finding(profile, points))
     groups: dict[tuple[str, str], list[_Finding]] = {}

@@ -1,7 +1,7 @@
 """Lines of the project's files. They are read when a reply is written, since profiles do not hold them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from textwrap import dedent
@@ -40,7 +40,8 @@ class Sources:
         self.root = root.resolve()
         self._redactor = redactor
         self._files: dict[str, _File] = {}
-        self._redacted_files: dict[str, list[str]] = {}
+        self._matches: dict[str, list[str]] = {}
+        self._redacted: dict[str, list[str]] = {}
 
     def code(self, place: str, recorded: float) -> str:
         """Return the redacted code at a place, or a remark if its file changed after the time `recorded`."""
@@ -58,24 +59,24 @@ class Sources:
             code += line.strip() if is_tight else f" {line.strip()}"
         return _cut(self._redactor.text(code)[0])
 
-    def excerpt(
-        self, place: str, recorded: float, above: int = _LINES_ABOVE, below: int = _LINES_BELOW
-    ) -> Excerpt | None:
+    def excerpt(self, place: str, recorded: float) -> Excerpt | None:
         """Return the redacted lines round a place, unless its file changed after the time `recorded`."""
-        name, number = file_and_line(place)
-        lines = self.lines(place, recorded)
-        if not lines:
-            return None
+        _, number = file_and_line(place)
         # A secret may begin above the excerpt, so the file is redacted whole.
-        if name not in self._redacted_files:
-            self._redacted_files[name] = self._redactor.text("\n".join(lines))[0].split("\n")
-        redacted = self._redacted_files[name]
-        if len(redacted) != len(lines):  # A secret of several lines is gone, and the numbers are off.
+        redacted = self.redacted(self.lines(place, recorded))
+        if not redacted:
             return None
-        earlier = range(max(1, number - above), number)
+        earlier = range(max(1, number - _LINES_ABOVE), number)
         first = next((line for line in earlier if redacted[line - 1].strip()), number)
-        text = dedent("\n".join(redacted[first - 1 : number + below])).rstrip()
+        text = dedent("\n".join(redacted[first - 1 : number + _LINES_BELOW])).rstrip()
         return Excerpt(first, "\n".join(map(_cut, text.split("\n"))))
+
+    def redacted(self, lines: Sequence[str]) -> list[str]:
+        """Return some lines without their secrets. If one took up several, the numbers are off, so none."""
+        text = "\n".join(lines)
+        if text not in self._redacted:
+            self._redacted[text] = self._redactor.text(text)[0].split("\n")
+        return self._redacted[text] if len(self._redacted[text]) == len(lines) else []
 
     def loop_around(self, place: str, recorded: float) -> str | None:
         """Return the place of the nearest loop that holds a line, in the same function or template."""
@@ -86,23 +87,6 @@ class Sources:
         found = _python_loop(lines) if name.endswith(".py") else _template_loop(lines)
         return f"{name}:{found}" if found else None
 
-    def last_return(self, place: str, recorded: float) -> str | None:
-        """Return the place of the last `return` of the function that is defined at a place."""
-        name, first = file_and_line(place)
-        lines = self.lines(place, recorded)
-        found, depth = None, None
-        for number, line in enumerate(lines[first - 1 :], first):
-            if depth is None:
-                if line.lstrip().startswith("class "):
-                    break
-                if re.match(_DEFINITION, line):
-                    depth = _indentation(line)
-            elif _starts_statement(line) and _indentation(line) <= depth:
-                break
-            elif re.match(r"\s*return\b", line):
-                found = f"{name}:{number}"
-        return found
-
     def lines(self, place: str, recorded: float) -> list[str]:
         """Return the lines of a place's file, or none unless they are the ones that ran."""
         name, number = file_and_line(place)
@@ -111,8 +95,11 @@ class Sources:
 
     def matching(self, pattern: str) -> list[str]:
         """Return the project's files that match a glob pattern, outside hidden folders."""
-        paths = (path.relative_to(self.root) for path in self.root.glob(pattern))
-        return sorted(path.as_posix() for path in paths if not any(part[0] == "." for part in path.parts))
+        if pattern not in self._matches:
+            paths = (path.relative_to(self.root) for path in self.root.glob(pattern))
+            visible = (path for path in paths if not any(part[0] == "." for part in path.parts))
+            self._matches[pattern] = sorted(path.as_posix() for path in visible)
+        return self._matches[pattern]
 
     def _file(self, name: str) -> _File:
         if name not in self._files:

@@ -3,10 +3,7 @@
 import ast
 import re
 
-#: A simple statement, or the condition or the items of a branch or a loop.
-Statement = ast.stmt | ast.expr
-
-_STATUSES = range(200, 600)
+_BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
 _OPERATIONS = (ast.Compare, ast.BinOp, ast.BoolOp, ast.IfExp, ast.comprehension, ast.Slice, ast.AugAssign)
 #: Calls that choose, order, count or convert.
 _COMPUTING_CALL = (
@@ -15,31 +12,24 @@ _COMPUTING_CALL = (
 )
 
 
-def lines_of(node: Statement) -> range:
-    """Return the numbers of a node's lines."""
-    return range(node.lineno, (node.end_lineno or 0) + 1)
+def lines_of(node: ast.stmt) -> range:
+    """Return the numbers of a statement's lines, with those of its decorators."""
+    decorators = getattr(node, "decorator_list", ())
+    first = decorators[0].lineno if decorators else node.lineno
+    return range(first, (node.end_lineno or 0) + 1)
 
 
-def fields_in(tree: ast.AST) -> set[str]:
-    """Return the attributes, keys, keywords, HTTP statuses and classes that a tree names."""
-    return {field for node in ast.walk(tree) if (field := field_of(node))}
+def blocks_of(node: ast.AST) -> list[ast.AST]:
+    """Return the statements, `except` clauses and `case` clauses directly beneath a statement."""
+    return [child for block in _BLOCKS for child in getattr(node, block, ())]
 
 
-def field_of(node: ast.AST) -> str | None:
-    """Return the field that a node itself names, if any."""
-    match node:
-        case ast.Attribute(attr=name) | ast.keyword(arg=str(name)) | ast.Constant(value=str(name)):
-            return name
-        case ast.Constant(value=int(status)) if status in _STATUSES:
-            return str(status)
-        case ast.Name(id=name) if name[0].isupper():
-            return name
-    return None
-
-
-def operations_in(tree: ast.AST) -> int:
-    """Return how many conditions, sums, filters and conversions a tree holds."""
-    return sum(map(is_operation, ast.walk(tree)))
+def statements_in(module: ast.Module) -> list[ast.AST]:
+    """Return all statements of a module, outer ones first."""
+    found = blocks_of(module)
+    for node in found:
+        found += blocks_of(node)
+    return found
 
 
 def is_operation(node: ast.AST) -> bool:

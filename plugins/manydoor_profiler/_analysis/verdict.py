@@ -10,7 +10,7 @@ from manydoor_profiler._analysis.orientation import orientation
 from manydoor_profiler._analysis.points import Point, Quote, quoted, written
 from manydoor_profiler._analysis.profiles import NO_RUN, Parts, Profile, Run
 from manydoor_profiler._analysis.sources import Sources
-from manydoor_profiler._analysis.topic import searched_words
+from manydoor_profiler._analysis.topic import is_about_value
 from manydoor_profiler._analysis.wording import byte_size, counted, duration, one_line, title
 
 VERDICT_BYTES = 1500
@@ -31,7 +31,7 @@ def verdict(profile: Profile, sources: Sources, size: int = VERDICT_BYTES, run: 
         lines.append(f"Handler: {one_line(handler)}")
     ending = list(blind_spots(profile.parts))
     texts = [told(point, profile, sources) for point in (*problems, *slow)]
-    is_search = bool(searched_words(run.command))
+    is_search = is_about_value(run)
     # To someone who searches for a value, even the largest cause is news only if it is slow.
     is_cause_news = not is_search or any(point.ms >= QUICK_MS for point in slow)
     essential = {0} if problems else set()
@@ -48,7 +48,7 @@ def verdict(profile: Profile, sources: Sources, size: int = VERDICT_BYTES, run: 
     lines += other_time(profile, [point for point in slow if point not in untold], untold)
     if not texts:
         lines.append(NOTHING_STANDS_OUT)
-    lines += orientation(profile, [*problems, *slow], run, sources, size - byte_size(*lines, *ending))
+    lines += orientation(profile, run, sources, size - byte_size(*lines, *ending))
     return "\n".join([*lines, *ending])
 
 

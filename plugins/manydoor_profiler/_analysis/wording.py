@@ -5,6 +5,7 @@ import sqlite3
 from functools import lru_cache
 from typing import Any
 
+from manydoor_profiler._analysis.profiles import tables_in
 from manydoor_profiler._privacy.columns import folded, without_column_lists
 
 _QUOTED_NAME = r'["`](\w+)["`]'
@@ -32,7 +33,7 @@ def short_event(collector: str, text: str, size: int = 200) -> str:
     if collector != "sql":
         return one_line(text, size)
     sql = re.sub(_QUOTED_NAME, r"\1", text)
-    tables = re.findall(r"\b(?:FROM|JOIN|UPDATE|INTO) (\w+)", sql)
+    tables = tables_in(sql)
     if len(tables) == 1:
         sql = re.sub(rf"\b{tables.pop()}\.", "", sql)
     if len(sql) > size // 2:

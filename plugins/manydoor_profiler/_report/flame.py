@@ -50,8 +50,8 @@ def flame(profile: Profile, sources: Sources) -> dict[str, Any] | None:
         data: dict[str, Any] = {"kind": frame.kind, "name": frame.name, "ms": round(node.ms, 2)}
         if frame.kind == "project":
             place = frame.name
-            definition = functions.at(place).node
-            name = definition.name if definition else sampled_names.get(place)
+            function = functions.at(place)
+            name = function.name if function else sampled_names.get(place)
             data |= {"name": name or "", "place": place, "code": sources.code(place, recorded)}
         largest_first = sorted(node.children.items(), key=lambda child: -child[1].ms)
         data["children"] = [described(*child) for child in largest_first]

@@ -59,7 +59,7 @@ def _verdict(profile: Profile, sources: Sources) -> Data:
     return {
         "points": [_point(point, profile, sources) for point in points],
         "remarks": remarks if points else [verdict.NOTHING_STANDS_OUT, *remarks],
-        "orientation": "\n".join(orientation(profile, points, NO_RUN, sources, _ORIENTATION_BYTES)),
+        "orientation": "\n".join(orientation(profile, NO_RUN, sources, _ORIENTATION_BYTES)),
         "blind_spots": list(verdict.blind_spots(profile.parts)),
     }
 

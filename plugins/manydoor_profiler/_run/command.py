@@ -2,13 +2,13 @@
 
 from manydoor import Failure
 
-_USAGE = "Usage: manydoor run [--start LINE]... [--watch SPEC]... -- COMMAND..."
+_USAGE = "Usage: manydoor run [--symptom TEXT] [--start LINE]... [--watch SPEC]... -- COMMAND..."
 
 
 def run(words: list[str]) -> int:
     """Run a command with recording on, and explain what it did.
 
-    Usage: manydoor run [--start LINE]... [--watch SPEC]... -- COMMAND...
+    Usage: manydoor run [--symptom TEXT] [--start LINE]... [--watch SPEC]... -- COMMAND...
 
       The command's Python needs no Manydoor, and the app no edit. Streams, signals and the exit
       status pass through, and what is printed also becomes a log for the `logs` tools. At the end,
@@ -18,11 +18,13 @@ def run(words: list[str]) -> int:
         manydoor run --start 'python manage.py runserver' -- curl localhost:8000/orders/
 
     Options:
-      --start LINE   A shell line that starts a server or a worker. It is recorded too, is ready
-                     before the command runs, and is stopped afterwards. Repeatable.
-      --watch SPEC   Show the local variables at FILE:LINE, or the arguments and result of
-                     module.function, for the first few hits. Repeatable.
-      --project DIR  The project's folder.
+      --symptom TEXT  What is wrong, in plain words. The findings then quote up to 10 kB of the code
+                      that it depends on, likeliest cause first.
+      --start LINE    A shell line that starts a server or a worker. It is recorded too, is ready
+                      before the command runs, and is stopped afterwards. Repeatable.
+      --watch SPEC    Show the local variables at FILE:LINE, or the arguments and result of
+                      module.function, for the first few hits. Repeatable.
+      --project DIR   The project's folder.
     """
     from manydoor import load_config
     from manydoor_profiler._projects import project_of_command
@@ -31,7 +33,8 @@ def run(words: list[str]) -> int:
     options, command = _parse(words)
     projects = options["--project"]
     config = load_config(projects[-1]) if projects else project_of_command(command)
-    return run_recorded(config, command, options["--watch"], options["--start"])
+    symptom = " ".join(options["--symptom"]).strip()
+    return run_recorded(config, command, options["--watch"], options["--start"], symptom)
 
 
 def _parse(words: list[str]) -> tuple[dict[str, list[str]], list[str]]:
@@ -40,7 +43,7 @@ def _parse(words: list[str]) -> tuple[dict[str, list[str]], list[str]]:
     Raises:
         Failure: An option is unknown or has no value, or there is no command.
     """
-    options: dict[str, list[str]] = {"--start": [], "--watch": [], "--project": []}
+    options: dict[str, list[str]] = {"--symptom": [], "--start": [], "--watch": [], "--project": []}
     rest = list(words)
     while rest and rest[0].startswith("-"):
         flag, equals, value = rest.pop(0).partition("=")

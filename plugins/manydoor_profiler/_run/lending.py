@@ -29,9 +29,9 @@ def lent() -> dict[str, Any]:
     return {"packages": packages, "entry_points": entry_points}
 
 
-def recording_environment(root: Path) -> dict[str, str]:
+def recording_environment(root: Path, *, has_symptom: bool = False) -> dict[str, str]:
     """Return this process's environment, with recording turned on for the project at `root`."""
-    launch = {"project": str(root), **lent()}
+    launch = {"project": str(root), "has_symptom": has_symptom, **lent()}
     own_path = os.environ.get("PYTHONPATH")
     folders = own_path.split(os.pathsep) if own_path else []
     python_path = [STARTUP_FOLDER, *(folder for folder in folders if folder != STARTUP_FOLDER)]

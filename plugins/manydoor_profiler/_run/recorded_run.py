@@ -19,7 +19,7 @@ NOT_FOUND, CANNOT_EXECUTE = 127, 126
 # The redactor compiles a rule when a text first needs it.
 _TYPICAL_FINDINGS = """command app.py: ok, 5 ms (id 6641ad333861389e2)
    views.py:4  print(sign_in(key="a", password=b).execute("SELECT 'done'"))
-To see the values there: manydoor run --watch FILE:LINE -- COMMAND"""
+For values: manydoor run --watch FILE:LINE -- COMMAND"""
 
 
 class RecordedRun:
@@ -29,10 +29,11 @@ class RecordedRun:
         Failure: On entry, if a watch is wrong.
     """
 
-    def __init__(self, config: Config, command: Sequence[str], watches: Sequence[str]) -> None:
+    def __init__(self, config: Config, command: Sequence[str], watches: Sequence[str], symptom: str) -> None:
         self._config = config
         self._command = command
         self._watches = watches
+        self._symptom = symptom
         self._watching: Watches | None = None
         self._stack = ExitStack()
         self._redactor = Redactor.for_project(config)
@@ -63,7 +64,7 @@ class RecordedRun:
 
     def environment(self) -> dict[str, str]:
         """Return the command's environment."""
-        return recording_environment(self._config.root)
+        return recording_environment(self._config.root, has_symptom=bool(self._symptom))
 
     def prepare_findings(self) -> None:
         """Load what `findings` needs, which costs no time while the command runs."""
@@ -96,7 +97,7 @@ class RecordedRun:
         root = self._config.root
         wait_for_work(root, self._since)
         notes = gaps(self._config, self._command, self._since, returncode)
-        return [report(root, self._since, " ".join(self._command), self._redactor), *notes]
+        return [report(root, self._since, " ".join(self._command), self._symptom, self._redactor), *notes]
 
     def safe(self, text: str) -> str:
         """Return a text without its secrets, and with its control characters spelt out."""

@@ -27,7 +27,7 @@ _SWITCH_SECONDS = 0.0005
 
 
 def run_recorded(
-    config: Config, command: Sequence[str], watches: Sequence[str], starts: Sequence[str]
+    config: Config, command: Sequence[str], watches: Sequence[str], starts: Sequence[str], symptom: str
 ) -> int:
     """Run the command to its end, write the findings to stderr, and end as the command did.
 
@@ -37,7 +37,7 @@ def run_recorded(
     _fill_closed_streams()
     sys.setswitchinterval(_SWITCH_SECONDS)
     channels = own_channels()
-    with RecordedRun(config, command, watches) as run, _started(starts, command, run):
+    with RecordedRun(config, command, watches, symptom) as run, _started(starts, command, run):
         with Forwarder() as signals:
             try:
                 child = _start(command, run.environment(), channels)

@@ -32,6 +32,7 @@ class Request(NamedTuple):
     root: str
     command: list[str]
     watch: list[str]
+    symptom: str
     seconds: float
     keep_running: bool
 
@@ -121,7 +122,7 @@ def main() -> None:
     """Serve one request."""
     request = Request(**json.loads(sys.stdin.readline()))
     try:
-        with RecordedRun(load_config(request.root), request.command, request.watch) as run:
+        with RecordedRun(load_config(request.root), request.command, request.watch, request.symptom) as run:
             Supervisor(request, run).supervise()
     except Failure as failure:
         reply({"error": {"message": failure.message, "code": failure.code}})

@@ -34,6 +34,7 @@ async def run(
     watch: tuple[str, ...] = (),
     seconds: Annotated[float, Field(gt=0, le=_MAX_SECONDS)] | None = None,
     keep_running: bool = False,
+    symptom: str = "",
 ) -> Outcome:
     """Run a command with recording on, and get its exit status, the end of its output and the findings.
 
@@ -44,6 +45,7 @@ async def run(
         watch: FILE:LINE or module.function, to see the values there.
         seconds: The time limit, at which all its processes end: 60, or 1800 with keep_running.
         keep_running: For a server or worker: return once it listens, or after 15 s, and leave it running.
+        symptom: What is wrong, in plain words. The findings then quote the code that it depends on.
 
     Raises:
         Failure: A watch or the command is wrong, or the system has no process groups.
@@ -57,6 +59,7 @@ async def run(
         "root": str(ctx.root),
         "command": command,
         "watch": list(watch),
+        "symptom": symptom,
         "seconds": seconds or default_seconds,
         "keep_running": keep_running,
     }

@@ -66,7 +66,8 @@ class Steps:
         self._lines: set[tuple[str, int]] = set()
         self._templates: dict[str, None] = {}
         self._blanks: dict[tuple[str, str], dict[str, str]] = {}
-        #: Whether some functions that ran may be missing.
+        self._dropped_steps = 0
+        #: Whether some lines that ran may be missing.
         self.is_partial = False
 
     def note(self, frame: FrameType) -> None:
@@ -85,8 +86,8 @@ class Steps:
             if _is_importing(frame):
                 step["importing"] = True
             if len(self._steps) >= _MAX_STEPS:
-                oldest = self._steps.pop(next(iter(self._steps.copy())), {})
-                self.is_partial = self.is_partial or "importing" not in oldest
+                self._steps.pop(next(iter(self._steps.copy())), None)
+                self._dropped_steps += 1
         step["count"] += 1
         self._steps[key] = step
 
@@ -94,6 +95,8 @@ class Steps:
         """Note that a line of the project has run."""
         if len(self._lines) < _MAX_LINES:
             self._lines.add((self._files[code.co_filename], line))
+        else:
+            self.is_partial = True
 
     def note_template(self, file: str) -> None:
         """Note that a template of the project has run."""
@@ -115,6 +118,8 @@ class Steps:
             part["templates"] = list(self._templates)
         if self._blanks:
             part["blanks"] = list(self._blanks.values())
+        if self._dropped_steps:
+            part["dropped_steps"] = self._dropped_steps
         if self.is_partial:
             part["partial"] = True
         return part

@@ -16,6 +16,8 @@ from manydoor_profiler._trail.steps import STEPS, ProjectFiles, is_named_functio
 # An event costs about half a microsecond, so tracing takes some 30 ms at once, and 2% in the long run.
 _MAX_EVENTS = 60_000
 _EVENTS_A_SECOND = 40_000
+#: Someone who has named a symptom would rather wait half a second than miss the code behind it.
+_MAX_EVENTS_FOR_SYMPTOM = 1_000_000
 
 _following = guard("follow a function")
 
@@ -23,9 +25,10 @@ _following = guard("follow a function")
 class Tracer:
     """Traces the threads that do recorded work, unless a debugger, coverage or a watch traces them."""
 
-    def __init__(self, files: ProjectFiles) -> None:
+    def __init__(self, files: ProjectFiles, *, has_symptom: bool) -> None:
         self._files = files
-        self.events_left = _MAX_EVENTS
+        self._max_events = _MAX_EVENTS_FOR_SYMPTOM if has_symptom else _MAX_EVENTS
+        self.events_left = self._max_events
         #: The returns of each code, by its id, since the latest work began.
         self.returns: dict[int, int] = {}
         self._refilled = time.monotonic()
@@ -39,7 +42,7 @@ class Tracer:
         """Add to the allowance for the time that has passed, and trace the calling thread."""
         now = time.monotonic()
         earned = int((now - self._refilled) * _EVENTS_A_SECOND)
-        self.events_left, self._refilled = min(_MAX_EVENTS, self.events_left + earned), now
+        self.events_left, self._refilled = min(self._max_events, self.events_left + earned), now
         self.returns = {}
         self._open = [*(other for other in self._open if not other.closed), recording]
         self.resume()

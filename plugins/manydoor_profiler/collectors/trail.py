@@ -47,4 +47,4 @@ def _source(files: ProjectFiles) -> "Monitor | Tracer | None":
         return None
     from manydoor_profiler._trail.tracing import Tracer
 
-    return Tracer(files)
+    return Tracer(files, has_symptom=bool(launch().get("has_symptom")))

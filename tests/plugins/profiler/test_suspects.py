@@ -103,9 +103,10 @@ def reply(tmp_path):
 
 def test_a_failure_leads_through_imports_to_the_setting_behind_it(reply):
     text = reply("/stop")
-    assert 'after depot.py:14  town = "hof".title()' in text
-    assert "using shop/tables.py:2  TOWNS = " in text
-    assert "using shop/settings.py:2  ROUNDS = " in text
+    assert '14      town = "hof".title()' in text
+    assert "shop/tables.py:\n2  TOWNS = " in text
+    assert "2  ROUNDS = " in text
+    assert '3  SIGNING_SALT = "[redacted]"' in text
     assert "canarysalt" not in text
 
 
@@ -115,14 +116,14 @@ def test_a_failure_names_the_shared_state_that_earlier_work_changed(reply):
 
 
 def test_a_default_that_is_made_once_is_quoted(reply):
-    assert "made once at line 13  def label(words=[]):" in reply("/facts")
+    assert "13  def label(words=[]):  <- a default is made once, for all calls" in reply("/facts")
 
 
 @pytest.mark.parametrize(
     ("command", "first", "second"),
     [
-        ("curl http://localhost/facts/arrival", "weight():", "hour_of():"),
-        ("curl http://localhost/facts | grep arrival", "hour_of():", "label():"),
+        ("curl http://localhost/facts/arrival", "def weight", "def hour_of"),
+        ("curl http://localhost/facts | grep arrival", "def hour_of", "def weight"),
     ],
 )
 def test_code_behind_a_field_that_the_command_names_comes_sooner(reply, command, first, second):
@@ -134,7 +135,7 @@ def test_a_mistake_that_a_template_silences_is_told_and_a_failed_lookup_is_not(r
     text = reply("/van", "/record")
     assert "Caught, and not raised again: AttributeError: 'Van' object has no attribute 'crew'" in text
     assert "shop/delivery.py:25  return self.crew[0]\n   silenced by the library that called this" in text
-    assert "missing" not in text
+    assert "no attribute 'missing'" not in text
 
 
 def test_an_earlier_test_that_changed_shared_state_is_named(tmp_path):
@@ -169,11 +170,8 @@ def test_a_slow_line_comes_with_its_function(tmp_path):
     write(tmp_path, oven=script)
     python(tmp_path, "oven.py")
     text = report(tmp_path, profiles(tmp_path, "block")[0]["time"])
-    assert (
-        'In oven.py:\n   4 def bake(password="[redacted]"):\n   5     minutes = 0.8\n   7     time.sleep'
-        in text
-    )
-    assert '   8     return "bread"' in text
+    assert 'oven.py:\n4  def bake(password="[redacted]"):\n5      minutes = 0.8\n7      time.sleep' in text
+    assert '8      return "bread"' in text
 
 
 def test_the_async_wrapper_that_puts_plain_code_on_the_loop_is_named(tmp_path):
@@ -198,7 +196,8 @@ def test_the_async_wrapper_that_puts_plain_code_on_the_loop_is_named(tmp_path):
     """
     write(tmp_path, oven=script)
     python(tmp_path, "oven.py")
-    assert "an `async def` calls it, at oven.py:6" in report(tmp_path, profiles(tmp_path, "block")[0]["time"])
+    text = report(tmp_path, profiles(tmp_path, "block")[0]["time"])
+    assert "function(*args, **kwargs)  <- this `async def` runs it on the event loop" in text
 
 
 SHADOWED = {

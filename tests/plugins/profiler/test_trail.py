@@ -124,27 +124,25 @@ def test_there_is_no_trail_without_run(tmp_path):
 
 def test_code_that_computes_comes_first(tmp_path):
     text = reply(tmp_path, "/total")
-    assert text.index("balance(): rules.py:13  return sum(unpaid)") < text.index("label()")
-    assert "after line 12  unpaid = " in text
-    assert "using line 3  LIMIT = 10" in text
-    assert "--watch rules.py:13 " in text
-    assert "load_session" not in text
+    assert text.index("13      return sum(unpaid)") < text.index("def label()")
+    assert "3  LIMIT = 10" in text
+    assert "def load_session" not in text.partition("def label()")[0]
 
 
 def test_what_differs_between_requests_to_one_route_comes_first(tmp_path):
     text = reply(tmp_path, "/total", "/total")
-    assert "first:\n   rate(), only in request 1 of 2 to its route: rules.py:17" in text
-    assert "cached by line 15  @cache" in text
+    first = "rules.py:\n15  @cache\n16  def rate(zone):\n17      return len(zone)  <- only in request 1 of 2"
+    assert f"did not run):\n{first}" in text
 
 
 @pytest.mark.parametrize(
     ("paths", "expected"),
     [
-        (["/order"], "ran to decide it, likeliest cause first:\n   balance(): rules.py:13"),
-        (["/order"], "The condition was shop.py:19  if rules.balance([20]):"),
-        (["/name"], "returned before it, likeliest cause first:\n   find(): rules.py:22  return None"),
+        (["/order"], "13      return sum(unpaid)"),
+        (["/order"], "19      if rules.balance([20]):\n20          abort(403)"),
+        (["/name"], "21-         return name\n22      return None"),
         (["/quiet"], "return [1, 2][hour]\n   called from shop.py:37  return rules.late(hour)"),
-        (["/quiet"], "returned before it, likeliest cause first:\n   balance(): rules.py:13"),
+        (["/quiet"], "13      return sum(unpaid)"),
         (["/write", "/read"], "note, which GET /write had written to at shop.py:29"),
     ],
 )

@@ -41,14 +41,13 @@ def test_an_n_plus_one_has_the_time_at_its_site_and_its_cure(tools, store):
     cure = {"relation": "Book.author", "cure": 'select_related("author")', "origin": "shop.py:2"}
     sql = events(event('SELECT "author"."name" FROM "author"', count=300, ms=100, **cure))
     store(sql=sql, python=sampled(stack(100, 4, event="sql"), stack(700, 4)))
-    assert tools("get")["verdict"].splitlines()[2:9] == [
+    assert tools("get")["verdict"].splitlines()[2:8] == [
         "- 80% (800 ms) N+1: the same query 300 times, for Book.author",
         "   shop.py:4  name = book.author.name",
         "   in the loop at shop.py:3  for book in found:",
         "   SELECT name FROM author",
         '   Cure: select_related("author"), for the rows from shop.py:2  found = Book.objects.all()',
         "The other 20% is spread thinly.",
-        "In shop.py:",
     ]
 
 
@@ -68,8 +67,9 @@ def test_start_up_is_one_last_line_and_shares_are_of_the_rest(tools, store):
     imports = [stack(ms, line, function="<module>", startup=True) for ms, line in ((2500, 1), (500, 40))]
     store("report", 3500, "command", python=sampled(*imports, stack(400, 13, function="weigh")))
     assert points(tools) == ["- 80% (400 ms) computing in weigh()"]
-    assert tools("get")["verdict"].endswith(
+    assert (
         "The other 20% is spread thinly. Shares leave out 3.0 s of start-up and imports (2.5 s at shop.py:1)."
+        in tools("get")["verdict"].splitlines()
     )
     store("report", 3100, "command", python=sampled(*imports, stack(100, 13, function="weigh")))
     assert points(tools) == ["- 97% (3.0 s) start-up and imports"]
@@ -148,10 +148,10 @@ def test_repetition_is_judged_by_line_shape_and_target(tools, store, collector, 
     assert points(tools) == []
 
 
-def test_with_nothing_to_blame_it_gives_the_statements_and_the_watch(tools, store):
+def test_with_nothing_to_blame_it_gives_the_statements_and_the_view(tools, store):
     store(ms=9, sql=events(event("SELECT a FROM b WHERE c = ?", 3)), unrecorded={"libraries": ["pycurl"]})
     verdict = tools("get")["verdict"]
-    for text in ("Nothing stands out", "books (shop.py:1)", "WHERE c = ?", "--watch shop.py:9 --", "pycurl"):
+    for text in ("Nothing stands out", "books (shop.py:1)", "WHERE c = ?", "9      return found", "pycurl"):
         assert text in verdict
 
 

@@ -47,13 +47,14 @@ def assert_shows(printed, example):
 def test_one_call_names_the_line_through_each_door_even_with_broken_settings(server, door_name, tmp_path):
     root = make_project(server.partition("-")[0], tmp_path)
     paths = ("/price", "/books")
-    with serve(server, root) as shop, App(project=root) as app:
+    with serve(server, root) as shop:
         assert [shop.request(path).status for path in paths] == [500, 200]
-        failing, slow = (app.call("profiler_get", {"name": path}) for path in paths)
     (settings,) = root.rglob("settings.py")
     settings.write_text("DEBUG = = True\n")
     with pytest.raises(AssertionError, match="SyntaxError"), serve(server, root):
         pass
+    with App(project=root) as app:
+        failing, slow = (app.call("profiler_get", {"name": path}) for path in paths)
     with connect(door_name, Stage(root)) as door:
         answers = [door.request("tool", "profiler_get", {"name": path}) for path in paths]
         assert door.read(f"profiler://profile/{slow['profile']['id']}") == slow
@@ -89,6 +90,7 @@ def test_every_command_of_the_skills_runs(tmp_path):
     (with_server,) = (command for command in commands if "SERVER" in command)
     assert with_server in plugin.instructions
     on_the_page = with_server.replace("SERVER", "python manage.py runserver 8000")
+    on_the_page = on_the_page.replace("WHAT IS WRONG", "The price page fails")
     assert (
         on_the_page.replace("HOST:PORT", "localhost:8000").replace("URL", "localhost:8000/price")
         in PAGE.read_text()

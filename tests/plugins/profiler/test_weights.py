@@ -50,8 +50,8 @@ def test_code_that_only_failed_tests_ran_comes_first_and_their_assertions_are_to
             assert fare(1) == 5
     """
     text = reply_to_tests(tmp_path, tests)
-    assert text.index("discount(): fares.py:5  return 9") < text.index("rounded():")
-    assert "after line 9  if age < 12:" in text
+    assert text.index("5      return 9  <- sets the failed tests apart") < text.index("def rounded")
+    assert "9      if age < 12:" in text
     assert text.count("- Failed") == 1
     assert "1 failed" in text.splitlines()[-1]
 
@@ -67,8 +67,8 @@ def test_where_the_trail_is_cut_short_code_is_found_by_name_and_a_long_statement
             assert found
     """
     text = reply_to_tests(tmp_path, tests)
-    assert "stops(), found by its name: fares.py:14" in text
-    assert "with line 19  .upper()" in text
+    assert "(what ran was not all followed):" in text
+    assert "19          .upper()" in text
 
 
 def test_an_exception_comes_with_its_nearest_condition_and_the_rest_of_its_loop(tmp_path):
@@ -85,8 +85,8 @@ def test_an_exception_comes_with_its_nearest_condition_and_the_rest_of_its_loop(
     write(tmp_path, script=script)
     python(tmp_path, "script.py")
     text = report(tmp_path, 0)
-    assert "after line 4  if count > 1:" in text
-    assert "after line 6  month -= 10" in text
+    assert "4          if count > 1:" in text
+    assert "6          month -= 10" in text
 
 
 def test_a_model_that_fails_is_quoted_at_its_field(tmp_path):
@@ -125,4 +125,4 @@ def test_a_failing_line_of_a_template_leads_to_the_tag_that_set_its_variable(tmp
     write(tmp_path, tags=tags, script=script)
     (tmp_path / "page.html").write_text("{% first_stop as stop %}\n{% include stop %}")
     python(tmp_path, "script.py")
-    assert "first_stop(): tags.py:6  return None" in report(tmp_path, profiles(tmp_path, "block")[0]["time"])
+    assert "def first_stop():\n6      return None" in report(tmp_path, profiles(tmp_path, "block")[0]["time"])

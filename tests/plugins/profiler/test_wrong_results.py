@@ -7,9 +7,10 @@ import pytest
 
 from manydoor import Redactor, load_config
 from manydoor_profiler._analysis.modules import Modules
+from manydoor_profiler._analysis.profiles import Run
 from manydoor_profiler._analysis.run_report import report
 from manydoor_profiler._analysis.sources import Sources
-from manydoor_profiler._analysis.topic import searched_words
+from manydoor_profiler._analysis.topic import is_about_value
 from tests.plugins.profiler.recorded import by_name, profiles, python, stored_bytes, write
 
 PAGE = """\
@@ -61,9 +62,8 @@ def test_a_template_is_quoted_for_a_missing_name_and_for_the_searched_word(tmp_p
         {"at": "page.html:4", "name": "optional"},
     ]
     text = report(tmp_path, block["time"], "sh -c 'curl localhost | grep -A 2 Weight'")
-    assert "printed nothing for Van.drivre, which does not exist: page.html:2  <p>" in text
-    assert "you searched for: page.html:7  <p>{{ van.wheels }}</p>" in text
-    assert "optional" not in text
+    assert "2  <p>{{ van.drivre }}</p>  <- prints nothing, since Van.drivre does not exist" in text
+    assert "6  <h2>Weight</h2>\n7  <p>{{ van.wheels }}</p>" in text
     assert b"canary7value" not in stored_bytes(tmp_path)
 
 
@@ -125,12 +125,10 @@ def test_a_command_is_quoted_before_what_its_imports_ran(tmp_path):
     write(tmp_path, setting_up=setup, script=script)
     python(tmp_path, "script.py")
     text = report(tmp_path, 0, "python script.py | grep Loaded")
-    assert "first:\n   total(): script.py:5" in text
-    assert "after line 4  heavy = crates[1:]" in text
-    assert "parse()" not in text
+    assert "did not run):\nscript.py:\n3  def total(crates):\n4      heavy = crates[1:]" in text
 
 
-def test_a_refusal_names_the_exception_behind_it_and_the_code_that_shares_its_fields(tmp_path):
+def test_a_refusal_names_the_exception_and_the_constant_behind_it(tmp_path):
     script = """
         import sys
         from flask import Flask, abort, request
@@ -163,7 +161,7 @@ def test_a_refusal_names_the_exception_behind_it_and_the_code_that_shares_its_fi
     text = report(tmp_path, profiles(tmp_path, "request")[0]["time"])
     assert "caused by ValueError: invalid literal" in text
     assert "raised at script.py:20" in text
-    assert "first:\n   make_token()" in text
+    assert "shop_keys.py:\n1  WIDTH = 8" in text
     assert "Caught" not in text
 
 
@@ -186,7 +184,7 @@ def test_a_refusal_before_the_view_quotes_the_plumbing_that_was_asked(tmp_path):
     """
     write(tmp_path, script=script)
     python(tmp_path, "script.py")
-    assert "load_user(): script.py:6" in report(tmp_path, profiles(tmp_path, "request")[0]["time"])
+    assert "6      return age > 18 or None" in report(tmp_path, profiles(tmp_path, "request")[0]["time"])
 
 
 @pytest.mark.slow
@@ -212,7 +210,8 @@ def test_a_search_is_answered_with_the_code_that_decided_even_if_the_work_was_sl
     write(tmp_path, script=script)
     python(tmp_path, "script.py")
     text = report(tmp_path, profiles(tmp_path, "block")[0]["time"], "python script.py | grep crates")
-    assert text.index("is_wanted(): script.py:5") < text.index("label(): script.py:8")
+    assert "5      return bool(crate)" in text
+    assert "8      return str(crate * 2)" in text
 
 
 @pytest.mark.parametrize(
@@ -234,15 +233,14 @@ def test_a_file_of_a_newer_python_is_still_read(tmp_path, line):
 
 
 @pytest.mark.parametrize(
-    ("command", "words"),
+    ("command", "symptom", "expected"),
     [
-        ("curl localhost/total", set()),
-        (
-            """sh -c 'curl -sS localhost | grep -i --color=never "Grand total" | head -n 3'""",
-            {"Grand", "total"},
-        ),
-        ("curl localhost | jq .items[0].price", {"items", "price"}),
+        ("curl localhost/total", "", False),
+        ("sh -c 'curl -sS localhost | grep -i Total | head -n 3'", "", True),
+        ("curl localhost | jq .items[0].price", "", True),
+        ("curl localhost", "The total leaves out the discount", True),
+        ("curl localhost | grep total", "The total takes 2 s to load", False),
     ],
 )
-def test_the_words_that_a_command_searches_for(command, words):
-    assert searched_words(command) == words
+def test_whether_a_question_is_about_a_value(command, symptom, expected):
+    assert is_about_value(Run((), command, symptom)) is expected
