@@ -6,7 +6,8 @@ from typing import Any
 
 from manydoor import Redactor
 
-# The redactor can learn a new secret, so what it has passed is not trusted for long.
+# The redactor's rules never change, but it can learn a new value. So what it passed longer ago than this
+# is searched again for known values, which takes a tenth of the time of a whole search.
 _TRUSTED_SECONDS = 5
 _MAX_REMEMBERED = 10_000
 _NUMBERS = (int, float)
@@ -17,22 +18,29 @@ class ProfileRedactor:
 
     def __init__(self, redactor: Redactor) -> None:
         self._redactor = redactor
-        self._passed: set[int] = set()
-        self._expires = 0.0
+        #: When each record was last searched, by its fingerprint.
+        self._passed: dict[int, float] = {}
 
     def redact(self, parts: dict[str, Any]) -> dict[str, Any]:
         """Return a profile's parts without their secrets."""
         now = time.monotonic()
-        if now > self._expires or len(self._passed) > _MAX_REMEMBERED:
-            self._passed, self._expires = set(), now + _TRUSTED_SECONDS
+        if len(self._passed) > _MAX_REMEMBERED:
+            self._passed = {}
         passed = self._passed
-        fingerprints = []
+        searched: dict[int, float] = {}
+        seen_long_ago = []
 
         def is_new(name: str, record: object) -> bool:
             fingerprint = _fingerprint(name, record)
-            if fingerprint is not None:
-                fingerprints.append(fingerprint)
-            return fingerprint not in passed
+            if fingerprint is None:
+                return True
+            passed_at = passed.get(fingerprint)
+            if passed_at is None:
+                searched[fingerprint] = now
+            elif now - passed_at > _TRUSTED_SECONDS:
+                searched[fingerprint] = now
+                seen_long_ago.append(record)
+            return passed_at is None
 
         unseen = {}
         for name, part in parts.items():
@@ -47,10 +55,12 @@ class ProfileRedactor:
             if any(rest.values()):
                 unseen[name] = rest
         secrets_found = self._redactor.data(unseen)[1]
+        if seen_long_ago:
+            secrets_found += self._redactor.known_only.data(seen_long_ago)[1]
         if secrets_found:
             redacted: dict[str, Any] = self._redactor.data(parts)[0]
             return redacted
-        passed.update(fingerprints)
+        passed.update(searched)
         return parts
 
 

@@ -23,6 +23,7 @@ from werkzeug.test import Client
 
 from manydoor import Redactor, Rules
 from manydoor_profiler import AsgiMiddleware, WsgiMiddleware, current
+from manydoor_profiler._recording import redacting
 from manydoor_profiler._recording.redacting import ProfileRedactor
 from manydoor_profiler._sampling import calls, steps
 from manydoor_profiler._sampling.calls import line_of
@@ -386,6 +387,17 @@ def test_what_the_redactor_passed_hides_no_secret_that_comes_later():
     assert "hello" in redacted("hello")
     for _ in range(2):
         assert "opensesame42" not in redacted("with opensesame42") + redacted("hello", "/opensesame42")
+
+
+def test_a_value_that_the_redactor_learns_is_hidden_in_what_it_passed_long_ago(monkeypatch):
+    monkeypatch.setattr(redacting, "_TRUSTED_SECONDS", -1)
+    redactor = Redactor()
+    profile_redactor = ProfileRedactor(redactor)
+    parts = {"request": {"headers": {"host": "plainword"}}, "logs": {"entries": [{"text": "otherword"}]}}
+    assert profile_redactor.redact(parts) == profile_redactor.redact(parts) == parts
+    for value in ("plainword", "otherword"):
+        redactor.learn([value])
+        assert value not in str(profile_redactor.redact(parts))
 
 
 def test_memory_is_bounded_and_no_time_is_lost():
