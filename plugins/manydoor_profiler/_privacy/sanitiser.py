@@ -14,6 +14,7 @@ from urllib.parse import quote
 from manydoor import REDACTED, Redactor
 from manydoor.toolkit import without_echoes
 from manydoor_profiler._privacy import masking
+from manydoor_profiler._privacy.harmless import HarmlessTexts
 from manydoor_profiler._privacy.submitted import Submitted
 from manydoor_profiler._privacy.urls import UrlSecrets
 from manydoor_profiler._privacy.words import is_distinctive
@@ -25,7 +26,6 @@ _MAX_DATABASE_MESSAGES = 100
 _SHORTEST_DATABASE_MESSAGE = 6  # A shorter one would also match innocent text.
 _PARAMETER_DEPTH = 5
 _MAX_PARAMETERS = 10_000
-_LONGEST_REMEMBERED = 1000
 
 # Most texts, such as headers and statements, recur in every request.
 _short_text_without_echoes = lru_cache(maxsize=1000)(partial(without_echoes, statements=True))
@@ -42,6 +42,8 @@ class Sanitiser:
         # These two are replaced and never changed, so that readers need no lock.
         self._short_secrets: tuple[re.Pattern[str], ...] = ()
         self._masked_messages: tuple[tuple[str, str], ...] = ()
+        # An entry is cleaned when it is made, and again when it is stored, for the secrets learnt since.
+        self._harmless = HarmlessTexts()
         self._lock = threading.RLock()
 
     def hide(self, secret: str) -> None:
@@ -52,6 +54,7 @@ class Sanitiser:
                 for spelling in {secret, secret if is_plain else quote(secret, safe="", errors="replace")}:
                     if spelling not in self._secrets:
                         insort(self._secrets, spelling, key=len)
+                        self._harmless = HarmlessTexts()
 
     def hide_path_parameter(self, secret: str) -> None:
         """Do as `hide` does, and remove even a short value where it is a whole segment of a path."""
@@ -59,6 +62,7 @@ class Sanitiser:
         if secret and not is_distinctive(secret):
             with self._lock:
                 self._short_secrets += (re.compile(rf"(?<=/){re.escape(secret)}(?![\w.-])"),)
+                self._harmless = HarmlessTexts()
 
     def hide_database_values(self, error: BaseException, parameters: object = None) -> None:
         """Mask the values in a driver's error message wherever that message is repeated from now on."""
@@ -80,6 +84,7 @@ class Sanitiser:
                     if detail := message.partition("\nDETAIL:  ")[2].partition("\n")[0]:
                         latest.append((detail, REDACTED))
             self._masked_messages = tuple(latest)
+            self._harmless = HarmlessTexts()
 
     def without_secrets(self, text: str) -> str:
         """Return a text without the values that were hidden so far."""
@@ -96,12 +101,12 @@ class Sanitiser:
         A message is text that the app wrote, and so may repeat a URL or a value from the request's body.
         Text under the key `message` is always taken for one.
         """
-        if isinstance(value, str):
-            return self._clean_text(value, is_message)
-        if isinstance(value, dict):
-            return self._clean_dict(value, is_message)
         if isinstance(value, float):
             return round(value, 2) if math.isfinite(value) else str(value)
+        if isinstance(value, dict):
+            return self._clean_dict(value, is_message)
+        if isinstance(value, str):
+            return self._clean_text(value, is_message)
         if isinstance(value, (list, tuple)):
             return [self.clean(item, is_message) for item in value[:MAX_ITEMS]]
         if value is None or isinstance(value, int):
@@ -112,16 +117,21 @@ class Sanitiser:
         cleaned = {}
         for key, item in value.items():
             # The commonest kinds come first, since every field of every profile passes here.
-            if type(item) is int or item is REDACTED:
+            kind = type(item)
+            if kind is str and item is not REDACTED:
+                holds_message = is_message or key == "message"
+                is_clean = not holds_message and item in self._harmless
+                cleaned[str(key)] = item if is_clean else self._clean_text(item, holds_message)
+            elif kind is int or item is REDACTED:
                 cleaned[str(key)] = item
-            elif type(item) is str:
-                cleaned[str(key)] = self._clean_text(item, is_message or key == "message")
             elif item is not None:
                 cleaned[str(key)] = self.clean(item, is_message or key == "message")
         return cleaned
 
-    def _clean_text(self, text: str, is_message: bool) -> str:
-        is_short = len(text) <= _LONGEST_REMEMBERED
+    def _clean_text(self, original: str, is_message: bool) -> str:
+        harmless = self._harmless
+        text = original
+        is_short = len(text) <= MAX_TEXT
         text = _short_text_without_echoes(text) if is_short else without_echoes(text, statements=True)
         text = masking.without_arguments(text)
         for message, masked in self._masked_messages:
@@ -134,8 +144,11 @@ class Sanitiser:
         if len(text) > MAX_TEXT:
             note = f"… [cut from {len(text)} characters]"
             text = self._redactor.text(text[:_SEARCHED])[0][: MAX_TEXT - len(note)] + note
-        # JSON cannot hold a lone surrogate, which an undecodable file name leaves.
-        return text if text.isascii() else text.encode(errors="replace").decode()
+        if not text.isascii():
+            # JSON cannot hold a lone surrogate, which an undecodable file name leaves.
+            text = text.encode(errors="replace").decode()
+        harmless.note(original, text)
+        return text
 
 
 def _messages_of(error: BaseException) -> list[str]:

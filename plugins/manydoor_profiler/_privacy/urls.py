@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 from urllib.parse import unquote, unquote_plus
 
 from manydoor import REDACTED, Redactor
+from manydoor_profiler._privacy.harmless import HarmlessTexts
 from manydoor_profiler._privacy.patterns import lazy_pattern
 from manydoor_profiler._privacy.words import UUID, is_readable, words_of
 
@@ -63,6 +64,7 @@ class UrlSecrets:
         self._secrecy = lru_cache(1024)(self._secrecy_of)
         # A pattern for each place where a route has a secret, and whether that secret may be a UUID.
         self._places: dict[re.Pattern[str], bool] = {}
+        self._harmless = HarmlessTexts()
 
     def learn_routes(self, templates: Iterable[str]) -> None:
         """Note where routes such as `/ping/<ping_key>/<slug>` have their secret parameters.
@@ -85,6 +87,7 @@ class UrlSecrets:
                     places[pattern] = secrecy is _Secrecy.SECRET or "uuid" in parameter[0]
                 before += f"{_SEGMENT}+"
         self._places = places
+        self._harmless = HarmlessTexts()
 
     def is_secret_parameter(self, name: str, value: str) -> bool:
         """Whether the value of a path parameter is a credential, rather than an id or a slug."""
@@ -95,9 +98,14 @@ class UrlSecrets:
 
     def mask_paths(self, text: str, hide: Callable[[str], object] | None = None) -> str:
         """Return a text without the credentials in its URL paths. Each is also given to `hide`."""
-        if "/" not in text:
+        harmless = self._harmless
+        if "/" not in text or text in harmless:
             return text
+        masked = self._mask_paths(text, hide)
+        harmless.note(text, masked)
+        return masked
 
+    def _mask_paths(self, text: str, hide: Callable[[str], object] | None) -> str:
         def mask(match: re.Match[str], *, may_be_uuid: bool) -> str:
             # The sentence around a URL may put punctuation after it.
             secret = match["secret"].rstrip(".,;:)")

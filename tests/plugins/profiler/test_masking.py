@@ -2,8 +2,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from manydoor import Redactor
 from manydoor.toolkit import without_echoes
 from manydoor_profiler._privacy.masking import database_message, shape, statement
+from manydoor_profiler._privacy.sanitiser import Sanitiser
+from manydoor_profiler._privacy.submitted import Submitted
+from manydoor_profiler._privacy.urls import UrlSecrets
 
 quick = settings(max_examples=100, derandomize=True, deadline=None, database=None)
 values = st.text("ab1 '\"\\$-/*#\n;()")
@@ -100,3 +104,29 @@ def test_echoes_of_sqlalchemy_and_pydantic_are_dropped():
 def test_shape_hides_ids_and_session_keys():
     assert shape("/v1/users/42") == "/v1/users/?"
     assert shape("django.contrib.sessions.cache" + "k" * 32) == "django.contrib.sessions.?"
+
+
+@pytest.mark.parametrize(
+    ("learn", "secret"),
+    [
+        (lambda sanitiser: sanitiser.hide("k7q9zr2mx8w3"), "k7q9zr2mx8w3"),
+        (lambda sanitiser: sanitiser.hide_path_parameter("ab"), "/ab"),
+        (lambda sanitiser: sanitiser.hide_database_values(ValueError("no row 'Ann'")), "Ann"),
+    ],
+)
+def test_a_text_that_was_clean_loses_a_secret_that_is_learnt_later(learn, secret):
+    redactor = Redactor()
+    sanitiser = Sanitiser(redactor, UrlSecrets(redactor), Submitted(redactor))
+    entry = {"text": "k7q9zr2mx8w3 at /ab, no row 'Ann'"}
+    assert sanitiser.clean(entry) == entry
+    learn(sanitiser)
+    assert secret not in sanitiser.clean(entry)["text"]
+
+
+def test_a_text_that_was_clean_is_searched_again_as_a_message():
+    redactor = Redactor()
+    submitted = Submitted(redactor)
+    submitted.feed(b'{"password": "opensesame"}')
+    sanitiser = Sanitiser(redactor, UrlSecrets(redactor), submitted)
+    cleaned = sanitiser.clean({"text": "opensesame", "message": "opensesame"})
+    assert cleaned == {"text": "opensesame", "message": "[redacted]"}

@@ -188,3 +188,13 @@ def test_a_query_is_decoded_and_loses_only_credentials(urls):
     assert urls.mask_url("/", "", hidden.add) == "/"
     nested = urls.mask_url("/login", "next=%2Ffile%3Fpage%3D2%26sig%3Dabc", hidden.add)
     assert nested == "/login?next=/file?page=2&sig=[redacted]"
+
+
+def test_a_path_that_was_kept_is_masked_every_time_once_its_route_is_known():
+    urls, path = UrlSecrets(Redactor()), f"/ping/{KEY}/c3"
+    assert urls.mask_paths(path) == path
+    urls.learn_routes(["/ping/<ping_key>/<slug>"])
+    for _ in range(2):
+        hidden = set()
+        assert urls.mask_paths(path, hidden.add) == "/ping/[redacted]/c3"
+        assert hidden == {KEY}
