@@ -8,6 +8,8 @@ import functools
 import sys
 import weakref
 from collections.abc import Iterator
+from itertools import repeat
+from operator import is_
 from types import FrameType
 from typing import Any, NamedTuple, cast
 
@@ -22,6 +24,9 @@ _LOADS = "querysets loaded"
 
 _MAX_QUERYSETS = 100
 _MAX_ROWS = 1000
+# For a place that has loaded this many before. Each reference is work for the garbage collector, and a lazy
+# load is explained only the first time, which the earlier rows have most likely brought about.
+_MAX_ROWS_WHEN_REPEATED = 30
 _MAX_SEARCHED = 300
 _MAX_DEPTH = 6
 # A queryset answers these from prefetched rows.
@@ -50,7 +55,9 @@ class _Load(NamedTuple):
     """The rows of one queryset."""
 
     place: str | None
-    rows: dict[int, weakref.ref[Any]]
+    rows: list[weakref.ref[Any]]
+    #: How many may be in `rows`, to which an `iterator()` goes on adding.
+    max_rows: int
     is_many: bool
     #: False for a union, and for rows that are not the queryset's own, as with Wagtail's `specific()`.
     takes_cure: bool
@@ -97,12 +104,12 @@ class DjangoRelations(Collector):
         def iterate_noted(queryset: Any, *args: Any, **named: Any) -> Iterator[Any]:
             load = None
             for number, row in enumerate(iterate(queryset, *args, **named)):
-                if number < _MAX_ROWS and (recording := current()):
+                if number == 0 and (recording := current()):
                     with noting:
-                        if load:
-                            load.rows[id(row)] = weakref.ref(row)
-                        elif number == 0:
-                            load = _note_load(recording, queryset, [row])
+                        load = _note_load(recording, queryset, [row])
+                elif load and number < load.max_rows:
+                    with noting:
+                        load.rows.append(weakref.ref(row))
                 yield row
 
         QuerySet.__init__, QuerySet._fetch_all, QuerySet._iterator = (
@@ -152,15 +159,20 @@ def _note_load(recording: Recording, queryset: Any, rows: list[Any]) -> _Load | 
         return None
     if not rows or not hasattr(type(rows[0]), "_meta"):
         return None
+    place = _made_at(recording, queryset) or recording.sites.nearest(sys._getframe(2))
+    earlier = recording.state.get(_LOADS, {}).get((place, queryset.model))
+    is_repeated = earlier is not None and len(earlier.rows) >= _MAX_ROWS_WHEN_REPEATED
+    max_rows = _MAX_ROWS_WHEN_REPEATED if is_repeated else _MAX_ROWS
     load = _Load(
-        place=_made_at(recording, queryset) or recording.sites.nearest(sys._getframe(2)),
-        rows={id(row): weakref.ref(row) for row in rows[:_MAX_ROWS]},
+        place=place,
+        rows=list(map(weakref.ref, rows[:max_rows])),
+        max_rows=max_rows,
         is_many=len(rows) > 1,
         takes_cure=queryset._iterable_class.__name__ == "ModelIterable" and not queryset.query.combinator,
         parent=weakref.ref(parent) if relation else None,
         accessor=_accessor(relation) if relation and _is_plain(queryset) else None,
     )
-    _remember(recording, _LOADS, (load.place, queryset.model), load)
+    _remember(recording, _LOADS, (place, queryset.model), load)
     return load
 
 
@@ -292,12 +304,14 @@ def _trace(recording: Recording, instance: Any, depth: int = _MAX_DEPTH) -> tupl
 
 def _find(recording: Recording, instance: Any) -> tuple[_Load | None, list[_Step]]:
     loads = list(recording.state.get(_LOADS, {}).values())[::-1]
+    # An object has one plain weak reference at a time. `in` would call the model's own `__eq__`.
+    sought = weakref.ref(instance)
     for load in loads:
-        if (row := load.rows.get(id(instance))) and row() is instance:
+        if any(map(is_, load.rows, repeat(sought))):
             return load, []
     for load in loads:
         seen = {id(load.parent())} if load.parent else set()
-        for reference in load.rows.values():
+        for reference in load.rows:
             if len(seen) > _MAX_SEARCHED:
                 break
             if (path := _path(reference(), instance, seen, _MAX_DEPTH)) is not None:

@@ -34,6 +34,7 @@ LAZY_LOADS = [
     (DJANGO, "/streamed", "Book.author", None, None, None, 'select_related("author")'),
     (DJANGO, "/nested", "Author.books", None, None, "nested origin", 'prefetch_related("books")'),
     (DJANGO, "/nested", "Book.tags", None, None, "nested origin", 'prefetch_related("books__tags")'),
+    (DJANGO, "/batches", "Book.author", None, None, "batches origin", 'select_related("author")'),
     (DJANGO, "/counts", "Author.books", None, None, None, COUNT),
     (DJANGO, "/list", "Book.author", "books.html:2", "books.html", "BookList origin", 'select_related("author")'),
     (DJANGO, "/drf", "Book.author", "BookSerializer.author", "BookSerializer.author", None, 'select_related("author")'),

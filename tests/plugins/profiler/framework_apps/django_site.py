@@ -105,6 +105,15 @@ def nested(request):
     )
 
 
+def batches(request):
+    """Load 64 rows twice from one line, and follow a relation only the second time."""
+    names = []
+    for is_last in (False, True):
+        books = Book.objects.extra(tables=[Author._meta.db_table, Tag._meta.db_table])  # at: batches origin
+        names += [book.author.name for book in cured(request, books) if is_last]
+    return HttpResponse(names)
+
+
 def counts(request):
     authors = cured(request, Author.objects.all())
     return HttpResponse([getattr(author, "books__count", None) or author.books.count() for author in authors])
@@ -268,7 +277,20 @@ class BookAdmin(admin.ModelAdmin):  # at: BookAdmin
 
 
 admin.site.register(Book, BookAdmin)
-VIEWS = (streamed, nested, counts, filtered, deferred, missing, by_hand, logs, swallows, private, sign_up)
+VIEWS = (
+    streamed,
+    nested,
+    batches,
+    counts,
+    filtered,
+    deferred,
+    missing,
+    by_hand,
+    logs,
+    swallows,
+    private,
+    sign_up,
+)
 urlpatterns = [
     path("cities", cities),
     *(path(view.__name__, view) for view in VIEWS),
