@@ -5,13 +5,12 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
-from itertools import islice
 from pathlib import Path
 from types import CodeType, FrameType
 
 from manydoor_profiler._places.interfaces import Part
 from manydoor_profiler._places.parts import readers_of
-from manydoor_profiler._sampling.frames import callers, has_plain_stack
+from manydoor_profiler._sampling.frames import outer_frames
 
 #: The app lines that await this thread, which its own stack does not show.
 awaited_from: ContextVar[tuple[str, ...]] = ContextVar("awaited_from", default=())
@@ -104,18 +103,18 @@ class Sites:
 
     def nearest(self, innermost: FrameType | None) -> str | None:
         """Return the nearest place of app code from a frame outward, if there is one."""
-        for place in self._walk(innermost, _outer_frames(innermost), 1):
+        for place in self._walk(innermost, outer_frames(innermost), 1):
             return place
         return None
 
     def here(self, innermost: FrameType | None) -> tuple[str, ...]:
         """Return the nearest two `file:line` of app code from a frame outward; fewer if there are none."""
-        places = tuple(self._walk(innermost, _outer_frames(innermost), _MAX_PLACES))
+        places = tuple(self._walk(innermost, outer_frames(innermost), _MAX_PLACES))
         return places if len(places) == _MAX_PLACES else (*places, *awaited_from.get())[:_MAX_PLACES]
 
     def through(self, innermost: FrameType | None) -> str | None:
         """Return the name of the nearest field, template or view that a library works for, if it is near."""
-        places = self._walk(innermost, _outer_frames(innermost), _MAX_PLACES_TO_A_PART)
+        places = self._walk(innermost, outer_frames(innermost), _MAX_PLACES_TO_A_PART)
         return next(filter(None, places.values()), None)
 
     def among(self, frames: Iterable[FrameType], limit: int) -> tuple[str, ...]:
@@ -191,11 +190,6 @@ class Sites:
         ):
             self._plain_files.add(filename)
         return file
-
-
-def _outer_frames(frame: FrameType | None) -> Iterator[FrameType] | None:
-    """Return the frames that led to one of this thread, or None if `f_back` gives them all."""
-    return None if has_plain_stack() else islice(callers(frame), 1, None)
 
 
 def _joined(inner: Places, outer: Places, limit: int) -> Places:

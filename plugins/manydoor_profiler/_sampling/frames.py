@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterator
 from contextvars import Context
 from functools import partial
+from itertools import islice
 from types import AsyncGeneratorType, CoroutineType, FrameType, FunctionType, GeneratorType
 from typing import Any
 
@@ -52,11 +53,15 @@ def callers(frame: FrameType | None) -> Iterator[FrameType]:
     return stack(frame, running_task(running_loop()), _parents(running_greenlet()))
 
 
-def has_plain_stack() -> bool:
-    """Whether `f_back` alone leads to all `callers`, because this thread runs no task and no greenlet."""
-    if "greenlet" in sys.modules and getattr(running_greenlet(), "parent", None) is not None:
-        return False
-    return running_loop() is None
+def outer_frames(frame: FrameType | None) -> Iterator[FrameType] | None:
+    """Return the frames that led to one of this thread, or None if `f_back` gives them all.
+
+    It does unless the thread is running a task or a greenlet.
+    """
+    is_in_greenlet = "greenlet" in sys.modules and getattr(running_greenlet(), "parent", None) is not None
+    if is_in_greenlet or running_loop() is not None:
+        return islice(callers(frame), 1, None)
+    return None
 
 
 def stack(frame: FrameType | None, task: Task | None, greenlets: Iterator[Any]) -> Iterator[FrameType]:

@@ -40,9 +40,14 @@ class Templates(Collector):
                 failure = type(error).__name__
                 raise
             finally:
-                del recording.sites.renders[sys._getframe()]
                 enclosing_collector.reset(previous)
-                _note_render(recording, template, since, failure, is_inner)
+                # Noted while it is still in `renders`, so that it shares a walk with the events inside it.
+                try:
+                    _note_render(recording, template, since, failure, is_inner)
+                except Exception as fault:
+                    _noting.log(fault)
+                finally:
+                    del recording.sites.renders[sys._getframe()]
 
         Template.render = render
 
@@ -50,16 +55,13 @@ class Templates(Collector):
 def _note_render(
     recording: Recording, template: Any, since: Mark, failure: str | None, is_inner: bool
 ) -> None:
-    try:
-        site: tuple[str, ...] | None = None
-        # Only the outermost entry names the view, which is a long way up the stack.
-        if is_inner:
-            included_at = recording.sites.nearest(sys._getframe(2))
-            site = (included_at,) if included_at else ()
-        name = template.name or "(from a string)"
-        recording.add("templates", name, since=since, site=site, important=bool(failure), error=failure)
-    except Exception as fault:
-        _noting.log(fault)
+    site: tuple[str, ...] | None = None
+    # Only the outermost entry names the view, which is a long way up the stack.
+    if is_inner:
+        included_at = recording.sites.nearest(sys._getframe(1))
+        site = (included_at,) if included_at else ()
+    name = template.name or "(from a string)"
+    recording.add("templates", name, since=since, site=site, important=bool(failure), error=failure)
 
 
 def _cache_call(method: str, result: Any, cache: Any, /, *args: Any, **kwargs: Any) -> dict[str, Any]:
