@@ -14,7 +14,7 @@ from tests.plugins.webapps.servers import BOOKS, make_project
 
 WORKER = Path(__file__).with_name("profiler_worker.py")
 # Many short rounds, so that a burst of other work on the machine meets every contender.
-ROUNDS = 13
+ROUNDS = 41
 
 
 class Worker:
@@ -71,7 +71,8 @@ def run(work):
         bare, _, recorded = workers
         for what, path, queries in (
             ("computes", "/compute", 0),
-            ("reads 300 rows in each of 100 queries", "/rows/100", 100),
+            ("loads 300 models in each of 100 queries", "/rows/100", 100),
+            ("reads 300 rows, one by one, in each of 100 raw queries", "/raw-rows/100", 100),
             ("has an N+1 of 400 queries", "/authors/40", 40 * (BOOKS + 1)),
             ("makes 1,000 trivial queries", "/count/1000", 1000),
         ):

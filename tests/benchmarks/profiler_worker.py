@@ -1,7 +1,7 @@
 """One contender of the profiler benchmark, in a process of its own because recorders hook in globally.
 
 Run in a copy of the Django shop. For each line `PATH COUNT` on stdin it makes those requests and prints the
-CPU seconds of the whole process, background threads included, and the queries recorded.
+CPU seconds of all the process's threads since its last answer, and the queries recorded.
 """
 
 import io
@@ -47,13 +47,23 @@ def stored_queries():
 
 
 SLOW_VIEWS = """
+from django.db import models
 from django.http import JsonResponse
 from shop.models import Book
+
+class Item(models.Model):
+    name = models.TextField()
+
+    class Meta:
+        app_label = "shop"
 
 def compute(request):
     return JsonResponse({"total": sum(len(str(number)) for number in range(1_000_000))})
 
 def rows(request, times):
+    return JsonResponse({"rows": sum(len(Item.objects.all()) for _ in range(times))})
+
+def raw_rows(request, times):
     many = "WITH RECURSIVE n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n WHERE i < 300) SELECT i AS id FROM n"
     return JsonResponse({"rows": sum(len(Book.objects.raw(many)) for _ in range(times))})
 
@@ -63,15 +73,21 @@ def authors(request, times):
 
 
 def add_slow_views():
+    from django.db import connection
     from django.urls import path
     from shop.urls import urlpatterns
 
     # In the project's folder, so that samples are charged to its lines as they would be in use.
     Path("slow_views.py").write_text(SLOW_VIEWS)
     views = runpy.run_path("slow_views.py")
+    item = views["Item"]
+    with connection.schema_editor() as editor:
+        editor.create_model(item)
+    item.objects.bulk_create(item(name=f"Item {number}") for number in range(300))
     urlpatterns += [
         path("compute", views["compute"]),
         path("rows/<int:times>", views["rows"]),
+        path("raw-rows/<int:times>", views["raw_rows"]),
         path("authors/<int:times>", views["authors"]),
     ]
 
@@ -91,6 +107,8 @@ def main(contender):
     def start_response(status, headers, *_):
         assert status == "200 OK", status
 
+    # A recorder's thread may go on after the response, and that time counts towards the next batch.
+    cpu = time.process_time()
     for line in sys.stdin:
         path, count = line.split()
         environ = {
@@ -104,7 +122,6 @@ def main(contender):
             "HTTP_USER_AGENT": "Mozilla/5.0 (X11; Linux x86_64) Gecko/20100101 Firefox/140.0",
             "wsgi.url_scheme": "http",
         }
-        cpu = time.process_time()
         for number in range(int(count)):
             # No two requests are alike, so nothing is answered from a cache of whole requests.
             unique = {
@@ -116,6 +133,7 @@ def main(contender):
             response.close()
         flush()
         print(time.process_time() - cpu, recorded(), flush=True)
+        cpu = time.process_time()
 
 
 if __name__ == "__main__":
