@@ -9,6 +9,7 @@ from manydoor_profiler._analysis.profiles import Run
 #: A path, a header or a cookie says where a request goes and who sends it, and not what is wrong.
 _NOT_THE_TOPIC = r"""https?://[^\s?'"]*|(?:-H|--header) ['"]?[\w-]+: ?\w*|session\w*=\S+|\S+\.py\b"""
 _SEARCH = r"\|\s*(?:e?grep|rg|jq)\s([^|;&]*)"
+_COMPUTED_COLUMN = r'\) AS "?(\w+)'
 _SLOWNESS = r"(?i)slow|\bseconds?\b|\d ?m?s\b|\btakes?\b|\btook\b|\bhang|time[ds]? ?out|queries|n\+1"
 
 
@@ -30,7 +31,9 @@ def words_of_command(run: Run) -> str:
 
 
 def words_of_verdict(points: Sequence[Point]) -> str:
-    """Return why work failed or was refused, and the library functions in which it was slow."""
+    """Return why work failed or was refused, and the library functions and computed columns that were slow."""
     reasons = [point.headline for point in points if point.is_grave]
     libraries = [name for point in points for name in re.findall(r"inside (\S+)", point.headline)]
-    return " ".join([*reasons, *libraries])
+    statements = [line for point in points if point.is_cause for line in point.proof if isinstance(line, str)]
+    computed = [name for statement in statements for name in re.findall(_COMPUTED_COLUMN, statement)]
+    return " ".join([*reasons, *libraries, *computed])

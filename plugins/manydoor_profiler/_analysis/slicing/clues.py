@@ -40,6 +40,7 @@ def clues_in(
         *_points(points, functions),
         Clue(weights.ENTRY_POINT, [place for profile in profiles if (place := _entry_point(profile))]),
         Clue(weights.WRITE, _writes(profiles)),
+        Clue(weights.RUN_BY_FAILED_WORK, _run_by_failed_work(profiles)),
         *_missing_names(profiles),
         _lasting_state(profiles, functions),
         _only_in_some_requests(profiles, functions),
@@ -78,6 +79,12 @@ def _entry_point(profile: Profile) -> str | None:
 def _writes(profiles: Sequence[Profile]) -> list[str]:
     queries = (entry for profile in profiles for entry in entries(profile.parts, "sql"))
     return [query["site"] for query in queries if "site" in query and written_table(query["text"])]
+
+
+def _run_by_failed_work(profiles: Sequence[Profile]) -> list[str]:
+    """Return what ran for the requests that went wrong, as against those that only prepared for them."""
+    wrong = [profile for profile in profiles if (profile.row["status"] or 0) >= 400]
+    return [f"{file}:{line}" for file, lines in lines_run_by(wrong).items() for line in sorted(lines)]
 
 
 def _missing_names(profiles: Sequence[Profile]) -> list[Clue]:
