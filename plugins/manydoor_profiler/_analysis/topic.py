@@ -31,7 +31,7 @@ def words_of_command(run: Run) -> str:
 
 
 def words_of_verdict(points: Sequence[Point]) -> str:
-    """Return why work failed or was refused, and the library functions and computed columns that were slow."""
+    """Return why work went wrong, and the library functions and computed columns that were slow."""
     reasons = [point.headline for point in points if point.is_grave]
     libraries = [name for point in points for name in re.findall(r"inside (\S+)", point.headline)]
     statements = [line for point in points if point.is_cause for line in point.proof if isinstance(line, str)]
