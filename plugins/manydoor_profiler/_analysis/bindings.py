@@ -2,17 +2,18 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections import defaultdict
 from functools import cache
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from manydoor_profiler._analysis.modules import Modules
+from manydoor_profiler._analysis.syntax import last_name
 
 _MAX_IMPORTS_FOLLOWED = 3
 #: A class as a setting names it, such as "shop.paging.Pages".
 _IMPORT_PATH = r"(?:[a-z_]\w*\.)+[A-Z]\w*"
-_SETTINGS = r"(?:\w+\.)*(?:settings|config|conf)"
+_SETTINGS = ("settings", "config", "conf")
 
 
 class Binding(NamedTuple):
@@ -31,6 +32,8 @@ class Bindings:
     def __init__(self, modules: Modules) -> None:
         self._modules = modules
         # Each use of a name asks again.
+        self._in_body = cache(_bindings_in)
+        self._imports = cache(self._find_imports)
         self._in_module = cache(self._find_in_module)
         self._setting = cache(self._find_setting)
 
@@ -44,9 +47,9 @@ class Bindings:
                 source = self._modules.find(PurePosixPath(*module), file)
                 return self._in_module(source, name) if source else None
             case ast.Attribute(value=ast.Name(id="self" | "cls"), attr=name) if owner:
-                return _last_binding(file, owner.body, name)
+                return self._in_body(file, owner).get(name)
             case ast.Attribute(value=holder, attr=name) | ast.Subscript(holder, ast.Constant(str(name))):
-                if name.isupper() and re.fullmatch(_SETTINGS, ast.unparse(holder)):
+                if name.isupper() and last_name(holder) in _SETTINGS:
                     return self._setting(name)
                 if isinstance(holder, ast.Name):
                     return self._in_imported_module(file, holder.id, name)
@@ -55,15 +58,15 @@ class Bindings:
     def _find_in_module(
         self, file: str, name: str, imports_left: int = _MAX_IMPORTS_FOLLOWED
     ) -> Binding | None:
-        if binding := _last_binding(file, self._modules.tree(file).body, name):
+        if binding := self._in_body(file, self._modules.tree(file)).get(name):
             return binding
-        for module, original in self._imports(file, name) if imports_left else ():
+        for module, original in self._imports(file).get(name, ()) if imports_left else ():
             if source := self._modules.find(module, file):
                 return self._in_module(source, original, imports_left - 1)
         return None
 
     def _in_imported_module(self, file: str, alias: str, name: str) -> Binding | None:
-        for package, module in self._imports(file, alias):
+        for package, module in self._imports(file).get(alias, ()):
             if source := self._modules.find(package / module, file):
                 return self._in_module(source, name)
         return None
@@ -72,21 +75,23 @@ class Bindings:
         """Return where a setting is assigned. If several files do that, nobody can tell which counts."""
         found = []
         for file in self._modules.settings_files:
-            body = self._modules.tree(file).body
-            class_bodies = [node.body for node in body if isinstance(node, ast.ClassDef)]
-            found += [_last_binding(file, statements, name) for statements in (body, *class_bodies)]
+            module = self._modules.tree(file)
+            classes = [node for node in module.body if isinstance(node, ast.ClassDef)]
+            found += [self._in_body(file, holder).get(name) for holder in (module, *classes)]
         bindings = [binding for binding in found if binding]
         return bindings[0] if len(bindings) == 1 else None
 
-    def _imports(self, file: str, name: str) -> Iterator[tuple[PurePosixPath, str]]:
-        """Yield the module that a name is imported from, as a path, with the name that it has there."""
+    def _find_imports(self, file: str) -> dict[str, list[tuple[PurePosixPath, str]]]:
+        """For each imported name, return its module as a path, with the name that it has there."""
+        imports = defaultdict(list)
         for statement in self._modules.tree(file).body:
             if isinstance(statement, ast.Import | ast.ImportFrom):
                 module = getattr(statement, "module", None) or ""
                 parents = [".."] * (getattr(statement, "level", 0) - 1)
+                path = PurePosixPath(*parents, *module.split("."))
                 for alias in statement.names:
-                    if (alias.asname or alias.name) == name:
-                        yield PurePosixPath(*parents, *module.split(".")), alias.name
+                    imports[alias.asname or alias.name].append((path, alias.name))
+        return imports
 
 
 def binding_made_by(file: str, statement: ast.stmt) -> Binding | None:
@@ -99,6 +104,7 @@ def binding_made_by(file: str, statement: ast.stmt) -> Binding | None:
     return None
 
 
-def _last_binding(file: str, body: list[ast.stmt], name: str) -> Binding | None:
-    bindings = (binding_made_by(file, statement) for statement in reversed(body))
-    return next((binding for binding in bindings if binding and binding.name == name), None)
+def _bindings_in(file: str, holder: ast.Module | ast.ClassDef) -> dict[str, Binding]:
+    """Return the last binding of each name in a body."""
+    bindings = (binding_made_by(file, statement) for statement in holder.body)
+    return {binding.name: binding for binding in bindings if binding}

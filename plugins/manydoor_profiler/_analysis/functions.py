@@ -6,17 +6,16 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from manydoor_profiler._analysis.bindings import Bindings
-from manydoor_profiler._analysis.masking import masked
 from manydoor_profiler._analysis.modules import Modules
 from manydoor_profiler._analysis.points import Quote, quoted
 from manydoor_profiler._analysis.profiles import file_and_line
 from manydoor_profiler._analysis.shared_state import Definition, SharedState, defaults_of, is_container
 from manydoor_profiler._analysis.sources import Sources
-from manydoor_profiler._analysis.syntax import lines_of, statements_in
+from manydoor_profiler._analysis.syntax import last_name, lines_of, statements_in
 
 _SIMPLE_STATEMENTS = (ast.Assign, ast.AnnAssign, ast.AugAssign, ast.Expr, ast.Return, ast.Delete, ast.Assert)
-#: A default that holds one of these keeps the moment of its import.
-_MOMENT = r"now\(|today\(|time\(\)|uuid|random"
+#: A default that calls one of these keeps the moment of its import.
+_MOMENT = r"(?:utc)?now|today|time|uuid\d|rand\w*|choice"
 
 
 class Function:
@@ -39,11 +38,7 @@ class Function:
     def lasting_defaults(self) -> list[str]:
         """Return the places of its defaults that were probably meant to be made for each call."""
         defaults = defaults_of(self.node).values()
-        lasting = [
-            value for value in defaults if is_container(value) or re.search(_MOMENT, ast.unparse(value))
-        ]
-        # FastAPI's `Query(default_factory=...)` and its like are made once on purpose.
-        return [self._place(value) for value in lasting if "factory" not in ast.unparse(value)]
+        return [self._place(value) for value in defaults if is_container(value) or _keeps_moment(value)]
 
     def caches(self) -> list[str]:
         """Return the places of its decorators that remember results, which may then be stale or shared."""
@@ -69,7 +64,6 @@ class Functions:
         self.modules = Modules(sources, recorded)
         self.bindings = Bindings(self.modules)
         self._in_file: dict[str, list[Function]] = {}
-        self._redacted: dict[str, list[str]] = {}
         self._at_line: dict[str, dict[int, Function]] = {}
 
     def at(self, place: str) -> Function | None:
@@ -94,10 +88,7 @@ class Functions:
 
     def source(self, file: str) -> list[str]:
         """Return the lines of a file without its secrets, or none if they cannot be quoted."""
-        if file not in self._redacted:
-            lines = self._sources.lines(f"{file}:1", self._recorded)
-            self._redacted[file] = self._sources.redacted(masked(lines, self.modules.tree(file)))
-        return self._redacted[file]
+        return self._sources.redacted(file, self._recorded)
 
     def quoted(self, quote: Quote) -> str:
         """Return a quote's label, place and source as one line."""
@@ -111,3 +102,8 @@ class Functions:
                 owners |= dict.fromkeys(node.body, node)
             elif isinstance(node, Definition):
                 yield Function(file, node, owners.get(node))
+
+
+def _keeps_moment(default: ast.expr) -> bool:
+    calls = (node for node in ast.walk(default) if isinstance(node, ast.Call))
+    return any(re.fullmatch(_MOMENT, last_name(call.func)) for call in calls)

@@ -2,24 +2,16 @@
 
 import ast
 import posixpath
-import re
-import warnings
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import PurePosixPath
 
+from manydoor_profiler._analysis.parsing import parse
 from manydoor_profiler._analysis.sources import Sources
 
 _SETTINGS_FILES = ("settings.py", "config.py", "settings/*.py")
 _MODEL_FILES = ("models.py", "models/*.py")
 _WIRING_FILES = ("main.py", "app.py", "urls.py", "app/__init__.py")
 _DEPTHS = ("", "*/", "*/*/")
-_MAX_REPAIRS = 30
-_NEWER_SYNTAX = (
-    (r"^(\s*except\*?) ([\w.]+,[\w., ]+):", r"\1 (\2):"),  # Several exceptions with no brackets
-    (r"\b((?:def|class) \w+)\[.*?\](?=[(:])", r"\1"),  # Type parameters
-    (r"^(\s*)type (\w+)(?:\[.*?\])? =", r"\1\2 ="),  # A type alias
-    (r"""\b[ft](["'])(?:[^{}"']|\{.*?\})*?\1""", '""'),  # A t-string, or an f-string that repeats its quotes
-)
 
 
 class Modules:
@@ -34,7 +26,7 @@ class Modules:
         """Return the syntax tree of a file, by its path in the project."""
         if file not in self._trees:
             lines = self._sources.lines(f"{file}:1", self._recorded) if file.endswith(".py") else []
-            self._trees[file] = _parse("\n".join(lines))
+            self._trees[file] = parse("\n".join(lines))
         return self._trees[file]
 
     def find(self, module: PurePosixPath, importer: str) -> str | None:
@@ -64,29 +56,3 @@ class Modules:
     def _files_named(self, names: tuple[str, ...]) -> list[str]:
         patterns = [depth + name for depth in _DEPTHS for name in names]
         return [file for pattern in patterns for file in self._sources.matching(pattern)]
-
-
-@lru_cache(256)  # A page of many profiles asks for the same files for each.
-def _parse(source: str) -> ast.Module:
-    lines = source.split("\n")
-    for _ in range(_MAX_REPAIRS):
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                return ast.parse("\n".join(lines))
-        except SyntaxError as error:  # The app's Python may be newer than this one.
-            index = min(error.lineno or 1, len(lines)) - 1
-            simpler = _in_older_syntax(lines[index])
-            if simpler == lines[index]:
-                break
-            lines[index] = simpler
-        except (ValueError, RecursionError):
-            break
-    return ast.Module([], [])
-
-
-def _in_older_syntax(line: str) -> str:
-    """Rewrite a line without the newer syntax that it uses. What is quoted still comes from the file."""
-    for pattern, replacement in _NEWER_SYNTAX:
-        if (rewritten := re.sub(pattern, replacement, line)) != line:
-            return rewritten
-    return line

@@ -33,7 +33,10 @@ _ROOM_FOR_CALLS = 1000
 
 
 def orientation(profile: Profile, run: Run, sources: Sources, room: int) -> list[str]:
-    """Point to the code behind a profile's outcome, in about `room` bytes unless the run has a symptom."""
+    """Return the lines that end a verdict: the work's calls or what came before it, and then its code.
+
+    They take about `room` bytes, unless the run has a symptom.
+    """
     if "watches" in profile.parts and not run.symptom:
         return []
     room = _ROOM_FOR_SYMPTOM if run.symptom else max(room, _LEAST_ROOM)

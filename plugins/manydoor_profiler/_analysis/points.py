@@ -87,8 +87,14 @@ def written(point: Point, sources: Sources, recorded: float, prefix: str = "") -
 
 def quoted(quote: Quote, sources: Sources, recorded: float) -> str:
     """Return a quote's label, place and source as one line."""
-    code = quote.code or sources.code(quote.place, recorded)
-    return f"{quote.label} {quote.place}  {code}".strip()
+    return f"{quote.label} {quote.place}  {_code_of(quote, sources, recorded)}".strip()
+
+
+def _code_of(quote: Quote, sources: Sources, recorded: float) -> str:
+    """Return the source that the profile holds, unless it has none or the file's own hides more."""
+    if quote.code and not sources.is_masked(quote.place, recorded):
+        return quote.code
+    return sources.code(quote.place, recorded)
 
 
 def telling_proof(point: Point, sources: Sources, recorded: float) -> Iterator[str | Quote]:
@@ -100,7 +106,7 @@ def telling_proof(point: Point, sources: Sources, recorded: float) -> Iterator[s
         if isinstance(item, str):
             yield item
             continue
-        item = item._replace(code=item.code or sources.code(item.place, recorded))
+        item = item._replace(code=_code_of(item, sources, recorded))
         loop = sources.loop_around(item.place, recorded) if item.shows_loop else None
         if item.label == CALLED_FROM:
             is_wanted = callers_left > 0 and not re.search(_PASSES_THROUGH, item.code)

@@ -133,6 +133,11 @@ def lines_run_by(profiles: Sequence[Profile]) -> dict[str, set[int]]:
     return lines_run
 
 
+def places_run_by(profiles: Sequence[Profile]) -> list[str]:
+    """Return the same lines as places, from the top of each file."""
+    return [f"{file}:{line}" for file, lines in lines_run_by(profiles).items() for line in sorted(lines)]
+
+
 def handler_place(profile: Profile) -> str | None:
     """Return where a request's view is defined, if it is the project's."""
     found = re.search(r"\((.+:\d+)\)$", profile.parts["request"].get("handler", ""))

@@ -2,6 +2,8 @@
 
 import ast
 
+from manydoor_profiler._analysis.syntax import last_name
+
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
 
 _CHANGING_METHODS = frozenset(
@@ -86,7 +88,7 @@ def defaults_of(function: Definition) -> dict[str, ast.expr]:
 def is_container(value: ast.expr) -> bool:
     """Whether an expression makes a list, dict or set."""
     if isinstance(value, ast.Call):
-        return ast.unparse(value.func).rpartition(".")[2] in _CONTAINER_CLASSES
+        return last_name(value.func) in _CONTAINER_CLASSES
     return isinstance(value, _CONTAINERS)
 
 

@@ -1,13 +1,15 @@
 """Lines of the project's files. They are read when a reply is written, since profiles do not hold them."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
+from importlib.util import decode_source
 from pathlib import Path
 from textwrap import dedent
 from typing import NamedTuple
 
 from manydoor import Redactor
+from manydoor_profiler._analysis.masking import masked_python, masked_template
 from manydoor_profiler._analysis.profiles import file_and_line
 
 _MAX_FILE_BYTES = 2_000_000
@@ -41,16 +43,17 @@ class Sources:
         self._redactor = redactor
         self._files: dict[str, _File] = {}
         self._matches: dict[str, list[str]] = {}
-        self._redacted: dict[str, list[str]] = {}
+        self._masked_files: dict[str, list[str]] = {}
+        self._redacted_files: dict[str, list[str]] = {}
 
     def code(self, place: str, recorded: float) -> str:
         """Return the redacted code at a place, or a remark if its file changed after the time `recorded`."""
         name, number = file_and_line(place)
         if self._file(name).modified > recorded:
             return _CHANGED
-        lines = self.lines(place, recorded)
-        if not lines:
+        if not self.lines(place, recorded):
             return ""
+        lines = self._masked(name)
         code = lines[number - 1].strip()
         for line in lines[number : number + _MAX_CONTINUATION_LINES]:
             if not name.endswith(".py") or not _has_open_bracket(code):
@@ -61,22 +64,32 @@ class Sources:
 
     def excerpt(self, place: str, recorded: float) -> Excerpt | None:
         """Return the redacted lines round a place, unless its file changed after the time `recorded`."""
-        _, number = file_and_line(place)
-        # A secret may begin above the excerpt, so the file is redacted whole.
-        redacted = self.redacted(self.lines(place, recorded))
-        if not redacted:
+        name, number = file_and_line(place)
+        redacted = self.redacted(name, recorded)
+        if not 0 < number <= len(redacted):
             return None
         earlier = range(max(1, number - _LINES_ABOVE), number)
         first = next((line for line in earlier if redacted[line - 1].strip()), number)
         text = dedent("\n".join(redacted[first - 1 : number + _LINES_BELOW])).rstrip()
         return Excerpt(first, "\n".join(map(_cut, text.split("\n"))))
 
-    def redacted(self, lines: Sequence[str]) -> list[str]:
-        """Return some lines without their secrets. If one took up several, the numbers are off, so none."""
-        text = "\n".join(lines)
-        if text not in self._redacted:
-            self._redacted[text] = self._redactor.text(text)[0].split("\n")
-        return self._redacted[text] if len(self._redacted[text]) == len(lines) else []
+    def redacted(self, name: str, recorded: float) -> list[str]:
+        """Return a file's lines without its secrets, or none unless they are the ones that ran."""
+        if not self.lines(f"{name}:1", recorded):
+            return []
+        if name not in self._redacted_files:
+            lines = self._masked(name)
+            # A secret may begin above a line that is quoted, so the file is redacted whole.
+            redacted = self._redactor.text("\n".join(lines))[0].split("\n")
+            # If a secret of several lines is gone, the numbers are off.
+            self._redacted_files[name] = redacted if len(redacted) == len(lines) else []
+        return self._redacted_files[name]
+
+    def is_masked(self, place: str, recorded: float) -> bool:
+        """Whether the line at a place holds a string that is hidden for its name."""
+        name, number = file_and_line(place)
+        lines = self.lines(place, recorded)
+        return bool(lines) and self._masked(name)[number - 1] != lines[number - 1]
 
     def loop_around(self, place: str, recorded: float) -> str | None:
         """Return the place of the nearest loop that holds a line, in the same function or template."""
@@ -101,19 +114,28 @@ class Sources:
             self._matches[pattern] = sorted(path.as_posix() for path in visible)
         return self._matches[pattern]
 
+    def _masked(self, name: str) -> list[str]:
+        if name not in self._masked_files:
+            mask = masked_python if name.endswith(".py") else masked_template
+            self._masked_files[name] = mask(self._file(name).lines)
+        return self._masked_files[name]
+
     def _file(self, name: str) -> _File:
         if name not in self._files:
             self._files[name] = self._read(name)
         return self._files[name]
 
     def _read(self, name: str) -> _File:
-        with suppress(OSError, ValueError, RuntimeError):
+        with suppress(OSError, ValueError, RuntimeError, SyntaxError):
             path = (self.root / name).resolve()
             is_source = path.is_relative_to(self.root) and not path.name.startswith(".")
             if is_source and path.is_file() and path.stat().st_size <= _MAX_FILE_BYTES:
+                is_python = name.endswith(".py")
+                text = (
+                    decode_source(path.read_bytes()) if is_python else path.read_text("utf-8-sig", "replace")
+                )
                 # Not `splitlines`, which also splits at a form feed, where Python counts no line.
-                lines = path.read_text("utf-8-sig", errors="replace").split("\n")
-                return _File(lines, path.stat().st_mtime)
+                return _File(text.split("\n"), path.stat().st_mtime)
         return _File([], 0)
 
 

@@ -36,8 +36,13 @@ def is_operation(node: ast.AST) -> bool:
     """Whether a node itself compares, computes, chooses or converts."""
     if not isinstance(node, ast.Call):
         return isinstance(node, _OPERATIONS)
-    name = getattr(node.func, "attr", None) or getattr(node.func, "id", "")
-    return bool(re.fullmatch(_COMPUTING_CALL, name))
+    return bool(re.fullmatch(_COMPUTING_CALL, last_name(node.func)))
+
+
+def last_name(node: ast.AST) -> str:
+    """Return the name that a variable or an attribute ends with, or "" for any other node."""
+    name: str = getattr(node, "attr", None) or getattr(node, "id", "")
+    return name
 
 
 def names_in(tree: ast.AST) -> set[str]:

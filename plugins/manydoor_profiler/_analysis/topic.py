@@ -10,7 +10,11 @@ from manydoor_profiler._analysis.profiles import Run
 _NOT_THE_TOPIC = r"""https?://[^\s?'"]*|(?:-H|--header) ['"]?[\w-]+: ?\w*|session\w*=\S+|\S+\.py\b"""
 _SEARCH = r"\|\s*(?:e?grep|rg|jq)\s([^|;&]*)"
 _COMPUTED_COLUMN = r'\) AS "?(\w+)'
-_SLOWNESS = r"(?i)slow|\bseconds?\b|\d ?m?s\b|\btakes?\b|\btook\b|\bhang|time[ds]? ?out|queries|n\+1"
+_SLOWNESS = (
+    r"(?i)slow|\blag|sluggish|forever|\bhang|\bstall|freez|time[ds]? ?out|queries|n\+1|\bcpu\b|\bwait"
+    r"|\b(?:takes?|took|needs?|taking)\b[^.]{0,40}\b(?:long|ages|second|minutes?)\b"
+    r"|\bseconds\b|\b\d{1,3}(?:\.\d+)? ?m?s\b"
+)
 
 
 def is_about_value(run: Run) -> bool:

@@ -91,12 +91,16 @@ class Steps:
         step["count"] += 1
         self._steps[key] = step
 
-    def note_line(self, code: CodeType, line: int) -> None:
-        """Note that a line of the project has run."""
+    def note_line(self, code: CodeType, line: int) -> bool:
+        """Note that a line of the project has run, and return whether that is news."""
+        place = self._files[code.co_filename], line
+        if place in self._lines:
+            return False
         if len(self._lines) < _MAX_LINES:
-            self._lines.add((self._files[code.co_filename], line))
+            self._lines.add(place)
         else:
             self.is_partial = True
+        return True
 
     def note_template(self, file: str) -> None:
         """Note that a template of the project has run."""
@@ -148,7 +152,8 @@ def note_return(recording: Recording, frame: FrameType) -> None:
 def note_line(recording: Recording, code: CodeType, line: int) -> None:
     """Add a line that has run to a recording."""
     for steps in trails(recording):
-        steps.note_line(code, line)
+        if steps.note_line(code, line):
+            recording.changed = True  # It may have been saved already, with its response.
 
 
 def trails(recording: Recording) -> list[Steps]:

@@ -48,7 +48,9 @@ class Tracer:
         self.resume()
 
     def end(self, recording: Recording) -> None:
-        """Stop tracing if no other work goes on."""
+        """Stop tracing if no other work goes on. A request that is answered goes on until it is closed."""
+        if recording.answered_ms is not None and not recording.closed:
+            return
         self._open = [other for other in self._open if other is not recording and not other.closed]
         if not self._open:
             self._pause()
@@ -77,10 +79,13 @@ class Tracer:
 
     def _on_call(self, frame: FrameType, _event: str, _argument: object) -> Any:
         self.events_left -= 1
-        code = frame.f_code
-        if self.events_left <= 0 or not self._open:
+        recordings = self._open  # Another thread may replace the list.
+        if self.events_left <= 0 or not recordings:
             self.give_up()
-        elif self._files[code.co_filename]:
+            return None
+        if recordings[-1].closed:
+            self.end(recordings[-1])
+        if self._files[frame.f_code.co_filename]:
             return _FrameTracer(self)
         return None
 
@@ -116,7 +121,7 @@ class _FrameTracer:
             withdraw(recording, error)
 
     def _reach_line(self, frame: FrameType) -> None:
-        if recording := current():
+        if is_named_function(frame.f_code) and (recording := current()):
             note_line(recording, frame.f_code, frame.f_lineno)
         if self._error is not None:
             self._follow_handler(frame)

@@ -32,7 +32,7 @@ def test_it_needs_approval(project):
 def test_it_takes_a_symptom(project):
     (project / "post.py").write_text("print(50 // 100)")
     result = call(project, "--yes", command=[sys.executable, "post.py"], symptom="The postage is 0")["result"]
-    assert "post.py:\n1  print(50 // 100)\nLess likely lines are left out." in result["findings"]
+    assert "post.py:\n1  print(50 // 100)\nFor values:" in result["findings"]
 
 
 def test_it_gives_the_status_the_end_of_the_output_and_the_findings(project):

@@ -13,7 +13,7 @@ from textwrap import dedent
 import pytest
 
 import manydoor
-from manydoor_profiler._analysis.masking import masked
+from manydoor_profiler._analysis.masking import masked_python, masked_template
 from manydoor_profiler._analysis.slicing import python_code
 from manydoor_profiler._analysis.slicing.passages import Passage
 from manydoor_profiler._analysis.syntax import lines_of
@@ -142,6 +142,81 @@ def test_a_symptom_cannot_draw_secrets_out_of_the_settings(verdict):
     assert 'signing_key: str = Field(default=b"[redacted]", max_length=80)' in answer
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        'USER, PASSWORD = "shown", "canary"',
+        'MAIL_SALT += "canary"; USER = "shown"',
+        'MAIL = {"KEY": "canary", "é": "shown"}',
+        'def sign(salt="canary", key="shown"): ...',
+        'def sign(): api_key = os.getenv("shown") or "canary"',
+        'def sign(): token = os.getenv("shown", "canary")',
+        'def sign(): secret_key = f"canary{user}"; token = headers["shown"]',
+    ],
+)
+def test_each_way_to_give_a_string_a_secret_name_is_masked(code):
+    (line,) = masked_python([code])
+    assert "canary" not in line
+    assert '"shown"' in line
+
+
+def test_a_template_loses_a_key_and_keeps_a_field():
+    line = """const MAPS_KEY = 'canary'; <input name="password" data-token="{{ token }}">"""
+    assert masked_template([line]) == [line.replace("'canary'", '"[redacted]"')]
+
+
+def test_the_line_of_a_failure_is_masked_as_the_code_is(verdict):
+    failure = {"type": "TypeError", "message": "no", "frames": []}
+    failure["frames"] = [{"at": "views.py:2", "function": "page", "code": "salt = 'canary' + 1", "app": True}]
+    answer = verdict({"views.py": "def page(request):\n    salt = 'canary' + 1"}, exception=failure)
+    assert 'views.py:2  salt = "[redacted]" + 1' in answer
+    assert "canary" not in answer
+
+
+def test_lines_that_python_does_not_report_are_not_marked_and_an_inner_function_is_named(verdict):
+    views = """
+        def page(request, order="random"):
+            if request.is_member:
+                return 1  # no
+            else:
+                global total  # no
+                class Form:
+                    rate = 2  # no
+            def helper():
+                return 3  # no
+            return Form
+    """
+    answer = verdict({"views.py": views}, "The rate is wrong")
+    assert re.findall(r"(?m)^(\d+)-", answer) == ["3"]
+    assert "8      def helper():\n10      return Form" in answer
+    assert "<-" not in answer
+
+
+def test_a_long_chain_of_branches_stays_within_the_size(verdict):
+    branches = "".join(f"    elif request == {number}:\n        return 1  # no\n" for number in range(150))
+    views = (
+        f"def page(request):\n    if request:\n        return 0  # no\n{branches}    else:\n        fail()"
+    )
+    failure = {
+        "type": "Error",
+        "message": "no",
+        "frames": [{"at": "views.py:305", "function": "page", "app": True}],
+    }
+    assert len(verdict({"views.py": views}, exception=failure)) < 1700
+
+
+def test_source_is_read_in_the_encoding_that_it_declares(project, verdict, tools):
+    verdict({"views.py": "def page(request):\n    return 1"})
+    stored_at = (project / "views.py").stat().st_mtime
+    (project / "views.py").write_text("def page(request):\n    return 'café'", "utf-8-sig", newline="\r\n")
+    (project / "settings.py").write_text("# coding: latin-1\n\n\nDRINK = 'thé'", "latin-1")
+    for name in ("views.py", "settings.py"):
+        os.utime(project / name, (stored_at, stored_at))
+    answer = tools("get", symptom="The drink is wrong")["verdict"]
+    assert "2      return 'café'\n" in answer
+    assert "4  DRINK = 'thé'\n" in answer
+
+
 def test_a_guess_at_a_secret_gets_the_same_answer_whether_it_is_right_or_wrong(verdict):
     files = {"views.py": "def page(request):\n    return 1", "settings.py": "DB = {'PASSWORD': 'wild horse'}"}
     right, wrong = (verdict(files, guess).partition("\n")[2] for guess in ("horse", "zebra"))
@@ -168,13 +243,15 @@ def test_a_symptom_is_only_ever_words(verdict, symptom):
     assert "2      return 1" in verdict({"views.py": "def page(request):\n    return 1"}, symptom)
 
 
-def test_a_run_takes_a_symptom_and_does_not_store_it(project):
+@pytest.mark.parametrize("program", [["post.py"], ["-m", "post"]])
+def test_a_run_takes_a_symptom_and_does_not_store_it(project, program):
     script = "def postage(grams):\n    return grams // 100\n\nprint(postage(50))\n"
     (project / "post.py").write_text(script)
-    words = [*RUN, "--symptom", "The postage for canary7value is 0", "--", sys.executable, "post.py"]
+    words = [*RUN, "--symptom", "The postage for canary7value is 0", "--", sys.executable, *program]
     done = subprocess.run(words, cwd=project, capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stdout) == (0, "0\n")
     assert "post.py:\n1  def postage(grams):\n2      return grams // 100\n" in done.stderr
+    assert "4  print(postage(50))" in done.stderr
     stored = [file for file in (project / ".manydoor").rglob("*") if file.is_file()]
     assert not any(b"canary7value" in file.read_bytes() for file in stored)
 
@@ -185,7 +262,7 @@ def test_any_code_gives_lines_of_its_own_that_masking_does_not_move(seed):
     for file in chance.sample(sorted(Path(manydoor.__file__).parent.rglob("*.py")), 5):
         source = file.read_text().split("\n")
         module = ast.parse("\n".join(source))
-        assert len(masked(source, module)) == len(source)
+        assert len(masked_python(source)) == len(source)
         for statement in module.body:
             span = lines_of(statement)
             passage = Passage(file.name, "function")

@@ -135,6 +135,49 @@ def test_what_differs_between_requests_to_one_route_comes_first(tmp_path):
     assert f"did not run):\n{first}" in text
 
 
+def test_requests_are_numbered_in_the_order_that_they_were_sent(tmp_path):
+    site = """
+        from flask import Flask
+        app = Flask(__name__)
+
+        @app.get("/<int:crates>")
+        def share(crates):
+            if not crates:
+                raise ValueError
+            return ""
+
+        for path in ("/1", "/2", "/0"):
+            app.test_client().get(path)
+    """
+    write(tmp_path, shop=site)
+    python(tmp_path, "shop.py")
+    assert "raise ValueError  <- only in request 3 of 3" in report(tmp_path, 0)
+
+
+def test_what_runs_after_the_response_is_in_the_trail(tmp_path):
+    site = """
+        from fastapi import BackgroundTasks, Depends, FastAPI
+        from fastapi.testclient import TestClient
+        app = FastAPI()
+
+        async def session():
+            yield
+            closed = True
+
+        async def notify():
+            return 1
+
+        @app.get("/", dependencies=[Depends(session)])
+        async def home(tasks: BackgroundTasks):
+            tasks.add_task(notify)
+
+        TestClient(app).get("/")
+    """
+    write(tmp_path, shop=site)
+    python(tmp_path, "shop.py")
+    assert profiles(tmp_path, "request")[0]["parts"]["trail"]["lines"] == {"shop.py": [6, 7, 10, 14]}
+
+
 @pytest.mark.parametrize(
     ("paths", "expected"),
     [

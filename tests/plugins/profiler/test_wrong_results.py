@@ -62,7 +62,7 @@ def test_a_template_is_quoted_for_a_missing_name_and_for_the_searched_word(tmp_p
         {"at": "page.html:4", "name": "optional"},
     ]
     text = report(tmp_path, block["time"], "sh -c 'curl localhost | grep -A 2 Weight'")
-    assert "2  <p>{{ van.drivre }}</p>  <- prints nothing, since Van.drivre does not exist" in text
+    assert "2  <p>{{ van.drivre }}</p>  <- prints nothing for Van.drivre: no such name" in text
     assert "6  <h2>Weight</h2>\n7  <p>{{ van.wheels }}</p>" in text
     assert b"canary7value" not in stored_bytes(tmp_path)
 
@@ -239,6 +239,9 @@ def test_a_file_of_a_newer_python_is_still_read(tmp_path, line):
         ("sh -c 'curl -sS localhost | grep -i Total | head -n 3'", "", True),
         ("curl localhost | jq .items[0].price", "", True),
         ("curl localhost", "The total leaves out the discount", True),
+        ("curl localhost", "The second page of the 1990s does not take effect", True),
+        ("curl localhost", "It runs forever", False),
+        ("curl localhost", "The export needs 2 minutes", False),
         ("curl localhost | grep total", "The total takes 2 s to load", False),
     ],
 )

@@ -30,7 +30,10 @@ class Clause(NamedTuple):
 
 
 def clauses_of(statements: Sequence[ast.stmt], source: Sequence[str]) -> Iterator[Clause]:
-    """Yield the clauses of some statements from the top, without inner functions and docstrings."""
+    """Yield the clauses of some statements from the top.
+
+    Docstrings and methods are left out. Of an inner function, which is a passage of its own, the `def` stays.
+    """
     waiting: list[tuple[ast.AST, ast.AST | None]] = [(node, None) for node in reversed(statements)]
     while waiting:
         node, parent = waiting.pop()
@@ -41,7 +44,12 @@ def clauses_of(statements: Sequence[ast.stmt], source: Sequence[str]) -> Iterato
         first = _first_line(node)
         last = _end_of_opening(first, children[0], source) if children else getattr(node, "end_lineno", first)
         yield Clause(node, range(first, last + 1), parts, parent)
-        waiting += [(child, node) for child in reversed(children) if not isinstance(child, Definition)]
+        if isinstance(node, Definition) and parent:
+            continue
+        is_class = isinstance(node, ast.ClassDef)
+        waiting += [
+            (child, node) for child in reversed(children) if not (is_class and isinstance(child, Definition))
+        ]
 
 
 def _is_docstring(node: ast.AST) -> bool:

@@ -12,6 +12,7 @@ from manydoor_profiler._analysis.profiles import (
     handler_place,
     has_whole_trail,
     lines_run_by,
+    places_run_by,
     trail_entries,
     written_table,
 )
@@ -41,9 +42,10 @@ def clues_in(
         Clue(weights.ENTRY_POINT, [place for profile in profiles if (place := _entry_point(profile))]),
         Clue(weights.WRITE, _writes(profiles)),
         Clue(weights.RUN_BY_FAILED_WORK, _run_by_failed_work(profiles)),
+        Clue(weights.WATCHED, _watched(profiles)),
         *_missing_names(profiles),
         _lasting_state(profiles, functions),
-        _only_in_some_requests(profiles, functions),
+        _only_in_some_requests(profiles, run, functions),
         _only_in_failed_tests(profiles[0], run, functions),
     ]
 
@@ -84,20 +86,28 @@ def _writes(profiles: Sequence[Profile]) -> list[str]:
 def _run_by_failed_work(profiles: Sequence[Profile]) -> list[str]:
     """Return what ran for the requests that went wrong, as against those that only prepared for them."""
     wrong = [profile for profile in profiles if (profile.row["status"] or 0) >= 400]
-    return [f"{file}:{line}" for file, lines in lines_run_by(wrong).items() for line in sorted(lines)]
+    return places_run_by(wrong)
+
+
+def _watched(profiles: Sequence[Profile]) -> list[str]:
+    hits = (hit for profile in profiles for hit in profile.parts.get("watches", {}).get("hits", ()))
+    return [hit["at"] for hit in hits]
 
 
 def _missing_names(profiles: Sequence[Profile]) -> list[Clue]:
     """Templates often leave out an optional variable, but seldom ask an object for what it does not have."""
-    attributes: dict[str, str] = {}
-    variables: dict[str, str] = {}
-    for blank in trail_entries(profiles, "blanks"):
+    blanks = trail_entries(profiles, "blanks")
+    names_at: dict[str, dict[str, None]] = defaultdict(dict)
+    for blank in blanks:
         name = f"{blank['of']}.{blank['name']}" if "of" in blank else blank["name"]
-        remarks = attributes if "of" in blank else variables
-        remarks[blank["at"]] = f"prints nothing, since {one_line(name, 80)} does not exist"
+        names_at[blank["at"]][name] = None
+    remarks = {
+        place: f"prints nothing for {one_line(', '.join(names))}: no such name"
+        for place, names in names_at.items()
+    }
     return [
-        Clue(weights.MISSING_ATTRIBUTE, list(attributes), attributes),
-        Clue(weights.MISSING_VARIABLE, list(variables), variables),
+        Clue(weights.MISSING_ATTRIBUTE, [blank["at"] for blank in blanks if "of" in blank]),
+        Clue(weights.MISSING_VARIABLE, list(remarks), remarks),
     ]
 
 
@@ -113,23 +123,30 @@ def _lasting_state(profiles: Sequence[Profile], functions: Functions) -> Clue:
     return Clue(weights.LASTING_STATE, [*caches, *remarks], remarks)
 
 
-def _only_in_some_requests(profiles: Sequence[Profile], functions: Functions) -> Clue:
-    """Find where the requests to one route took different ways."""
-    by_route: dict[tuple[str, str], list[Profile]] = defaultdict(list)
-    for profile in profiles:
-        if profile.row["route"] and has_whole_trail(profile):
-            by_route[profile.row["method"], profile.row["route"]].append(profile)
+def _only_in_some_requests(profiles: Sequence[Profile], run: Sequence[Profile], functions: Functions) -> Clue:
+    """Find where a run's requests to one route took different ways. They are numbered from the oldest."""
     remarks = {}
-    for requests in by_route.values():
-        runners: dict[tuple[str, int], list[str]] = defaultdict(list)
-        for number, request in enumerate(requests, 1):
-            for file, lines in lines_run_by([request]).items():
-                for line in lines:
-                    runners[file, line].append(str(number))
-        for (file, line), numbers in sorted(runners.items()):
-            if len(numbers) < len(requests):
-                remarks[f"{file}:{line}"] = f"only in request {', '.join(numbers)} of {len(requests)}"
+    for route in dict.fromkeys(_route(profile) for profile in profiles if profile.row["route"]):
+        requests = [profile for profile in run if _route(profile) == route]
+        if not _can_be_compared(requests):
+            continue
+        places_of = [set(places_run_by([request])) for request in requests]
+        for place in places_run_by(profiles):
+            numbers = [str(number) for number, places in enumerate(places_of, 1) if place in places]
+            if 0 < len(numbers) < len(requests):
+                remarks[place] = f"only in request {one_line(', '.join(numbers), 40)} of {len(requests)}"
     return Clue(weights.ONLY_IN_SOME_REQUESTS, list(remarks), _once_in_each_function(remarks, functions))
+
+
+def _route(profile: Profile) -> tuple[str, str]:
+    return profile.row["method"], profile.row["route"]
+
+
+def _can_be_compared(requests: Sequence[Profile]) -> bool:
+    """Whether each request's trail has all its lines. Of work that overlaps, only one may get a line."""
+    ends = [request.row["time"] + request.total_ms / 1000 for request in requests]
+    overlaps = any(later.row["time"] < end for end, later in zip(ends, requests[1:], strict=False))
+    return all(map(has_whole_trail, requests)) and not overlaps
 
 
 def _only_in_failed_tests(profile: Profile, run: Sequence[Profile], functions: Functions) -> Clue:

@@ -60,10 +60,18 @@ class Code:
     def _add_scripts(self) -> None:
         """Add the top-level code of each script that was run, of which a trail has nothing."""
         names = (profile.row["url"] for profile in self._profiles if profile.row["kind"] == "command")
-        for file in dict.fromkeys(name.partition(" ")[0] for name in names if not is_launcher(name)):
+        for file in dict.fromkeys(filter(None, map(self._script_of, names))):
             body = self._functions.modules.tree(file).body
             if statements := [node for node in body if not isinstance(node, _NOT_OF_THE_SCRIPT)]:
                 self._add_python(Passage(file, "function"), statements)
+
+    def _script_of(self, command: str) -> str | None:
+        """Return the file of a command that is named by its script or its module."""
+        program = command.removeprefix("python -m ").partition(" ")[0]
+        module = program.replace(".", "/")
+        files = (command, program, f"{module}.py", f"{module}/__main__.py")
+        found = (file for file in files if self._functions.modules.tree(file).body)
+        return None if is_launcher(program) else next(found, None)
 
     def _add_functions(self, known: list[str]) -> None:
         lines_run = lines_run_by(self._profiles)
@@ -92,7 +100,7 @@ class Code:
         owner = function.owner
         passage = Passage(function.file, "function", prior, owner.name if owner else "")
         self._add_python(passage, [function.node], owner, lines_run)
-        class_head = self._head_of(function.file, owner) if owner else None
+        class_head = self._declare(function.file, owner) if owner else None
         if class_head and passage.head:
             class_head.link(passage.head, weights.TO_METHOD)
             passage.head.link(class_head, weights.TO_OWNER)
@@ -109,7 +117,7 @@ class Code:
         for file, number in (file_and_line(place) for place in places if place not in self.lines):
             for statement in self._functions.modules.tree(file).body:
                 if number in lines_of(statement) and not isinstance(statement, Definition):
-                    self._head_of(file, statement)
+                    self._declare(file, statement)
 
     def _add_models(self) -> None:
         """Add the classes that are named as the tables that were queried."""
@@ -122,7 +130,7 @@ class Code:
                 # Django puts the name of the app first.
                 names = (table.replace("_", ""), table.rpartition("_")[2], table.removesuffix("s"))
                 model = next((models[name] for name in names if name in models), None)
-                head = self._head_of(model.file, model.statement) if model else None
+                head = self._declare(model.file, model.statement) if model else None
                 if site and head:
                     site.link(head, weights.TO_MODEL)
 
@@ -141,7 +149,7 @@ class Code:
         if binding is None:
             return
         known = self.lines.get(f"{binding.file}:{binding.statement.lineno}")
-        if definition := known or self._head_of(binding.file, binding.statement, prior):
+        if definition := known or self._declare(binding.file, binding.statement, prior):
             line.link(definition, _strength_of_link_to(binding))
 
     def _add_set_up(self) -> None:
@@ -151,15 +159,15 @@ class Code:
             for statement in modules.tree(file).body:
                 is_new = f"{file}:{statement.lineno}" not in self.lines
                 if is_new and _sets_up(statement, is_in_settings=file in modules.settings_files):
-                    self._head_of(file, statement, weights.SET_UP)
+                    self._declare(file, statement, weights.SET_UP)
 
     def _bindings_in(self, files: list[str]) -> Iterator[Binding]:
         for file in files:
             statements = self._functions.modules.tree(file).body
             yield from filter(None, (binding_made_by(file, statement) for statement in statements))
 
-    def _head_of(self, file: str, statement: ast.stmt, prior: float | None = None) -> Line | None:
-        """Return the line that names a declaration, whose passage is added if it is new."""
+    def _declare(self, file: str, statement: ast.stmt, prior: float | None = None) -> Line | None:
+        """Add the passage of a declaration unless it is there, and return the line that names it."""
         if statement not in self._declarations and len(self._declarations) < _MAX_DECLARATIONS:
             kind: Kind = "class" if isinstance(statement, ast.ClassDef) else "statement"
             passage = Passage(file, kind, prior or weights.DECLARATION)
@@ -182,7 +190,10 @@ class Code:
     def _keep(self, passage: Passage) -> None:
         if passage.lines:
             self.passages.append(passage)
-            self.lines.update({line.place: line for line in passage.lines.values()})
+            for line in passage.lines.values():
+                # The `def` of an inner function is in the outer one too.
+                if line is passage.head or line.place not in self.lines:
+                    self.lines[line.place] = line
 
 
 def _strength_of_link_to(binding: Binding) -> float:

@@ -1,6 +1,7 @@
 """Chooses the lines that are most suspect, and writes them out passage by passage."""
 
 import math
+from collections import deque
 from collections.abc import Mapping
 from textwrap import dedent
 
@@ -9,6 +10,7 @@ from manydoor_profiler._analysis.slicing.passages import Line, Passage
 from manydoor_profiler._analysis.wording import byte_size
 
 _MAX_CHARACTERS = 200
+_MAX_CONTEXT_LINES = 20
 #: A line with less than this part of the highest suspicion is not worth reading, whatever the room.
 _LEAST_SHARE = 0.05
 
@@ -60,13 +62,14 @@ def _cohesion(passage: Passage) -> float:
 
 
 def _with_context(line: Line) -> set[Line]:
-    needed: set[Line] = set()
-    waiting = [line, line.passage.head or line]
-    while waiting:
-        if (found := waiting.pop()) not in needed:
-            needed.add(found)
-            waiting += found.context
-    return needed
+    """Return a line, the name of its passage, and the nearest lines that are needed to read those."""
+    needed = dict.fromkeys([line, line.passage.head or line])
+    waiting = deque(needed)
+    while waiting and len(needed) < _MAX_CONTEXT_LINES:
+        new = [other for other in waiting.popleft().context if other not in needed][-_MAX_CONTEXT_LINES:]
+        needed.update(dict.fromkeys(new))
+        waiting += new
+    return set(needed)
 
 
 def written(chosen: Choice) -> list[str]:

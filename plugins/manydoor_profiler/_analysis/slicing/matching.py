@@ -27,14 +27,14 @@ def matches(
     """For each word of some weighted texts, return the lines that have it, with a weight for its rarity."""
     lines = [line for passage in passages for line in passage.lines.values()]
     # Inflections of one word find the same lines, and count once.
-    weights: dict[tuple[Line, ...], float] = {}
+    weight_of: dict[tuple[Line, ...], float] = {}
     with closing(_index_of(lines)) as index:
         for weight, text in texts:
             for word in _telling_words(text):
                 rows = index.execute("SELECT rowid FROM lines WHERE lines MATCH ?", [f'"{word}"'])
                 if found := tuple(lines[row] for (row,) in rows):
-                    weights[found] = max(weight, weights.get(found, 0))
-    return [(weight * _rarity(found, passages), list(found)) for found, weight in weights.items()]
+                    weight_of[found] = max(weight, weight_of.get(found, 0))
+    return [(weight * _rarity(found, passages), list(found)) for found, weight in weight_of.items()]
 
 
 def _index_of(lines: list[Line]) -> sqlite3.Connection:

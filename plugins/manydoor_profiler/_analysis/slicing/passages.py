@@ -29,7 +29,7 @@ class Line:
         self.operations = 0
         #: The lines without which it cannot be read: the rest of its statement, and the condition round it.
         self.context: list[Line] = []
-        #: How much of its bearing on a symptom passes to each other line, between 0 and 1.
+        #: How much of its suspicion passes to each other line, between 0 and 1.
         self.links: dict[Line, float] = {}
 
     def link(self, other: "Line", strength: float) -> None:

@@ -5,6 +5,7 @@ import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from manydoor_profiler._analysis.shared_state import Definition
 from manydoor_profiler._analysis.slicing import weights
@@ -25,28 +26,41 @@ def fill(
     passage: Passage, statements: Sequence[ast.stmt], source: Sequence[str], lines_run: set[int] | None = None
 ) -> None:
     """Add the lines of one definition, or of a script's statements. Without `lines_run`, all count as run."""
-    lines_of: dict[ast.AST | None, list[Line]] = {None: []}
     clauses = list(clauses_of(statements, source))
+    not_run = set() if lines_run is None else _not_run(clauses, lines_run)
+    lines_in: dict[ast.AST | None, list[Line]] = {None: []}
     skipped = 0
     for clause in clauses:
-        has_run = lines_run is None or clause.parent is None or not lines_run.isdisjoint(clause.span)
-        if _has_no_instruction(clause.node):
-            has_run = has_run or not skipped
         numbers = [number for number in clause.span if source[number - 1].strip()]
-        lines_of[clause.node] = [passage.add(number, source[number - 1]) for number in numbers]
-        for line in lines_of[clause.node]:
-            skipped = 0 if has_run else skipped + 1
-            line.has_run = has_run
+        lines_in[clause.node] = [passage.add(number, source[number - 1]) for number in numbers]
+        for line in lines_in[clause.node]:
+            line.has_run = clause.node not in not_run
+            skipped = 0 if line.has_run else skipped + 1
             line.is_aside = skipped > _SKIPPED_LINES
     if len(statements) == 1 and clauses:
         _name_head(passage, statements[0])
     for clause in clauses:
         _note_names(clause, passage)
-        _link_clause(lines_of[clause.node], lines_of[clause.parent])
-        _add_lines_above(lines_of[clause.node][0], source)
-        _link_to_head(clause.node, lines_of[clause.node][0])
+        _link_clause(lines_in[clause.node], lines_in[clause.parent])
+        _add_lines_above(lines_in[clause.node][0], source)
+        _link_to_head(clause.node, lines_in[clause.node][0])
     if passage.kind == "function":
         _link_variables(clauses, passage)
+
+
+def _not_run(clauses: list[Clause], lines_run: set[int]) -> set[ast.AST]:
+    """Return the statements of a function that did not run. Python does not report all that do."""
+    not_run = {clause.node for clause in clauses if clause.parent and lines_run.isdisjoint(clause.span)}
+    for clause, following in reversed(list(pairwise(clauses))):
+        if _has_no_instruction(clause.node) and following.node not in not_run:
+            not_run.discard(clause.node)
+    class_bodies: set[ast.AST] = set()
+    for clause in clauses:
+        if isinstance(clause.parent, ast.ClassDef) or clause.parent in class_bodies:
+            class_bodies.add(clause.node)
+            if clause.parent not in not_run:
+                not_run.discard(clause.node)
+    return not_run
 
 
 def _has_no_instruction(node: ast.AST) -> bool:

@@ -6,15 +6,15 @@ from manydoor_profiler._analysis.functions import Functions
 from manydoor_profiler._analysis.points import Point
 from manydoor_profiler._analysis.profiles import Profile, Run, has_whole_trail, lines_run_by, trail_entries
 from manydoor_profiler._analysis.slicing import linking, listing, weights
-from manydoor_profiler._analysis.slicing.bearing import suspicions
 from manydoor_profiler._analysis.slicing.clues import clues_in
 from manydoor_profiler._analysis.slicing.gathering import Code
 from manydoor_profiler._analysis.slicing.matching import matches
 from manydoor_profiler._analysis.slicing.passages import Line
+from manydoor_profiler._analysis.slicing.suspicion import spread
 from manydoor_profiler._analysis.topic import words_of_command, words_of_verdict, words_searched_for
 from manydoor_profiler._analysis.wording import byte_size, one_line
 
-_HEADLINE = "The code behind it, likeliest cause first (- marks a line that did not run):"
+_HEADLINE = "The code behind it, likeliest cause first (in a function, - marks a line that did not run):"
 _HEADLINE_OF_GUESS = "The code that may be behind it, likeliest cause first (what ran was not all followed):"
 _MORE = "For more of it, add --symptom 'WHAT IS WRONG'."
 _NO_MORE = "Less likely lines are left out."
@@ -33,20 +33,24 @@ def code_behind(
         functions: The project's source.
         room: The size to fill.
     """
-    weighed = suspect_lines(profiles, points, run, functions)
+    try:
+        suspicions = suspect_lines(profiles, points, run, functions)
+    except RecursionError:
+        return ["The code behind it is left out, since some of it is nested too deeply to follow."]
     ending = _unread(profiles, functions)
-    if not weighed:
+    if not suspicions:
         return ending
-    ending.append(f"{_NO_MORE if run.symptom else _MORE} {_VALUES}")
     headline = _HEADLINE if all(map(has_whole_trail, profiles)) else _HEADLINE_OF_GUESS
-    chosen = listing.choose(weighed, room - byte_size(headline, *ending))
-    return [headline, *listing.written(chosen), *ending]
+    chosen = listing.choose(suspicions, room - byte_size(headline, *ending, _MORE, _VALUES))
+    is_all = all(line in chosen.get(line.passage, ()) for line in suspicions)
+    more = [] if is_all else [_NO_MORE if run.symptom else _MORE]
+    return [headline, *listing.written(chosen), *ending, " ".join([*more, _VALUES])]
 
 
 def suspect_lines(
     profiles: Sequence[Profile], points: Sequence[Point], run: Run, functions: Functions
 ) -> dict[Line, float]:
-    """Weigh each line that had a part in the work, by how likely it is to be the cause."""
+    """Return the suspicion of each line that had a part in the work: how likely it is to be the cause."""
     clues = clues_in(profiles, points, run.profiles, functions)
     code = Code(profiles, (place for clue in clues for place in clue.places), functions)
     linking.link_calls(code.lines, profiles)
@@ -63,7 +67,7 @@ def suspect_lines(
         for place in clue.remarks.keys() & code.lines.keys():
             code.lines[place].remark = clue.remarks[place]
     in_functions = [line for line in code.lines.values() if line.passage.kind == "function"]
-    return suspicions([*starts, (weights.HAVING_RUN, in_functions)])
+    return spread([*starts, (weights.HAVING_RUN, in_functions)])
 
 
 def _unread(profiles: Sequence[Profile], functions: Functions) -> list[str]:

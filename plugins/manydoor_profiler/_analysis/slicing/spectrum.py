@@ -4,7 +4,13 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from manydoor_profiler._analysis.profiles import Profile, has_whole_trail, is_test_file, lines_run_by
+from manydoor_profiler._analysis.profiles import (
+    Profile,
+    file_and_line,
+    has_whole_trail,
+    is_test_file,
+    places_run_by,
+)
 
 
 def spectrum_of(failed: Profile, run: Sequence[Profile]) -> dict[str, float]:
@@ -28,5 +34,4 @@ def spectrum_of(failed: Profile, run: Sequence[Profile]) -> dict[str, float]:
 
 
 def _places(test: Profile) -> list[str]:
-    files = {file: lines for file, lines in lines_run_by([test]).items() if not is_test_file(file)}
-    return [f"{file}:{line}" for file, lines in files.items() for line in sorted(lines)]
+    return [place for place in places_run_by([test]) if not is_test_file(file_and_line(place)[0])]

@@ -15,16 +15,18 @@ _CLOSES = r"\{%[-+]?\s*end(?:if|for|with|macro|\w*cache)\b"
 _SETS = r"\b(?:for|set|as) (\w+)|(\w+)=(?!=)"
 _COMPUTES = r"\b(?:if|elif|for|and|or|not|\w*cache)\b|\||[=!<>]=| [-+*/<>] "
 _HTML_TAG = r"<[^<>{}]*>"
+_TELLING_ATTRIBUTE = r"\s(?:href|action|method|name|value)="
 _KEYWORDS = {"if", "elif", "else", "endif", "for", "endfor", "in", "and", "or", "not", "block", "endblock"}
 
 
 def fill(passage: Passage, source: Sequence[str]) -> None:
-    """Add the lines that hold code or text, and not just HTML tags."""
+    """Add the lines that hold code, text, a link or a field of a form, and not just layout."""
     open_blocks: list[list[Line]] = []
     setters: dict[str, Line] = {}
     previous = None
     for number, text in enumerate(source, 1):
-        if len(text) > _MAX_CHARACTERS or not re.sub(_HTML_TAG, "", text).strip():
+        is_telling = re.sub(_HTML_TAG, "", text).strip() or re.search(_TELLING_ATTRIBUTE, text)
+        if len(text) > _MAX_CHARACTERS or not is_telling:
             continue
         line = passage.add(number, text)
         _note_names(line, setters)
@@ -44,18 +46,18 @@ def _note_names(line: Line, setters: dict[str, Line]) -> None:
     assigned = {name for groups in re.findall(_SETS, code) for name in groups if name}
     line.uses = set(re.findall(r"[A-Za-z_]\w*", code)) - _KEYWORDS
     line.operations = len(re.findall(_COMPUTES, code))
-    for name in line.uses & set(setters):
+    for name in line.uses & setters.keys():
         line.link(setters[name], weights.TO_ASSIGNMENT)
     line.defines = assigned
     setters.update(dict.fromkeys(assigned, line))
 
 
 def _follow_blocks(line: Line, open_blocks: list[list[Line]]) -> None:
-    """Keep, for each block that is open after a line, the line that opened it and its later branches."""
+    """Keep, for each block that is open after a line, the line that opened it and its latest branch."""
     depth_change = len(re.findall(_OPENS, line.text)) - len(re.findall(_CLOSES, line.text))
     if depth_change > 0:
         open_blocks += [[line] for _ in range(depth_change)]
     elif depth_change < 0:
         del open_blocks[depth_change:]
     elif open_blocks and re.search(_BRANCHES, line.text) and not re.search(_OPENS, line.text):
-        open_blocks[-1].append(line)
+        open_blocks[-1] = [open_blocks[-1][0], line]

@@ -1,6 +1,6 @@
 """The numbers by which lines are ranked. They were fitted to bugs that were planted in real apps."""
 
-# How much of a line's bearing on the symptom passes along each kind of link.
+# How much of a line's suspicion passes along each kind of link.
 
 WITHIN_SHORT_STATEMENT = 0.9
 WITHIN_LONG_STATEMENT = 0.45
@@ -48,6 +48,7 @@ WARNING = 1.0
 ENTRY_POINT = 0.55
 HAVING_RUN = 0.15
 RUN_BY_FAILED_WORK = 0.5
+WATCHED = 1.0
 WRITE = 0.5
 ONLY_IN_FAILED_TESTS = 3.2
 ONLY_IN_SOME_REQUESTS = 1.0
@@ -69,7 +70,7 @@ HEAD = 0.5
 #: What each of a line's first two conditions, sums, filters or conversions adds.
 PER_OPERATION = 0.2
 
-# A passage of up to this many lines is shown whole. Of a longer one, the lines that bear least come later.
+# A passage of up to this many lines is shown whole. Of a longer one, the least suspect lines come later.
 
 WHOLE_FUNCTION = 15
 WHOLE_CLASS = 3

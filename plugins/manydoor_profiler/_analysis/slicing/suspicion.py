@@ -1,4 +1,4 @@
-"""How much each line bears on a symptom, by its distance from the lines that are clues to it."""
+"""How suspect each line is, by its distance from the lines that are clues."""
 
 import heapq
 from collections import defaultdict
@@ -12,13 +12,13 @@ _FAINTEST = 0.1
 _MAX_OPERATIONS = 2
 
 
-def suspicions(clues: Iterable[tuple[float, list[Line]]]) -> dict[Line, float]:
-    """Weigh each line. Each clue, a weight with some lines, adds to all that those depend on."""
-    bearings: dict[Line, float] = defaultdict(float)
+def spread(clues: Iterable[tuple[float, list[Line]]]) -> dict[Line, float]:
+    """Return the suspicion of each line. A clue adds its weight to all that its lines depend on."""
+    totals: dict[Line, float] = defaultdict(float)
     for weight, lines in clues:
         for line, strength in _reach(lines).items():
-            bearings[line] += weight * strength**2
-    return {line: bearing * _prior(line) for line, bearing in bearings.items()}
+            totals[line] += weight * strength**2
+    return {line: total * _prior(line) for line, total in totals.items()}
 
 
 def _prior(line: Line) -> float:
