@@ -117,6 +117,35 @@ def test_declarations_are_found_through_imports_tables_and_the_words_alone(verdi
     assert "LANGUAGE" not in answer
 
 
+def test_a_function_that_could_not_be_called_is_found_by_the_message(verdict):
+    files = {
+        "views.py": "from parts import BLOCKS\ndef page(request):\n    return render(BLOCKS)",
+        "parts.py": "class Text:\n    def draw(self, context): ...\nclass Image:\n    def draw(self): ...",
+    }
+    failure = {"type": "TypeError", "message": "Image.draw() takes 1 positional argument", "frames": []}
+    answer = verdict(files, exception=failure)
+    assert "parts.py, in Image:\n4  def draw(self): ...  <- was not seen to run" in answer
+    assert "in Text" not in answer
+
+
+def test_a_refusal_before_the_view_quotes_its_decorators_and_a_route_that_is_like_the_url(verdict):
+    views = """
+        @guarded  # no
+        def page(request):  # no
+            return 1  # no
+        @router.get("/books/")  # no
+        def listing(): ...  # no
+        @router.get("/authors")  # no
+        def others(): ...  # no
+        from guards import guarded  # no
+    """
+    files = {"views.py": views, "guards.py": "def guarded(view):\n    return lambda request: view(request)"}
+    answer = verdict(files, "It is forbidden", status=403, refusal={"reason": "no", "at": "views.py:1"})
+    for line in ("def page(request):  # no  <- was not seen to run", "def guarded", '"/books/"'):
+        assert line in answer
+    assert "authors" not in answer
+
+
 def test_a_symptom_cannot_draw_secrets_out_of_the_settings(verdict):
     settings = '''
         import os

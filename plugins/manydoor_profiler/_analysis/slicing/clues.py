@@ -18,6 +18,7 @@ from manydoor_profiler._analysis.profiles import (
 )
 from manydoor_profiler._analysis.slicing import weights
 from manydoor_profiler._analysis.slicing.spectrum import spectrum_of
+from manydoor_profiler._analysis.slicing.uncalled import uncalled
 from manydoor_profiler._analysis.wording import one_line
 
 #: A line with this part of the highest Ochiai coefficient sets the failed tests apart.
@@ -42,6 +43,7 @@ def clues_in(
         Clue(weights.ENTRY_POINT, [place for profile in profiles if (place := _entry_point(profile))]),
         Clue(weights.WRITE, _writes(profiles)),
         Clue(weights.RUN_BY_FAILED_WORK, _run_by_failed_work(profiles)),
+        Clue(weights.UNCALLED, uncalled(profiles, functions)),
         Clue(weights.WATCHED, _watched(profiles)),
         *_missing_names(profiles),
         _lasting_state(profiles, functions),

@@ -85,7 +85,11 @@ class Code:
             prior = weights.TEST if is_test_file(function.file) else 1
             if function in incidental:
                 prior = weights.INCIDENTAL
-            self._add_function(function, prior, lines_run[function.file] if function in certain else None)
+            head = self._add_function(
+                function, prior, lines_run[function.file] if function in certain else None
+            )
+            if head and is_whole and function not in certain:
+                head.remark = "was not seen to run"
 
     def _incidental(self) -> set[Function | None]:
         """Return the functions that ran only for an import, or to handle an exception."""
@@ -96,7 +100,8 @@ class Code:
             (aside if is_aside else proper).add(self._functions.at(step["at"]))
         return aside - proper
 
-    def _add_function(self, function: Function, prior: float, lines_run: set[int] | None) -> None:
+    def _add_function(self, function: Function, prior: float, lines_run: set[int] | None) -> Line | None:
+        """Add the passage of a function, and return its `def`."""
         owner = function.owner
         passage = Passage(function.file, "function", prior, owner.name if owner else "")
         self._add_python(passage, [function.node], owner, lines_run)
@@ -104,6 +109,7 @@ class Code:
         if class_head and passage.head:
             class_head.link(passage.head, weights.TO_METHOD)
             passage.head.link(class_head, weights.TO_OWNER)
+        return passage.head
 
     def _add_templates(self, known: list[str]) -> None:
         named = [file for file, _ in map(file_and_line, known) if not file.endswith(".py")]
