@@ -40,8 +40,8 @@ def orientation(profile: Profile, run: Run, sources: Sources, room: int) -> list
     if "watches" in profile.parts and not run.symptom:
         return []
     room = _ROOM_FOR_SYMPTOM if run.symptom else max(room, _LEAST_ROOM)
-    profiles = story_of(profile, run)
-    points = telling_points(profiles, run)
+    profiles = _story_of(profile, run)
+    points = _telling_points(profiles, run)
     functions = Functions(sources, min(other.row["time"] for other in profiles))
     has_failed = any(point.is_grave for point in points)
     is_slow = any(point.ms >= QUICK_MS for point in points)
@@ -53,7 +53,7 @@ def orientation(profile: Profile, run: Run, sources: Sources, room: int) -> list
     return [*evidence, *code_behind(profiles, points, run, functions, room - byte_size(*evidence))]
 
 
-def story_of(profile: Profile, run: Run) -> list[Profile]:
+def _story_of(profile: Profile, run: Run) -> list[Profile]:
     """Return a profile, and after it the others of its run that may have had a part in its outcome."""
     others = [other for other in run.profiles if other is not profile]
     # A wrong reply is often made by an earlier request or job. Each test stands alone.
@@ -62,7 +62,7 @@ def story_of(profile: Profile, run: Run) -> list[Profile]:
     return [profile, *others[-_MAX_PROFILES_TOGETHER:]]
 
 
-def telling_points(profiles: Sequence[Profile], run: Run) -> list[Point]:
+def _telling_points(profiles: Sequence[Profile], run: Run) -> list[Point]:
     """Return what went wrong in some profiles, and where their time went if that may be the question."""
     problems = [point for profile in profiles for point in failures(profile)]
     if is_about_value(run) or (any(point.is_grave for point in problems) and not run.symptom):
