@@ -129,14 +129,15 @@ def in_terminal(project, *words):
 
 def test_the_command_has_a_terminal_with_its_size_prompts_and_ctrl_c(project):
     script = """
-import getpass, os, signal
+import getpass, os, time
 print("\\x1b[31mttys\\x1b[0m", *map(os.isatty, range(3)), os.get_terminal_size().columns)
 input()
 print("got", len(getpass.getpass("key? ")))
 while os.get_terminal_size().columns != 50:
     pass
 print("resized")
-signal.pause()
+while True:
+    time.sleep(0.01)
 """
     with in_terminal(project, *RUN, "--", *PYTHON, script) as (terminal, process):
         terminal.expect(b"\x1b[31mttys\x1b[0m True True True 91\r\n")
