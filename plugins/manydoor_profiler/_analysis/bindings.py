@@ -94,7 +94,7 @@ class Bindings:
         return imports
 
 
-def binding_made_by(file: str, statement: ast.stmt) -> Binding | None:
+def _binding_made_by(file: str, statement: ast.stmt) -> Binding | None:
     """Return the binding that a statement makes, if it is a class or assigns one name."""
     match statement:
         case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, ast.expr() as value):
@@ -106,5 +106,5 @@ def binding_made_by(file: str, statement: ast.stmt) -> Binding | None:
 
 def _bindings_in(file: str, holder: ast.Module | ast.ClassDef) -> dict[str, Binding]:
     """Return the last binding of each name in a body."""
-    bindings = (binding_made_by(file, statement) for statement in holder.body)
+    bindings = (_binding_made_by(file, statement) for statement in holder.body)
     return {binding.name: binding for binding in bindings if binding}

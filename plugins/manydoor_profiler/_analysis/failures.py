@@ -11,9 +11,9 @@ from manydoor_profiler._analysis.wording import clip, duration, one_line, short_
 from manydoor_profiler._sampling.liveness import has_died
 
 _MAX_FIELDS = 4
-CAUGHT = "Caught, and not raised again"
+_CAUGHT = "Caught, and not raised again"
 #: The label of the line at which the exception behind another was raised.
-CAUSED_AT = "raised at"
+_CAUSED_AT = "raised at"
 _MAX_OF_A_KIND = 2
 _WARNING_LEVELS = ("CRITICAL", "ERROR", "WARNING")  # Gravest first.
 # These only repeat the status or the exception.
@@ -119,7 +119,7 @@ def _root_cause(error: dict[str, Any], cause: dict[str, Any], place: str | None)
     if frames or not is_same_message:
         yield f"caused by {_described(cause)}"
     for frame in frames:
-        yield Quote(frame["at"], CAUSED_AT, clip(frame.get("code", ""), 150))
+        yield Quote(frame["at"], _CAUSED_AT, clip(frame.get("code", ""), 150))
 
 
 def _refusal(profile: Profile) -> Iterator[Point]:
@@ -168,7 +168,7 @@ def _refused(refusal: dict[str, Any], lead: str) -> Point:
     reason = one_line(refusal.get("reason", "no reason was recorded"), 300)
     proof: list[str | Quote] = [Quote(refusal["at"])] if "at" in refusal else []
     if cause := refusal.get("cause"):
-        proof += [f"caused by {one_line(cause['reason'])}", Quote(cause["at"], CAUSED_AT)]
+        proof += [f"caused by {one_line(cause['reason'])}", Quote(cause["at"], _CAUSED_AT)]
     fields = refusal.get("fields", [])
     for field in fields[:_MAX_FIELDS]:
         proof.append(one_line(f"field {field['name']}: {field.get('error', 'invalid')}"))
@@ -262,7 +262,7 @@ def _swallowed(parts: Parts) -> Iterator[Point]:
             proof.append("silenced by the library that called this")
         elif outermost and outermost != place:
             proof.append(Quote(outermost, "silenced at"))
-        yield Point("warning", f"{CAUGHT}: {_described(error)}", place, proof, error["type"])
+        yield Point("warning", f"{_CAUGHT}: {_described(error)}", place, proof, error["type"])
 
 
 def _logged(parts: Parts) -> Iterator[Point]:

@@ -128,7 +128,10 @@ def _many(rows: list[sqlite3.Row], run: Run, sources: Sources) -> list[str]:
         lines.append(text)
         if not shown:
             code = orientation(group[0].profile, run, sources, VERDICT_BYTES - byte_size(*lines))
-            (long_listing if run.symptom else lines).extend(code)
+            if run.symptom:  # The other causes would be lost beneath so much code.
+                long_listing = code
+            else:
+                lines += code
         shown |= {finding.profile.row["id"] for finding in group}
     lines += long_listing
     notable = {finding.profile.row["id"] for group in groups for finding in group}
@@ -152,9 +155,10 @@ def _is_assertion(finding: _Finding) -> bool:
 def _grouped_by_cause(run: Run, test_states: dict[str, str]) -> list[list[_Finding]]:
     """Return the profiles that show something, worst first, with those of one cause together."""
     findings = []
+    wants_trifles = not is_about_value(run)
     for profile in run.profiles:
         problems, slow = points_of(profile)
-        grave = [point for point in problems if point.topic != "warning"]
+        grave = [point for point in problems if point.is_grave]
         lesser = [point for point in problems if point.topic == "warning"]
         enclosing_state = test_states.get(profile.parts["request"].get("within"))
         if enclosing_state == "failed":
@@ -165,7 +169,7 @@ def _grouped_by_cause(run: Run, test_states: dict[str, str]) -> list[list[_Findi
             # A test that passes has provoked its refusals and errors on purpose.
             grave, lesser = [point for point in grave if point.topic == "unfinished"], []
         long = [point for point in slow if point.ms >= QUICK_MS]
-        short = [point for point in slow if point.ms < QUICK_MS and point.place and not is_about_value(run)]
+        short = [point for point in slow if point.ms < QUICK_MS and point.place and wants_trifles]
         if points := [*grave, *long, *lesser, *short]:
             findings.append(_Finding(profile, points))
     groups: dict[tuple[str, str], list[_Finding]] = {}

@@ -31,15 +31,15 @@ def verdict(profile: Profile, sources: Sources, size: int = VERDICT_BYTES, run: 
         lines.append(f"Handler: {one_line(handler)}")
     ending = list(blind_spots(profile.parts))
     texts = [told(point, profile, sources) for point in (*problems, *slow)]
-    is_search = is_about_value(run)
-    # To someone who searches for a value, even the largest cause is news only if it is slow.
-    is_cause_news = not is_search or any(point.ms >= QUICK_MS for point in slow)
+    wants_value = is_about_value(run)
+    # To someone who asks about a value, even the largest cause is news only if it is slow.
+    is_cause_news = not wants_value or any(point.ms >= QUICK_MS for point in slow)
     essential = {0} if problems else set()
     if is_cause_news:
         essential.add(len(problems))
     untold: list[Point] = []
     for index, (point, text) in enumerate(zip((*problems, *slow), texts, strict=True)):
-        is_trifle = point.is_cause and (is_search or (problems and point.ms < QUICK_MS))
+        is_trifle = point.is_cause and (wants_value or (problems and point.ms < QUICK_MS))
         limit = _ROOM_FOR_TRIFLES if is_trifle else size
         if index in essential or byte_size(*lines, text, *ending) <= limit:
             lines.append(text)

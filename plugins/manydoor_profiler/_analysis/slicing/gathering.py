@@ -3,9 +3,9 @@
 import ast
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
-from manydoor_profiler._analysis.bindings import Binding, binding_made_by
+from manydoor_profiler._analysis.bindings import Binding
 from manydoor_profiler._analysis.functions import Function, Functions
 from manydoor_profiler._analysis.profiles import (
     Profile,
@@ -85,9 +85,8 @@ class Code:
             prior = weights.TEST if is_test_file(function.file) else 1
             if function in incidental:
                 prior = weights.INCIDENTAL
-            head = self._add_function(
-                function, prior, lines_run[function.file] if function in certain else None
-            )
+            known_lines = lines_run[function.file] if function in certain else None
+            head = self._add_function(function, prior, known_lines)
             if head and is_whole and function not in certain:
                 head.remark = "was not seen to run"
 
@@ -129,14 +128,19 @@ class Code:
         """Add the classes that are named as the tables that were queried."""
         queries = [entry for profile in self._profiles for entry in entries(profile.parts, "sql")]
         files = self._functions.modules.model_files if queries else []
-        models = {binding.name.lower(): binding for binding in self._bindings_in(files) if not binding.value}
+        models = {
+            statement.name.lower(): (file, statement)
+            for file in files
+            for statement in self._functions.modules.tree(file).body
+            if isinstance(statement, ast.ClassDef)
+        }
         for query in queries:
             site = self.lines.get(query.get("site", ""))
             for table in tables_in(query["text"]):
                 # Django puts the name of the app first.
                 names = (table.replace("_", ""), table.rpartition("_")[2], table.removesuffix("s"))
                 model = next((models[name] for name in names if name in models), None)
-                head = self._declare(model.file, model.statement) if model else None
+                head = self._declare(*model) if model else None
                 if site and head:
                     site.link(head, weights.TO_MODEL)
 
@@ -166,11 +170,6 @@ class Code:
                 is_new = f"{file}:{statement.lineno}" not in self.lines
                 if is_new and _sets_up(statement, is_in_settings=file in modules.settings_files):
                     self._declare(file, statement, weights.SET_UP)
-
-    def _bindings_in(self, files: list[str]) -> Iterator[Binding]:
-        for file in files:
-            statements = self._functions.modules.tree(file).body
-            yield from filter(None, (binding_made_by(file, statement) for statement in statements))
 
     def _declare(self, file: str, statement: ast.stmt, prior: float | None = None) -> Line | None:
         """Add the passage of a declaration unless it is there, and return the line that names it."""

@@ -34,9 +34,9 @@ def link_names(lines: Mapping[str, Line]) -> None:
     for line in ran:
         for name in line.uses & telling.keys():
             passages = {definition.passage for definition in telling[name]}
+            ambiguity = math.sqrt(len(passages))
             for definition in telling[name]:
                 is_function = definition is definition.passage.head
                 strength = weights.TO_CALLEE if is_function else weights.TO_NAMESAKE
-                ambiguity = math.sqrt(len(passages))
                 line.link(definition, strength / ambiguity)
                 definition.link(line, weights.TO_USE / ambiguity)

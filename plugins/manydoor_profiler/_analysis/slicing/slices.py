@@ -34,7 +34,7 @@ def code_behind(
         room: The size to fill.
     """
     try:
-        suspicions = suspect_lines(profiles, points, run, functions)
+        suspicions = _suspect_lines(profiles, points, run, functions)
     except RecursionError:
         return ["The code behind it is left out, since some of it is nested too deeply to follow."]
     ending = _unread(profiles, functions)
@@ -42,12 +42,14 @@ def code_behind(
         return ending
     headline = _HEADLINE if all(map(has_whole_trail, profiles)) else _HEADLINE_OF_GUESS
     chosen = listing.choose(suspicions, room - byte_size(headline, *ending, _MORE, _VALUES))
-    is_all = all(line in chosen.get(line.passage, ()) for line in suspicions)
-    more = [] if is_all else [_NO_MORE if run.symptom else _MORE]
-    return [headline, *listing.written(chosen), *ending, " ".join([*more, _VALUES])]
+    hint = _VALUES
+    if any(line not in chosen.get(line.passage, ()) for line in suspicions):
+        left_out = _NO_MORE if run.symptom else _MORE
+        hint = f"{left_out} {hint}"
+    return [headline, *listing.written(chosen), *ending, hint]
 
 
-def suspect_lines(
+def _suspect_lines(
     profiles: Sequence[Profile], points: Sequence[Point], run: Run, functions: Functions
 ) -> dict[Line, float]:
     """Return the suspicion of each line that had a part in the work: how likely it is to be the cause."""
