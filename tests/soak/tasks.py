@@ -1,9 +1,10 @@
 """`python -m tests.soak.tasks URL [COUNT]`: tasks on a shared store, while workers and fronts are killed.
 
 Two REST fronts accept the tasks and three workers run them. Each accepted task must end in one outcome, which
-both fronts give, and only an idempotent one may have started twice.
+both fronts give, and only an idempotent one may have started twice. Each worker dies in the middle of a task.
 """
 
+import itertools
 import os
 import random
 import subprocess
@@ -24,9 +25,18 @@ from tests.waiting import eventually
 
 PLUGIN = """
 import asyncio
+import os
 from manydoor import Plugin
 
 plugin = Plugin("work")
+
+
+def claim_hold() -> bool:
+    try:
+        os.remove(f"hold-{os.getpid()}")
+    except FileNotFoundError:
+        return False
+    return True
 
 
 @plugin.tool(name="once", task=True)
@@ -34,10 +44,12 @@ plugin = Plugin("work")
 async def double(number: int) -> int:
     with open("starts", "a") as starts:
         starts.write(f"{number}\\n")
-    await asyncio.sleep(0.2)
+    await asyncio.sleep(3600 if claim_hold() else 0.2)
     return 2 * number
 """
 FRONTS, WORKERS = 2, 3
+SUBMITTERS = 8
+KILLING_ORDER = (2, 0, 3, 1, 4)  # Workers and fronts in turn.
 LEASE_SECONDS = 3
 SECONDS = 600
 MOST_SECONDS_BETWEEN_KILLS = 1
@@ -62,6 +74,12 @@ class Fleet:
 
         eventually(lambda: all(map(is_up, self._logs)), seconds=60)
 
+    def hold_a_task(self, index):
+        """Return once a worker has begun a task that it will never finish."""
+        hold = self._stage.project / f"hold-{self._processes[index].pid}"
+        hold.touch()
+        eventually(lambda: not hold.exists(), seconds=60)
+
     def kill(self, index):
         self._processes[index].kill()
         self._processes[index].wait()
@@ -82,7 +100,7 @@ class Fleet:
 
 
 def soak(url, count, folder):
-    """Return how many tasks ended with each status, and how many fronts and workers were killed."""
+    """Submit at least `count` tasks. Return how they ended, and how many fronts and workers were killed."""
     (folder / "work.py").write_text(PLUGIN)
     settings = f'url = "{url}"\nname = "soak_{os.urandom(4).hex()}"\nlease_seconds = {LEASE_SECONDS}'
     (folder / "manydoor.toml").write_text(f'load = ["work.py"]\n[tasks]\n{settings}')
@@ -103,40 +121,40 @@ def soak(url, count, folder):
 
 
 def submit_while_killing(fleet, clients, count):
-    """Return the number of each accepted task, by its id. A submission that fails is made anew."""
+    """Return the number of each accepted task, by its id. Tasks keep coming until the last kill."""
     accepted = {}
-    numbers = iter(range(100 * count))
+    numbers = itertools.count()
     is_done = threading.Event()
 
-    def submit(_):
-        for number in numbers:
+    def keep_submitting():
+        while not is_done.is_set():
+            number = next(numbers)
+            tool = "work_again" if number % 4 < 2 else "work_once"
             try:
-                task = clients[number % FRONTS].submit(
-                    "work_again" if number % 4 < 2 else "work_once", {"number": number}
-                )
+                task = clients[number % FRONTS].submit(tool, {"number": number})
             except Failure as failure:
                 if failure.code != "unavailable":
                     raise
             else:
                 accepted[task.id] = number
-                return
 
-    def keep_killing():
-        moments = random.Random(17)
-        order = [2, 0, 3, 1, 4]  # Workers and fronts in turn.
-        while not is_done.is_set() or fleet.kills.total() < len(order):
-            time.sleep(moments.uniform(0, MOST_SECONDS_BETWEEN_KILLS))
-            fleet.kill(order[fleet.kills.total() % len(order)])
-            fleet.wait_until_up()
-
-    with ThreadPoolExecutor(9) as pool:
-        killing = pool.submit(keep_killing)
+    moments = random.Random(17)
+    with ThreadPoolExecutor(SUBMITTERS) as pool:
+        submitters = [pool.submit(keep_submitting) for _ in range(SUBMITTERS)]
         try:
-            list(pool.map(submit, range(count)))
+            for index in itertools.cycle(KILLING_ORDER):
+                if index >= FRONTS:
+                    fleet.hold_a_task(index)
+                time.sleep(moments.uniform(0, MOST_SECONDS_BETWEEN_KILLS))
+                fleet.kill(index)
+                fleet.wait_until_up()
+                is_enough = len(accepted) >= count and fleet.kills.total() >= len(KILLING_ORDER)
+                if is_enough or any(submitter.done() for submitter in submitters):
+                    break
         finally:
             is_done.set()
-        killing.result()
-    assert len(accepted) == count
+    for submitter in submitters:
+        submitter.result()
     return accepted
 
 
