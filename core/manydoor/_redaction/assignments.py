@@ -42,6 +42,7 @@ _OPENING = rf"""(?x)
         (?P<prefix>[brufNL@]?) (?P<quote>"{{3}}|["'`]) )?
 """
 _ONLY_MARGIN = rf"""(?x){MARGIN}["']?"""
+_OPEN_MAPPING = r"""\{ ?(?:[^{}]*, ?)?["']$"""
 _CALL_ON_LINE_ABOVE = rf"""(?x)\w\( {LINE_BREAK} ["']$"""
 # What follows a wrapped string that is a key, a condition or a tuple's item, and so no value.
 _AFTER_KEY_OR_CONDITION = r"""["'`](?:[ ]?[:=]|[ ](?:!=|in[ ]|not[ ])|\.join\()"""
@@ -137,7 +138,9 @@ class Assignment:
         if self.form == "comma":
             return self._is_wrapped_lookup()
         if self.sign == ":":  # Not the end of `if password:` or of a `case`.
-            return bool(compiled(_ONLY_MARGIN).fullmatch(self.lead.rpartition("\n")[2]))
+            line = self.lead.rpartition("\n")[2]
+            is_key = self.is_name_quoted and compiled(_OPEN_MAPPING).search(line)
+            return bool(is_key or compiled(_ONLY_MARGIN).fullmatch(line))
         return self.form in ("sign", "typed", "field") and bool(opening["quote"])
 
     def _is_wrapped_lookup(self) -> bool:

@@ -3,11 +3,12 @@
 import ast
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from manydoor import REDACTED
-from manydoor_profiler._analysis.parsing import parse
 from manydoor_profiler._analysis.shared_state import Definition, defaults_of
 from manydoor_profiler._analysis.syntax import last_name
+from manydoor_profiler._parsing import parse
 
 #: For a constant, a module's variable or a class's attribute, whose string seldom explains a bug.
 _SECRET_SETTING = (
@@ -21,6 +22,14 @@ _SECRET_VARIABLE = (
 _HARMLESS = r"(?i)_(?:classes|backends|validators|hashers|model|type)$"
 _STRING = re.compile(r"""(?s)('''|\"\"\")(?:\\.|[^\\])*?\1|(['"])(?:\\.|[^\\\n])*?\2""")
 _ASSIGNED_STRING = re.compile(r"""\b(\w+)['"]?\s*[=:]\s*("[^"{]*"|'[^'{]*')""")
+
+
+@lru_cache(256)  # Each failure, and each profile of a page, asks for the same files.
+def masked(name: str, source: str) -> list[str]:
+    """Return the lines of a module or a template, which its file's name tells apart, without such strings."""
+    # Not `splitlines`, which also splits at a form feed, where Python counts no line.
+    lines = source.split("\n")
+    return masked_python(lines) if name.endswith(".py") else masked_template(lines)
 
 
 def masked_template(source: Sequence[str]) -> list[str]:

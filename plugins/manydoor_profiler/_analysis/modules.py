@@ -2,16 +2,18 @@
 
 import ast
 import posixpath
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import PurePosixPath
 
-from manydoor_profiler._analysis.parsing import parse
 from manydoor_profiler._analysis.sources import Sources
+from manydoor_profiler._parsing import parse
 
 _SETTINGS_FILES = ("settings.py", "config.py", "settings/*.py")
 _MODEL_FILES = ("models.py", "models/*.py")
 _WIRING_FILES = ("main.py", "app.py", "urls.py", "app/__init__.py")
 _DEPTHS = ("", "*/", "*/*/")
+
+_parsed = lru_cache(256)(parse)  # A page of many profiles asks for the same files for each.
 
 
 class Modules:
@@ -26,7 +28,7 @@ class Modules:
         """Return the syntax tree of a file, by its path in the project."""
         if file not in self._trees:
             lines = self._sources.lines(f"{file}:1", self._recorded) if file.endswith(".py") else []
-            self._trees[file] = parse("\n".join(lines))
+            self._trees[file] = _parsed("\n".join(lines))
         return self._trees[file]
 
     def find(self, module: PurePosixPath, importer: str) -> str | None:

@@ -9,7 +9,7 @@ from textwrap import dedent
 from typing import NamedTuple
 
 from manydoor import Redactor
-from manydoor_profiler._analysis.masking import masked_python, masked_template
+from manydoor_profiler._analysis.masking import masked
 from manydoor_profiler._analysis.profiles import file_and_line
 
 _MAX_FILE_BYTES = 2_000_000
@@ -116,8 +116,7 @@ class Sources:
 
     def _masked(self, name: str) -> list[str]:
         if name not in self._masked_files:
-            mask = masked_python if name.endswith(".py") else masked_template
-            self._masked_files[name] = mask(self._file(name).lines)
+            self._masked_files[name] = masked(name, "\n".join(self._file(name).lines))
         return self._masked_files[name]
 
     def _file(self, name: str) -> _File:

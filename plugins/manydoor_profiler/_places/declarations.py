@@ -104,6 +104,9 @@ def _function_source(sites: Sites, code: CodeType | None) -> tuple[str, Any]:
 def _definitions(filename: str) -> dict[str | int, ast.AST]:
     """Return a file's classes by qualified name, and its functions by first line. A broken file has none."""
     import ast
+    from importlib.util import decode_source
+
+    from manydoor_profiler._parsing import parse
 
     found: dict[str | int, ast.AST] = {}
 
@@ -120,7 +123,7 @@ def _definitions(filename: str) -> dict[str | int, ast.AST]:
 
     try:
         with open(filename, "rb") as source:
-            visit(ast.parse(source.read(), filename), "")
+            visit(parse(decode_source(source.read())), "")
     except (OSError, SyntaxError, ValueError):
         return {}
     return found

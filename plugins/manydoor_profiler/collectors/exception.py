@@ -77,13 +77,22 @@ def _describe(recording: Recording, error: BaseException, stack: TracebackType |
 
 
 def _app_frame(recording: Recording, place: str, function: str) -> dict[str, Any]:
+    file, _, line = place.rpartition(":")
+    code = _code_at(str(recording.sites.root / file), int(line)) if line.isdigit() else ""
+    return {"at": place, "function": function, "code": code.strip(), "app": True}
+
+
+def _code_at(filename: str, line: int) -> str:
+    """Return a line of source without the strings that are named like secrets, even on a line above."""
     import linecache
 
-    file, _, line = place.rpartition(":")
-    filename = str(recording.sites.root / file)
     linecache.checkcache(filename)
-    code = linecache.getline(filename, int(line)).strip() if line.isdigit() else ""
-    return {"at": place, "function": function, "code": code, "app": True}
+    code = linecache.getline(filename, line)
+    if '"' not in code and "'" not in code:
+        return code
+    from manydoor_profiler._analysis.masking import masked
+
+    return masked(filename, "".join(linecache.getlines(filename)))[line - 1]
 
 
 def _on_request_exception(*_: object, **__: object) -> None:

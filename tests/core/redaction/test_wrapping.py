@@ -29,3 +29,15 @@ def test_every_piece_of_a_wrapped_string_is_hidden(margin):
     lines = ["SECRET_KEY = (", '    "{0}"', '    "{0}"', ")", "const password =", '  "{0}" +', '  "{0}";']
     text = "\n".join(margin + line for line in lines)
     assert DEFAULT.text(text.format("Zq8xK2mP9vL4nR7t")) == (text.format(REDACTED), 4)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{{"password": (\n    "{0}"\n)}}',
+        "connect({{'user': name, 'password':\n    '{0}'}})",
+        'options = {{ "api_key": (\n    "{0}"\n    "{0}"\n) }}',
+    ],
+)
+def test_a_wrapped_string_is_hidden_where_its_key_is_not_first_on_the_line(text):
+    assert DEFAULT.text(text.format("hunter2xyzQ"))[0] == text.format(REDACTED)

@@ -149,3 +149,24 @@ def test_blocks_nest_and_count_each_query_once(project):
     assert own == [("tool.py", 0, 4), ("outer", 1, 4), *tasks, ("ended", 0, 0), ("broken", 0, 0)]
     assert found[1]["id"] == found[2]["parts"]["request"]["within"] == id
     assert found[-1]["exception"] == "KeyError"
+
+
+def test_a_traceback_is_stored_without_strings_that_are_named_like_secrets(project):
+    tool = r"""
+        def sign(user):
+            pepper = (
+                "canary one" + user
+            )
+
+        DIGIT = "\d"
+        sign(len(dict(salt="canary two", kind="shown")))
+    """
+    write(project, tool=tool)
+    done = python(project, "-Walways", "tool.py")
+    assert done.stderr.count("invalid escape sequence") == 1  # Python's own, and none of the recorder's.
+    (profile,) = profiles(project)
+    assert [frame["code"] for frame in profile["parts"]["exception"]["frames"] if frame.get("app")] == [
+        'sign(len(dict(salt="[redacted]", kind="shown")))',
+        '"[redacted]" + user',
+    ]
+    assert b"canary" not in stored_bytes(project)

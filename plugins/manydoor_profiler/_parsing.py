@@ -3,9 +3,9 @@
 import ast
 import re
 import warnings
-from functools import lru_cache
 
 _MAX_REPAIRS = 30
+_FILENAME = "<manydoor>"
 _NEWER_SYNTAX = (
     (r"^(\s*except\*?) ([\w.]+,[\w., ]+):", r"\1 (\2):"),  # Several exceptions with no brackets
     (r"\b((?:def|class) \w+)\[.*?\](?=[(:])", r"\1"),  # Type parameters
@@ -14,14 +14,14 @@ _NEWER_SYNTAX = (
 )
 
 
-@lru_cache(256)  # A page of many profiles asks for the same files for each.
 def parse(source: str) -> ast.Module:
     """Return the syntax tree of a module, which is empty if the source cannot be parsed."""
+    # This also runs in the app's threads, between which `catch_warnings` is not safe.
+    warnings.filterwarnings("ignore", module=_FILENAME)
     lines = source.split("\n")
     for _ in range(_MAX_REPAIRS):
         try:
-            with warnings.catch_warnings(action="ignore"):
-                return ast.parse("\n".join(lines))
+            return ast.parse("\n".join(lines), _FILENAME)
         except SyntaxError as error:  # The app's Python may be newer than this one.
             index = min(error.lineno or 1, len(lines)) - 1
             simpler = _in_older_syntax(lines[index])
