@@ -9,12 +9,15 @@ from pathlib import Path
 
 from manydoor_profiler._analysis.points import Point
 from manydoor_profiler._analysis.profiles import Entry, Profile, entries
-from manydoor_profiler._privacy.columns import without_column_lists
+from manydoor_profiler._privacy.columns import folded, without_column_lists
 
 #: No index would save much of a query that is quicker than this.
 _SLOW_QUERY_MS = 20
 #: A longer statement loses the columns that it selects, which seldom change its plan.
 _LONGEST_WHOLE = 200
+#: Columns that are longer than this, and still end in "…", were cut when the statement was stored.
+_LONGEST_COLUMNS = 1000
+_END_IS_LOST = r"… \[cut from \d+ characters\]$"
 _PLANNED = ("SELECT ", "WITH ", "UPDATE ", "DELETE ")
 _EXPLAINED_ENGINES = ("sqlite", "postgresql", "mysql", "mariadb")
 
@@ -36,15 +39,25 @@ def explain_command(entry: Entry, profile: Profile) -> list[str]:
     reads_a_table = sql.upper().startswith(_PLANNED) and re.search(r"(?i) FROM |^UPDATE ", sql)
     if not (is_slow and reads_a_table and target.startswith(_EXPLAINED_ENGINES)):
         return []
-    # Only the outer list is folded, since the rest of the statement may refer to a subquery's columns.
-    columns, separator, rest = sql.partition(" FROM ")
-    has_column_numbers = re.search(r" GROUP BY \?|(?: BY|,) \d", rest)
-    if len(sql) > _LONGEST_WHOLE and columns.count("SELECT") == 1 and not has_column_numbers:
-        sql = without_column_lists(columns) + separator + rest
-    command = ["manydoor", "tools", "call", "db_explain", "--sql", sql]
+    if re.search(_END_IS_LOST, sql):
+        return ["The statement is too long to be stored. For its plan, give the whole of it to db_explain."]
+    command = ["manydoor", "tools", "call", "db_explain", "--sql", _shortened(sql)]
     if len({other.get("target") for other in entries(profile.parts, "sql")}) > 1:
         command += ["--database", re.split("[:/]", target)[-1]]
     return [f"Its plan and any missing index: {shlex.join(command)}"]
+
+
+def _shortened(sql: str) -> str:
+    """Leave out what would not change a statement's plan."""
+    columns = re.split("(?i) FROM ", sql, maxsplit=1)[0]
+    if columns.endswith("…") and len(columns) > _LONGEST_COLUMNS:
+        return folded(sql, _LONGEST_WHOLE)
+    # Only the outer list is folded, since the rest of the statement may refer to a subquery's columns.
+    rest = sql.removeprefix(columns)
+    has_column_numbers = re.search(r"(?i) GROUP BY \?|(?: BY|,) \d", rest)
+    if len(sql) > _LONGEST_WHOLE and columns.upper().count("SELECT") == 1 and not has_column_numbers:
+        return without_column_lists(columns) + rest
+    return sql
 
 
 def with_migration(point: Point, profile: Profile, root: Path) -> Point:

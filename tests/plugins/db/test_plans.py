@@ -130,6 +130,13 @@ def test_a_profile_of_an_earlier_release_has_no_column_numbers(shop):
 
 
 @on("sqlite")
+@pytest.mark.parametrize("spelt", [str.upper, str.lower])
+def test_columns_that_were_cut_in_mid_expression_are_left_out(shop, spelt):
+    sql = spelt("select sku, coalesce(total, … from") + " sale WHERE total = ?"
+    assert findings(shop, sql)[0]["index"].endswith('("total")')
+
+
+@on("sqlite")
 def test_what_cannot_be_planned_says_why(shop):
     for sql, reason in {
         "INSERT INTO sale VALUES (...)": "Pass a SELECT",

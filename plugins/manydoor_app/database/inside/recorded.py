@@ -70,7 +70,7 @@ def restore(sql: str, session: Session) -> tuple[list[Node], list[str]]:
 
 def _with_whole_columns(sql: str, vendor: str) -> str:
     """Replace a list of columns that was cut in the middle of an expression."""
-    for cut in re.finditer(r"… (?=FROM )", sql):
+    for cut in re.finditer(r"(?i)… (?=FROM )", sql):
         start, rest = sql[: cut.start()], sql[cut.end() :]
         is_only_folded = start.endswith(", ") and start.count("(") == start.count(")")
         with suppress(Refusal):  # A subquery's FROM is followed by the parenthesis that closes it.
