@@ -19,9 +19,10 @@ from manydoor_profiler._analysis.wording import counted, duration, one_line, sho
 #: The most that a library is taken to spend on preparing one repeated call and reading its result,
 #: on a busy machine and with cold caches.
 _OVERHEAD_MS = 20
+#: The same for a store of keys and values, whose client builds no query and no connection.
+_KEY_VALUE_OVERHEAD_MS = 0.5
 #: Connecting, a first query and the end of a transaction may take this long with nothing amiss.
 _ROUTINE_MS = 100
-_ORMS = ("django.db.", "sqlalchemy.", "sqlmodel.")
 _NOUNS = {
     "sql": ("query", "queries"),
     "http": ("HTTP call", "HTTP calls"),
@@ -57,11 +58,11 @@ def calls(profile: Profile) -> tuple[list[Point], list[Stack]]:
     by_site: dict[str | None, list[Stack]] = {}
     for stack in profile.stacks:
         by_site.setdefault(next(iter(stack["places"]), None), []).append(stack)
+    by_site[None] = _share_out([line for line in lines if not line.places], by_site.get(None, []))
     for line in lines:
-        site = next(iter(line.places), None)
-        line.stacks = _claimed(line, by_site.get(site, []))
-        if line.stacks:
-            by_site[site] = [stack for stack in by_site[site] if stack not in line.stacks]
+        if line.places and (at_site := by_site.get(line.places[0])):
+            line.stacks = _claimed(line, at_site)
+            by_site[line.places[0]] = [stack for stack in at_site if stack not in line.stacks]
     sites = {line.places[0] for line in lines if line.places}
     rest = [stack for stacks in by_site.values() for stack in stacks]
     for line in lines:
@@ -95,9 +96,31 @@ def _claimed(line: _Line, at_site: list[Stack]) -> list[Stack]:
     """Choose the samples that belong to a line's calls: the library's own work, but no unrelated work."""
     places = line.places
     here = [stack for stack in at_site if stack["places"][: len(places)] == places]
-    if (places or line.repeats) and sampled_ms(here) <= 2 * line.ms + _OVERHEAD_MS * line.repeats:
-        return here
+    overhead_ms = _KEY_VALUE_OVERHEAD_MS if line.collector in ("cache", "redis") else _OVERHEAD_MS
+    own = [stack for stack in here if _is_work_for(line.collector, stack)]
+    # An ORM's work can be told from the rest of the line's, which joins it only if it is the lesser part.
+    is_mostly_other_work = line.collector == "sql" and sampled_ms(here) > 2 * max(sampled_ms(own), line.ms)
+    for stacks in [own] if is_mostly_other_work else [here, own]:
+        if sampled_ms(stacks) <= 2 * line.ms + overhead_ms * line.repeats:
+            return stacks
     return [stack for stack in here if stack.get("event") == line.collector]
+
+
+def _is_work_for(collector: str, stack: Stack) -> bool:
+    """Whether a sample was taken in a collector's call, or in the ORM that makes such calls."""
+    return stack.get("event") == collector or (collector == "sql" and "in_orm" in stack)
+
+
+def _share_out(lines: list[_Line], stacks: list[Stack]) -> list[Stack]:
+    """Divide samples among calls by the calls' time, since no line ties the two together. Return the rest."""
+    for collector in {line.collector for line in lines if line.ms}:
+        sharing = [line for line in lines if line.collector == collector]
+        total_ms = sum(line.ms for line in sharing)
+        shared = [stack for stack in stacks if _is_work_for(collector, stack)]
+        stacks = [stack for stack in stacks if stack not in shared]
+        for line in sharing:
+            line.stacks = [{**stack, "ms": stack["ms"] * line.ms / total_ms} for stack in shared]
+    return stacks
 
 
 def _orm_work_nearby(line: _Line, stacks: list[Stack], sites: set[str]) -> list[Stack]:
@@ -111,7 +134,7 @@ def _orm_work_nearby(line: _Line, stacks: list[Stack], sites: set[str]) -> list[
         if stack["places"] and _file_and_function(stack) in functions:
             beneath = stack.get("beneath", "")
             # A line that makes calls of its own keeps its own work in the ORM.
-            only_builds = beneath.startswith(_ORMS) and stack["places"][0] not in sites
+            only_builds = "in_orm" in stack and stack["places"][0] not in sites
             if only_builds or beneath in library_calls:
                 nearby.append(stack)
     return nearby if sampled_ms(nearby) <= _OVERHEAD_MS * line.repeats else []
@@ -141,7 +164,8 @@ def _point(line: _Line, profile: Profile) -> Point:
     heaviest = max(line.stacks, key=lambda stack: stack["ms"], default=None)
     places = heaviest["places"] if heaviest and line.places else line.places
     proof: list[str | Quote] = [*with_callers(places, shows_loop=bool(is_repetition))]
-    proof += _statements(line, main)
+    counted_entries = _in_headline(line, main, bool(is_repetition))
+    proof += _statements(line, main, counted_entries)
     proof += _cure(main) if is_repetition else []
     if main.get("background"):
         proof.append("This ran after the response.")
@@ -150,7 +174,7 @@ def _point(line: _Line, profile: Profile) -> Point:
     proof += explain_command(slowest, profile) if collector == "sql" else []
     return Point(
         "repetition" if is_repetition else "call",
-        _headline(line, main, bool(is_repetition)),
+        _headline(line, main, counted_entries, bool(is_repetition)),
         main.get("site"),
         proof,
         subject=f"{collector} {shape(collector, main)}",
@@ -160,16 +184,27 @@ def _point(line: _Line, profile: Profile) -> Point:
     )
 
 
-def _headline(line: _Line, main: Entry, is_repetition: bool) -> str:
-    is_one_slow_call = main["count"] == 1 and main.get("ms", 0) >= max(line.ms / 2, _ROUTINE_MS)
-    if is_one_slow_call:
+def _is_one_slow_call(line: _Line, main: Entry) -> bool:
+    return bool(main["count"] == 1 and main.get("ms", 0) >= max(line.ms / 2, _ROUTINE_MS))
+
+
+def _in_headline(line: _Line, main: Entry, is_repetition: bool) -> list[Entry]:
+    """Return the entries whose calls a line's headline counts."""
+    if _is_one_slow_call(line, main) or (is_repetition and line.collector == "sql"):
+        return [main]
+    return [entry for entry in line.entries if not is_repetition or is_repeated(line.collector, entry)]
+
+
+def _headline(line: _Line, main: Entry, counted_entries: list[Entry], is_repetition: bool) -> str:
+    count = sum(entry["count"] for entry in counted_entries)
+    if _is_one_slow_call(line, main):
         headline = noun(line.collector, 1).replace("1", "one slow", 1)
     elif not is_repetition:
-        headline = noun(line.collector, sum(entry["count"] for entry in line.entries))
+        headline = noun(line.collector, count)
     elif line.collector == "sql":
-        headline = f"N+1: the same query {main['count']:,} times"
+        headline = f"N+1: the same query {count:,} times"
     else:
-        headline = f"repeated: {noun(line.collector, line.repeats)} from one line"
+        headline = f"repeated: {noun(line.collector, count)} from one line"
     if relation := main.get("relation"):
         headline += f", for {one_line(relation)}"
     if through := main.get("through"):
@@ -179,11 +214,13 @@ def _headline(line: _Line, main: Entry, is_repetition: bool) -> str:
     return headline
 
 
-def _statements(line: _Line, main: Entry) -> list[str]:
+def _statements(line: _Line, main: Entry, counted_entries: list[Entry]) -> list[str]:
     text = short_event(line.collector, main["text"])
-    if main.get("variants", 1) > 1:
+    if len(counted_entries) > 1:
+        text += " (and others)"
+    elif main.get("variants", 1) > 1:
         text += " (and others like it)"
-    others = [entry for entry in line.entries if entry is not main and not entry.get("varied")]
+    others = [entry for entry in line.entries if entry not in counted_entries and not entry.get("varied")]
     if not others:
         return [text]
     count = sum(entry["count"] for entry in others)

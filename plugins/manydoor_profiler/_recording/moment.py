@@ -36,6 +36,7 @@ _RUNNERS = os.path.normpath("/asyncio/runners.py")
 _BASE_EVENTS = os.path.normpath("/asyncio/base_events.py")
 #: The functions that import a module, start Django, run its checks, and load a Flask app.
 _STARTUP = {"_find_and_load", "Apps.populate", "CheckRegistry.run_checks", "ScriptInfo.load_app"}
+_ORMS = ("django.db.", "sqlalchemy.", "sqlmodel.", "peewee", "tortoise.", "pony.orm.")
 
 # A stack may have 200 frames, and with these no Python code runs for each.
 _file_of = attrgetter("f_code.co_filename")
@@ -278,5 +279,12 @@ def _describe(sites: Sites, frames: Iterable[FrameType], activity: Activity, wor
     if library:
         # The function that the project called sums up a library's work. Without one, the innermost must do.
         beneath = calls.python_function(library[-1] if function else library[0])
-    is_startup = not _STARTUP.isdisjoint(map(_function_of, frames))
-    return Stack(activity, places[:_MAX_PLACES], function, beneath, thread=worker.name, startup=is_startup)
+    return Stack(
+        activity,
+        places[:_MAX_PLACES],
+        function,
+        beneath,
+        thread=worker.name,
+        startup=not _STARTUP.isdisjoint(map(_function_of, frames)),
+        in_orm=any(str(frame.f_globals.get("__name__")).startswith(_ORMS) for frame in library),
+    )

@@ -29,6 +29,8 @@ class Stack(NamedTuple):
     blocks_loop: bool = False
     #: Whether a module was being imported, or a framework was starting.
     startup: bool = False
+    #: Whether an ORM was at work beneath the project's line.
+    in_orm: bool = False
     #: The `Stack` of other work that held the event loop meanwhile. That name in quotes would be compiled.
     blocked_by: Any = None
 

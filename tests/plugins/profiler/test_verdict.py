@@ -40,7 +40,7 @@ def test_computing_leads_and_a_trifling_repeat_is_left_out(tools, store):
 def test_an_n_plus_one_has_the_time_at_its_site_and_its_cure(tools, store):
     cure = {"relation": "Book.author", "cure": 'select_related("author")', "origin": "shop.py:2"}
     sql = events(event('SELECT "author"."name" FROM "author"', count=300, ms=100, **cure))
-    store(sql=sql, python=sampled(stack(100, 4, event="sql"), stack(700, 4)))
+    store(sql=sql, python=sampled(stack(100, 4, event="sql"), stack(700, 4, in_orm=True)))
     assert tools("get")["verdict"].splitlines()[2:8] == [
         "- 80% (800 ms) N+1: the same query 300 times, for Book.author",
         "   shop.py:4  name = book.author.name",
@@ -56,6 +56,50 @@ def test_a_few_quick_queries_do_not_get_the_blame_for_computing_on_their_line(to
         sql=events(event("SELECT a", count=3, ms=2)), python=sampled(stack(990, 4, beneath="bcrypt.hashpw"))
     )
     assert points(tools) == ["- 99% (990 ms) computing in books(), inside bcrypt.hashpw (990 ms)"]
+
+
+@pytest.mark.parametrize("collector", ["sql", "cache"])
+def test_many_quick_calls_do_not_get_the_blame_for_a_page_that_their_line_renders(tools, store, collector):
+    rendering = sampled(stack(990, 4, beneath="django.shortcuts.render"))
+    store(**{collector: events(event("get a", count=60, ms=6))}, python=rendering)
+    computing, repetition = points(tools)
+    assert computing.startswith("- 99% (990 ms) computing in books()")
+    assert repetition.startswith("- 1% (6 ms) ")
+
+
+def test_calls_with_no_line_share_the_time_of_the_orm_and_no_other(tools, store):
+    queries = [event("SELECT a", count=60, ms=30), event("SELECT b", count=60, ms=10)]
+    for query in queries:
+        del query["site"]
+    stacks = (
+        stack(560, function=""),
+        stack(400, function="", in_orm=True),
+        stack(40, function="", event="sql"),
+    )
+    store(sql=events(*queries), python=sampled(*stacks))
+    assert points(tools) == [
+        "- 56% (560 ms) in library code with no line of the project above it",
+        "- 33% (330 ms) N+1: the same query 60 times, made by library code",
+        "- 11% (110 ms) N+1: the same query 60 times, made by library code",
+    ]
+
+
+def test_no_call_of_a_line_is_counted_twice(tools, store):
+    store(http=events(*(event(f"GET http://{host}/", ms=90) for host in "abc")))
+    verdict = tools("get")["verdict"]
+    assert "3 HTTP calls\n   shop.py:4  name = book.author.name\n   GET http://a/ (and others)\n" in verdict
+    assert "also made" not in verdict
+
+
+@pytest.mark.parametrize("spelt", [str.upper, str.lower])
+@pytest.mark.parametrize("column", ["name_{}", "max(size) + {}"])
+def test_the_command_for_the_plan_of_a_long_query_is_short(tools, store, spelt, column):
+    columns = ", ".join(map(column.format, range(300)))
+    stored = statement(spelt(f"select {columns} from book"), "sqlite")
+    store(sql=events(event(stored, ms=900, target="sqlite:db")))
+    (command,) = [line for line in tools("get")["verdict"].splitlines() if "db_explain" in line]
+    assert command.endswith(spelt("… from book'"))
+    assert len(command) < 300
 
 
 def test_time_spread_over_many_functions_is_charged_to_their_caller(tools, store):
@@ -77,8 +121,8 @@ def test_start_up_is_one_last_line_and_shares_are_of_the_rest(tools, store):
 
 
 def test_an_n_plus_one_has_the_orm_time_of_its_function_but_no_other(tools, store):
-    building = stack(300, 2, beneath="django.db.models.query.QuerySet.filter")
-    stacks = sampled(stack(400, 4), building, stack(300, 5, beneath="bcrypt.hashpw"))
+    building = stack(300, 2, beneath="django.db.models.query.QuerySet.filter", in_orm=True)
+    stacks = sampled(stack(400, 4, in_orm=True), building, stack(300, 5, beneath="bcrypt.hashpw"))
     store(sql=events(event("SELECT a", count=300, ms=100)), python=stacks)
     assert points(tools) == [
         "- 70% (700 ms) N+1: the same query 300 times",
