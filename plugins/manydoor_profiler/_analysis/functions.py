@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
 
 from manydoor_profiler._analysis.bindings import Bindings
@@ -58,10 +58,10 @@ class Function:
 class Functions:
     """Finds the functions of the project's files, as they were at the time `recorded`."""
 
-    def __init__(self, sources: Sources, recorded: float) -> None:
+    def __init__(self, sources: Sources, recorded: float, loaded_settings: Collection[str] = ()) -> None:
         self._sources = sources
         self._recorded = recorded
-        self.modules = Modules(sources, recorded)
+        self.modules = Modules(sources, recorded, loaded_settings)
         self.bindings = Bindings(self.modules)
         self._in_file: dict[str, list[Function]] = {}
         self._at_line: dict[str, dict[int, Function]] = {}

@@ -20,6 +20,9 @@ _SECRET_VARIABLE = (
 )
 #: These name code, as `AUTHENTICATION_BACKENDS` does.
 _HARMLESS = r"(?i)_(?:classes|backends|validators|hashers|model|type)$"
+#: What precedes the name of an environment variable, and such a name.
+_LOOKUP, _LOOKUP_REACH = r"\b(?:environ\[|(?:environ\.get|getenv|env)\()\s*$", 60
+_VARIABLE = r"[A-Z]+(?:_[A-Z\d]+)*"
 _STRING = re.compile(r"""(?s)('''|\"\"\")(?:\\.|[^\\])*?\1|(['"])(?:\\.|[^\\\n])*?\2""")
 _ASSIGNED_STRING = re.compile(r"""\b(\w+)['"]?\s*[=:]\s*("[^"{]*"|'[^'{]*')""")
 
@@ -125,8 +128,9 @@ def _start(node: ast.expr) -> tuple[int, int]:
 
 def _without_strings(code: str, name: str) -> str:
     def replaced(string: re.Match[str]) -> str:
-        # As in `TOKEN = os.environ["TOKEN"]`.
-        if string[0].strip("'\"").lower() in ("", name.lower()):
+        text = string[0].strip("'\"")
+        is_looked_up = re.search(_LOOKUP, code[max(0, string.start() - _LOOKUP_REACH) : string.start()])
+        if text.lower() in ("", name.lower()) or (is_looked_up and re.fullmatch(_VARIABLE, text)):
             return string[0]
         return f'"{REDACTED}"' + "\n" * string[0].count("\n")
 

@@ -2,6 +2,7 @@
 
 import ast
 import posixpath
+from collections.abc import Collection
 from functools import cached_property, lru_cache
 from pathlib import PurePosixPath
 
@@ -19,7 +20,8 @@ _parsed = lru_cache(256)(parse)  # A page of many profiles asks for the same fil
 class Modules:
     """Parses each file once. One that is missing, has changed or cannot be parsed is empty."""
 
-    def __init__(self, sources: Sources, recorded: float) -> None:
+    def __init__(self, sources: Sources, recorded: float, loaded_settings: Collection[str] = ()) -> None:
+        self._loaded_settings = loaded_settings
         self._sources = sources
         self._recorded = recorded
         self._trees: dict[str, ast.Module] = {}
@@ -42,8 +44,11 @@ class Modules:
 
     @cached_property
     def settings_files(self) -> list[str]:
-        """The files near the project's root whose names say that they hold settings."""
-        return self._files_named(_SETTINGS_FILES)
+        """The files near the project's root that are named like settings, but for other deployments'."""
+        loaded = self._loaded_settings
+        packages = {folder for folder in map(posixpath.dirname, loaded) if folder.endswith("settings")}
+        found = self._files_named(_SETTINGS_FILES)
+        return [file for file in found if file in loaded or posixpath.dirname(file) not in packages]
 
     @cached_property
     def model_files(self) -> list[str]:

@@ -15,6 +15,7 @@ from manydoor_profiler._analysis.profiles import (
     call_collectors,
     file_and_line,
     handler_place,
+    trail_entries,
     written_table,
 )
 from manydoor_profiler._analysis.repetition import by_shape, is_housekeeping, is_repeated
@@ -42,7 +43,8 @@ def orientation(profile: Profile, run: Run, sources: Sources, room: int) -> list
     room = _ROOM_FOR_SYMPTOM if run.symptom else max(room, _LEAST_ROOM)
     profiles = _story_of(profile, run)
     points = _telling_points(profiles, run)
-    functions = Functions(sources, min(other.row["time"] for other in profiles))
+    recorded = min(other.row["time"] for other in profiles)
+    functions = Functions(sources, recorded, trail_entries(profiles, "settings"))
     has_failed = any(point.is_grave for point in points)
     is_slow = any(point.ms >= QUICK_MS for point in points)
     evidence = earlier_work(profile, run.profiles, functions) if has_failed else []

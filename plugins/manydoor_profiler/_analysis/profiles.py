@@ -120,7 +120,7 @@ def has_whole_trail(profile: Profile) -> bool:
 
 
 def trail_entries(profiles: Sequence[Profile], key: str) -> list[Any]:
-    """Return the `steps`, `templates` or `blanks` of some profiles' trails."""
+    """Return the `steps`, `templates`, `settings` or `blanks` of some profiles' trails."""
     return [entry for profile in profiles for entry in profile.parts.get("trail", {}).get(key, ())]
 
 

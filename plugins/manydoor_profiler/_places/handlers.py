@@ -12,6 +12,8 @@ from manydoor_profiler._places.interfaces import Recording, Sites
 #: The keys in `Recording.state` of the request's `Handler`, and of its Wagtail page's class.
 HANDLER = "handler"
 PAGE_CLASS = "page class"
+#: The key of the first class-based view that Django set up.
+VIEW_CLASS = "view class"
 #: The key of the path that Django found a route for.
 DJANGO_PATH = "path in Django"
 
@@ -44,7 +46,13 @@ def handler_of(recording: Recording, view: object) -> Handler | None:
         return _method(recording.sites, page_class, "serve")
     is_hashable = isinstance(view, FunctionType | type)
     resolve = _resolve_once if is_hashable else _resolve
-    return resolve(recording.sites, view, recording.parts["request"].get("method", "").lower())
+    verb = recording.parts["request"].get("method", "").lower()
+    handler = resolve(recording.sites, view, verb)
+    # A library's closure may choose among views for each request, as Wagtail's admin does.
+    is_router = handler and not handler.place and "<locals>" in handler.name
+    if is_router and (view_class := recording.state.get(VIEW_CLASS)):
+        return _class_view(recording.sites, view_class, verb, {})
+    return handler
 
 
 def starlette_route(scope: Mapping[str, Any]) -> str | None:

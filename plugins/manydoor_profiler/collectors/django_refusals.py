@@ -11,7 +11,7 @@ from manydoor_profiler._frameworks import refusals, shadowing
 from manydoor_profiler._frameworks.hooks import after, before
 from manydoor_profiler._frameworks.refusals import Problem, Refusal
 from manydoor_profiler._places.declarations import class_place, member_place
-from manydoor_profiler._places.handlers import DJANGO_PATH, PAGE_CLASS
+from manydoor_profiler._places.handlers import DJANGO_PATH
 
 _LOGIN_DEPTH = 8
 
@@ -59,19 +59,6 @@ class DjangoForms(Collector):
 
         after(ValidationError, "__init__", _note_validator)
         after(BaseForm, "add_error", _note_form)
-
-
-class WagtailPages(Collector):
-    """Learns the class of the page that Wagtail's one view serves."""
-
-    def install(self) -> None:
-        """Wrap the check that precedes serving a page."""
-        from wagtail.models import Page  # type: ignore[import-not-found]
-
-        def note(recording: Recording, page: object) -> None:
-            recording.state.setdefault(PAGE_CLASS, type(page))
-
-        before(Page, "get_view_restrictions", note)
 
 
 def _note_exception(recording: Recording, _request: object, exc: Exception) -> None:

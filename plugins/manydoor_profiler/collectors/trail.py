@@ -1,6 +1,7 @@
 """The project's functions that ran. Only `manydoor run` records them, since that has a small cost."""
 
 import sys
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 from manydoor_profiler import Collector, Recording
@@ -19,6 +20,8 @@ class Trail(Collector):
     def __init__(self) -> None:
         self._files: ProjectFiles | None = None
         self._source: Monitor | Tracer | None = None
+        self._modules_seen = 0
+        self._settings: list[str] = []
 
     def start(self, recording: Recording) -> None:
         """Follow the project's functions for this work."""
@@ -33,9 +36,21 @@ class Trail(Collector):
 
     def finish(self, recording: Recording) -> None:
         """Add what has returned so far."""
-        if (steps := recording.state.get(STEPS)) and self._source:
+        if (steps := recording.state.get(STEPS)) and self._source and self._files is not None:
             self._source.end(recording)
-            recording.plain_parts["trail"] = steps.export()
+            part = steps.export()
+            if len(sys.modules) != self._modules_seen:
+                self._modules_seen, self._settings = len(sys.modules), _loaded_settings(self._files)
+            if self._settings:
+                part["settings"] = self._settings
+            recording.plain_parts["trail"] = part
+
+
+def _loaded_settings(files: ProjectFiles) -> list[str]:
+    """Return the project's settings modules that are imported. A package has others for other deployments."""
+    loaded = [module for name, module in sys.modules.copy().items() if ".settings." in f".{name}."]
+    filenames = [vars(module).get("__file__") for module in loaded if type(module) is ModuleType]
+    return [file for filename in filenames if filename and (file := files[filename])]
 
 
 def _source(files: ProjectFiles) -> "Monitor | Tracer | None":

@@ -189,6 +189,11 @@ def test_each_way_to_give_a_string_a_secret_name_is_masked(code):
     assert '"shown"' in line
 
 
+def test_the_name_of_a_variable_is_kept_and_its_default_is_not():
+    code = 'DATABASE = {"PASSWORD": os.getenv("DB_PASSWORD", "CANARY")}'
+    assert masked_python([code]) == [code.replace("CANARY", "[redacted]")]
+
+
 def test_a_template_loses_a_key_and_keeps_a_field():
     line = """const MAPS_KEY = 'canary'; <input name="password" data-token="{{ token }}">"""
     assert masked_template([line]) == [line.replace("'canary'", '"[redacted]"')]

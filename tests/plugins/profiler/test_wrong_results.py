@@ -247,3 +247,13 @@ def test_a_file_of_a_newer_python_is_still_read(tmp_path, line):
 )
 def test_whether_a_question_is_about_a_value(command, symptom, expected):
     assert is_about_value(Run((), command, symptom)) is expected
+
+
+def test_the_settings_of_another_deployment_are_not_quoted(project):
+    (project / "settings").mkdir()
+    write(project / "settings", __init__="", local="POSTAGE = 3", production="POSTAGE = 5")
+    write(project, app="import settings.local\ndef total():\n    return 1\nprint(total())")
+    python(project, "app.py")
+    answer = report(project, 0, "python app.py", "The postage is wrong")
+    assert "POSTAGE = 3" in answer
+    assert "production" not in answer
