@@ -6,8 +6,8 @@ import os
 from pathlib import Path
 from typing import Any
 
-from manydoor import Config, Failure, Redactor
-from manydoor.toolkit import data_dir, replace_file
+from manydoor import Code, Config, Failure, Redactor
+from manydoor.toolkit import access_problem, data_dir, give_to_owner, replace_file
 from manydoor_app import _environment
 from manydoor_app._secrets import without_secrets
 
@@ -15,6 +15,7 @@ VERSION = 1
 #: Set in the environment of an app that a tool boots, which must write no snapshot itself.
 REFRESHING = "MANYDOOR_APP_REFRESHING"
 
+_FOLDER = Path(".manydoor", "app")
 _TEST_RUNNERS = ("_pytest.main", "unittest.case", "unittest.suite", "unittest.loader", "django.test.runner")
 _TEST_NOTE = "A test run took this, so its settings may be the tests'. app_refresh takes the app's own."
 
@@ -72,25 +73,35 @@ def write(root: Path, snapshot: Snapshot) -> None:
     """Replace an app's file with a redacted snapshot, in one step.
 
     Raises:
-        Failure: A newer release wrote the file.
-        OSError: The file cannot be written.
+        Failure: The file cannot be written, or a newer release wrote it.
     """
-    folder = data_dir(root) / "app"
-    folder.mkdir(exist_ok=True)
     # An app's name may hold any character, so its digest names the file.
     digest = hashlib.sha256(ascii(snapshot["app"]).encode()).hexdigest()
-    file = folder / f"{digest[:16]}.json"
-    _read(file)  # Refuses to replace what a newer release wrote.
-    replace_file(file, json.dumps({"version": VERSION, **snapshot}).encode(), new_mode=0o600)
+    file = root / _FOLDER / f"{digest[:16]}.json"
+    try:
+        data_dir(root)
+        file.parent.mkdir(exist_ok=True)
+        _read(file)  # Refuses to replace what a newer release wrote.
+        replace_file(file, json.dumps({"version": VERSION, **snapshot}).encode(), new_mode=0o600)
+    except OSError as error:
+        raise _failure("write", root, error) from error
+    give_to_owner(root, [file.parent, file])
 
 
 def read_all(root: Path) -> dict[str, Snapshot]:
     """Return each app's snapshot by its name, newest first. A damaged file is skipped.
 
     Raises:
-        Failure: A newer release wrote a snapshot.
+        Failure: A snapshot cannot be read, or a newer release wrote one.
     """
-    snapshots = [snapshot for file in root.glob(".manydoor/app/*.json") if (snapshot := _read(file))]
+    try:
+        # `glob` would take a folder that it may not read for an empty one.
+        files = [file for file in (root / _FOLDER).iterdir() if file.suffix == ".json"]
+        snapshots = [snapshot for file in files if (snapshot := _read(file))]
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except OSError as error:
+        raise _failure("read", root, error) from error
     snapshots.sort(key=lambda snapshot: -snapshot["time"])
     return {snapshot["app"]: snapshot for snapshot in snapshots}
 
@@ -105,6 +116,16 @@ def choose_app(app: str | None, known: list[str]) -> str | None:
         names = ", ".join(dict.fromkeys(known)) or "none"
         raise Failure(f"There is no app called {app!r}. Known apps: {names}.", "not_found")
     return app or next(iter(known), None)
+
+
+def _failure(verb: str, root: Path, error: OSError) -> Failure:
+    """Say what keeps this user from a snapshot, with the cure if it is a matter of owners or modes."""
+    paths = [root / _FOLDER]
+    if error.filename:
+        paths.append(Path(error.filename))
+    problem = access_problem(root, paths) or f"{error}."
+    code: Code = "permission_denied" if isinstance(error, PermissionError) else "unavailable"
+    return Failure(f"Cannot {verb} the app's snapshot: {problem}", code)
 
 
 def _read(file: Path) -> Snapshot | None:

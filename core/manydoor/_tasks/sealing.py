@@ -11,6 +11,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from manydoor._model.config import Config
 from manydoor._model.errors import Failure
+from manydoor._model.ownership import give_to_owner
 from manydoor._tasks.storage import tasks_folder
 
 _NONCE_BYTES = 12
@@ -58,4 +59,5 @@ def _project_key(root: Path) -> bytes:
         with suppress(FileExistsError):  # A link appears whole, and only the first process makes it.
             os.link(draft, file)
         draft.unlink()
+        give_to_owner(root, [file])
     return file.read_bytes()

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from manydoor.toolkit._interpreter import repository_folders as repository_folders
     from manydoor.toolkit._installation import installation as installation
     from manydoor._model.folders import data_dir as data_dir
+    from manydoor._model.ownership import give_to_owner as give_to_owner
+    from manydoor._model.ownership import access_problem as access_problem
     from manydoor._model.folders import cache_dir as cache_dir
     from manydoor._model.files import replace_file as replace_file
     from manydoor._model.variables import expand_variables as expand_variables

@@ -63,7 +63,7 @@ def copy_recorder(root: Path) -> None:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, folder / name)
     description.write_text(json.dumps(launch))
-    give_to_owner(root, folder.parent.rglob("*"))
+    give_to_owner(root)
 
 
 def _files(source: Path, destination: Path) -> Iterator[tuple[Path, Path]]:
