@@ -3,6 +3,7 @@
 import os
 import sys
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
 
@@ -32,18 +33,28 @@ def project_of_app() -> Config:
     return load_config(root)
 
 
-def project_of_command(command: list[str]) -> Config:
-    """Return the working directory's project, or, outside any, that of the script that a command runs.
+def project_of_command(command: list[str], starts: Sequence[str]) -> Config:
+    """Return the working directory's project, or, outside any, that of the code that a run starts.
+
+    The shell lines in `starts` come before the command, which is then only their client.
 
     Raises:
         Failure: A config is wrong.
     """
     here = load_config()
-    scripts = [word for word in command[:2] if word.endswith(".py") and os.path.isfile(word)]
-    if not scripts or _is_marked(here.root) or os.path.isdir(here.root / ".manydoor"):
+    if _is_marked(here.root) or os.path.isdir(here.root / ".manydoor"):
         return here
-    root = _root_of(Path(scripts[0]).resolve())
-    return load_config(root) if _is_marked(root) else here
+    folders = [folder for line in starts for folder in _folders_of_line(line)]
+    folders += _folders_of_scripts(command[:2])
+    for folder in folders:
+        if root := project_around(folder):
+            return load_config(root)
+    return here
+
+
+def project_around(folder: Path) -> Path | None:
+    """Return the nearest project folder that is `folder` or holds it."""
+    return next(filter(_is_marked, (folder, *folder.parents)), None)
 
 
 def app_files() -> list[Path]:
@@ -63,12 +74,31 @@ def app_files() -> list[Path]:
     return files
 
 
+def _folders_of_line(line: str) -> list[Path]:
+    """Return the folder that a shell line begins by changing to, or else those of its scripts."""
+    import shlex
+
+    lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
+    lexer.whitespace_split = True
+    try:
+        words = [os.path.expanduser(word) for word in lexer]
+    except ValueError:  # The shell will say what is wrong with it.
+        return []
+    match words:
+        case ["cd", folder, *_] if os.path.isdir(folder):
+            return [Path(folder).resolve()]
+    return _folders_of_scripts(words)
+
+
+def _folders_of_scripts(words: Sequence[str]) -> list[Path]:
+    return [Path(word).resolve().parent for word in words if word.endswith(".py") and os.path.isfile(word)]
+
+
 def _is_marked(folder: Path) -> bool:
     return any(os.path.exists(folder / mark) for mark in _MARKS)
 
 
 def _root_of(file: Path) -> Path:
     """Return the nearest project folder above a file, or else the folder that it is imported from."""
-    projects = filter(_is_marked, file.parents)
     import_roots = (folder for folder in file.parents if not (folder / "__init__.py").exists())
-    return next(projects, None) or next(import_roots, file.parent)
+    return project_around(file.parent) or next(import_roots, file.parent)

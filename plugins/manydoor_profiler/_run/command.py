@@ -32,7 +32,7 @@ def run(words: list[str]) -> int:
 
     options, command = _parse(words)
     projects = options["--project"]
-    config = load_config(projects[-1]) if projects else project_of_command(command)
+    config = load_config(projects[-1]) if projects else project_of_command(command, options["--start"])
     symptom = " ".join(options["--symptom"]).strip()
     return run_recorded(config, command, options["--watch"], options["--start"], symptom)
 

@@ -1,5 +1,6 @@
 """Says what a run could not record, why, and what to change."""
 
+import json
 import os
 import re
 from collections.abc import Sequence
@@ -8,8 +9,10 @@ from pathlib import Path
 
 from manydoor import Config
 from manydoor_profiler._folders import access_problem
+from manydoor_profiler._projects import project_around
 from manydoor_profiler._run import container, servers
 from manydoor_profiler._run.settling import count, wait_for_request
+from manydoor_profiler._store import id_prefix, reading
 
 _START_SERVER = "Start the server with: manydoor run -- COMMAND"
 _MAX_NOTES = 3
@@ -18,6 +21,9 @@ _MAX_NOTE_BYTES = 1000
 _CLOCK_SLACK_SECONDS = 0.02
 _PYTHON_WITH_FLAG = r"\bpython[\d.]*(?: +-[A-Za-z]+| +-[XW] +\S+)*? +-[bBdiOPqsuv]*([IES])"
 _SETS_PYTHONPATH = r"\bPYTHONPATH=(?!\S*\$\{?PYTHONPATH)|\benv +(?:-i|-u +PYTHONPATH)\b"
+# As `collectors.project` notes it in a profile.
+_CODE_ELSEWHERE = r"the code that ran is in (.+), outside the project"
+_LATEST_WORK = "SELECT body FROM profiles WHERE id >= ? ORDER BY id DESC LIMIT 3"
 
 
 def gaps(config: Config, command: Sequence[str], since: float, returncode: int) -> list[str]:
@@ -44,6 +50,25 @@ def gaps(config: Config, command: Sequence[str], since: float, returncode: int) 
     return notes
 
 
+def other_project(root: Path, since: float) -> Path | None:
+    """Return the folder to record into, if the latest work since a time ran only code outside the project.
+
+    Raises:
+        Failure: The store cannot be read.
+    """
+    with reading(root) as db:
+        rows = db.execute(_LATEST_WORK, (id_prefix(since),)).fetchall() if db else []
+    for row in rows:
+        notes = json.loads(row["body"]).get("unrecorded", {}).get("notes", ())
+        found = re.search(_CODE_ELSEWHERE, "\n".join(notes))
+        # A container's folder may not exist here.
+        if found and os.path.isdir(found[1]):
+            project = project_around(Path(found[1])) or Path(found[1])
+            if not root.is_relative_to(project):
+                return project
+    return None
+
+
 def _notes_since(root: Path, since: float) -> list[str]:
     """Return what processes wrote when they could not start the recorder, newest first."""
     with suppress(OSError):
@@ -68,10 +93,12 @@ def _about_server(root: Path, port: int, since: float) -> list[str]:
             f"The server on port {port} was started with recording on, but stored no request. Its framework "
             "may be one that is not recorded, or `ignore` under [plugins.profiler] may match the path."
         )
-        return causes or [no_request]
+        return causes or [_why_not_loaded(server, port) or no_request]
     if server.project:
         project = shlex.quote(str(server.project))
         return [f"The server on port {port} records into another project. Add: --project {project}"]
+    if server.is_of_this_run and (reason := _why_not_loaded(server, port)):
+        return [reason]
     unrecorded = f"The server on port {port} is not recorded."
     may_be_in_container = server.pid is None and container.uses_containers(root)
     if server.is_in_container or may_be_in_container:
@@ -82,6 +109,19 @@ def _about_server(root: Path, port: int, since: float) -> list[str]:
     if server.folder != os.getcwd():
         start = f"cd {shlex.quote(str(server.folder))} && {start}"
     return [f"{unrecorded} Stop it (process {server.pid}), and start it with: {start}"]
+
+
+def _why_not_loaded(server: servers.Server, port: int) -> str | None:
+    """Say what kept the recorder out of a server that was started with recording on, if anything did."""
+    problem = f"The recorder did not load in the server on port {port}"
+    if flag := re.search(_PYTHON_WITH_FLAG, " ".join(server.command)):
+        return f"{problem}, because of Python's -{flag[1]}. Start it without that flag."
+    if not server.can_load_recorder:
+        return (
+            f"{problem}, because what started it cleared or replaced PYTHONPATH. "
+            "Keep that variable, or extend it: PYTHONPATH=$PYTHONPATH:src"
+        )
+    return None
 
 
 def _why_nothing(root: Path, command: Sequence[str]) -> str:

@@ -3,10 +3,11 @@
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from manydoor import Config, Failure, Redactor
-from manydoor_profiler._folders import make_folder
+from manydoor_profiler._folders import give_to_owner, make_folder
 from manydoor_profiler._run import container
 from manydoor_profiler._run.lending import recording_environment
 from manydoor_profiler._run.log import LogFile, OutputLog
@@ -29,11 +30,19 @@ class RecordedRun:
         Failure: On entry, if a watch is wrong.
     """
 
-    def __init__(self, config: Config, command: Sequence[str], watches: Sequence[str], symptom: str) -> None:
+    def __init__(
+        self,
+        config: Config,
+        command: Sequence[str],
+        watches: Sequence[str],
+        symptom: str,
+        starts: Sequence[str] = (),
+    ) -> None:
         self._config = config
         self._command = command
         self._watches = watches
         self._symptom = symptom
+        self._starts = starts
         self._watching: Watches | None = None
         self._stack = ExitStack()
         self._redactor = Redactor.for_project(config)
@@ -57,6 +66,8 @@ class RecordedRun:
 
     def __exit__(self, *_: object) -> None:
         self._stack.close()
+        # The command's processes leave notes and bytecode, and this one may end by a signal.
+        give_to_owner(self._config.root)
 
     def new_log(self, command: Sequence[str]) -> OutputLog:
         """Return a log for the output of a command."""
@@ -91,13 +102,28 @@ class RecordedRun:
 
     def _analyse(self, returncode: int) -> list[str]:
         from manydoor_profiler._analysis.run_report import report
-        from manydoor_profiler._run.reasons import gaps
+        from manydoor_profiler._run.reasons import gaps, other_project
         from manydoor_profiler._run.settling import wait_for_work
 
         root = self._config.root
         wait_for_work(root, self._since)
         notes = gaps(self._config, self._command, self._since, returncode)
+        if project := other_project(root, self._since):
+            notes.append(f"To have lines named in {project}, record there: {self._line_for(project)}")
         return [report(root, self._since, " ".join(self._command), self._symptom, self._redactor), *notes]
+
+    def _line_for(self, project: Path) -> str:
+        """Return the shell line that repeats this run in another project."""
+        import shlex
+
+        words = ["manydoor", "run", "--project", str(project)]
+        if self._symptom:
+            words += ["--symptom", self._symptom]
+        for line in self._starts:
+            words += ["--start", line]
+        for watch in self._watches:
+            words += ["--watch", watch]
+        return shlex.join([*words, "--", *self._command])
 
     def safe(self, text: str) -> str:
         """Return a text without its secrets, and with its control characters spelt out."""

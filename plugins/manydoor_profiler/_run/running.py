@@ -37,7 +37,7 @@ def run_recorded(
     _fill_closed_streams()
     sys.setswitchinterval(_SWITCH_SECONDS)
     channels = own_channels()
-    with RecordedRun(config, command, watches, symptom) as run, _started(starts, command, run):
+    with RecordedRun(config, command, watches, symptom, starts) as run, _started(starts, command, run):
         with Forwarder() as signals:
             try:
                 child = _start(command, run.environment(), channels)

@@ -19,6 +19,8 @@ _LOCAL_URL = r"""(?x) (?: ^ | [\s'"=@] | (?P<scheme>https?):// )
     (?: :(?P<port>\d{1,5}) )? (?=[/?\s'"]|$)"""
 #: A URL after one of these is the value of a header, such as Origin, or of a field.
 _BEFORE_MENTION = r"""(?:(?<=\S): ?|=|(?<!\S)(?:-e|--referer) )\\?['"]?(?=https?://)"""
+#: How the recorder's folder ends, in any installation and as the copy for containers.
+_RECORDER_FOLDERS = (("_run", "startup"), (".manydoor", "recorder"))
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _HTTP_CLIENTS = ("curl", "wget", "http", "https", "xh", "hey", "ab", "wrk")
 
@@ -33,6 +35,10 @@ class Server(NamedTuple):
     """The project that it records into, if it records."""
     is_in_container: bool = False
     started: float = 0
+    can_load_recorder: bool = True
+    """False if its PYTHONPATH is known to lack the recorder."""
+    is_of_this_run: bool = False
+    """Whether this process started it."""
 
 
 def is_http_client(command: Sequence[str]) -> bool:
@@ -86,7 +92,11 @@ def _ports_of(process: "psutil.Process") -> set[int]:
 def _described(process: "psutil.Process", port: int) -> Server:
     import psutil
 
-    project = _project_of(process)
+    open_project = _project_of_open_store(process)
+    variables = {} if open_project else process.environ()
+    project = open_project or _project_of_launch(variables)
+    can_load_recorder = bool(open_project) or _has_recorder_on_path(variables)
+    is_of_this_run = any(parent.pid == os.getpid() for parent in process.parents())
     # A worker or a reloader's child was started by a command that is not the user's.
     with suppress(psutil.Error):
         while (parent := process.parent()) and _is_same_server(parent, process, port):
@@ -95,19 +105,37 @@ def _described(process: "psutil.Process", port: int) -> Server:
     is_in_container = is_proxy or _has_other_mounts(process.pid)
     # The time of a process's start is known only to the second.
     started = process.create_time() - 1
-    return Server(process.pid, process.cmdline(), process.cwd(), project, is_in_container, started)
+    return Server(
+        process.pid,
+        process.cmdline(),
+        process.cwd(),
+        project,
+        is_in_container,
+        started,
+        can_load_recorder,
+        is_of_this_run,
+    )
 
 
 def _is_same_server(parent: "psutil.Process", child: "psutil.Process", port: int) -> bool:
     return parent.cmdline()[1:] == child.cmdline()[1:] or port in _ports_of(parent)
 
 
-def _project_of(process: "psutil.Process") -> Path | None:
+def _project_of_open_store(process: "psutil.Process") -> Path | None:
     for file in process.open_files():
         if file.path.endswith(str(FILE)):
             return Path(file.path).parents[len(FILE.parts) - 1]
-    launch = json.loads(process.environ().get(LAUNCH_VARIABLE, "{}"))
+    return None
+
+
+def _project_of_launch(variables: dict[str, str]) -> Path | None:
+    launch = json.loads(variables.get(LAUNCH_VARIABLE, "{}"))
     return Path(launch["project"]) if launch else None
+
+
+def _has_recorder_on_path(variables: dict[str, str]) -> bool:
+    folders = variables.get("PYTHONPATH", "").split(os.pathsep)
+    return any(Path(folder).parts[-2:] in _RECORDER_FOLDERS for folder in folders)
 
 
 def _has_other_mounts(pid: int) -> bool:

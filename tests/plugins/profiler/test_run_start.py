@@ -8,6 +8,7 @@ import sys
 import psutil
 import pytest
 
+from manydoor_profiler._projects import project_of_command
 from manydoor_profiler._run.servers import local_port
 from tests.plugins.profiler.running import RUN, logged, stored
 
@@ -23,6 +24,17 @@ def price():
 
 print("pid", os.getpid())
 app.run(port=int(sys.argv[1]))
+"""
+
+
+SERVER = """
+import sys
+from wsgiref.simple_server import make_server
+
+def app(environ, start_response):
+    return 1 / 0
+
+make_server("127.0.0.1", int(sys.argv[1]), app).serve_forever()
 """
 
 
@@ -58,6 +70,43 @@ def test_a_server_that_does_not_start_is_quoted_and_the_command_does_not_run(pro
     assert (done.returncode, (project / "ran").exists()) == (7, False)
     assert problem in done.stderr
     assert "no database, password=[redacted]" in done.stderr
+
+
+def test_a_server_started_from_outside_any_project_records_into_its_own(project, port, tmp_path_factory):
+    elsewhere = tmp_path_factory.mktemp("elsewhere")
+    (project / "shop.py").write_text(SERVER)
+    done = run_with(elsewhere, f"{sys.executable} {project}/shop.py {port}", "curl", f"localhost:{port}/")
+    assert "shop.py:6  return 1 / 0" in done.stderr
+    assert f"The profiles are in the project {project}" in done.stderr
+    assert not list(elsewhere.iterdir())
+
+
+def test_a_line_that_changes_folder_chooses_the_project(project, tmp_path_factory, monkeypatch):
+    monkeypatch.chdir(tmp_path_factory.mktemp("elsewhere"))
+    assert project_of_command(["curl"], ["echo 'unclosed", f"cd {project}; flask run"]).root == project
+
+
+def test_a_server_of_another_project_gets_the_command_that_records_there(project, port, tmp_path_factory):
+    other = tmp_path_factory.mktemp("other")
+    (other / "pyproject.toml").touch()
+    (project / "shop.py").write_text(SERVER)
+    line = f"{sys.executable} {project}/shop.py {port}"
+    done = run_with(other, line, "curl", f"localhost:{port}/")
+    assert f"manydoor run --project {project} --start '{line}' -- curl localhost:{port}/" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("start", "reason"),
+    [
+        ("env -i {python}", "cleared or replaced PYTHONPATH"),
+        pytest.param("env -u PYTHONPATH {python}", "cleared or replaced PYTHONPATH", marks=pytest.mark.slow),
+        pytest.param("{python} -E", "because of Python's -E", marks=pytest.mark.slow),
+    ],
+)
+def test_a_server_that_the_recorder_did_not_reach_is_explained(project, port, start, reason):
+    (project / "shop.py").write_text(SERVER)
+    line = f"{start.format(python=sys.executable)} shop.py {port}"
+    assert reason in run_with(project, line, "curl", f"localhost:{port}/").stderr
 
 
 def test_a_port_that_is_taken_is_refused(project, port):
