@@ -40,6 +40,8 @@ class Outcome:
     """The app's name, if a snapshot or the config gives it one."""
     lacking: list[str]
     """The variables that the app's server had and this boot lacked."""
+    ignored: list[str]
+    """The caller's variables that gave way to the server's."""
     redactor: Redactor
     """The project's redactor, which also knows the secrets among the booted app's settings."""
     booted: bool = False
@@ -56,7 +58,22 @@ class Outcome:
 
     @property
     def note(self) -> str | None:
-        """A warning for the reply, if the settings may not be the running server's."""
+        """A warning for the reply, if the settings may not be the running server's, or not the caller's."""
+        return " ".join(filter(None, [self.ignored_note, self._lacking_note])) or None
+
+    @property
+    def ignored_note(self) -> str | None:
+        """Says whose environment the boot had, if the caller's would have been another."""
+        if not self.ignored:
+            return None
+        names = ", ".join(self.ignored)
+        return (
+            f"This boot had the environment of the app's last server, and ignored your {names}. "
+            "To override the server's, use `env` in [plugins.app]."
+        )
+
+    @property
+    def _lacking_note(self) -> str | None:
         if not self.lacking:
             return None
         return (
@@ -114,7 +131,7 @@ async def run_action(
     """
     settings = settings or read_settings(ctx.root)
     launch = await asyncio.to_thread(lambda: plan_launch(ctx.root, app, read_all(ctx.root), settings))
-    outcome = Outcome(launch.app, launch.lacking, ctx.redactor)
+    outcome = Outcome(launch.app, launch.lacking, launch.ignored, ctx.redactor)
     printed = Printed()
     async with booted_app(launch, printed, settings.timeout, anew=anew) as process:
         reply = process.boot_reply

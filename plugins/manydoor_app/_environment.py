@@ -61,6 +61,13 @@ def lacking(server: Mapping[str, Any], configured: Mapping[str, str]) -> list[st
     return [name for name in server.get("hidden", ()) if name not in os.environ and name not in configured]
 
 
+def ignored(server: Mapping[str, Any], configured: Mapping[str, str]) -> list[str]:
+    """Return the variables that are set here, and that a boot drops or changes to be like the server."""
+    booted = for_refresh(server, configured)
+    changed = [name for name, value in os.environ.items() if booted.get(name) != value]
+    return sorted(name for name in changed if name not in configured)
+
+
 def _text_of(files: Iterable[Path]) -> str:
     texts = []
     for file in files:

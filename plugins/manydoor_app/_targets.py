@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from manydoor import Failure
 from manydoor.toolkit import project_python
-from manydoor_app._environment import for_refresh, lacking
+from manydoor_app._environment import for_refresh, ignored, lacking
 from manydoor_app._settings import Settings
 from manydoor_app._snapshots import REFRESHING, Snapshot, choose_app
 
@@ -39,6 +39,8 @@ class Launch(NamedTuple):
     environment: dict[str, str]
     lacking: list[str]
     """The variables that the app's server had and `environment` lacks."""
+    ignored: list[str]
+    """The caller's variables that gave way to the server's."""
     request: dict[str, Any]
     """The first request to `_boot.py`."""
 
@@ -68,7 +70,9 @@ def plan_launch(root: Path, app: str | None, snapshots: dict[str, Snapshot], set
         "unset": [variable for variable in server.get("unset", ()) if variable not in environment],
     }
     python = _python(root, settings.python, last.get("python"))
-    return Launch(name, python, cwd, environment, lacking(server, settings.env), request)
+    return Launch(
+        name, python, cwd, environment, lacking(server, settings.env), ignored(server, settings.env), request
+    )
 
 
 def _app_and_target(

@@ -130,7 +130,8 @@ async def refresh(ctx: Context, settings: Settings, app: str | None = None) -> R
         result: Refresh = {"booted": False, "error": outcome.error}
         if outcome.app in snapshots:
             result["snapshot"] = _open(ctx, outcome.app)[1]
-            result["note"] = "app_search and app_get still answer from this last good snapshot."
+            kept = "app_search and app_get still answer from this last good snapshot."
+            result["note"] = " ".join(filter(None, [outcome.ignored_note, kept]))
         return result
     snapshot = outcome.result
     snapshot["app"] = outcome.app or snapshot["app"]
@@ -140,8 +141,8 @@ async def refresh(ctx: Context, settings: Settings, app: str | None = None) -> R
     write(ctx.root, snapshot)
     counts = _counts(_with_tasks(ctx, snapshot))
     result = {"booted": True, "counts": counts, "snapshot": _open(ctx, snapshot["app"])[1]}
-    if note:
-        result["note"] = note
+    if notes := list(filter(None, [outcome.ignored_note, note])):
+        result["note"] = " ".join(notes)
     return result
 
 

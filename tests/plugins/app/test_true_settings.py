@@ -52,7 +52,11 @@ def line_of(project, setting):
 def test_a_refresh_boots_as_the_server_did(project, monkeypatch):
     python(project.root, *SERVE, **SETTINGS, DB="postgres")
     monkeypatch.setenv("MAIL_PASSWORD", "opensesame")
-    assert "note" not in project.call("refresh")
+    monkeypatch.setenv("DB", "mysql")
+    assert project.call("refresh")["note"] == (
+        "This boot had the environment of the app's last server, and ignored your DB, MAIL_PASSWORD. "
+        "To override the server's, use `env` in [plugins.app]."
+    )
     assert project.get("setting:STORE")["value"] == "postgres"
     assert line_of(project, "STORE").endswith("@postgres")
     assert project.ids(query="/breads/rye/")[-1] == r"route:ANY /((?:[\w\-]+/)*)"
