@@ -85,7 +85,7 @@ def write(root: Path, snapshot: Snapshot) -> None:
         replace_file(file, json.dumps({"version": VERSION, **snapshot}).encode(), new_mode=0o600)
     except OSError as error:
         raise _failure("write", root, error) from error
-    give_to_owner(root, [file.parent, file])
+    give_to_owner(root, [file.parent])
 
 
 def read_all(root: Path) -> dict[str, Snapshot]:

@@ -4,8 +4,7 @@ import os
 from pathlib import Path
 
 from manydoor.toolkit import access_problem as problem_with
-from manydoor.toolkit import data_dir
-from manydoor.toolkit import give_to_owner as give_to_owner
+from manydoor.toolkit import data_dir, give_to_owner
 
 _MOUNTS = Path("/proc/self/mounts")
 # Network file systems, and those by which a virtual machine sees its host's folders.

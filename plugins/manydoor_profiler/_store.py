@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from manydoor import Failure
-from manydoor_profiler._folders import access_problem, give_to_owner, is_shared, make_folder
+from manydoor.toolkit import give_to_owner
+from manydoor_profiler._folders import access_problem, is_shared, make_folder
 
 VERSION = 2
 FILE = Path(".manydoor", "profiler", "profiles.db")

@@ -11,7 +11,6 @@ from typing import IO, Any
 from manydoor._model.config import Config
 from manydoor._model.errors import Failure
 from manydoor._model.folders import data_dir
-from manydoor._model.ownership import give_to_owner
 from manydoor._redaction import Redactor
 
 _VERSION = 1
@@ -28,7 +27,6 @@ class Audit:
     """
 
     def __init__(self, config: Config, redactor: Redactor) -> None:
-        self._root = config.root
         self._file = config.root / (config.audit or "")
         self._redactor = redactor
         try:
@@ -36,7 +34,6 @@ class Audit:
                 data_dir(config.root)
             self._file.parent.mkdir(parents=True, exist_ok=True)
             os.close(self._open())
-            self._hand_over()
         except OSError as error:
             raise Failure(f"The audit log cannot be written: {error}.", "unavailable") from None
 
@@ -79,9 +76,6 @@ class Audit:
     def _open(self) -> int:
         return os.open(self._file, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
 
-    def _hand_over(self) -> None:
-        give_to_owner(self._root, [self._file, *self._file.parents])
-
     def _append(self, line: bytes) -> None:
         """Add the whole line, or nothing. The file is opened each time, so that it can be rotated.
 
@@ -95,8 +89,6 @@ class Audit:
                 log.seek(size - 1)
                 if log.read(1) != b"\n":  # A writer was killed in mid-line.
                     line = b"\n" + line
-            else:
-                self._hand_over()
             try:
                 while line:
                     line = line[log.write(line) :]

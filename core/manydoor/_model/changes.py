@@ -14,7 +14,6 @@ from pathlib import Path
 from weakref import WeakSet
 
 from manydoor._model.folders import data_dir
-from manydoor._model.ownership import give_to_owner
 
 _FOLDER = "changes"
 _RENEW_SECONDS = 3600
@@ -95,7 +94,6 @@ class ResourceWatch:
             if not file.exists():
                 (data_dir(self._root) / _FOLDER).mkdir(exist_ok=True)
                 file.touch()
-                give_to_owner(self._root, [self._folder, file])
             file.chmod(0o600)  # This sets its time of change, which says that it is still wanted.
 
     def _renew(self) -> None:

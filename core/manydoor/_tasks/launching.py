@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from manydoor._model.config import Config
-from manydoor._model.ownership import give_to_owner
 from manydoor._model.warmth import VOLATILE_VARIABLES
 from manydoor._runtime.detaching import start_detached
 from manydoor._tasks.seats import Seat
@@ -52,10 +51,8 @@ class Launcher:
             return False
         program = [launch["python"], "-Pm", "manydoor.hosting._task_worker"]
         settings = {"root": str(self._config.root), "queue": seat.queue, "starter": os.getpid(), **launch}
-        log_file = seat.file.with_name(LOG_FILE)
         try:
-            with log_file.open("ab") as log:
-                give_to_owner(self._config.root, [seat.file, log_file])
+            with seat.file.with_name(LOG_FILE).open("ab") as log:
                 if log.tell() > _LONGEST_LOG:
                     log.truncate(0)
                 start_detached([*program, json.dumps(settings)], descriptor, log, launch["folder"], variables)

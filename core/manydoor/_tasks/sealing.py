@@ -11,7 +11,6 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from manydoor._model.config import Config
 from manydoor._model.errors import Failure
-from manydoor._model.ownership import give_to_owner
 from manydoor._tasks.storage import tasks_folder
 
 _NONCE_BYTES = 12
@@ -59,5 +58,4 @@ def _project_key(root: Path) -> bytes:
         with suppress(FileExistsError):  # A link appears whole, and only the first process makes it.
             os.link(draft, file)
         draft.unlink()
-        give_to_owner(root, [file])
     return file.read_bytes()

@@ -17,7 +17,6 @@ from huey import storage as huey
 from manydoor._model.config import Config
 from manydoor._model.errors import Failure
 from manydoor._model.folders import data_dir
-from manydoor._model.ownership import give_to_owner
 from manydoor._model.variables import conceal_variables, expand_variables
 
 Space = Any
@@ -41,7 +40,6 @@ def tasks_folder(root: Path) -> Path:
     """Make and return the project's private folder for tasks. Raises `OSError` if it cannot be made."""
     folder = data_dir(root) / "tasks"
     folder.mkdir(mode=0o700, exist_ok=True)
-    give_to_owner(root, [folder])
     return folder
 
 
@@ -102,11 +100,11 @@ def _opener(config: Config) -> Callable[[str, bool], Space]:
     """
     if not config.tasks.url:
         tasks_folder(config.root)
-        return partial(_sqlite, config.root, local_database(config.root))
+        return partial(_sqlite, local_database(config.root))
     url = expand_variables(config.tasks.url)
     scheme = url.partition(":")[0].lower()
     if scheme == "sqlite":
-        return partial(_sqlite, config.root, config.root / url.partition(":///")[2])
+        return partial(_sqlite, config.root / url.partition(":///")[2])
     if scheme in _REDIS_SCHEMES:
         _require("redis", extra="redis")
         return partial(_redis, url)
@@ -124,10 +122,9 @@ def _require(driver: str, extra: str) -> None:
         raise Failure(f"tasks.url needs {driver}. Install Manydoor with the extra `{extra}`.", "unavailable")
 
 
-def _sqlite(root: Path, file: Path, name: str, is_first: bool) -> Space:
+def _sqlite(file: Path, name: str, is_first: bool) -> Space:
     if not file.exists():
         file.touch(mode=0o600)
-        give_to_owner(root, [file])  # SQLite gives its journal the same owner.
     space = huey.SqliteStorage(name, filename=str(file), timeout=_TIMEOUT_SECONDS, create_tables=is_first)
     space.sql("select 1")  # Huey connects at the first use, when another file may have this name.
     return space

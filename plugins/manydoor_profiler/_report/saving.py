@@ -5,8 +5,8 @@ from hashlib import sha256
 from pathlib import Path
 
 from manydoor import Failure
-from manydoor.toolkit import replace_file
-from manydoor_profiler._folders import give_to_owner, make_folder
+from manydoor.toolkit import give_to_owner, replace_file
+from manydoor_profiler._folders import make_folder
 from manydoor_profiler._report.pages import Page
 
 MAX_KEPT = 20

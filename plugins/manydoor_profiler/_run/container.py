@@ -5,7 +5,8 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from manydoor_profiler._folders import give_to_owner, make_folder
+from manydoor.toolkit import give_to_owner
+from manydoor_profiler._folders import make_folder
 from manydoor_profiler._run.lending import STARTUP_FOLDER, lent
 
 _FOLDER = Path(".manydoor", "recorder")
@@ -63,7 +64,7 @@ def copy_recorder(root: Path) -> None:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, folder / name)
     description.write_text(json.dumps(launch))
-    give_to_owner(root)
+    give_to_owner(root, [folder])
 
 
 def _files(source: Path, destination: Path) -> Iterator[tuple[Path, Path]]:

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from manydoor import Redactor
-from manydoor_profiler._folders import give_to_owner, make_folder
+from manydoor.toolkit import give_to_owner
+from manydoor_profiler._folders import make_folder
 from manydoor_profiler._run.cleaning import Cleaner
 
 MAX_LOGS = 20

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from manydoor import Config, Failure, Redactor
-from manydoor_profiler._folders import give_to_owner, make_folder
+from manydoor.toolkit import give_to_owner
+from manydoor_profiler._folders import make_folder
 from manydoor_profiler._run import container
 from manydoor_profiler._run.lending import recording_environment
 from manydoor_profiler._run.log import LogFile, OutputLog
@@ -21,6 +22,8 @@ NOT_FOUND, CANNOT_EXECUTE = 127, 126
 _TYPICAL_FINDINGS = """command app.py: ok, 5 ms (id 6641ad333861389e2)
    views.py:4  print(sign_in(key="a", password=b).execute("SELECT 'done'"))
 For values: manydoor run --watch FILE:LINE -- COMMAND"""
+#: The folders in `.manydoor/` that the command's processes write to.
+_WRITTEN_BY_COMMAND = ("notes", "bytecode")
 
 
 class RecordedRun:
@@ -52,8 +55,8 @@ class RecordedRun:
         root = self._config.root
         # The command runs even where nothing can be stored, and the report then says why.
         with suppress(OSError):
-            make_folder(root, "notes")
-            make_folder(root, "bytecode")
+            for name in _WRITTEN_BY_COMMAND:
+                make_folder(root, name)
             if container.is_container_command(self._command) or container.has_copy(root):
                 container.copy_recorder(root)
         if self._watches:
@@ -67,7 +70,8 @@ class RecordedRun:
     def __exit__(self, *_: object) -> None:
         self._stack.close()
         # The command's processes leave notes and bytecode, and this one may end by a signal.
-        give_to_owner(self._config.root)
+        root = self._config.root
+        give_to_owner(root, [root / ".manydoor" / name for name in _WRITTEN_BY_COMMAND])
 
     def new_log(self, command: Sequence[str]) -> OutputLog:
         """Return a log for the output of a command."""

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Self
 
 from manydoor import Config, Failure, Redactor
-from manydoor.toolkit import project_python
-from manydoor_profiler._folders import give_to_owner, make_folder
+from manydoor.toolkit import give_to_owner, project_python
+from manydoor_profiler._folders import make_folder
 from manydoor_profiler._launch import LAUNCH_VARIABLE
 from manydoor_profiler._sampling.liveness import signature
 from manydoor_profiler._watch_state import FOLDER

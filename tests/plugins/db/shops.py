@@ -128,9 +128,8 @@ class Shop:
     def stand_in_for_the_boot(self, monkeypatch):
         async def run_action(ctx, action, arguments, **_):
             reply = await asyncio.to_thread(answering.answer, Booted(None, self.root), **arguments)
-            return _booting.Outcome(
-                None, [], ctx.redactor, True, json.loads(json.dumps(reply, allow_nan=False))
-            )
+            result = json.loads(json.dumps(reply, allow_nan=False))
+            return _booting.Outcome(None, [], [], ctx.redactor, booted=True, result=result)
 
         monkeypatch.setattr(_booting, "run_action", run_action)
         monkeypatch.setattr(answering, "_databases", lambda *_: [self.database()])
