@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import NamedTuple
+from urllib.parse import unquote, unquote_plus
 
 from manydoor import REDACTED, Redactor
 from manydoor_profiler._privacy.urls import UrlSecrets
 from manydoor_profiler._privacy.words import words_of
 from manydoor_profiler._recording.recording import Recording
+from manydoor_profiler._watching.decoding import decodings
 
 #: How much of a text is searched. It is well past the cut, because half a secret is not recognised.
 SEARCHED = 8000
@@ -18,6 +20,8 @@ _PASSWORD_WORDS = frozenset({"passphrase", "passwd", "password", "pw", "pwd"})
 _OTHER_SECRET_WORDS = frozenset({"cvc", "cvv", "jwt", "otp", "pin"})
 _HARMLESS_AFTER_PASSWORD = frozenset({"at", "count", "field", "form", "len", "length", "url", "validators"})
 _SHORTEST_SECRET = 4
+# Keeps a name at the end of one reading from announcing the next as its value.
+_BETWEEN_READINGS = "\n\0\n"
 
 
 class Text(NamedTuple):
@@ -60,12 +64,25 @@ class Secrets:
         redactor = self._redactor.with_values(values)
         urls = recording.urls if recording else self._urls
 
-        def clean(text: str) -> str:
-            if text in values:
-                return REDACTED
+        def without_plain_secrets(text: str) -> str:
             if recording:
                 text = recording.without_secrets(text)
             return redactor.text(urls.mask_paths(text))[0]
+
+        def encodes_secret(text: str, cleaned: str) -> bool:
+            # The redactor undoes only some percent-encodings, so what it has left is read again.
+            unquoted = {unquote(cleaned), unquote_plus(cleaned)} - {cleaned}
+            readings = [*decodings(text), *unquoted]
+            if not set(values).isdisjoint(readings):
+                return True
+            joined = _BETWEEN_READINGS.join(readings)
+            return without_plain_secrets(joined) != joined
+
+        def clean(text: str) -> str:
+            if text in values:
+                return REDACTED
+            cleaned = without_plain_secrets(text)
+            return REDACTED if encodes_secret(text, cleaned) else cleaned
 
         def redacted(pieces: Pieces) -> str:
             # The second pass is for numbers, names and paths, which are written without quotes.

@@ -5,12 +5,18 @@ import os
 import signal
 import subprocess
 import sys
+from base64 import b64encode, encodebytes, urlsafe_b64encode
 from pathlib import Path
+from urllib.parse import quote
 from urllib.request import urlopen
 
 import pytest
 
+from manydoor import Redactor, Rules
+from manydoor_profiler._recording.sites import Sites
+from manydoor_profiler._watching.hiding import Secrets
 from manydoor_profiler._watching.locating import Locator, Unreachable
+from manydoor_profiler._watching.values import Describer
 from tests.plugins.profiler.running import RUN, started, stored
 
 APP = Path(__file__).with_name("watched_app.py").read_text()
@@ -65,6 +71,7 @@ print(listener.getsockname()[1], flush=True)
 uvicorn.Server(uvicorn.Config(app, log_level="error")).run([listener])
 """
 FETCH = "import sys, urllib.request as u; [u.urlopen(url).read() for url in sys.argv[1:]]"
+PASSWORD = "tulip???>>>rivière".encode()
 
 
 @pytest.fixture(autouse=True)
@@ -86,6 +93,40 @@ def command(watches, *arguments):
 def watch(project, watches, *arguments):
     words = command(watches, *arguments)
     return subprocess.run(words, cwd=project, capture_output=True, text=True, timeout=60)
+
+
+def shown(value):
+    """Describe a value of a hit that also has a password, in a project that knows another secret."""
+    secrets = Secrets(Redactor(Rules(values=["maple-stone"])))
+    describer = Describer(secrets, Sites(Path.cwd()), [])
+    describer.describe("password", PASSWORD, 200)
+    pieces = describer.describe("value", value, 200)
+    return secrets.redaction(describer.secret_values, None)(pieces)
+
+
+@pytest.mark.parametrize(
+    "encoded",
+    [
+        *(b64encode(user + PASSWORD) for user in (b"al:", b"ann:", b"anna:")),
+        "/next/" + urlsafe_b64encode(b"ann:" + PASSWORD).decode().rstrip("="),
+        encodebytes(b"." * 50 + PASSWORD),
+        quote(b64encode(PASSWORD)),
+        b64encode(b64encode(PASSWORD)),
+        b64encode(b"ann:maple-stone"),
+        b64encode(b'{"api_key": "cedar-field-77"}'),
+        "a" + PASSWORD.hex().upper(),
+        PASSWORD.hex(":"),
+        quote(PASSWORD).lower(),
+    ],
+)
+def test_an_encoded_secret_is_hidden(encoded):
+    assert shown({"sent": [encoded]}) == "{'sent': [[redacted]]}"
+
+
+def test_what_encodes_no_secret_is_shown():
+    harmless = [b64encode(b"ann:hello there"), b"hello there".hex(), "/a%20b"]
+    assert shown(harmless) == repr(harmless)
+    assert shown("/a%20b/maple-stone") == "'/a%20b/[redacted]'"
 
 
 def test_each_shape_of_code_is_watched(project):
