@@ -18,6 +18,7 @@ SEARCHED = 8000
 _HEADER_WORDS = frozenset({"cookie", "cookies", "environ", "headers"})
 _PASSWORD_WORDS = frozenset({"passphrase", "passwd", "password", "pw", "pwd"})
 _OTHER_SECRET_WORDS = frozenset({"cvc", "cvv", "jwt", "otp", "pin"})
+_DIGEST_WORDS = frozenset({"digest", "hash", "hashpw", "hexdigest", "hmac", "pbkdf", "scrypt"})
 _HARMLESS_AFTER_PASSWORD = frozenset({"at", "count", "field", "form", "len", "length", "url", "validators"})
 _SHORTEST_SECRET = 4
 # Keeps a name at the end of one reading from announcing the next as its value.
@@ -52,6 +53,11 @@ class Secrets:
         words = words_of(name) or [""]
         is_password = not _PASSWORD_WORDS.isdisjoint(words) and words[-1] not in _HARMLESS_AFTER_PASSWORD
         return is_password or words[-1] in _OTHER_SECRET_WORDS or self._redactor.is_secret_key(name)
+
+    def is_secret_class(self, name: str) -> bool:
+        """Whether any part of a class's name is that of a secret, as in `TokenPair` or `ApiKeyRow`."""
+        words = words_of(name)
+        return any(self.is_secret_name("_".join(words[: last + 1])) for last in range(len(words)))
 
     def is_credential(self, name: str, value: str) -> bool:
         """Whether a text is a credential under a name that may also hold other things, such as `key`."""
@@ -97,6 +103,11 @@ class Secrets:
 def holds_headers(name: str) -> bool:
     """Whether a name is that of a request's headers or cookies, or of the environment."""
     return name == "META" or not _HEADER_WORDS.isdisjoint(words_of(name)[-1:])
+
+
+def makes_digest(function: str) -> bool:
+    """Whether a function's name says that it hashes what it is given."""
+    return not _DIGEST_WORDS.isdisjoint(words_of(function))
 
 
 def plain_text(pieces: Pieces) -> str:

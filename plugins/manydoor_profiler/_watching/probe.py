@@ -162,8 +162,7 @@ class Probe:
             self._consider(hit)
 
     def _result(self, hit: _Hit, value: object, room: int) -> Pieces:
-        # What `make_token` returns is as secret as a variable of that name.
-        return hit.describer.describe(self.target.function.rpartition(".")[2], value, room)
+        return hit.describer.describe_result(self.target.function.rpartition(".")[2], value, room)
 
     def _begin(self, frame: FrameType) -> _Hit | None:
         """Count a hit, and return it with its values unless enough have been looked at."""

@@ -11,7 +11,7 @@ from typing import Any
 from manydoor import REDACTED
 from manydoor_profiler._recording.sites import Sites
 from manydoor_profiler._watching import django_queries, sqlalchemy_queries
-from manydoor_profiler._watching.hiding import SEARCHED, Pieces, Secrets, Text, holds_headers
+from manydoor_profiler._watching.hiding import SEARCHED, Pieces, Secrets, Text, holds_headers, makes_digest
 from manydoor_profiler._watching.inspecting import (
     built_in_attribute,
     class_attribute,
@@ -67,6 +67,18 @@ class Describer:
         self._pieces, self._room = [], room
         self.add_value(name, value)
         return self._pieces
+
+    def describe_result(self, function: str, value: object, room: int) -> Pieces:
+        """Return the description of what a function has returned or yielded."""
+        if _is_database_model(value) and not self._secrets.is_secret_class(class_name(type(value))):
+            # The `User` that `check_token` returns is no token.
+            return self.describe("", value, room)
+        if self.secret_values and makes_digest(function) and is_a(value, (str, bytes, tuple)):
+            # A password can be guessed from its digest.
+            self._remember(value)
+            return [REDACTED]
+        # What `make_token` returns is as secret as a variable of that name.
+        return self.describe(function, value, room)
 
     @property
     def is_full(self) -> bool:
@@ -302,3 +314,7 @@ class Describer:
         for name, value in named:
             if name and self._secrets.is_secret_name(name):
                 self._remember(value)
+
+
+def _is_database_model(value: object) -> bool:
+    return "django.Model" in lineage(type(value)) or "_sa_instance_state" in fields_of(value)

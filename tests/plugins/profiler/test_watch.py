@@ -50,6 +50,25 @@ each(User.objects.filter(is_staff=False).exclude(id__gt=3).order_by("-id")[:5])
 each(sa.select(book).where(book.c.year > 1990, book.c.token == "birch" + "-lake").limit(2))
 each([decimal.Decimal("1.50"), datetime.date(2020, 1, 2), enum.Enum("Size", "BIG").BIG, "x " * 10**6])
 """
+RESULTS = """
+import hashlib, types
+
+class Model:
+    __module__ = "django.db.models"
+    def __init__(self, **fields): vars(self).update(fields)
+class User(Model): pass
+class TokenPair(Model): pass
+
+def check_token(number): return results[number]
+def _hash(text, password=None): return hashlib.sha256(text).hexdigest()[:8], "sha256"
+
+word = "cedar" + "-field"
+results = [User(id=1, password=word), TokenPair(access=word), types.SimpleNamespace(value=word), [word]]
+for number in range(len(results)):
+    check_token(number)
+_hash(b"a")
+_hash(b"b", password=word)
+"""
 SERVER = """
 import socket, sys, fastapi, uvicorn
 from manydoor_profiler import AsgiMiddleware
@@ -189,6 +208,15 @@ def test_another_trace_function_is_kept_or_named(project):
     (project / "app.py").write_text("import sys\nsys.settrace(lambda *_: None)\ndef f(): return 5\nf()")
     report = watch(project, ["app.f"], "app.py").stderr
     assert ("returned 5" if sys.version_info >= (3, 12) else "Coverage or a debugger") in report
+
+
+def test_a_result_is_hidden_only_where_it_may_be_a_secret(project):
+    (project / "app.py").write_text(RESULTS)
+    report = watch(project, ["app.check_token", "app._hash"], "app.py").stderr
+    assert "returned User(id=1, password=[redacted])" in report
+    assert "cedar-field" not in report
+    assert "text = b'a'\n    password = None\n    returned ('ca978112', 'sha256')" in report
+    assert "text = b'b'\n    password = [redacted]\n    returned [redacted]" in report
 
 
 @pytest.mark.slow
