@@ -21,8 +21,9 @@ from manydoor_profiler._sampling.frames import (
     suspended_stack,
 )
 from manydoor_profiler._sampling.garbage import is_after_garbage_collection
+from manydoor_profiler._sampling.stacks import WATCHING, Activity, Stack
 from manydoor_profiler._sampling.steps import step_of
-from manydoor_profiler._sampling.tally import WATCHING, Activity, Sample, Stack
+from manydoor_profiler._sampling.tally import Sample
 from manydoor_profiler._sampling.workers import Worker
 
 _MAX_PLACES = 24

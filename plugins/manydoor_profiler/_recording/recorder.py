@@ -18,8 +18,8 @@ from manydoor_profiler._recording.recording import Kind, Recording, active
 from manydoor_profiler._recording.sampler import sampler
 from manydoor_profiler._recording.saving import Saver
 from manydoor_profiler._recording.sites import Sites
+from manydoor_profiler._sampling.stacks import Stack
 from manydoor_profiler._sampling.steps import block_just_before
-from manydoor_profiler._sampling.tally import Stack
 from manydoor_profiler._sampling.workers import Worker
 from manydoor_profiler._settings import Settings
 from manydoor_profiler._store import Writer

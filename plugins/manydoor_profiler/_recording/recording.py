@@ -23,7 +23,8 @@ from manydoor_profiler._recording.guard import guard
 from manydoor_profiler._recording.nesting import Inner
 from manydoor_profiler._recording.redacting import profile_redactor
 from manydoor_profiler._recording.sites import Sites, awaited_from
-from manydoor_profiler._sampling.tally import Sample, Stack, Tally
+from manydoor_profiler._sampling.stacks import Stack
+from manydoor_profiler._sampling.tally import Sample, Tally
 from manydoor_profiler._sampling.workers import Worker, running_now
 from manydoor_profiler._store import id_prefix
 
@@ -122,6 +123,7 @@ class Recording:
         self.at_each_sample: Callable[[], None] | None = None
         self._tally = Tally()
         self._background_tally: Tally | None = None
+        self._accounted_at_sample = 0.0
 
         # Storing
         #: Whether a profile of it is on disk.
@@ -274,7 +276,11 @@ class Recording:
         with self._lock:
             self.doing = samples[0].stack if samples else None
             if samples:
-                (self._background_tally or self._tally).add(samples, at, ms, earlier_ms)
+                after_event = self._accounted_ms > self._accounted_at_sample
+                self._accounted_at_sample = self._accounted_ms
+                (self._background_tally or self._tally).add(
+                    samples, at, ms, earlier_ms, after_event=after_event
+                )
         if self.at_each_sample:
             self.at_each_sample()
 

@@ -12,7 +12,7 @@ from manydoor_profiler._recording.moment import Moment
 from manydoor_profiler._recording.recording import Recording
 from manydoor_profiler._sampling import switching
 from manydoor_profiler._sampling.garbage import postponing_garbage_collection, showing_garbage_collection
-from manydoor_profiler._sampling.tally import Stack
+from manydoor_profiler._sampling.stacks import Stack
 from manydoor_profiler._sampling.workers import has_green_threads
 
 #: Stores a recording that is still running. It gets what the work is doing, and the seconds to the next call.

@@ -6,7 +6,7 @@ from typing import Any
 from manydoor_profiler._recording import extensions
 from manydoor_profiler._recording.guard import guard
 from manydoor_profiler._recording.recording import Recording, State
-from manydoor_profiler._sampling.tally import Stack
+from manydoor_profiler._sampling.stacks import Stack
 from manydoor_profiler._sampling.workers import has_green_threads
 from manydoor_profiler._store import Writer
 

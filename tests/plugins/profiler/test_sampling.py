@@ -12,6 +12,7 @@ import sys
 import textwrap
 import threading
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -28,7 +29,8 @@ from manydoor_profiler._recording.redacting import ProfileRedactor
 from manydoor_profiler._sampling import calls, steps
 from manydoor_profiler._sampling.calls import line_of
 from manydoor_profiler._sampling.liveness import has_died
-from manydoor_profiler._sampling.tally import Sample, Stack, Tally
+from manydoor_profiler._sampling.stacks import Stack
+from manydoor_profiler._sampling.tally import Sample, Tally
 from manydoor_profiler._store import reading
 
 SOURCE = Path(__file__).with_name("sampled_app.py")
@@ -398,6 +400,18 @@ def test_a_value_that_the_redactor_learns_is_hidden_in_what_it_passed_long_ago(m
     for value in ("plainword", "otherword"):
         redactor.learn([value])
         assert value not in str(profile_redactor.redact(parts))
+
+
+def test_the_time_between_an_orms_queries_goes_to_their_line_and_not_to_a_stray_sample():
+    query = Stack("computing", ("loop.py:2",), event="sql", in_orm=True)
+    stray, later = Stack("computing", ("loop.py:1",)), Stack("computing", ("later.py:1",))
+    tally = Tally()
+    for at, stack in enumerate([*[query] * 13, stray, *[later] * 10]):
+        tally.add([Sample(stack, runner=1, cpu_share=1)], at, ms=10, after_event=stack is not later)
+    by_line = Counter()
+    for stack in tally.export(240, {"sql": 10})["stacks"]:
+        by_line[stack["places"][0]] += stack["ms"]
+    assert by_line == {"loop.py:2": 110, "loop.py:1": 30, "later.py:1": 100}
 
 
 def test_memory_is_bounded_and_no_time_is_lost():
