@@ -8,7 +8,10 @@ from manydoor_profiler._frameworks.hooks import follow_returns, ignore_returns, 
 from manydoor_profiler._recording.guard import guard
 from manydoor_profiler._recording.recording import Recording, current
 from manydoor_profiler._trail import MAX_RETURNS
-from manydoor_profiler._trail.steps import ProjectFiles, is_named_function, note_line, note_return
+from manydoor_profiler._trail.steps import STEPS, ProjectFiles, is_named_function, note_line, note_return
+
+#: While other work is open, a line that has run goes on reporting. Each piece of work may cost this many.
+_MAX_SHARED_LINES = 2000
 
 _following = guard("follow a function")
 
@@ -25,6 +28,8 @@ class Monitor:
         # Each line reports once, and then no more until the next work begins.
         self._line_event = monitoring.events.LINE
         self._reported: dict[int, CodeType] = {}
+        self._open: list[Recording] = []
+        self._shared_lines_left = 0
         monitoring.register_callback(tool, self._line_event, self._on_line)
         monitoring.register_callback(tool, monitoring.events.PY_START, self._on_start)
         monitoring.set_events(tool, monitoring.get_events(tool) | monitoring.events.PY_START)
@@ -32,6 +37,8 @@ class Monitor:
     def begin(self, recording: Recording) -> None:
         """Follow again the lines that earlier work reached, and the functions that it called too often."""
         self._returns = {}
+        self._open = [*(other for other in self._open if not other.closed), recording]
+        self._shared_lines_left = _MAX_SHARED_LINES
         while self._resting:
             follow_returns(self._resting.pop(), self._on_return)
         reported, self._reported = self._reported, {}
@@ -41,7 +48,8 @@ class Monitor:
             set_local_event(code, self._line_event, is_on=True)
 
     def end(self, recording: Recording) -> None:
-        """Do nothing, since a function that is called outside any work soon rests by itself."""
+        """Forget work that has ended. A function that is called outside any work soon rests by itself."""
+        self._open = [other for other in self._open if not other.closed]
 
     def _on_start(self, code: CodeType, _offset: int) -> object:
         try:
@@ -58,9 +66,20 @@ class Monitor:
             self._reported[id(code)] = code
             if recording := current():
                 note_line(recording, code, line)
+            is_still_needed = self._share_line(recording)
         except RecursionError:
             return None
-        return self._disable
+        return None if is_still_needed else self._disable
+
+    def _share_line(self, recording: Recording | None) -> bool:
+        """Return whether a line stays on for concurrent work. If it cannot, mark that work's trail."""
+        others = [other for other in self._open if not (other.closed or _holds(other, recording))]
+        if others and self._shared_lines_left > 0:
+            self._shared_lines_left -= 1
+            return True
+        for other in others:
+            other.state[STEPS].is_partial = True
+        return False
 
     def _on_return(self, code: CodeType, _offset: int, _value: object) -> None:
         with _following:
@@ -70,3 +89,10 @@ class Monitor:
                 self._resting.append(code)
             if recording := current():
                 note_return(recording, sys._getframe(2))
+
+
+def _holds(outer: Recording, inner: Recording | None) -> bool:
+    """Whether `inner` is `outer`, or began inside it."""
+    while inner is not None and inner is not outer:
+        inner = inner.enclosing
+    return inner is outer

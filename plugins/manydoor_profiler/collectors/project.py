@@ -18,11 +18,12 @@ class CodeElsewhere(Collector):
 
     def finish(self, recording: Recording) -> None:
         """Look again only if more modules have been imported."""
-        if not self._has_project_code and len(sys.modules) != self._module_count:
-            self._module_count = len(sys.modules)
+        module_count = len(sys.modules)
+        if not self._has_project_code and module_count != self._module_count:
             files = app_files()
             self._has_project_code = any(recording.sites.app_file(str(file)) for file in files)
             self._folder = os.path.commonpath([file.parent for file in files]) if files else None
+            self._module_count = module_count  # Last, or another thread would trust an unfinished search.
         if self._has_project_code:
             return
         if self._folder:

@@ -46,9 +46,9 @@ class Unrecorded(Collector):
 
     def finish(self, recording: Recording) -> None:
         """Add the part, unless there is nothing to say."""
-        if len(sys.modules) != self._modules_seen:
-            self._modules_seen = len(sys.modules)
+        if (module_count := len(sys.modules)) != self._modules_seen:
             self._libraries = [name for name in _LAYERS_OVER if _is_unrecorded(name, recording.sites)]
+            self._modules_seen = module_count  # Last, or another thread would trust an unfinished search.
         # Other collectors may have written notes of their own, which stay.
         written = recording.state.get(self, ())
         others = [

@@ -266,3 +266,35 @@ def test_long_work_is_not_traced_to_its_end_and_another_tracer_is_left_alone(tmp
     """
     write(tmp_path, rules=RULES, script=script)
     assert python(tmp_path, "script.py").stderr == ""
+
+
+SIDE_BY_SIDE = """
+    import sys, threading
+    from manydoor_profiler import record
+
+    both_open, first_done = threading.Barrier(2), threading.Event()
+
+    def add_up(turns):
+        for turn in range(turns):
+            turn += 1
+
+    def work(name):
+        with record(name):
+            both_open.wait()
+            if name == "second":
+                first_done.wait()
+            add_up(int(sys.argv[1]))
+        first_done.set()
+
+    threading.Thread(target=work, args=["first"]).start()
+    work("second")
+"""
+
+
+@pytest.mark.parametrize("turns", [3, 50_000])
+def test_a_line_that_concurrent_work_ran_first_is_never_said_not_to_have_run(project, turns):
+    write(project, app=SIDE_BY_SIDE)
+    python(project, "app.py", str(turns))
+    trail = by_name(project, "block")["second"]["parts"]["trail"]
+    has_line = 8 in trail["lines"].get("app.py", ())
+    assert has_line if turns == 3 else trail["partial"]
