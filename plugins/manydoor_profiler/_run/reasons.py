@@ -140,8 +140,9 @@ def _why_nothing(root: Path, command: Sequence[str]) -> str:
         reason = f"No server that records into {root} got a request. {_START_SERVER}"
     else:
         reason = (
-            "No process of Python 3.11 or later did work that is recorded. A Python is out of reach if it is "
-            "given -I, -E or -S, or if a script, a Makefile, sudo or tox replaces its PYTHONPATH."
+            "No process of Python 3.11 or later did work that is recorded. A server or a worker has none "
+            "until it gets a request or a job. A Python is out of reach if it is given -I, -E or -S, or if a "
+            "script, a Makefile, sudo or tox replaces its PYTHONPATH."
         )
     return f"{reason}\n{container.advice(root)}" if container.uses_containers(root) else reason
 

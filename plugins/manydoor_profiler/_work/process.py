@@ -3,6 +3,7 @@
 import atexit
 import os
 import threading
+import time
 from typing import Any
 
 from manydoor_profiler._places.handled import raised_at
@@ -25,6 +26,7 @@ class Process:
         self.name = ""
         self._arguments: list[dict[str, str]] = []
         self._work: Work | None = None
+        self._began = time.perf_counter()
         self._has_crashed = False
         self._exit_cause: BaseException | None = None
 
@@ -57,7 +59,7 @@ class Process:
         """Store the process as a failed command, even if it is a host. Only its first crash counts."""
         if isinstance(error, Exception) and not self._has_crashed:
             self._has_crashed = True
-            work, self._work = self._work or self._new_work(), None
+            work, self._work = self._work or self._work_since_start(), None
             work.end(error)
             termination.stop_watching()
 
@@ -99,12 +101,20 @@ class Process:
         if self._work and self._work.recording:
             self._work.recording.closed = True
         self._work = None
+        self._began = time.perf_counter()
         self._has_crashed = False
         termination.stop_watching()
 
     def _new_work(self) -> Work:
         work = Work("command", self.name)
         hide_arguments(work.recording, self._arguments)
+        return work
+
+    def _work_since_start(self) -> Work:
+        """Return a command that has the duration of a host, which was not recorded as it ran."""
+        work = self._new_work()
+        if work.recording:
+            work.recording.began = self._began
         return work
 
     def _end_by_signal(self, places: tuple[str, ...]) -> None:

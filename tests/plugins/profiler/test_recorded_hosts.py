@@ -154,3 +154,16 @@ def test_each_rq_job_is_a_profile(project, redis_server, worker):
     assert guilty_code(profiles(project)[0]).startswith("int(password")
     assert b"abracadabra" not in stored_bytes(project)
     assert b"opensesame" not in stored_bytes(project)
+
+
+def test_a_host_that_crashes_has_its_whole_duration(project):
+    script = """
+        import time, unittest
+        unittest.TextTestRunner().run(unittest.TestSuite())
+        time.sleep(0.05)
+        raise RuntimeError
+    """
+    write(project, host=script)
+    python(project, "host.py")
+    (profile,) = profiles(project)
+    assert (profile["state"], profile["ms"] >= 50) == ("failed", True)

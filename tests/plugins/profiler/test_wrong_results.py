@@ -249,6 +249,14 @@ def test_whether_a_question_is_about_a_value(command, symptom, expected):
     assert is_about_value(Run((), command, symptom)) is expected
 
 
+def test_the_settings_are_not_quoted_for_a_command_that_has_nothing_to_do_with_the_app(project):
+    write(project, settings="POSTAGE = 3")
+    python(project, "-c", "1 / 0")
+    answer = report(project, 0, "python -c", "The postage is wrong")
+    assert "ZeroDivisionError" in answer
+    assert "POSTAGE" not in answer
+
+
 def test_the_settings_of_another_deployment_are_not_quoted(project):
     (project / "settings").mkdir()
     write(project / "settings", __init__="", local="POSTAGE = 3", production="POSTAGE = 5")

@@ -54,8 +54,14 @@ class Code:
         self._add_declarations_at(known)
         self._add_models()
         self._add_named_declarations(weights.DECLARATION)
-        self._add_set_up()
-        self._add_named_declarations(weights.SET_UP)
+        if self._has_loaded_app():
+            self._add_set_up()
+            self._add_named_declarations(weights.SET_UP)
+
+    def _has_loaded_app(self) -> bool:
+        """Whether there is any sign of the app in the work. A command may have nothing to do with it."""
+        has_other_work = any(profile.row["kind"] != "command" for profile in self._profiles)
+        return bool(has_other_work or self.passages or trail_entries(self._profiles, "settings"))
 
     def _add_scripts(self) -> None:
         """Add the top-level code of each script that was run, of which a trail has nothing."""
