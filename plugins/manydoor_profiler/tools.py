@@ -222,11 +222,11 @@ def compare(
     """
     with _store(ctx) as db:
         old, new = queries.load_pair(db, before, after, queries.url_condition(name))
-    return {
-        "changes": changes(old, new),
-        "before": queries.summary(old.row),
-        "after": queries.summary(new.row),
-    }
+        return {
+            "changes": changes(db, old, new),
+            "before": queries.summary(old.row),
+            "after": queries.summary(new.row),
+        }
 
 
 @plugin.tool

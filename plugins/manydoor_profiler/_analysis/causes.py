@@ -9,7 +9,7 @@ from manydoor_profiler._analysis.profiles import Profile, Stack, call_collectors
 from manydoor_profiler._analysis.startup import is_mostly_startup, startup_point
 
 #: A cause has at least this share of the time, and this many milliseconds.
-_MIN_SHARE, _MIN_MS = 0.1, 30
+_MIN_SHARE, MIN_MS = 0.1, 30
 #: Work that is quicker than this has no slowness yet, so a repetition in it matters for how it will grow.
 QUICK_MS = 300
 #: In slower work a repetition needs this share, or this many repeats.
@@ -19,11 +19,7 @@ _MIN_REPETITION_SHARE, _MANY_REPEATS = 0.05, 50
 def causes(profile: Profile) -> list[Point]:
     """Return what took a notable share of the time or will grow with the data, largest first."""
     least_ms = least_notable_ms(profile)
-    points, stacks = calls(profile)
-    stacks = [stack for stack in stacks if not _is_told_elsewhere(stack, profile)]
-    points += hot_lines(stacks, least_ms)
-    if "python" not in profile.parts:
-        points.append(_unsampled(profile))
+    points = _points(profile, least_ms)
     notable = [
         point
         for point in points
@@ -40,9 +36,24 @@ def causes(profile: Profile) -> list[Point]:
     return sorted(notable, key=lambda point: (point.subject == GARBAGE, -point.ms))
 
 
+def measured(profile: Profile) -> list[Point]:
+    """Return all that took time, however small its share, largest first."""
+    points = [*_points(profile, 0), startup_point(profile)]
+    return sorted(points, key=lambda point: -point.ms)
+
+
 def least_notable_ms(profile: Profile) -> float:
     """Return the time below which a cause is a trifle in this profile."""
-    return max(_MIN_MS, _MIN_SHARE * profile.work_ms)
+    return max(MIN_MS, _MIN_SHARE * profile.work_ms)
+
+
+def _points(profile: Profile, least_ms: float) -> list[Point]:
+    points, stacks = calls(profile)
+    stacks = [stack for stack in stacks if not _is_told_elsewhere(stack, profile)]
+    points += hot_lines(stacks, least_ms)
+    if "python" not in profile.parts:
+        points.append(_unsampled(profile))
+    return points
 
 
 def _is_told_elsewhere(stack: Stack, profile: Profile) -> bool:

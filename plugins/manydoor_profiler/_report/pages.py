@@ -49,8 +49,9 @@ class Pages:
     def comparison(self, before: Profile, after: Profile) -> Page:
         """Return the page that sets two profiles side by side."""
         old, new = before.row["id"], after.row["id"]
+        sentences = changes(self._db, before, after)
         data = {
-            "comparison": {"before": old, "after": new, "changes": self._redacted(changes(before, after))},
+            "comparison": {"before": old, "after": new, "changes": self._redacted(sentences)},
             "profiles": {old: self._profile(before), new: self._profile(after)},
         }
         return Page("comparison", f"profile {old} beside {new}", file_page(data))
