@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
+from manydoor_profiler._analysis.profiles import is_launcher
 from manydoor_profiler._analysis.sources import Sources
 from manydoor_profiler._analysis.wording import duration
 
@@ -18,6 +19,8 @@ _MAX_CALLERS = 2
 _MAX_CALLERS_OF_FAILURE = 3
 #: The line of a decorator or middleware that only hands the call on.
 _PASSES_THROUGH = r"\*\w*args, \*\*\w+\)|\b(?:get_response|call_next)\(request\)|execute_from_command_line\("
+#: The name of an exception's class, at the start of a reason or a message.
+_EXCEPTION_NAME = r"[\w.]*[A-Z]\w*(?=:|$)"
 
 
 class Quote(NamedTuple):
@@ -65,7 +68,19 @@ class Point(NamedTuple):
     @property
     def identity(self) -> tuple[str, str]:
         """What is equal for the same point in several profiles."""
-        return self.topic, self.place or self.subject
+        if not self.place:
+            return self.topic, self.subject
+        return self.topic, f"{self.place} {self._sort_of_error(self.place)}"
+
+    def _sort_of_error(self, place: str) -> str:
+        """Return what tells the errors of one line apart, without the values that vary in a message."""
+        if self.is_cause:
+            return ""
+        if self.topic == "failure":
+            # Whatever fails in library code passes through a launcher's line.
+            return re.sub(r"\d+", "?", self.headline) if is_launcher(place) else self.subject
+        name = re.match(_EXCEPTION_NAME, self.subject)
+        return name[0] if name else ""
 
 
 def with_callers(places: Sequence[str], *, shows_loop: bool = False) -> list[Quote]:
