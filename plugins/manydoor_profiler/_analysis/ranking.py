@@ -2,22 +2,20 @@
 
 import sqlite3
 from collections.abc import Iterator
-from typing import cast
+from typing import NamedTuple, cast
 
+from manydoor_profiler._analysis.causes import MIN_MS, measured
 from manydoor_profiler._analysis.points import Point, Quote, quoted
 from manydoor_profiler._analysis.profiles import Profile
 from manydoor_profiler._analysis.queries import Conditions, count, no_match, where_clause
 from manydoor_profiler._analysis.reports import Cause, Ranking, Work
+from manydoor_profiler._analysis.selection import NAME, SAME_WORK, selection
 from manydoor_profiler._analysis.sources import Sources
 from manydoor_profiler._analysis.verdict import blind_spots, points_of
 from manydoor_profiler._analysis.wording import counted, name_of, one_line
 from manydoor_profiler._store import COLUMNS
 
-#: How many profiles are read for each reason to read one.
-_MAX_READ = 100
 _MAX_NOTES = 3
-_NAME = "coalesce(route, iif(kind = 'request', substr(url, 1, instr(url || '?', '?') - 1), url))"
-_SAME_WORK = f"app, kind, method, {_NAME}"
 _SECTION_OF_KIND = {
     "request": "endpoints",
     "test": "tests",
@@ -35,8 +33,18 @@ _SECTION_OF_TOPIC = {
     "python": "hot_lines",
 }
 
+
+class _Sighting(NamedTuple):
+    """A point in one profile."""
+
+    point: Point
+    profile: Profile
+    weight: float
+    """How many profiles that one stands for."""
+
+
 #: One point as it appears in each profile that has it.
-_Sightings = list[tuple[Point, Profile]]
+_Sightings = list[_Sighting]
 
 
 def ranking(db: sqlite3.Connection, conditions: Conditions, sources: Sources, limit: int) -> Ranking:
@@ -45,18 +53,20 @@ def ranking(db: sqlite3.Connection, conditions: Conditions, sources: Sources, li
     if not total:
         return {"note": no_match(db)}
     work = _work(db, conditions)
-    profiles = _worth_reading(db, conditions, work)
+    weights = selection(db, conditions)
+    profiles = _read(db, list(weights))
+    is_sample = any(weight > 1 for weight in weights.values())
     sections: dict[str, list[Cause] | list[Work]] = {}
     lengths: dict[str, int] = {}
-    for section, found in _common_points(profiles, _passed_tests(db)).items():
-        sections[section] = [_cause(sightings, sources) for sightings in found[:limit]]
+    for section, found in _common_points(profiles, weights, _passed_tests(db)).items():
+        sections[section] = [_cause(sightings, sources, is_sample) for sightings in found[:limit]]
         lengths[section] = len(found)
     for kind, section in _SECTION_OF_KIND.items():
         rows = [row for row in work if row["kind"] == kind]
         sections[section] = [_work_entry(row) for row in rows[:limit]]
         lengths[section] = len(rows)
     left_out = {section: length - limit for section, length in lengths.items() if length > limit}
-    note = " ".join(_notes(total, profiles, left_out))
+    note = " ".join(_notes(total, profiles, left_out, is_sample))
     return cast(Ranking, {**{name: found for name, found in sections.items() if found}, "note": note})
 
 
@@ -65,73 +75,91 @@ def _work(db: sqlite3.Connection, conditions: Conditions) -> list[sqlite3.Row]:
     where, values = where_clause(conditions)
     # SQLite takes a bare column from the row that has the maximum, if a query asks for only one.
     query = f"""
-        SELECT kind, method, {_NAME} AS name, count(*) AS count, avg(ms) AS mean_ms, max(ms) AS max_ms, id,
+        SELECT kind, method, {NAME} AS name, count(*) AS count, avg(ms) AS mean_ms, max(ms) AS max_ms, id,
             avg(queries) AS mean_queries, sum(state = 'failed') AS failed
-        FROM profiles {where} GROUP BY {_SAME_WORK} ORDER BY mean_ms DESC
+        FROM profiles {where} GROUP BY {SAME_WORK} ORDER BY mean_ms DESC
     """
     return db.execute(query, values).fetchall()
 
 
-def _worth_reading(db: sqlite3.Connection, conditions: Conditions, work: list[sqlite3.Row]) -> list[Profile]:
-    """Read the newest profiles, the slowest of each work, and the latest of each way to fail."""
-    where, values = where_clause(conditions)
-    newest = f"SELECT id FROM profiles {where} ORDER BY id DESC LIMIT {_MAX_READ}"
-    wrong = f"""
-        SELECT max(id) AS id FROM profiles {where} AND (state IN ('failed', 'running') OR status >= 400)
-        GROUP BY {_SAME_WORK}, status, exception ORDER BY state = 'ok', count(*) DESC LIMIT {_MAX_READ}
-    """
-    busiest = sorted(work, key=lambda row: -row["mean_queries"])
-    chosen = [
-        *db.execute(newest, values),
-        *db.execute(wrong, values),
-        *work[:_MAX_READ],
-        *busiest[:_MAX_READ],
-    ]
-    ids = {row["id"] for row in chosen}
+def _read(db: sqlite3.Connection, ids: list[str]) -> list[Profile]:
     query = f"SELECT {COLUMNS}, body FROM profiles WHERE id IN ({', '.join('?' * len(ids))}) ORDER BY id DESC"
-    return [Profile.of(row) for row in db.execute(query, list(ids))]
+    return [Profile.of(row) for row in db.execute(query, ids)]
 
 
 def _passed_tests(db: sqlite3.Connection) -> set[str]:
     return {row["id"] for row in db.execute("SELECT id FROM profiles WHERE kind = 'test' AND state = 'ok'")}
 
 
-def _common_points(profiles: list[Profile], passed_tests: set[str]) -> dict[str, list[_Sightings]]:
+def _common_points(
+    profiles: list[Profile], weights: dict[str, float], passed_tests: set[str]
+) -> dict[str, list[_Sightings]]:
     """Group the points of all profiles by section and identity, worst first."""
     groups: dict[tuple[str, str], _Sightings] = {}
+    lesser: _Sightings = []
     for profile in profiles:
+        weight = weights[profile.row["id"]]
         problems, slow = points_of(profile)
+        lesser += [_Sighting(point, profile, weight) for point in _outweighed(profile, slow)]
         if profile.row["id"] in passed_tests or profile.parts["request"].get("within") in passed_tests:
             problems = []  # A test that passes has provoked them on purpose.
         for point in (*problems, *slow):
             if point.place or (point.subject and point.topic != "python"):
-                groups.setdefault(point.identity, []).append((point, profile))
+                groups.setdefault(point.identity, []).append(_Sighting(point, profile, weight))
+    for sighting in lesser:
+        if sighting.point.identity in groups:
+            groups[sighting.point.identity].append(sighting)
     sections: dict[str, list[_Sightings]] = {section: [] for section in _SECTION_OF_TOPIC.values()}
     for (topic, _), sightings in sorted(groups.items(), key=lambda group: _order(group[1])):
         sections[_SECTION_OF_TOPIC[topic]].append(sightings)
     return sections
 
 
+def _outweighed(profile: Profile, told: list[Point]) -> list[Point]:
+    """Return the causes that a verdict leaves out because something else mattered more."""
+    identities = {point.identity for point in told}
+    # A function's time may be told at another of its lines.
+    functions = {point.subject for point in told if point.topic == "python"}
+    untold = [point for point in measured(profile) if point.identity not in identities]
+    return [
+        point for point in untold if point.subject not in functions and (point.repeats or point.ms >= MIN_MS)
+    ]
+
+
 def _order(sightings: _Sightings) -> tuple[float, ...]:
-    topic = sightings[0][0].topic
+    topic = sightings[0].point.topic
     if _SECTION_OF_TOPIC[topic] == "errors":
-        return list(_SECTION_OF_TOPIC).index(topic), -len(sightings)
-    return 0, -sum(point.ms for point, _ in sightings)
+        return list(_SECTION_OF_TOPIC).index(topic), -_profile_count(sightings)
+    return 0, -_total_ms(sightings)
 
 
-def _cause(sightings: _Sightings, sources: Sources) -> Cause:
-    point, profile = max(sightings, key=lambda sighting: sighting[0].ms)
-    cause = Cause(
-        what=point.headline,
-        profiles=len({seen.row["id"] for _, seen in sightings}),
-        worst=name_of(profile.row),
-        id=profile.row["id"],
-    )
+def _profile_count(sightings: _Sightings) -> float:
+    weights = {sighting.profile.row["id"]: sighting.weight for sighting in sightings}
+    return sum(weights.values())
+
+
+def _total_ms(sightings: _Sightings) -> float:
+    return sum(sighting.point.ms * sighting.weight for sighting in sightings)
+
+
+def _cause(sightings: _Sightings, sources: Sources, is_sample: bool) -> Cause:
+    point, profile, _ = max(sightings, key=lambda sighting: sighting.point.ms)
+    cause = Cause(what=point.headline, worst=name_of(profile.row), id=profile.row["id"])
     if point.place:
         cause["at"] = quoted(Quote(point.place), sources, profile.row["time"])
-    if point.ms:
-        cause["total_ms"] = round(sum(seen.ms for seen, _ in sightings), 1)
+    if is_sample:
+        cause["estimated_profiles"] = round(_two_digits(_profile_count(sightings)))
+        if point.ms:
+            cause["estimated_total_ms"] = _two_digits(_total_ms(sightings))
+    else:
+        cause["profiles"] = round(_profile_count(sightings))
+        if point.ms:
+            cause["total_ms"] = round(_total_ms(sightings), 1)
     return cause
+
+
+def _two_digits(estimate: float) -> float:
+    return float(f"{estimate:.2g}")
 
 
 def _work_entry(row: sqlite3.Row) -> Work:
@@ -148,15 +176,15 @@ def _work_entry(row: sqlite3.Row) -> Work:
     return entry
 
 
-def _notes(total: int, profiles: list[Profile], left_out: dict[str, int]) -> Iterator[str]:
-    if len(profiles) == total:
-        yield f"Read {counted(total, 'profile')}."
-    else:
+def _notes(total: int, profiles: list[Profile], left_out: dict[str, int], is_sample: bool) -> Iterator[str]:
+    if is_sample:
         yield (
             f"Counts and times of endpoints, tests and jobs cover all {total:,} profiles. Errors, repeated "
-            f"and hot_lines come from {len(profiles)} of them: the newest, the slowest and failed ones. "
+            f"and hot_lines are estimated from a sample of {len(profiles)}, which may miss a rare one. "
             f"The other {total - len(profiles):,} were not read; a filter narrows the choice."
         )
+    else:
+        yield f"Read {counted(len(profiles), 'profile')}."
     if left_out:
         yield f"Beyond the limit: {', '.join(f'{number} {name}' for name, number in left_out.items())}."
     notes = dict.fromkeys(note for profile in profiles for note in blind_spots(profile.parts))

@@ -109,12 +109,17 @@ class Work(TypedDict):
 
 
 class Cause(TypedDict):
-    """A failure or cause that some `profiles` have in common. `id` and `worst` name the worst one."""
+    """A failure or cause that some `profiles` have in common. `id` and `worst` name the worst one.
+
+    If only a sample was read, estimates take the place of `profiles` and `total_ms`.
+    """
 
     what: str
     at: NotRequired[str]
-    profiles: int
+    profiles: NotRequired[int]
     total_ms: NotRequired[float]
+    estimated_profiles: NotRequired[int]
+    estimated_total_ms: NotRequired[float]
     worst: str
     id: str
 

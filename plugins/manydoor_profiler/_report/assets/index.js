@@ -33,12 +33,14 @@ function indexView(index) {
 function causeRow(cause) {
   const [where, ...code] = cause.at?.split("  ") ?? [];
   const source = where && [place(where), make("code", code.join("  "))];
+  const about = cause.estimated_profiles ? "about " : "";
+  const totalMs = cause.total_ms ?? cause.estimated_total_ms;
   return profileLink(
     ".row.listed",
     cause.id,
     make("span.name", cause.what, make("small", make("span", cause.worst), source)),
-    make("span.figure", counted(cause.profiles, "profile")),
-    cause.total_ms && make("strong.figure", `${duration(cause.total_ms)} in all`),
+    make("span.figure", about + counted(cause.profiles ?? cause.estimated_profiles, "profile")),
+    totalMs && make("strong.figure", `${about}${duration(totalMs)} in all`),
   );
 }
 
