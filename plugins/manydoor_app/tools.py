@@ -25,7 +25,7 @@ plugin = Plugin(
     instructions=(
         "Use to see how a Django, Flask or FastAPI app is really wired. The handler of a URL, or a "
         "middleware, setting, model or signal receiver: `manydoor tools call app_search --query TEXT`. "
-        "To boot the app anew, or learn why it will not start: `manydoor tools call app_refresh`. "
+        "If the app has not run yet, or to learn why it will not start: `manydoor tools call app_refresh`. "
         "app_source shows the installed code of a dotted name, and app_eval runs Python in the app."
     ),
     skills="skills",

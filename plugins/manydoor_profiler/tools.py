@@ -29,10 +29,11 @@ _INSTRUCTIONS = """\
 When a request, test, job or script is slow, fails, hangs or gives a wrong value, begin with \
 `manydoor run --symptom 'WHAT IS WRONG' -- COMMAND`, before you search or read. Say what is wrong in the \
 words of the report, and give the command that shows it. Stderr then ends with a verdict, with measured \
-shares of the time, and the numbered source of the code that really ran, likeliest cause first. That is \
-about 10 kB, so do not cut it with head or tail. It is both the present source and the proof: when a quoted \
-line explains the symptom, that is the cause. It needs no search, query or experiment to confirm it, since \
-the same command checks the fix. Reading the code is quicker only if a traceback already shows the mistake.
+shares of the time, and the numbered source of the code that really ran, likeliest cause first.
+- The reply is about 10 kB, so do not cut it with head or tail. It is both the present source and the proof: \
+when a quoted line explains the symptom, that is the cause. It needs no search, query or experiment to \
+confirm it, since the same command checks the fix.
+- Reading the code is quicker only if a traceback already shows the mistake.
 - A request: `manydoor run --symptom 'WHAT IS WRONG' --start 'SERVER' -- curl -sS -m 20 -o /dev/null URL`. \
 SERVER is its usual command, which is started and stopped for you. Give a worker a `--start` of its own. \
 Leave `--start` out if `manydoor run -- SERVER` is already running.

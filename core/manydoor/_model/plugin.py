@@ -65,7 +65,8 @@ class Plugin:
     Args:
         name: Matches `[a-z][a-z0-9-]*`, and prefixes every tool and prompt.
         instructions: Tells an agent when to reach for this plugin. In AGENTS.md, a list in it stays a list,
-            and a command in backticks that starts with `manydoor` gets the project's way to run that.
+            and a command in backticks that starts with `manydoor` gets the project's way to run that. The
+            opening and each of up to eight items are cut there at 400 characters.
         skills: A folder of Agent Skills, relative to the module that makes the plugin.
         settings: A pydantic model, filled from `[plugins.NAME]` and passed to parameters of that type.
         untrusted: Whether all that the plugin returns, skills included, holds text from outside.

@@ -43,6 +43,16 @@ def test_a_plugins_list_of_commands_is_kept_and_gets_the_projects_command(tmp_pa
     assert expected in (tmp_path / "AGENTS.md").read_text()
 
 
+def test_the_instructions_of_the_built_in_plugins_are_whole(tmp_path):
+    with App(tmp_path) as app:
+        gateway = app.gateway()
+        agents.init(gateway)
+        instructions = {info.name: info.instructions for info in gateway.plugins()}
+    block = " ".join((tmp_path / "AGENTS.md").read_text().split())
+    for name in ("app", "db", "env", "logs", "profiler"):
+        assert f"`{name}`: {' '.join(instructions[name].split())}" in block
+
+
 def test_a_config_in_pyproject_is_not_shadowed(tmp_path):
     (tmp_path / "pyproject.toml").write_text('[tool.manydoor]\ncommand = "just md"\n')
     agents.init(App(tmp_path, installed=False).gateway())

@@ -315,7 +315,7 @@ def test_a_refusal_inside_a_test_is_told_once_and_only_if_the_test_failed(projec
     assert report(project, 0).count("not yours") == 1
 
 
-def test_the_summary_ranks_routes_and_says_what_it_did_not_read(tools, store):
+def test_the_summary_ranks_routes_and_says_what_it_read(tools, store):
     for number in range(150):
         store(f"/books/{number}", 400, route="/books/<id>", sql=events(event("SELECT a", count=80, ms=300)))
     store("/price?a=1", 10, state="failed", status=500, exception=error())
@@ -326,7 +326,7 @@ def test_the_summary_ranks_routes_and_says_what_it_did_not_read(tools, store):
     assert endpoints == [("GET /books/<id>", 150, 400), ("GET /price", 2, 20)]
     places = [summary[section][0]["at"].split()[0] for section in ("errors", "repeated", "hot_lines")]
     assert places == ["shop.py:13", "shop.py:4", "shop.py:14"]
-    assert "were not read" in summary["note"]
+    assert summary["note"] == "Read 153 profiles."
     assert tools("summary", kind="job").keys() == {"hot_lines", "jobs", "note"}
     assert "No profile matches" in tools("summary", app="other")["note"]
 
