@@ -44,8 +44,9 @@ class Modules:
 
     @cached_property
     def settings_files(self) -> list[str]:
-        """The files near the project's root that are named like settings, but for other deployments'."""
+        """The files near the project's root whose names say that they hold settings."""
         loaded = self._loaded_settings
+        # A file of such a package that was not imported is for another deployment.
         packages = {folder for folder in map(posixpath.dirname, loaded) if folder.endswith("settings")}
         found = self._files_named(_SETTINGS_FILES)
         return [file for file in found if file in loaded or posixpath.dirname(file) not in packages]

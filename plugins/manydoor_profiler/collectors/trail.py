@@ -39,8 +39,9 @@ class Trail(Collector):
         if (steps := recording.state.get(STEPS)) and self._source and self._files is not None:
             self._source.end(recording)
             part = steps.export()
-            if len(sys.modules) != self._modules_seen:
-                self._modules_seen, self._settings = len(sys.modules), _loaded_settings(self._files)
+            if (module_count := len(sys.modules)) != self._modules_seen:
+                self._settings = _loaded_settings(self._files)
+                self._modules_seen = module_count
             if self._settings:
                 part["settings"] = self._settings
             recording.plain_parts["trail"] = part
