@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from datetime import UTC
 from decimal import Decimal
 
@@ -143,7 +144,7 @@ def test_an_exception_gives_only_its_class(door):
     code, message = refusal(door.call, "kinds_surrogate", {"where": "exception"})
     assert code == "internal"
     assert "ValueError" in message
-    assert "bad" not in message
+    assert not re.search(r"\bbad\b", message)  # A reference in hex may hold these letters.
 
 
 def test_content(door):
@@ -238,6 +239,7 @@ everything = st.fixed_dictionaries(
 )
 
 
+@pytest.mark.slow
 def test_generated_values_round_trip(door):
     @settings(max_examples=15 if door.name == "cli" else 80)
     @given(everything)

@@ -44,6 +44,7 @@ def audited(stage):
     return [(entry["id"], entry["outcome"], entry.get("approved_by")) for entry in entries]
 
 
+@pytest.mark.slow
 def test_a_task_outlives_its_command_and_its_worker_then_ends(stage, tmp_path):
     gate, trace = tmp_path / "gate", tmp_path / "trace"
     started = stage.run(

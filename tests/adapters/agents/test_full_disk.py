@@ -16,6 +16,7 @@ LONG = "x" * 2 * LIMIT
 
 
 @pytest.mark.parametrize("big", ["docs/real.md", "CLAUDE.md", ".mcp.json", "manydoor.lock", "skill"])
+@pytest.mark.slow
 def test_a_failed_write_keeps_the_old_file(project, big):
     project.configure('[doors.cli]\nallow = ["shop_*"]')
     project.skill("shipped/a")

@@ -114,6 +114,7 @@ def test_export_fails_on_a_breaking_change(stage):
     assert (done.returncode, done.stdout) == (1, "tool shop_find: limit is now required\n")
 
 
+@pytest.mark.slow
 def test_a_new_package_never_overwrites(stage):
     assert "no public index" in stage.run("plugins", "new", "my-shop").stdout
     module = stage.project / "manydoor-my-shop/src/manydoor_my_shop/__init__.py"

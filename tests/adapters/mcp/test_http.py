@@ -331,6 +331,7 @@ def test_sigterm_loses_no_accepted_call_and_ends_the_waiting_streams(stage):
         assert "Traceback" not in web.server.log.read_text()
 
 
+@pytest.mark.slow
 def test_mutual_tls_names_the_caller_whose_rate_is_limited(make_stage):
     stage = make_stage("[access]\ntls_cert = 'pem'\ntls_key = 'pem'\nclient_ca = 'pem'\ncalls_per_minute = 1")
     name, now, pem = x509.Name.from_rfc4514_string("CN=robot"), datetime.now(UTC), serialization.Encoding.PEM

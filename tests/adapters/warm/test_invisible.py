@@ -46,6 +46,7 @@ def observe(shell, script, warm):
 
 
 @pytest.mark.parametrize("script", CASES.values(), ids=CASES)
+@pytest.mark.slow
 def test_warm_and_cold_agree(shell, script):
     (shell.project / "sub").mkdir(exist_ok=True)
     before = shell.result("desk_count")

@@ -54,6 +54,7 @@ def test_installing_names_what_is_left_out(project, folder):
 
 
 @pytest.mark.parametrize("command", ["skills validate a", "skills show a", "doctor", "sync --check"])
+@pytest.mark.slow
 def test_commands_name_what_is_left_out(project, folder, command):
     done = Stage(project.root).run(*command.split())
     assert named([done.stdout + done.stderr]) == [*WITHHELD, *OTHERS]

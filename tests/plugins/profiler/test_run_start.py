@@ -116,6 +116,7 @@ def test_a_port_that_is_taken_is_refused(project, port):
     assert not (project / "started").exists()
 
 
+@pytest.mark.slow
 def test_with_no_url_the_command_runs_once_a_worker_is_idle(project):
     done = run_with(project, "echo up > state; sleep 60", "cat", "state")
     assert (done.returncode, done.stdout) == (0, "up\n")
