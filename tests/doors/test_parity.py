@@ -239,7 +239,6 @@ everything = st.fixed_dictionaries(
 )
 
 
-@pytest.mark.slow
 def test_generated_values_round_trip(door):
     @settings(max_examples=15 if door.name == "cli" else 80)
     @given(everything)
