@@ -100,9 +100,11 @@ def _claimed(line: _Line, at_site: list[Stack]) -> list[Stack]:
     own = [stack for stack in here if _is_work_for(line.collector, stack)]
     # An ORM's work can be told from the rest of the line's, which joins it only if it is the lesser part.
     is_mostly_other_work = line.collector == "sql" and sampled_ms(here) > 2 * max(sampled_ms(own), line.ms)
-    for stacks in [own] if is_mostly_other_work else [here, own]:
-        if sampled_ms(stacks) <= 2 * line.ms + overhead_ms * line.repeats:
-            return stacks
+    most_ms = 2 * line.ms + overhead_ms * line.repeats
+    if sampled_ms(here) <= most_ms and not is_mostly_other_work:
+        return here
+    if sampled_ms(own) <= most_ms:
+        return own
     return [stack for stack in here if stack.get("event") == line.collector]
 
 

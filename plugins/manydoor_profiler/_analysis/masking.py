@@ -20,8 +20,9 @@ _SECRET_VARIABLE = (
 )
 #: These name code, as `AUTHENTICATION_BACKENDS` does.
 _HARMLESS = r"(?i)_(?:classes|backends|validators|hashers|model|type)$"
-#: What precedes the name of an environment variable, and such a name.
-_LOOKUP, _LOOKUP_REACH = r"\b(?:environ\[|(?:environ\.get|getenv|env)\()\s*$", 60
+#: What precedes the name of an environment variable, and how far back to look for that.
+_LOOKUP = r"\b(?:environ\[|(?:environ\.get|getenv|env)\()\s*$"
+_LOOKUP_REACH = 60
 _VARIABLE = r"[A-Z]+(?:_[A-Z\d]+)*"
 _STRING = re.compile(r"""(?s)('''|\"\"\")(?:\\.|[^\\])*?\1|(['"])(?:\\.|[^\\\n])*?\2""")
 _ASSIGNED_STRING = re.compile(r"""\b(\w+)['"]?\s*[=:]\s*("[^"{]*"|'[^'{]*')""")

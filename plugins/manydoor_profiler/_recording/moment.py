@@ -234,9 +234,7 @@ def _held_still(frames: list[FrameType], sites: Sites) -> list[Any]:
 def _works_for(task: Task, recording: Recording) -> bool:
     context = context_of(task)
     owner = context.get(active) if context else None
-    while owner is not None and owner is not recording:
-        owner = owner.enclosing
-    return owner is recording
+    return recording.holds(owner)
 
 
 def _has_project_code(sites: Sites, task: Task) -> bool:

@@ -135,6 +135,12 @@ class Recording:
         #: Notes the route of a request that is stored before its response.
         self.note_route: Callable[[], None] | None = None
 
+    def holds(self, inner: "Recording | None") -> bool:
+        """Whether another recording is this one, or began inside it."""
+        while inner is not None and inner is not self:
+            inner = inner.enclosing
+        return inner is self
+
     def tell_enclosing(self, row: dict[str, Any], parts: dict[str, Any]) -> None:
         """List this profile, as it was stored, in the one that it was made inside."""
         outer = self.enclosing
@@ -278,9 +284,8 @@ class Recording:
             if samples:
                 after_event = self._accounted_ms > self._accounted_at_sample
                 self._accounted_at_sample = self._accounted_ms
-                (self._background_tally or self._tally).add(
-                    samples, at, ms, earlier_ms, after_event=after_event
-                )
+                tally = self._background_tally or self._tally
+                tally.add(samples, at, ms, earlier_ms, after_event=after_event)
         if self.at_each_sample:
             self.at_each_sample()
 

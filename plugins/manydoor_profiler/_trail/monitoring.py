@@ -73,7 +73,7 @@ class Monitor:
 
     def _share_line(self, recording: Recording | None) -> bool:
         """Return whether a line stays on for concurrent work. If it cannot, mark that work's trail."""
-        others = [other for other in self._open if not (other.closed or _holds(other, recording))]
+        others = [other for other in self._open if not (other.closed or other.holds(recording))]
         if others and self._shared_lines_left > 0:
             self._shared_lines_left -= 1
             return True
@@ -89,10 +89,3 @@ class Monitor:
                 self._resting.append(code)
             if recording := current():
                 note_return(recording, sys._getframe(2))
-
-
-def _holds(outer: Recording, inner: Recording | None) -> bool:
-    """Whether `inner` is `outer`, or began inside it."""
-    while inner is not None and inner is not outer:
-        inner = inner.enclosing
-    return inner is outer

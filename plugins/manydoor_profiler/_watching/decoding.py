@@ -1,16 +1,16 @@
 """Reads a text as base64 and as hex, since an encoded secret is as usable as a plain one."""
 
 import re
-from binascii import a2b_base64
 from collections.abc import Iterator
 from urllib.parse import unquote
+
+from manydoor.schemas import decode_base64
 
 # The shortest runs are those that can hold a secret of four characters.
 _BASE64 = re.compile(r"[A-Za-z0-9+/_-]{6,}")
 _HEX = re.compile(r"[0-9A-Fa-f]{8,}")
 _LINE_BREAK = re.compile(r"\r?\n")
 _BETWEEN_HEX_PAIRS = re.compile(r"(?<=\b[0-9A-Fa-f]{2})[ :-](?=[0-9A-Fa-f]{2}\b)")
-_URL_SAFE_TO_STANDARD = str.maketrans("-_", "+/")
 _BASE64_GROUP = 4
 
 
@@ -40,7 +40,7 @@ def _decoded_runs(text: str) -> Iterator[str]:
 def _from_base64(digits: str) -> str:
     if len(digits) % _BASE64_GROUP == 1:  # One digit is less than a byte.
         digits = digits[:-1]
-    return a2b_base64(digits.translate(_URL_SAFE_TO_STANDARD) + "==").decode(errors="replace")
+    return decode_base64(digits).decode(errors="replace")
 
 
 def _from_hex(digits: str) -> str:
